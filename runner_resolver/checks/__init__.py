@@ -1,0 +1,1 @@
+"""What operators and pull requests ask: audit, diff, doctor and the catalogue."""

@@ -1,0 +1,1 @@
+"""runners.yaml: finding it, validating it, and the data that results."""

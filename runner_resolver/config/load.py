@@ -1,0 +1,59 @@
+"""Finds the config. Only one that equals the archive's own, byte for byte, skips validation."""
+
+from __future__ import annotations
+
+import marshal
+import os
+
+from runner_resolver.config.data import Config
+from runner_resolver.errors import InvalidConfig, InvalidFile
+from runner_resolver.files import read_bytes
+
+BUILT_IN = "built-in runners.yaml"
+
+
+class Installation:
+    """The running program: its path, and for an archive its zip file and the config compiled into it."""
+
+    def __init__(self, executable: str, archive: str | None = None, compiled: bytes | None = None) -> None:
+        self.executable = executable
+        self.archive = archive
+        self.compiled = compiled
+
+
+def compile_config(config: Config) -> bytes:
+    """Return the form in which an archive holds its config."""
+    # Version 2 shares no objects, so equal data gives equal bytes, and every Python reads it.
+    return marshal.dumps((config.source, config.data), 2)
+
+
+def load_config(path: str | None, installation: Installation, set_by: str = "") -> Config:
+    """Load `path`, else configs/runners.yaml beside the executable, else the built-in copy."""
+    path = path or _beside(installation.executable)
+    built_in = marshal.loads(installation.compiled) if installation.compiled else None
+    if path is None and built_in:
+        return Config(built_in[1], built_in[0], BUILT_IN)
+    try:
+        # A wheel has no compiled config, but a plain copy in this package.
+        source = read_bytes(path or os.path.join(os.path.dirname(__file__), "runners.yaml"))
+    except InvalidFile as error:
+        raise InvalidConfig(f"{error} (named by {set_by})" if set_by else str(error)) from None
+    if built_in and source == built_in[0]:
+        return Config(built_in[1], source, path or BUILT_IN)
+
+    from runner_resolver.config.validate import validate
+
+    return validate(source, path or BUILT_IN)
+
+
+def _beside(executable: str) -> str | None:
+    for program in (os.path.abspath(executable), os.path.realpath(executable)):
+        path = os.path.join(os.path.dirname(program), "configs", "runners.yaml")
+        try:
+            os.lstat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            pass  # It may be there. Reading it will say what is wrong; the built-in copy could be stale.
+        return path
+    return None

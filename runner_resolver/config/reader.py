@@ -1,0 +1,166 @@
+"""From text to a tree with positions, under strictyaml's rules.
+
+`strictyaml.load` stops at the first error, knows no columns, and is quadratic in the width of a
+mapping. So this drives strictyaml's own scanner and parser, and applies its restrictions here.
+"""
+
+from __future__ import annotations
+
+from strictyaml.ruamel import events
+from strictyaml.ruamel.error import MarkedYAMLError
+from strictyaml.ruamel.loader import BaseLoader
+from strictyaml.ruamel.reader import ReaderError
+
+from runner_resolver.config.problems import Problems
+from runner_resolver.files import MAX_DEPTH
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from runner_resolver.config.data import KeyPath
+
+_BLOCK_SPELLING = {
+    events.SequenceStartEvent: "write each item on a line of its own, as '- item'",
+    events.MappingStartEvent: "write each 'key: value' on an indented line of its own",
+}
+_REPEAT = "write the value out in block style, or start a path from ${another-dir}"
+
+
+class Node:
+    """A value in the file: text, a list of nodes, a mapping of key to node, or None if it is refused."""
+
+    __slots__ = ("key_position", "position", "value")
+
+    def __init__(self, value: str | list[Node] | dict[str, Node] | None, position: tuple[int, int]) -> None:
+        self.value = value
+        self.position = position
+        self.key_position = position
+
+
+class _TooDeep(Exception):
+    pass
+
+
+def read(text: str, problems: Problems) -> Node | None:
+    """Return the tree, or None if the text is not YAML at all. What is wrong goes to `problems`."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        return _Reader(text, problems).document()
+    except ReaderError as error:
+        before = text[: error.position].split("\n")
+        problem = f"control character {text[error.position]!r} is not allowed"
+        problems.add((), problem, (len(before), len(before[-1]) + 1))
+    except MarkedYAMLError as error:
+        _report_syntax(error, text.split("\n"), problems)
+    except (ValueError, OverflowError, AssertionError) as error:  # A bad escape or %YAML directive.
+        problems.add((), f"not valid YAML: {error}")
+    except _TooDeep:
+        pass
+    return None
+
+
+def _report_syntax(error: Any, lines: list[str], problems: Problems) -> None:
+    marks = [mark for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
+    for mark in marks:
+        if "\t" in lines[mark.line]:
+            column = lines[mark.line].index("\t") + 1
+            problems.add((), "a tab is not allowed; use spaces", (mark.line + 1, column))
+            return
+    problem = f"not valid YAML: {error.problem}"
+    if error.context and error.context_mark:
+        problem += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    if "alias" in (error.context or ""):
+        problem += '; quote a pattern that starts with a star, as "*text"'
+    problems.add((), problem, (marks[0].line + 1, marks[0].column + 1) if marks else None)
+
+
+def _position(event: Any) -> tuple[int, int]:
+    return event.start_mark.line + 1, event.start_mark.column + 1
+
+
+class _Reader:
+    def __init__(self, text: str, problems: Problems) -> None:
+        self._next = BaseLoader(text).get_event
+        self._problems = problems
+
+    def document(self) -> Node | None:
+        self._next()
+        if isinstance(self._next(), events.StreamEndEvent):
+            self._problems.add((), "the file is empty; it needs at least a 'labels' section")
+            return None
+        root = self._node(self._next(), ())
+        self._next()
+        following = self._next()
+        if not isinstance(following, events.StreamEndEvent):
+            self._problems.add((), "a second document is not allowed; remove this '---'", _position(following))
+        return root
+
+    def _node(self, event: Any, where: KeyPath) -> Node:
+        position = _position(event)
+        if len(where) > MAX_DEPTH:
+            self._problems.add(where[:4], f"nested deeper than the limit of {MAX_DEPTH} levels", position)
+            raise _TooDeep
+        if isinstance(event, events.AliasEvent):
+            problem = f"an alias (*{event.anchor}) is not allowed: {_REPEAT}. If this is a pattern, quote it"
+            self._problems.add(where, problem, position)
+            return Node(None, position)
+        if event.anchor:
+            self._problems.add(where, f"an anchor (&{event.anchor}) is not allowed: {_REPEAT}", position)
+        if event.tag:
+            problem = "a tag is not allowed: remove it and write the plain value, as 'key: value'"
+            self._problems.add(where, problem, position)
+        if isinstance(event, events.ScalarEvent):
+            return Node(self._scalar(event, where), position)
+        if event.flow_style:
+            problem = f"flow style is not allowed; use block style: {_BLOCK_SPELLING[type(event)]}"
+            self._problems.add(where, problem, position)
+        if isinstance(event, events.MappingStartEvent):
+            return Node(self._mapping(where), position)
+        items: list[Node] = []
+        while not isinstance(event := self._next(), events.SequenceEndEvent):
+            items.append(self._node(event, (*where, len(items))))
+        return Node(items, position)
+
+    def _scalar(self, event: Any, where: KeyPath) -> str | None:
+        text: str = event.value
+        if not event.style and text and event.start_mark.line != event.end_mark.line:
+            problem = f"the value runs on to line {event.end_mark.line + 1}; check that line's indentation"
+        elif not event.style and text in ("null", "Null", "NULL", "~"):
+            problem = f"{text} is not a value here; leave the key out"
+        elif not text.isprintable():
+            char = next(char for char in text if not char.isprintable())
+            name = "a tab" if char == "\t" else f"control or invisible character {char!r}"
+            problem = f"{name} is not allowed"
+        else:
+            return text
+        self._problems.add(where, problem, _position(event))
+        return None
+
+    def _mapping(self, where: KeyPath) -> dict[str, Node]:
+        entries: dict[str, Node] = {}
+        indent = None
+        while not isinstance(event := self._next(), events.MappingEndEvent):
+            key = self._node(event, (*where, "?") if isinstance(event, events.CollectionStartEvent) else where)
+            name = key.value if isinstance(key.value, str) else "?"
+            place = (*where, name)
+            event = self._next()
+            node = self._node(event, place)
+            node.key_position = key.position
+            if node.value == "":  # The parser puts a missing value at the next token.
+                node.position = key.position
+            if not isinstance(key.value, str):
+                self._problems.add(where, "a key must be plain text", key.position)
+            elif name == "<<":
+                self._problems.add(place, f"a merge key is not allowed: {_REPEAT}", key.position)
+            elif name in entries:
+                first = entries[name].key_position[0]
+                self._problems.add(place, f"duplicate key; the first is on line {first}", key.position)
+            else:
+                entries[name] = node
+            if isinstance(node.value, dict) and not (event.flow_style or event.anchor or event.tag):
+                indent = indent or node.position[1]
+                if node.position[1] != indent:
+                    problem = f"indented by {node.position[1] - 1} spaces, but its siblings by {indent - 1}"
+                    self._problems.add(place, problem, node.position)
+        return entries

@@ -1,0 +1,218 @@
+"""The one definition of runners.yaml. docs/config.md explains it."""
+
+from __future__ import annotations
+
+from runner_resolver.config.data import STANDARD_DIRECTORIES
+from runner_resolver.config.shapes import Choice, Count, Either, List, Record, Shape, Switch, Table, Text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_WORD = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
+_NAME = Text("a name of letters, digits and . _ + -", _WORD)
+_TEXT = Text("text with no space at either end", numeric=True)
+_LABEL = Text("a runner label", rf"(cluster:)?{_WORD}")
+_CLUSTER = Text("'cluster:<name>'", rf"cluster:{_WORD}")
+_CLUSTER_OR_DEFAULT = Text("'cluster:<name>' or 'default'", rf"default|cluster:{_WORD}")
+_VARIABLE = Text("the name of an environment variable", r"[A-Z][A-Z0-9_]*")
+_PATH = Text("an absolute path, or one that starts from ${a-directory}", r"/(.*\S)?|\$\{[a-z][^}]*\}(.*\S)?")
+_RELATIVE = Text("a relative path", r"[^/\s](.*\S)?")
+_NUMBER = Text("a whole number", r"[0-9]+(_[0-9]+)*", numeric=True)
+_SWITCH = Switch()
+
+_NAMED: list[Record] = []
+
+
+def _named(name: str, fields: dict[str, tuple[Shape, str]], *required: str) -> Record:
+    _NAMED.append(Record(fields, required, name))
+    return _NAMED[-1]
+
+
+def _one_or_more(shape: Shape) -> Either:
+    return Either(shape, List(shape))
+
+
+_PATTERNS = _one_or_more(_TEXT)
+_CONDITION = _named(
+    "condition",
+    {
+        "framework": (_PATTERNS, "FRAMEWORK. In all patterns, * is any text and a list is any of its items."),
+        "model-prefix": (_PATTERNS, "MODEL_PREFIX."),
+        "precision": (_PATTERNS, "PRECISION."),
+        "model": (_PATTERNS, "MODEL."),
+        "model-basename": (_PATTERNS, "MODEL after its last slash."),
+        "image": (_PATTERNS, "The container image, as written."),
+        "multinode": (_SWITCH, "IS_MULTINODE is true."),
+        "agentic": (_SWITCH, "IS_AGENTIC is 1."),
+        "power": (_SWITCH, "USES_DCGM_POWER is 1."),
+    },
+)
+_WHEN: dict[str, tuple[Shape, str]] = {
+    "when": (_one_or_more(_CONDITION), "The jobs that this is for: all keys must fit; of a list, one item.")
+}
+_OVERRIDE: dict[str, tuple[Shape, str]] = {
+    "override": (_VARIABLE, "The environment variable that replaces the value."),
+}
+_PATH_OVERRIDE: dict[str, tuple[Shape, str]] = {
+    **_OVERRIDE,
+    "override-must-exist": (_SWITCH, "Ignore the override, with a warning, unless it is a directory."),
+}
+
+
+def _setting(name: str, value: Shape, overridable: bool = True) -> Either:
+    """A bare value, or one variant of it, or a list of variants of which the first match wins."""
+    fields = {**_WHEN, "value": (value, "The value.")}
+    if overridable:
+        fields.update(_OVERRIDE)
+        fields["override-may-be-empty"] = (_SWITCH, "An empty override removes the value.")
+    variant = _named(name, fields, "value")
+    return Either(value, variant, List(variant))
+
+
+_TEXT_SETTING = _setting("text-setting", _TEXT)
+_NUMBER_SETTING = _setting("number-setting", _NUMBER)
+_SWITCH_SETTING = _setting("switch-setting", _SWITCH, overridable=False)
+_PATH_SETTING = _setting("path-setting", _PATH, overridable=False)
+_ALIASES = List(Either(_TEXT, _named("alias", {**_WHEN, "value": (_TEXT, "The alias.")}, "value")))
+
+_DIRECTORY = _named(
+    "directory",
+    {
+        **_WHEN,
+        "path": (_PATH, "The directory."),
+        **_PATH_OVERRIDE,
+        "node-local": (_SWITCH, "The login node cannot judge it, or anything below it."),
+        "create": (_SWITCH, "Launchers create it on first use."),
+        "writable": (_SWITCH, "Whether jobs must be able to write it, for `doctor`."),
+        "custom": (_SWITCH, "This key is the site's own, though it resembles a standard one."),
+    },
+    "path",
+)
+_MODEL = _named(
+    "model",
+    {
+        **_WHEN,
+        "model-paths": (List(_PATH), "The candidates, in order. The first that exists wins."),
+        "require-weights": (_SWITCH, "A candidate counts only if it holds a *.safetensors file."),
+        "fallback": (
+            Text("an absolute path, an hf: id or ${MODEL}", r"(/|hf:|\$\{).*\S"),
+            "The answer if no candidate exists. The default is the first candidate.",
+        ),
+        **_PATH_OVERRIDE,
+        "allow-model-path-override": (_SWITCH, "Short for override: MODEL_PATH with override-must-exist."),
+        "srt-slurm-model-prefix": (_TEXT, "SRT_SLURM_MODEL_PREFIX: the alias that recipes use."),
+        "served-model-name": (_TEXT, "SERVED_MODEL_NAME."),
+        "model-name": (_TEXT, "MODEL_NAME."),
+        "hub-ids": (_PATTERNS, "The values of MODEL that this checkpoint is, for `audit`."),
+    },
+)
+_IMAGE_RULE = _named(
+    "image-rule",
+    {
+        **_WHEN,
+        "import": (
+            Choice("login", "compute", "pre-staged", "direct"),
+            "Where enroot imports the image, or that it is already there, or that pyxis pulls it.",
+        ),
+        "directory": (_PATH, "Where the squash file is. The default is ${squash-dir}."),
+        "separator": (Choice("_", "+"), "What replaces / : @ and # in the file's name. The default is _."),
+        "drop-registry": (_SWITCH, "Leave the registry out of the file's name."),
+        "file": (Text("a file name", _WORD), "One fixed file, whatever the image is."),
+        "lock-timeout": (_NUMBER_SETTING, "Seconds to wait for another import. The default is 600."),
+    },
+    "import",
+)
+_SLURM = Record(
+    {
+        "partition": (_TEXT_SETTING, "The partition."),
+        "account": (_TEXT_SETTING, "The account."),
+        "gres": (_TEXT_SETTING, "The GRES without its count, such as gpu or gpu:h100. The default is gpu."),
+        "time-limit": (_TEXT_SETTING, "The time limit, in any of Slurm's notations."),
+        "exclude": (_TEXT_SETTING, "Nodes to keep jobs off."),
+        "exclusive": (_SWITCH_SETTING, "A single-node job takes its whole node."),
+        "cpus-per-task": (_NUMBER_SETTING, "For single-node jobs."),
+        "memory": (_TEXT_SETTING, "For single-node jobs. 0 is all of it."),
+        "arch": (Choice("x86_64", "aarch64"), "Of the compute nodes. The default is x86_64."),
+        "programs": (List(_NAME), "Further programs that the launcher needs, for `doctor`."),
+    }
+)
+_SRTSLURM = Record(
+    {
+        "nginx-image": (_TEXT, "The image behind the alias nginx-sqsh."),
+        "container-aliases": (_ALIASES, "The names under which recipes ask for the job's image."),
+        "model-aliases": (_ALIASES, "Names for the job's checkpoint besides its srt-slurm-model-prefix."),
+        "mounts": (
+            Table(Text("an absolute path in the container", r"/[A-Za-z0-9_./+-]*"), _PATH_SETTING),
+            "Path in the container, and the host directory to mount there.",
+        ),
+        "network-interface": (_TEXT_SETTING, "srtctl's network_interface. The default is empty."),
+        "use-gpus-per-node-directive": (_SWITCH_SETTING, "srtctl's use_gpus_per_node_directive."),
+        "use-segment-sbatch-directive": (_SWITCH_SETTING, "srtctl's use_segment_sbatch_directive."),
+        "use-exclusive-sbatch-directive": (_SWITCH_SETTING, "srtctl's use_exclusive_sbatch_directive."),
+        "eval-recipe": (_SWITCH_SETTING, "With EVAL_ONLY=true, submit EVAL_CONFIG_FILE if it is set."),
+    }
+)
+_LANE = Record(
+    {**_WHEN, "enrol": (_SWITCH, "All disaggregated recipes of the lane must have power, not only may.")},
+    ("when",),
+)
+_POWER = Record(
+    {
+        "producer-url": (Text("a git URL", r"[a-z]+://\S+"), "The srt-slurm repository that records power."),
+        "producer-commit": (
+            Text("a commit id of 40 lower-case hex digits, never a branch", "[0-9a-f]{40}"),
+            "Its commit.",
+        ),
+        "exporter-image": (_TEXT, "The DCGM exporter's image."),
+        "exporter-port": (Count(65535), "The port that the exporter may use on this cluster."),
+        "lanes": (List(_LANE), "The jobs that may use power."),
+    }
+)
+_HARDWARE = Record(
+    {
+        "available-cpu-dram-mib": (Count(), "Host memory of one node."),
+        "gpus-per-node": (Count(256), "GPUs of one node."),
+    }
+)
+_RECIPES = Record(
+    {
+        "directory": (_RELATIVE, "Where the workspace keeps what CONFIG_FILE calls recipes/."),
+        "moved": (Table(_RELATIVE, _RELATIVE), "Folders below it that CONFIG_FILE knows by another name."),
+    },
+    ("directory",),
+)
+_DIRECTORY_KEY = Text(
+    "a standard directory, or a name of your own that ends in -dir or -root",
+    r"home-mount|[a-z][a-z0-9]*(-[a-z0-9]+)*-(dir|root)",
+)
+_DIRECTORIES = Table(_DIRECTORY_KEY, Either(_PATH, _DIRECTORY, List(_DIRECTORY)), STANDARD_DIRECTORIES)
+_MODELS = Table(_NAME, Table(_NAME, Table(_NAME, _one_or_more(_MODEL))))
+
+SCHEMA = Record(
+    {
+        "labels": (Table(_LABEL, List(_NAME)), "GitHub runner labels. `cluster:<name>` declares a cluster."),
+        "runner-prefixes": (Table(_CLUSTER, List(_NAME)), "Clusters of runners that have no cluster label."),
+        "hardware": (Table(_LABEL, _HARDWARE), "The nodes behind a label."),
+        "frameworks": (List(_NAME), "The values of FRAMEWORK. Any other is refused."),
+        "paths": (Table(_CLUSTER, _DIRECTORIES), "Each cluster's directories."),
+        "models": (Table(_CLUSTER, _MODELS), "Checkpoints, by cluster, framework, model prefix and precision."),
+        "images": (Table(_CLUSTER, _one_or_more(_IMAGE_RULE)), "How images become squash files."),
+        "slurm": (Table(_CLUSTER_OR_DEFAULT, _SLURM), "The scheduler's settings."),
+        "environment": (Table(_CLUSTER, Table(_VARIABLE, _TEXT_SETTING)), "Variables that jobs need there."),
+        "srtslurm": (Table(_CLUSTER_OR_DEFAULT, _SRTSLURM), "What goes into srtslurm.yaml."),
+        "recipes": (_RECIPES, "Where srt-slurm recipes are."),
+        "power": (Table(_CLUSTER_OR_DEFAULT, _POWER), "DCGM power telemetry."),
+    },
+    ("labels",),
+)
+
+
+def json_schema() -> dict[str, Any]:
+    """Return the definition as a JSON Schema, which knows the shapes but not the cross-references."""
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "runners.yaml",
+        **SCHEMA.definition(),
+        "definitions": {record.name: record.definition() for record in _NAMED},
+    }

@@ -1,0 +1,214 @@
+"""strictyaml validators that can also check a whole tree in one pass, and describe themselves.
+
+One definition made of these serves `strictyaml.load`, `validate` and the JSON Schema.
+"""
+
+from __future__ import annotations
+
+import strictyaml
+from strictyaml import constants
+
+from runner_resolver.config.problems import Problems
+from runner_resolver.config.reader import Node
+from runner_resolver.errors import alternatives
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any, NoReturn
+
+    from runner_resolver.config.data import KeyPath
+
+_KINDS = {str: "a single value", list: "a list, each item as '- item'", dict: "a mapping of 'key: value' lines"}
+
+
+class Shape:
+    """What a value must look like."""
+
+    kind: type = str
+
+    def check(self, node: Node, where: KeyPath, problems: Problems) -> Any:
+        """Return the node's data. What is invalid is reported and left out, or is None."""
+        problems.positions[where] = node.position if isinstance(node.value, str) else node.key_position
+        if node.value is None:
+            return None
+        options = self.options()
+        for shape in options:
+            if isinstance(node.value, shape.kind) and node.value != "":
+                return shape.convert(node.value, where, problems)
+        found = repr(node.value) if isinstance(node.value, str) else _KINDS[type(node.value)].split(",")[0]
+        expected = " or ".join(getattr(shape, "expected", _KINDS[shape.kind]) for shape in options)
+        problems.add(where, f"expected {expected}; found {found if node.value != '' else 'nothing'}")
+        return None
+
+    def options(self) -> Sequence[Shape]:
+        return (self,)
+
+    def convert(self, value: Any, where: KeyPath, problems: Problems) -> Any:
+        raise NotImplementedError
+
+    def json_schema(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class _Chunk:
+    """The part of strictyaml's YAMLChunk that its scalar validators use."""
+
+    def __init__(self, contents: str) -> None:
+        self.contents = contents
+
+    def expecting_but_found(self, *_: str) -> NoReturn:
+        raise ValueError(self.contents)
+
+
+class _Scalar(Shape):
+    expected: str
+    choices: Sequence[str] = ()
+    validate_scalar: Any
+
+    def convert(self, value: str, where: KeyPath, problems: Problems) -> Any:
+        try:
+            return self.validate_scalar(_Chunk(value))
+        except ValueError:
+            hint = alternatives(value, self.choices) if self.choices else ""
+            problems.add(where, f"expected {self.expected}; found {value!r}{hint}")
+            return None
+
+
+class Text(_Scalar, strictyaml.Regex):
+    """Text that fits a pattern. With `numeric`, editors are told that a bare number is fine too."""
+
+    def __init__(self, expected: str, pattern: str = r"\S(.*\S)?", numeric: bool = False) -> None:
+        self.pattern = f"^(?:{pattern})$"
+        self.expected = expected
+        self.numeric = numeric
+        strictyaml.Regex.__init__(self, self.pattern)
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": ["string", "number"] if self.numeric else "string", "pattern": self.pattern}
+
+
+class Choice(Text):
+    def __init__(self, *choices: str) -> None:
+        super().__init__("one of the known values", "|".join(choices).replace("+", r"\+"))
+        self.choices = choices
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"enum": list(self.choices)}
+
+
+class Switch(_Scalar, strictyaml.Bool):
+    expected = "true or false"
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"enum": [True, False, *constants.BOOL_VALUES]}
+
+
+class Count(_Scalar, strictyaml.Int):
+    def __init__(self, maximum: int = 2**40) -> None:
+        self.maximum = maximum
+        self.expected = f"a whole number from 1 to {maximum}" if maximum < 2**40 else "a whole number above 0"
+
+    def convert(self, value: str, where: KeyPath, problems: Problems) -> int | None:
+        number: int | None = super().convert(value, where, problems)
+        if number is not None and not 1 <= number <= self.maximum:
+            problems.add(where, f"expected {self.expected}; found {value!r}")
+            return None
+        return number
+
+    def json_schema(self) -> dict[str, Any]:
+        # Editors read YAML 1.2, where 2_063_837 is text.
+        return {"type": ["integer", "string"], "minimum": 1, "maximum": self.maximum, "pattern": "^[0-9_]+$"}
+
+
+class List(Shape, strictyaml.Seq):
+    kind = list
+
+    def __init__(self, item: Shape) -> None:
+        strictyaml.Seq.__init__(self, item)
+        self.item = item
+
+    def convert(self, value: list[Node], where: KeyPath, problems: Problems) -> list[Any]:
+        return [self.item.check(node, (*where, index), problems) for index, node in enumerate(value)]
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": "array", "minItems": 1, "items": self.item.json_schema()}
+
+
+class Table(Shape, strictyaml.MapPattern):
+    """A mapping whose keys are the user's. `known` describes those that an editor should offer."""
+
+    kind = dict
+
+    def __init__(self, key: Text, value: Shape, known: dict[str, str] | None = None) -> None:
+        strictyaml.MapPattern.__init__(self, key, value)
+        self.key = key
+        self.value = value
+        self.known = known or {}
+
+    def convert(self, value: dict[str, Node], where: KeyPath, problems: Problems) -> dict[str, Any]:
+        data = {}
+        for name, node in value.items():
+            place = (*where, name)
+            try:
+                self.key.validate_scalar(_Chunk(name))
+            except ValueError:
+                hint = alternatives(name, self.known) if self.known else ""
+                problems.add(place, f"expected {self.key.expected} as the key{hint}", node.key_position)
+            data[name] = self.value.check(node, place, problems)
+        return {name: item for name, item in data.items() if item is not None}
+
+    def json_schema(self) -> dict[str, Any]:
+        schema: dict[str, Any] = {"type": "object", "propertyNames": {"pattern": self.key.pattern}}
+        if self.known:
+            schema["properties"] = {name: {"description": text} for name, text in self.known.items()}
+        return {**schema, "patternProperties": {"": self.value.json_schema()}}
+
+
+class Record(Shape, strictyaml.Map):
+    """A mapping with fixed keys, each given as (shape, description)."""
+
+    kind = dict
+
+    def __init__(self, fields: dict[str, tuple[Shape, str]], required: Sequence[str] = (), name: str = "") -> None:
+        keys = {key if key in required else strictyaml.Optional(key): fields[key][0] for key in fields}
+        strictyaml.Map.__init__(self, keys)
+        self.fields = fields
+        self.required = required
+        self.name = name
+
+    def convert(self, value: dict[str, Node], where: KeyPath, problems: Problems) -> dict[str, Any]:
+        data = {}
+        for name, node in value.items():
+            if name in self.fields:
+                data[name] = self.fields[name][0].check(node, (*where, name), problems)
+            else:
+                problems.add((*where, name), f"unknown key{alternatives(name, self.fields)}", node.key_position)
+        for name in self.required:
+            # Beside an unknown key, the missing one is most likely that key, misspelt.
+            if name not in value and value.keys() <= self.fields.keys():
+                problems.add(where, f"{name!r} is missing")
+        return {name: item for name, item in data.items() if item is not None}
+
+    def json_schema(self) -> dict[str, Any]:
+        """A record with a name is defined once, and referred to."""
+        return {"$ref": f"#/definitions/{self.name}"} if self.name else self.definition()
+
+    def definition(self) -> dict[str, Any]:
+        properties = {key: {"description": text, **shape.json_schema()} for key, (shape, text) in self.fields.items()}
+        schema = {"type": "object", "additionalProperties": False, "properties": properties}
+        return {**schema, "required": list(self.required)} if self.required else schema
+
+
+class Either(Shape, strictyaml.OrValidator):
+    """One of several shapes, told apart by whether the value is text, a list or a mapping."""
+
+    def __init__(self, first: Shape, *others: Shape) -> None:
+        strictyaml.OrValidator.__init__(self, first, others[0] if len(others) == 1 else Either(*others))
+        self.shapes = (first, *others)
+
+    def options(self) -> Sequence[Shape]:
+        return self.shapes
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"anyOf": [shape.json_schema() for shape in self.shapes]}

@@ -1,0 +1,65 @@
+"""The failures that reach a user, and the wording of suggestions."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+
+class ResolverError(Exception):
+    """A failure whose message is written for the user."""
+
+    exit_code = 1
+
+
+class NoAnswer(ResolverError):
+    """The config has no answer for this job, or none that can be trusted."""
+
+
+class UsageError(ResolverError):
+    """The command line or the job is incomplete or contradictory."""
+
+    exit_code = 2
+
+
+class InvalidConfig(ResolverError):
+    """runners.yaml cannot be used. The message holds one line for each problem."""
+
+    exit_code = 2
+
+
+class InvalidFile(ResolverError):
+    """A file cannot be read, parsed or written."""
+
+    def __init__(self, path: str, problem: str, line: int | None = None) -> None:
+        super().__init__(f"{path}:{line}: {problem}" if line else f"{path}: {problem}")
+        self.path = path
+        self.problem = problem
+        self.line = line
+
+
+def nearest(value: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """Return the choice that `value` most probably misspells, if any is close enough."""
+    from difflib import get_close_matches
+
+    folded = {choice.lower(): choice for choice in sorted(choices)}
+    found = get_close_matches(value.strip().lower()[:200], folded, n=1, cutoff=cutoff)
+    return folded[found[0]] if found else None
+
+
+def did_you_mean(value: str, choices: Iterable[str]) -> str:
+    """Return the end of a message that names the nearest choice, or nothing."""
+    found = nearest(value, choices)
+    return f"; did you mean {found!r}?" if found else ""
+
+
+def alternatives(value: str, choices: Iterable[str]) -> str:
+    """Return the end of a message that lists the choices and names the nearest."""
+    known = sorted(set(choices))
+    return f" (known: {', '.join(known) or 'none'}){did_you_mean(value, known)}"
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that other people's text cannot drive a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -1,0 +1,84 @@
+"""Reading files as people save them, and replacing them without a half-written state."""
+
+from __future__ import annotations
+
+import codecs
+import os
+
+from runner_resolver.errors import InvalidFile
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+MAX_DEPTH = 64
+
+# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+
+
+def read_bytes(path: str) -> bytes:
+    """Read a whole file, unless it is over the size limit."""
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InvalidFile(path, f"cannot read it: {getattr(error, 'strerror', None) or error}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InvalidFile(path, f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    return content
+
+
+def sniff_encoding(content: bytes) -> tuple[bytes, str]:
+    """Return the byte order mark, which may be empty, and the encoding of what follows it."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if content.startswith(mark):
+            return mark, encoding
+    # As in the YAML specification: an ASCII first character reveals UTF-16 without a mark.
+    if len(content) >= 2 and content[:2].count(0) == 1:
+        return b"", "utf-16-le" if content[0] else "utf-16-be"
+    return b"", "utf-8"
+
+
+def decode(content: bytes, path: str) -> str:
+    """Return the text of a file, with its line ends as they are."""
+    mark, encoding = sniff_encoding(content)
+    body = content[len(mark) :]
+    try:
+        return body.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = body[: error.start].decode(encoding, "replace").count("\n") + 1
+        problem = f"byte 0x{body[error.start]:02x} is not valid {encoding.upper()}; save the file as UTF-8"
+        raise InvalidFile(path, problem, line) from None
+
+
+def encode_like(original: bytes, text: str) -> bytes:
+    """Encode `text` in the way that `original` is encoded."""
+    mark, encoding = sniff_encoding(original)
+    return mark + text.encode(encoding)
+
+
+def write_atomically(path: str, content: bytes, mode: int | None = None) -> None:
+    """Write beside the file, then rename. Links are followed, and an existing file keeps its mode."""
+    target = os.path.realpath(path)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise InvalidFile(path, "cannot write it: not a regular file")
+    temporary = f"{target}.{os.urandom(4).hex()}.tmp"
+    try:
+        if mode is None and os.path.exists(target):
+            mode = os.stat(target).st_mode & 0o7777
+        with open(temporary, "xb") as file:
+            file.write(content)
+            file.flush()
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except OSError as error:
+        raise InvalidFile(path, f"cannot write it: {error.strerror}; it is unchanged") from None
+    finally:
+        if os.path.lexists(temporary):
+            os.unlink(temporary)

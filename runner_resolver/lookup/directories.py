@@ -1,0 +1,40 @@
+"""All directories of a cluster."""
+
+from __future__ import annotations
+
+from runner_resolver.config.data import STANDARD_DIRECTORIES
+from runner_resolver.errors import NoAnswer
+from runner_resolver.lookup.site import Site
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from runner_resolver.config.data import Variant
+    from runner_resolver.lookup.site import Exports
+
+
+def variable_name(key: str) -> str:
+    return key.upper().replace("-", "_")
+
+
+def directory_keys(site: Site) -> list[str]:
+    """A key that ends in -root only serves references."""
+    return sorted(key for key in site.fields("paths") if not key.endswith("-root"))
+
+
+def directories(site: Site) -> dict[str, tuple[str, Variant]]:
+    """Return the path and the variant of each directory that this job has."""
+    return {key: found for key in directory_keys(site) if (found := site.find_directory(key))}
+
+
+def resolve_paths(site: Site) -> Exports:
+    found = directories(site)
+    if not found:
+        raise NoAnswer(f"cluster {site.cluster} has no directories in {site.config.origin}")
+    keys = sorted({*STANDARD_DIRECTORIES, *directory_keys(site)})
+    return {variable_name(key): found[key][0] if key in found else None for key in keys}
+
+
+def to_create(site: Site) -> list[str]:
+    """Return the directories that a launcher creates on the login node."""
+    found = directories(site).values()
+    return [path for path, variant in found if variant.get("create") and not site.is_node_local(path)]

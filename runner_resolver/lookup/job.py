@@ -1,0 +1,76 @@
+"""The job: the environment's variables, with flags laid over them."""
+
+from __future__ import annotations
+
+from runner_resolver.errors import NoAnswer, UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+# Each variable that describes a job, and the flag that beats it.
+FLAGS = {
+    "RUNNER_NAME": "--runner",
+    "FRAMEWORK": "--framework",
+    "MODEL_PREFIX": "--model-prefix",
+    "PRECISION": "--precision",
+    "MODEL": "--model",
+    "IMAGE": "--image",
+    "IS_MULTINODE": "--multinode",
+    "IS_AGENTIC": "--agentic",
+    "USES_DCGM_POWER": "--uses-dcgm-power",
+    "EVAL_ONLY": "--eval-only",
+    "CONFIG_FILE": "--config-file",
+    "EVAL_CONFIG_FILE": "--eval-config-file",
+    "GITHUB_WORKSPACE": "--workspace",
+    "GPU_COUNT": "--gpu-count",
+    "MODEL_PATH": "--current-model-path",
+}
+# The variables that are on or off, and how the workflows spell "on".
+SWITCHES = {"IS_MULTINODE": "true", "IS_AGENTIC": "1", "USES_DCGM_POWER": "1", "EVAL_ONLY": "true"}
+
+
+class Job:
+    """The variables of one job. An empty value counts as unset."""
+
+    def __init__(self, environment: Mapping[str, str], flags: Mapping[str, str] | None = None) -> None:
+        self._environment = environment
+        self._flags = flags or {}
+
+    def replace(self, **values: str) -> Job:
+        """Return the same job with some variables changed."""
+        flags = {name: value for name, value in self._flags.items() if name not in values}
+        return Job({**self._environment, **values}, flags)
+
+    def raw(self, name: str) -> str | None:
+        """Return a variable exactly as it was set, or None."""
+        return self._flags.get(name, self._environment.get(name))
+
+    def get(self, name: str) -> str:
+        if name == "MODEL_BASENAME":
+            return self.get("MODEL").rpartition("/")[2]
+        value = self.raw(name) or ""
+        if value != value.strip():
+            raise NoAnswer(f"{self.describe(name)} has a stray space; did you mean {value.strip()!r}?")
+        return value
+
+    def require(self, name: str, purpose: str) -> str:
+        source = "MODEL" if name == "MODEL_BASENAME" else name
+        if not self.get(source):
+            flag = f" or pass {FLAGS[source]}" if source in FLAGS else ""
+            raise UsageError(f"{purpose} depends on {source}, which is not set; set it{flag}")
+        return self.get(name)
+
+    def is_on(self, name: str) -> bool:
+        value, on = self.get(name), SWITCHES[name]
+        if value in ("", "false", "0", on):
+            return value == on
+        off = "false" if on == "true" else "0"
+        meant = off if value.lower() in ("false", "no", "off") else on
+        raise NoAnswer(f"{self.describe(name)} is neither {on!r} nor {off!r}; did you mean {meant!r}?")
+
+    def describe(self, name: str) -> str:
+        """Name a value and where it was set, for a message."""
+        name = "MODEL" if name == "MODEL_BASENAME" else name
+        value = self.raw(name) or ""
+        return f"{FLAGS[name]} {value!r}" if name in self._flags else f"{name}={value!r}"

@@ -1,0 +1,58 @@
+"""Which jobs may record power on a cluster, and with which producer."""
+
+from __future__ import annotations
+
+from runner_resolver.config.data import listed, variants
+from runner_resolver.errors import NoAnswer
+from runner_resolver.lookup.site import Site
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from runner_resolver.config.data import Variant
+    from runner_resolver.lookup.site import Exports
+
+_SWITCH_WORDS = {"agentic": ("fixed-sequence", "agentic"), "multinode": ("single-node", "multi-node")}
+
+
+def find_lane(site: Site) -> Variant | None:
+    field = site.fields("power").get("lanes")
+    chosen = site.select(*field) if field else None
+    if chosen:
+        site.note(chosen[1], f"power lane: {_describe(chosen[0])}")
+    return chosen[0] if chosen else None
+
+
+def require_lane(site: Site) -> Variant:
+    lane = find_lane(site)
+    if lane is None:
+        kind = _SWITCH_WORDS["agentic"][site.job.is_on("IS_AGENTIC")]
+        job = " ".join(site.job.get(name) or f"(no {name})" for name in ("MODEL_PREFIX", "PRECISION", "FRAMEWORK"))
+        raise NoAnswer(f"power is not available for {kind} {job} on {site.cluster}; {existing_lanes(site)}")
+    return lane
+
+
+def existing_lanes(site: Site) -> str:
+    """Describe the lanes of this cluster, or name the clusters that have some."""
+    if field := site.fields("power").get("lanes"):
+        return "its lanes are: " + "; ".join(_describe(lane) for lane, _ in variants(*field))
+    others = [cluster for cluster in site.config.clusters() if site.config.fields("power", cluster)]
+    return f"it has no power lanes (these have: {', '.join(others) or 'none'})"
+
+
+def resolve_producer(site: Site) -> Exports:
+    if not site.fields("power"):
+        raise NoAnswer(f"cluster {site.cluster} has no power producer: {existing_lanes(site)}")
+    return {
+        "POWER_SRT_SLURM_URL": site.setting("power", "producer-url"),
+        "POWER_SRT_SLURM_PIN": site.setting("power", "producer-commit"),
+    }
+
+
+def _describe(lane: Variant) -> str:
+    def words(name: str, wanted: bool | str | list[str]) -> str:
+        if isinstance(wanted, bool):
+            return _SWITCH_WORDS.get(name, (f"no {name}", name))[wanted]
+        return f"{name} {' or '.join(listed(wanted))}"
+
+    conditions = listed(lane["when"])
+    return " / ".join(", ".join(words(name, wanted) for name, wanted in when.items()) for when in conditions)
