@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 ERROR = "error"
 WARNING = "warning"
 UNCHECKED = "not checkable"
+
+# Told (done, total) as a long check goes on.
+Progress = Callable[[int, int], None]
 
 
 class Finding(NamedTuple):

@@ -1,0 +1,66 @@
+# `make` builds ./resolver.pyz. It needs python3 (3.9 or newer, with venv) and a package index.
+PYTHON ?= python3
+# The config to build in.
+CONFIG ?= configs/runners.yaml
+# Further interpreters to add bytecode for. Any supported Python runs the archive; these start it faster.
+BYTECODE_FOR ?=
+
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' runner_resolver/__init__.py)
+SOURCES := $(shell find runner_resolver -name '*.py') $(wildcard build/*.py) build/header.sh build/requirements.txt
+SCRIPTS := $(wildcard runners/*.sh runners/lib/*.sh tests/standins/*.sh) build/header.sh .ci/run
+PIP := -m pip install --quiet --disable-pip-version-check
+TOOLS := .venv/tools/bin
+DEV := .venv/dev/bin
+
+.PHONY: all demo test lint bench dist schema lock clean FORCE
+.DELETE_ON_ERROR:
+
+all: resolver.pyz
+
+resolver.pyz: $(SOURCES) $(CONFIG) .venv/tools/ready .venv/settings
+	$(TOOLS)/python build/make_archive.py --config '$(CONFIG)' --output $@ $(BYTECODE_FOR)
+
+demo: resolver.pyz
+	RUNNER_NAME=gb300-nv_0 FRAMEWORK=dynamo-sglang MODEL_PREFIX=dsr1 PRECISION=fp8 IS_MULTINODE=true \
+	  ./resolver.pyz model
+
+test: resolver.pyz .venv/dev/ready
+	$(DEV)/python -m pytest --numprocesses auto --dist loadgroup $(PYTEST_ARGS)
+
+lint: .venv/dev/ready
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy
+	shellcheck $(SCRIPTS)
+
+bench: resolver.pyz .venv/dev/ready
+	$(DEV)/python -m tests.bench.run $(BENCH_ARGS)
+
+dist: resolver.pyz
+	rm -rf dist && mkdir dist
+	cp resolver.pyz dist/
+	cd dist && sha256sum resolver.pyz > resolver.pyz.sha256
+	tar --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner --mode=go-w,a+rX -cf - runners \
+	  | gzip -n > dist/launchers-$(VERSION).tar.gz
+
+schema: resolver.pyz
+	./resolver.pyz schema > configs/runners.schema.json
+
+# Needs uv.
+lock:
+	cd build && for name in requirements tools dev; do \
+	  uv pip compile --quiet --universal --python-version 3.9 --no-header --no-annotate \
+	    $$([ $$name = dev ] || echo --generate-hashes) $$name.in -o $$name.txt || exit; \
+	done
+
+clean:
+	rm -rf .venv dist resolver.pyz
+
+.venv/%/ready: build/%.txt
+	$(PYTHON) -m venv --clear .venv/$*
+	.venv/$*/bin/python $(PIP) -r $<
+	touch $@
+
+# Changes when CONFIG or BYTECODE_FOR does, so that the archive is built again.
+.venv/settings: FORCE
+	@mkdir -p .venv && echo '$(CONFIG) $(BYTECODE_FOR)' | cmp -s - $@ || echo '$(CONFIG) $(BYTECODE_FOR)' > $@

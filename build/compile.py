@@ -1,0 +1,22 @@
+"""Compiles modules for the Python that runs this: {name: (file, source)} in, (cache tag, {name: code}) out.
+
+Both are in marshal's version 2, which shares no objects, so that equal code gives equal bytes.
+"""
+
+from __future__ import annotations
+
+import marshal
+import sys
+
+
+def main() -> None:
+    sources = marshal.loads(sys.stdin.buffer.read())
+    compiled = {
+        name: marshal.dumps(compile(source, file, "exec", dont_inherit=True, optimize=0), 2)
+        for name, (file, source) in sources.items()
+    }
+    sys.stdout.buffer.write(marshal.dumps((sys.implementation.cache_tag, compiled), 2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Builds resolver.pyz: shiv installs the locked libraries and zips them, then this repacks its archive.
+
+docs/architecture.md says what is replaced of shiv, and why.
+"""
+
+from __future__ import annotations
+
+import argparse
+import marshal
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+BUILD = Path(__file__).resolve().parent
+PACKAGES = "site-packages/"
+
+
+def run_shiv(work: Path) -> Path:
+    staged = work / "staged"
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(BUILD.parent / "runner_resolver", staged / "runner_resolver", ignore=ignore)
+    output = work / "shiv.pyz"
+    shiv = [sys.executable, "-m", "shiv", "--reproducible", "--site-packages", staged, "--output-file", output]
+    pip = ["--quiet", "--disable-pip-version-check", "--require-hashes", "-r", BUILD / "requirements.txt"]
+    subprocess.run([*map(str, shiv + pip)], check=True)
+    return output
+
+
+def is_kept(name: str) -> bool:
+    """Keep Python source and licences. That drops PyYAML's C extension, and whatever varies by platform."""
+    if not name.startswith(PACKAGES):
+        return False
+    if ".dist-info/" in name:
+        return name.rpartition("/")[2].upper().startswith(("LICENSE", "COPYING", "NOTICE"))
+    return name.endswith(".py") and not name.startswith((f"{PACKAGES}_yaml/", f"{PACKAGES}yaml/cyaml.py"))
+
+
+def module_name(file: str) -> str:
+    return file.removeprefix(PACKAGES).removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def bytecode(python: str, sources: dict[str, tuple[str, bytes]]) -> dict[str, bytes]:
+    """Return the members that hold one Python's bytecode."""
+    done = subprocess.run(
+        [python, "-S", "-W", "ignore", str(BUILD / "compile.py")],
+        input=marshal.dumps(sources, 2),
+        stdout=subprocess.PIPE,
+        env={**os.environ, "PYTHONHASHSEED": "0"},  # It decides the order of set constants.
+        check=True,
+    )
+    tag, compiled = marshal.loads(done.stdout)
+    return {f"bytecode/{tag}/{name}": code for name, code in compiled.items()}
+
+
+def build(config_path: str, output: str, pythons: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as work:
+        stock = run_shiv(Path(work))
+        # The config is validated by the very code and libraries that the archive will hold.
+        sys.path.insert(0, f"{stock}/{PACKAGES}")
+        from runner_resolver import archive
+        from runner_resolver.config.load import Installation, load_config
+        from runner_resolver.errors import ResolverError
+        from runner_resolver.files import write_atomically
+
+        try:
+            config = load_config(config_path, Installation(output))
+        except ResolverError as error:
+            sys.exit(str(error))
+        members = {name: content for name, content in archive.read(str(stock))[1].items() if is_kept(name)}
+
+    files = {module_name(file): file for file in sorted(members) if file.endswith(".py")}
+    for python in pythons:
+        members.update(bytecode(python, {name: (file, members[file]) for name, file in files.items()}))
+    members["modules.marshal"] = marshal.dumps(files, 2)
+    members["__main__.py"] = members["_resolver_start.py"] = (BUILD / "start.py").read_bytes()
+    write_atomically(output, archive.pack((BUILD / "header.sh").read_bytes(), members, config), mode=0o755)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--config", required=True, help="the runners.yaml to build in")
+    parser.add_argument("--output", required=True)
+    parser.add_argument("pythons", nargs="*", help="further interpreters to add bytecode for")
+    arguments = parser.parse_args()
+    build(arguments.config, arguments.output, [sys.executable, *arguments.pythons])
+
+
+if __name__ == "__main__":
+    main()

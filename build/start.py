@@ -1,0 +1,57 @@
+"""The archive's start-up, in place of shiv's, which unpacks into the home and obeys PYTHONPATH.
+
+It must parse on any Python 3, to tell an old one so.
+"""
+
+import marshal
+import sys
+import zipimport
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+
+class Importer:
+    """Imports from the archive: bytecode if it has some for this Python, and else the source."""
+
+    def __init__(self, path: str) -> None:
+        self.read = zipimport.zipimporter(path).get_data
+        self.files = marshal.loads(self.read("modules.marshal"))
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+        if name not in self.files:
+            return None
+        is_package = self.files[name].endswith("/__init__.py")
+        return type(sys.__spec__)(name, self, is_package=is_package)  # type: ignore
+
+    def create_module(self, spec: object) -> None:
+        return None
+
+    def exec_module(self, module: "ModuleType") -> None:
+        name = module.__name__
+        try:
+            code = marshal.loads(self.read("/".join(("bytecode", sys.implementation.cache_tag, name))))
+        except OSError:
+            code = compile(self.get_source(name), self.files[name], "exec", dont_inherit=True)
+        exec(code, module.__dict__)
+
+    def get_source(self, name: str) -> str:
+        return self.read(self.files[name]).decode()
+
+
+def start(path: str) -> None:
+    if sys.version_info < (3, 9):  # noqa: UP036
+        sys.exit("resolver: needs Python 3.9 or newer, but python3 is " + sys.version.split()[0])
+    importer = Importer(path)
+    sys.meta_path.insert(0, importer)
+
+    from runner_resolver.cli.main import main
+    from runner_resolver.config.load import Installation
+
+    main(Installation(sys.argv[0], path, importer.read("runners.marshal")))
+
+
+if __name__ == "__main__":
+    start(sys.argv[0])

@@ -1,0 +1,1525 @@
+# yaml-language-server: $schema=runners.schema.json
+#
+# Every fact about a cluster, once. docs/config.md explains the format.
+# Check an edit with `./resolver.pyz validate`, and see what it changes with `./resolver.pyz diff`.
+
+# Any other FRAMEWORK is refused, so that a slip cannot fall through to a default.
+frameworks:
+  - sglang
+  - trt
+  - vllm
+  - atom
+  - dynamo-sglang
+  - dynamo-trt
+  - dynamo-vllm
+  - llmd-vllm
+  - tilert
+  - sglang-disagg
+  - atom-disagg
+  - vllm-disagg
+
+paths:
+  cluster:b200-cw:
+    runner-root:
+      path: /tmp/gharunner
+      node-local: true
+    hf-cache-dir: ${runner-root}/hf-hub-cache
+    squash-dir: ${runner-root}/squash
+  cluster:b200-dgxc:
+    lustre-root: /lustre/fsw
+    home-mount: /home/sa-shared
+    scratch-dir: /scratch/fsw
+    model-weights-dir: ${lustre-root}/models  # Owned by root.
+    model-staging-dir: ${lustre-root}/gharunners/models  # Day-zero models go here.
+    hf-cache-dir:
+      path: ${lustre-root}/gharunners/hf-hub-cache
+      create: true
+    aiperf-cache-dir:
+      path: ${lustre-root}/gharunners/aiperf-cache
+      create: true
+    squash-dir:
+      - when:
+          multinode: true
+          framework: dynamo-vllm
+          model-prefix: minimaxm2.5
+        path: /home/slurm-shared/gharunners/squash
+        override: B200_SQUASH_DIR
+      - when:
+          multinode: true
+        path: ${home-mount}/containers
+        override: B200_SQUASH_DIR
+      - path: ${home-mount}/containers
+    tilert-weights-dir:
+      when:
+        framework: tilert
+      path: ${model-staging-dir}/${MODEL_PREFIX}-${PRECISION}-tilert-8shard
+      override: TILERT_WEIGHTS_DIR
+  cluster:b200-nb:
+    hf-cache-dir: /mnt/data/gharunners/hf-hub-cache
+  cluster:b200-nscale:
+    home-mount: /data/home/sa-shared
+    squash-dir: ${home-mount}/containers
+    hf-cache-dir:
+      path: ${home-mount}/gharunners/hf-hub-cache
+      create: true
+    aiperf-cache-dir:
+      path: ${home-mount}/gharunners/aiperf-cache
+      create: true
+    model-weights-dir:
+      path: /scratch/models
+      node-local: true
+  cluster:b300-nv:
+    data-root: /data
+    squash-dir: ${data-root}/squash
+    model-staging-dir: ${data-root}/models  # Models that are not staged download here.
+    model-weights-dir:
+      path: /scratch/models  # Read-only.
+      node-local: true
+    ucx-dir: /opt/ucx-no-ud
+  cluster:gb200-nv:
+    lustre-root: /mnt/lustre01
+    shared-root: ${lustre-root}/users-public/sa-shared
+    squash-dir: ${shared-root}
+    run-dir:
+      path: ${shared-root}/gha-runs  # For clones that compute nodes must see.
+      writable: true
+    sglang-config-dir: ${lustre-root}/artifacts/sglang-configs/1k1k
+    hf-cache-dir:
+      path: ${shared-root}/hf-hub-cache
+      create: true
+    aiperf-cache-dir:
+      path: ${shared-root}/ai-perf-cache
+      create: true
+    dynamo-wheels-dir:
+      path: ${run-dir}/dynamo-wheels
+      create: true
+    model-weights-dir:
+      path: ${lustre-root}/models
+      node-local: true  # It is shared, but the login node does not see it reliably.
+    scratch-dir:
+      path: /mnt/numa1
+      node-local: true
+  cluster:gb300-nv:
+    home-mount: /data/home/sa-shared  # The same storage under /home answers ELOOP here.
+    squash-dir: ${home-mount}/gharunners/squash
+    aiperf-cache-dir: ${home-mount}/gharunners/ai-perf-cache
+    hf-cache-dir:
+      path: ${home-mount}/gharunners/hf-hub-cache
+      create: true
+    dynamo-wheels-dir:
+      path: ${home-mount}/gharunners/dynamo-wheels
+      create: true
+    model-staging-dir: /data/models
+    model-weights-dir:
+      path: /scratch/models
+      node-local: true
+  cluster:h100-cr:
+    hf-cache-dir: /home/ubuntu/hf_hub_cache
+  cluster:h100-cw:
+    runner-root: /mnt/vast/gharunner
+    hf-cache-dir: ${runner-root}/hf-hub-cache
+    squash-dir: ${runner-root}/squash
+  cluster:h100-dgxc:
+    lustre-root: /mnt/nfs/lustre
+    home-mount: /mnt/nfs/sa-shared
+    squash-dir: ${lustre-root}/containers
+    model-weights-dir: ${lustre-root}/models
+    container-image-dir: ${home-mount}/containers
+    hf-cache-dir: ${home-mount}/gharunners/hf-hub-cache
+    aiperf-cache-dir: ${home-mount}/gharunners/ai-perf-cache
+    uv-dir: ${home-mount}/.uv  # Compute nodes must see uv, its cache and its Pythons.
+  cluster:h200-cw:
+    runner-root: /mnt/vast/gharunner
+    hf-cache-dir: ${runner-root}/hf-hub-cache
+    aiperf-cache-dir: ${runner-root}/ai-perf-cache
+    squash-dir: ${runner-root}/squash
+  cluster:h200-dgxc:
+    data-root: /data
+    home-mount: /home/sa-shared
+    model-weights-dir: /models
+    squash-dir: ${data-root}/containers
+    container-image-dir:
+      path: ${data-root}/gharunners/containers
+      writable: true
+    hf-cache-dir:
+      path: ${model-weights-dir}/gharunners/hf-hub-cache
+      override: HF_HUB_CACHE_MOUNT
+    aiperf-cache-dir:
+      path: ${home-mount}/gharunners/ai-perf-cache
+      override: AIPERF_MMAP_CACHE_HOST_PATH
+      create: true
+  cluster:h200-nb:
+    runner-root: /mnt/data/gharunners
+    hf-cache-dir: ${runner-root}/hf-hub-cache
+    aiperf-cache-dir: ${runner-root}/ai-perf-cache
+  cluster:mi300x-amds:
+    hf-cache-dir:
+      path: /raid/hf-hub-cache
+      node-local: true
+    squash-dir:
+      path: ${hf-cache-dir}/runtime-cache/enroot
+      create: true
+  cluster:mi325x-amds:
+    raid-root:
+      path: /raid
+      node-local: true
+    hf-cache-dir: ${raid-root}/hf-hub-cache
+    squash-dir: ${raid-root}/squash
+  cluster:mi325x-tw:
+    hf-cache-dir:
+      path: /home/gharunner/hf_hub_cache
+      override: HF_HUB_CACHE_MOUNT
+      create: true
+  cluster:mi355x-amds:
+    share-root: /it-share
+    local-root:
+      path: /var/lib
+      node-local: true
+    squash-dir: ${local-root}/squash
+    model-weights-dir: ${share-root}/data
+    aiperf-cache-dir: ${share-root}/aiperf-cache
+    vllm-cache-dir: ${share-root}/gharunners/.cache/vllm
+    hf-cache-dir:
+      - when:  # These are in the shared cache, not on the nodes.
+          - model: deepseek-ai/DeepSeek-V4-Pro
+            framework:
+              - vllm
+              - atom
+          - model:
+              - MiniMaxAI/MiniMax-M3*
+              - amd/MiniMax-M3*
+        path: ${share-root}/hf-hub-cache
+      - path: ${local-root}/hf-hub-cache
+  cluster:rtx6000pro-lat:
+    hf-cache-dir:
+      path: /var/lib/inferencex/hf-hub-cache
+      override: HF_HUB_CACHE_MOUNT
+      create: true
+
+# cluster -> framework -> model prefix -> precision
+models:
+  cluster:b200-dgxc:
+    default:
+      dsr1:
+        fp4:
+          model-paths:
+            - ${scratch-dir}/models/DeepSeek-R1-0528-NVFP4-v2
+          srt-slurm-model-prefix: dsr1
+          hub-ids:
+            - deepseek-r1-fp4
+            - nvidia/DeepSeek-R1-0528-NVFP4-v2
+            - nvidia/DeepSeek-R1-0528-FP4-V2
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/dsr1-0528-fp8
+          srt-slurm-model-prefix: dsr1-fp8
+          hub-ids: deepseek-ai/DeepSeek-R1-0528
+      dsv4:
+        fp4:
+          when:
+            - multinode: false
+            - framework: dynamo-vllm
+          model-paths:
+            - ${model-weights-dir}/deepseek-v4-pro
+            - ${model-weights-dir}/dsv4-pro
+            - ${model-weights-dir}/DeepSeek-V4-Pro
+          allow-model-path-override: true
+          srt-slurm-model-prefix: deepseek-v4-pro
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
+      glm5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5-NVFP4
+          srt-slurm-model-prefix: glm5-fp4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/GLM-5-FP8
+          srt-slurm-model-prefix: glm5-fp8
+      glm5.1:
+        fp8:
+          model-paths:
+            - ${home-mount}/models/GLM-5.1-FP8
+          srt-slurm-model-prefix: glm5.1-fp8
+      glm5.2:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5.2-NVFP4
+            - ${scratch-dir}/models/GLM-5.2-NVFP4
+            - ${model-staging-dir}/GLM-5.2-NVFP4
+          require-weights: true  # A broken download leaves a directory without any.
+          fallback: ${model-staging-dir}/GLM-5.2-NVFP4  # The job can download to here.
+          allow-model-path-override: true
+          srt-slurm-model-prefix: glm5.2-fp4
+      gptoss:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/gpt-oss-120b
+          srt-slurm-model-prefix: gptoss
+      kimik2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K2.5-NVFP4
+          srt-slurm-model-prefix: kimik2.5-fp4
+        int4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K2.5
+          srt-slurm-model-prefix: kimik2.5
+      kimik2.6:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K2.6-NVFP4
+          override: MODEL_PATH
+          srt-slurm-model-prefix: kimi-k2.6-nvfp4
+      kimik3:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K3
+          srt-slurm-model-prefix: kimik3
+      minimaxm2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M2.5-NVFP4
+          srt-slurm-model-prefix: minimax-m2.5-nvfp4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M2.5
+          srt-slurm-model-prefix: minimax-m2.5-fp8
+      minimaxm3:
+        fp4:
+          model-paths:
+            - ${scratch-dir}/models/MiniMax-M3-NVFP4
+          srt-slurm-model-prefix: nvidia/MiniMax-M3-NVFP4
+        fp8:
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M3-MXFP8
+          srt-slurm-model-prefix: minimax-m3-mxfp8
+      qwen3.5:
+        bf16:
+          model-paths:
+            - ${model-weights-dir}/Qwen3.5-397B-A17B
+          srt-slurm-model-prefix: qwen3.5
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/Qwen3.5-397B-A17B-FP8
+          srt-slurm-model-prefix: qwen3.5-fp8
+        fp4:
+          # Two exports share this key.
+          - when:
+              model: "*NVFP4-V2"
+            model-paths:
+              - ${scratch-dir}/models/Qwen3.5-397B-A17B-NVFP4-V2
+            srt-slurm-model-prefix: qwen3.5-fp4
+          - model-paths:
+              - ${model-weights-dir}/Qwen3.5-397B-A17B-NVFP4
+            srt-slurm-model-prefix: qwen3.5-fp4
+  cluster:b200-nscale:
+    dynamo-sglang:
+      dsv4:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-V4-Pro
+          override: MODEL_PATH
+          srt-slurm-model-prefix: deepseek-v4-pro
+    dynamo-vllm:
+      dsv4:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-V4-Pro
+          override: MODEL_PATH
+          srt-slurm-model-prefix: deepseek-v4-pro
+      kimik2.6:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K2.6-NVFP4
+          override: MODEL_PATH
+          srt-slurm-model-prefix: kimi-k2.6-nvfp4
+      kimik3:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K3
+          override: MODEL_PATH
+          srt-slurm-model-prefix: kimik3
+  cluster:b300-nv:
+    default:
+      default:
+        default:
+          # A single-node job finds its model by name: staged, or else to be downloaded.
+          - when:
+              multinode: false
+              model-basename:
+                - DeepSeek-R1-0528
+                - DeepSeek-R1-0528-NVFP4-v2
+                - DeepSeek-V4-Flash
+                - DeepSeek-V4-Pro
+                - DeepSeek-V4-Pro-0813
+                - GLM-5-FP8
+                - GLM-5-NVFP4
+                - GLM-5.1
+                - Kimi-K2.5
+                - Kimi-K2.5-NVFP4
+                - Kimi-K2.6
+                - Kimi-K2.6-NVFP4
+                - Kimi-K3
+                - MiniMax-M2.5
+                - MiniMax-M2.5-NVFP4
+                - MiniMax-M2.7
+                - MiniMax-M2.7-NVFP4
+                - MiniMax-M3
+                - MiniMax-M3-NVFP4
+                - Qwen3.5-397B-A17B
+                - Qwen3.5-397B-A17B-FP8
+                - Qwen3.5-397B-A17B-NVFP4
+                - Qwen3.5-397B-A17B-NVFP4-V2
+                - gpt-oss-120b
+            model-paths:
+              - ${model-weights-dir}/${MODEL_BASENAME}
+          - when:
+              multinode: false
+            model-paths:
+              - ${model-staging-dir}/${MODEL_BASENAME}
+      dsr1:
+        fp4:
+          when:
+            multinode: true
+          model-paths:
+            - ${model-staging-dir}/dsr1-fp4
+          srt-slurm-model-prefix: dsr1
+          served-model-name: deepseek-r1-fp4
+          hub-ids:
+            - deepseek-r1-fp4
+            - nvidia/DeepSeek-R1-0528-NVFP4-v2
+            - nvidia/DeepSeek-R1-0528-FP4-V2
+        fp8:
+          when:
+            multinode: true
+          model-paths:
+            - ${model-staging-dir}/dsr1-fp8
+          srt-slurm-model-prefix: dsr1-fp8
+          served-model-name: deepseek-r1-fp8
+          hub-ids: deepseek-ai/DeepSeek-R1-0528
+      kimik2.5:
+        fp4:
+          when:
+            multinode: false
+          model-paths:
+            - ${model-staging-dir}/${MODEL_BASENAME}  # Not the staged copy, though there is one.
+    dynamo-sglang:
+      dsv4:
+        fp4:
+          when:
+            multinode: true
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-V4-Pro
+          override: MODEL_PATH
+          srt-slurm-model-prefix: deepseek-v4-pro
+    dynamo-vllm:
+      dsv4:
+        fp4:
+          when:
+            multinode: true
+          model-paths:
+            - ${model-staging-dir}/dsv4-pro
+            - ${model-staging-dir}/deepseek-v4-pro
+            - ${model-staging-dir}/DeepSeek-V4-Pro
+          allow-model-path-override: true
+          srt-slurm-model-prefix: deepseek-v4-pro
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
+      minimaxm2.5:
+        fp4:
+          when:
+            multinode: true
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M2.5-NVFP4
+          srt-slurm-model-prefix: minimax-m2.5-nvfp4
+        fp8:
+          when:
+            multinode: true
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M2.5
+          srt-slurm-model-prefix: minimax-m2.5-fp8
+      minimaxm3:
+        fp4:
+          when:
+            multinode: true
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M3-NVFP4
+          srt-slurm-model-prefix: nvidia/MiniMax-M3-NVFP4
+        fp8:
+          when:
+            multinode: true
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M3-MXFP8
+          srt-slurm-model-prefix: MiniMaxAI/MiniMax-M3-MXFP8
+  cluster:gb200-nv:
+    default:
+      default:
+        default:
+          when:  # These frameworks download a model that is not mapped.
+            framework:
+              - dynamo-sglang
+              - vllm
+          fallback: ${MODEL}
+    dynamo-sglang:
+      dsr1:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/deepseek-r1-0528-fp4-v2/
+          srt-slurm-model-prefix: dsr1-fp4
+          hub-ids:
+            - deepseek-r1-fp4
+            - nvidia/DeepSeek-R1-0528-NVFP4-v2
+            - nvidia/DeepSeek-R1-0528-FP4-V2
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/deepseek-r1-0528
+          srt-slurm-model-prefix: dsr1-fp8
+      dsv4:
+        fp4:
+          - when:
+              power: true
+            model-paths:
+              - ${scratch-dir}/models/DeepSeek-V4-Pro
+            srt-slurm-model-prefix: deepseek-v4-pro
+          - model-paths:
+              - ${model-weights-dir}/deepseek-v4-pro  # Not the same directory as DeepSeek-V4-Pro beside it.
+            srt-slurm-model-prefix: deepseek-v4-pro
+      glm5.1:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5.1-NVFP4
+          srt-slurm-model-prefix: glm-5-fp4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/GLM-5.1-FP8
+          srt-slurm-model-prefix: glm-5.1-fp8
+      glm5.2:
+        fp4:
+          model-paths:
+            - ${shared-root}/models/GLM-5.2-NVFP4
+          srt-slurm-model-prefix: glm-5.2-fp4
+      qwen3.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Qwen3.5-397B-A17B-NVFP4-V2
+          srt-slurm-model-prefix: qwen3.5-fp4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/Qwen3.5-397B-A17B-FP8
+          srt-slurm-model-prefix: qwen3.5-fp8
+    dynamo-trt:
+      dsr1:
+        fp4:
+          model-paths:
+            - ${scratch-dir}/models/DeepSeek-R1-0528-NVFP4-v2
+          srt-slurm-model-prefix: dsr1
+          served-model-name: deepseek-r1-fp4
+        fp8:
+          model-paths:
+            - ${scratch-dir}/models/DeepSeek-R1-0528
+          srt-slurm-model-prefix: dsr1-fp8
+          served-model-name: deepseek-r1-fp8
+      glm5:
+        fp4:
+          model-paths:
+            - ${lustre-root}/slurm-shared/glm-model/GLM-5-NVFP4
+          srt-slurm-model-prefix: nvidia/GLM-5-NVFP4
+          served-model-name: glm-5-nvfp4
+      gptoss:
+        default:
+          model-paths:
+            - ${model-weights-dir}/gpt-oss-120b
+          served-model-name: gpt-oss-120b
+      kimik2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/kimi-k2.5-nvfp4
+          srt-slurm-model-prefix: nvidia/Kimi-K2.5-NVFP4
+          served-model-name: kimi-k2.5-nvfp4
+    dynamo-vllm:
+      dsv4:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-V4-Pro
+          srt-slurm-model-prefix: deepseek-v4-pro
+      kimik2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/kimi-k2.5-nvfp4
+          srt-slurm-model-prefix: kimi-k2.5-nvfp4
+      kimik3:
+        fp4:
+          model-paths:
+            - ${scratch-dir}/models/Kimi-K3
+          srt-slurm-model-prefix: kimi-k3
+      minimaxm2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M2.5-NVFP4
+          srt-slurm-model-prefix: minimax-m2.5-nvfp4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M2.5
+          srt-slurm-model-prefix: minimax-m2.5-fp8
+      minimaxm3:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M3-NVFP4
+          srt-slurm-model-prefix: minimax-m3-nvfp4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M3-MXFP8
+          srt-slurm-model-prefix: minimax-m3-mxfp8
+    llmd-vllm:
+      dsv4:
+        fp4:
+          model-paths:
+            - ${scratch-dir}/models/DeepSeek-V4-Pro
+          model-name: deepseek-ai/DeepSeek-V4-Pro
+  cluster:gb300-nv:
+    default:
+      dsr1:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-R1-0528-NVFP4-v2
+          srt-slurm-model-prefix: dsr1
+          served-model-name: deepseek-r1-fp4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-R1-0528
+          srt-slurm-model-prefix: dsr1-fp8
+          served-model-name: deepseek-r1-fp8
+      dsv4:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-V4-Pro
+          srt-slurm-model-prefix: deepseek-v4-pro
+      glm5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5-NVFP4
+          srt-slurm-model-prefix: glm-5-fp4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/GLM-5-FP8
+          srt-slurm-model-prefix: glm-5-fp8
+      glm5.1:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5.1-NVFP4
+          srt-slurm-model-prefix: glm-5-fp4  # Its recipes use the alias of GLM-5.
+      glm5.2:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5.2-NVFP4
+          srt-slurm-model-prefix: glm-5.2-fp4
+      kimik2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K2.5-NVFP4
+          srt-slurm-model-prefix: nvidia/Kimi-K2.5-NVFP4
+      kimik3:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K3
+          srt-slurm-model-prefix: moonshotai/Kimi-K3
+      minimaxm2.5:
+        fp4:
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M2.5-NVFP4
+          srt-slurm-model-prefix: minimax-m2.5-nvfp4
+        fp8:
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M2.5
+          srt-slurm-model-prefix: minimax-m2.5-fp8
+      minimaxm3:
+        fp8:
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M3-MXFP8
+          srt-slurm-model-prefix: minimax-m3-mxfp8
+      qwen3.5:
+        fp4:
+          # Jobs that name the first export get V2 as well. `audit` lists them.
+          model-paths:
+            - ${model-weights-dir}/Qwen3.5-397B-A17B-NVFP4-V2
+          srt-slurm-model-prefix: qwen3.5-fp4
+          hub-ids: nvidia/Qwen3.5-397B-A17B-NVFP4-V2
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/Qwen3.5-397B-A17B-FP8
+          srt-slurm-model-prefix: qwen3.5-fp8
+    dynamo-trt:
+      dsv4:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-V4-Pro
+          srt-slurm-model-prefix: deepseek-ai/DeepSeek-V4-Pro
+      glm5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5-NVFP4
+          srt-slurm-model-prefix: nvidia/GLM-5-NVFP4
+          served-model-name: glm-5-nvfp4
+  cluster:h100-dgxc:
+    dynamo-sglang:
+      dsr1:
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/dsr1-fp8
+          srt-slurm-model-prefix: dsr1-fp8
+          hub-ids: deepseek-ai/DeepSeek-R1-0528
+    dynamo-trt:
+      dsr1:
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/dsr1-fp8
+          srt-slurm-model-prefix: DeepSeek-R1-0528
+          served-model-name: DeepSeek-R1-0528
+          hub-ids: deepseek-ai/DeepSeek-R1-0528
+  cluster:h200-dgxc:
+    dynamo-sglang:
+      dsr1:
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-R1-0528
+          srt-slurm-model-prefix: dsr1-fp8
+      dsv4:
+        fp8:
+          model-paths:
+            - ${hf-cache-dir}/DeepSeek-V4-Pro
+          override: DSV4_MODEL_PATH
+          srt-slurm-model-prefix: deepseek-v4-pro
+      glm5.2:
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/GLM-5.2-FP8
+          override: GLM52_FP8_MODEL_PATH
+          fallback: hf:zai-org/GLM-5.2-FP8  # Also when the override does not exist.
+          srt-slurm-model-prefix: glm5.2-fp8
+    dynamo-trt:
+      dsr1:
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-R1-0528
+          srt-slurm-model-prefix: DeepSeek-R1-0528
+          served-model-name: DeepSeek-R1-0528
+    vllm:
+      kimik3:
+        fp4:
+          when:
+            multinode: true
+          model-paths:
+            - ${model-weights-dir}/gharunners/hf-hub-cache/Kimi-K3  # HF_HUB_CACHE_MOUNT does not move it.
+          srt-slurm-model-prefix: kimik3
+
+# A cluster that is not here imports on a compute node, to ${squash-dir}.
+images:
+  cluster:b200-cw:
+    when:
+      model: openai/gpt-oss-120b
+      framework: trt
+    import: direct
+  cluster:b200-dgxc:
+    - when:
+        multinode: true
+      import: login
+      lock-timeout:
+        value: 600
+        override: B200_SQUASH_LOCK_TIMEOUT
+    - import: compute
+      lock-timeout:
+        value: 600
+        override: B200_SQUASH_LOCK_TIMEOUT
+  cluster:b200-nb:
+    import: direct
+  cluster:b200-nscale:
+    import: login
+    lock-timeout: 3600
+  cluster:b300-nv:
+    - when:
+        image: "*/dcgm-exporter:*"
+      import: compute
+      lock-timeout: 1800
+    - when:
+        multinode: true
+      import: compute
+    - import: login
+  cluster:gb200-nv:
+    import: login
+    lock-timeout: 1800
+  cluster:gb300-nv:
+    import: compute  # The login node is x86_64, and would import the wrong architecture.
+  cluster:h100-cr:
+    import: direct
+  cluster:h100-dgxc:
+    - when:
+        multinode: true
+        image: nginx:*
+      import: pre-staged
+    - when:
+        multinode: true
+        framework: dynamo-sglang
+      import: pre-staged
+      file: lmsysorg_sglang_v0.5.8.post1-cu130.sqsh  # Whatever IMAGE says.
+    - when:
+        multinode: true
+      import: pre-staged
+      directory: ${container-image-dir}
+      separator: +
+      drop-registry: true
+  cluster:h200-cw:
+    when:
+      model: openai/gpt-oss-120b
+      framework: trt
+    import: direct
+  cluster:h200-dgxc:
+    - when:
+        multinode: true
+        image: nginx:*
+      import: pre-staged
+      separator: +
+    - when:
+        - image: "*/dcgm-exporter:*"
+        - multinode: true
+          model-prefix: glm5.2
+      import: compute
+      directory: ${container-image-dir}
+      lock-timeout: 1800
+    - when:
+        multinode: true
+        framework: vllm
+      import: pre-staged
+      directory: ${container-image-dir}
+    - when:
+        multinode: true
+        framework: dynamo-trt
+      import: pre-staged
+      separator: +
+      drop-registry: true
+    - when:
+        multinode: true
+      import: pre-staged
+      separator: +
+  cluster:h200-nb:
+    import: direct
+  cluster:mi325x-tw:
+    import: direct
+  cluster:rtx6000pro-lat:
+    import: direct
+
+# A cluster that is not here is a Docker host. A bare time limit is in minutes.
+slurm:
+  cluster:b200-cw:
+    partition: b200
+    gres: gpu:b200
+    time-limit: 180
+  cluster:b200-dgxc:
+    partition:
+      value: gpu-2
+      override: SLURM_PARTITION
+    account:
+      value: benchmark
+      override: SLURM_ACCOUNT
+    time-limit:
+      - when:
+          multinode: true
+        value: "4:00:00"
+      - value: 480
+        override: SALLOC_TIME_LIMIT
+    exclusive: true
+    memory: 0
+  cluster:b200-nb:
+    partition: main
+    exclusive: true
+  cluster:b200-nscale:
+    partition: batch_1
+    account: benchmark
+    time-limit: "4:00:00"
+  cluster:b300-nv:
+    partition: batch_1
+    account: benchmark
+    time-limit:
+      - when:
+          multinode: true
+        value: "4:00:00"
+      - value: 480
+        override: SALLOC_TIME_LIMIT
+    exclude:
+      when:
+        multinode: true
+        model-prefix: minimaxm3
+      value: b300-018
+      override: MINIMAX_M3_SLURM_EXCLUDED_NODELIST
+      override-may-be-empty: true
+    exclusive: true
+    memory: 0
+  cluster:gb200-nv:
+    partition: batch
+    account: benchmark
+    time-limit: "6:00:00"
+    arch: aarch64
+    programs:
+      - findmnt
+      - rsync
+  cluster:gb300-nv:
+    partition: batch_1
+    account: benchmark
+    time-limit: "4:00:00"
+    arch: aarch64
+  cluster:h100-cw:
+    partition: h100
+    gres: gpu:h100
+    time-limit: 180
+  cluster:h100-dgxc:
+    partition: hpc-gpu-1
+    account: customer
+    time-limit:
+      - when:
+          multinode: true
+        value: "6:00:00"
+      - value: 180
+    exclusive: true
+  cluster:h200-cw:
+    partition: h200
+    gres: gpu:h200
+    time-limit: 180
+  cluster:h200-dgxc:
+    partition: main
+    account: sa-shared
+    time-limit:
+      - when:
+          multinode: true
+        value: "4:00:00"
+      - value: 180
+    exclusive: true
+  cluster:h200-nb:
+    partition: main
+    exclusive: true
+  cluster:mi300x-amds:
+    partition: compute
+    time-limit: 180
+    exclude: chi-mi300x-049,chi-mi300x-121
+    cpus-per-task: 256
+    programs:
+      - sbcast
+  cluster:mi325x-amds:
+    partition: compute
+    time-limit: 480
+    cpus-per-task: 256
+  cluster:mi355x-amds:
+    partition: compute
+    account:
+      when:
+        multinode: true
+      value: ${USER}
+    time-limit: 500
+    exclusive: true
+    cpus-per-task: 128
+    programs:
+      - sudo
+
+environment:
+  cluster:b200-dgxc:
+    UCX_NET_DEVICES:
+      when:
+        framework: tilert
+      value: mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1,mlx5_4:1,mlx5_5:1,mlx5_6:1,mlx5_7:1
+      override: UCX_NET_DEVICES
+  cluster:b200-nb:
+    UCX_NET_DEVICES: eth0
+  cluster:gb200-nv:
+    CONFIG_DIR:
+      when:
+        framework: dynamo-sglang
+      value: ${sglang-config-dir}
+  cluster:gb300-nv:
+    ENROOT_ROOTFS_WRITABLE: 1
+  cluster:h100-cr:
+    TORCH_CUDA_ARCH_LIST: "9.0"
+  cluster:mi355x-amds:
+    IBDEVICES:
+      when:
+        multinode: true
+      value: rdma0,rdma1,rdma2,rdma3,rdma4,rdma5,rdma6,rdma7
+    MORI_RDMA_TC:
+      when:
+        multinode: true
+      value: 104
+    VLLM_CACHE_ROOT:
+      when:
+        multinode: false
+      value: ${vllm-cache-dir}
+  cluster:rtx6000pro-lat:
+    NCCL_IB_DISABLE:
+      value: 1
+      override: NCCL_IB_DISABLE
+
+recipes:
+  directory: benchmarks/multi_node/srt-slurm-recipes
+  moved:
+    trtllm/kimi-k25-nvfp4/b200-fp4: trtllm/kimi-k2.5/disagg/trtllm_dynamo/b200-fp4
+
+srtslurm:
+  default:
+    nginx-image: nginx:1.27.4
+    mounts:
+      /aiperf_mmap_cache:
+        when:
+          agentic: true
+        value: ${aiperf-cache-dir}
+      /hf_hub_cache:
+        when:
+          agentic: true
+        value: ${hf-cache-dir}
+  cluster:b200-dgxc:
+    container-aliases:
+      - ${IMAGE}
+      - dynamo-trtllm
+      - dynamo-sglang
+      - dynamo-vllm
+      - sglang-v0.5.11-cu130
+    use-exclusive-sbatch-directive: true
+    eval-recipe: true
+  cluster:b200-nscale:
+    container-aliases:
+      - ${IMAGE}
+      - dynamo-sglang
+      - dynamo-vllm
+    use-exclusive-sbatch-directive: true
+    eval-recipe: true
+  cluster:b300-nv:
+    container-aliases:
+      - ${IMAGE}
+      - dynamo-trtllm
+      - dynamo-sglang
+      - dynamo-vllm
+    mounts:
+      /usr/local/ucx: ${ucx-dir}  # Hides the container's own UCX.
+    use-exclusive-sbatch-directive: true
+  cluster:gb200-nv:
+    container-aliases:
+      - ${IMAGE}
+      - dynamo-trtllm
+      - dynamo-sglang
+    model-aliases:
+      - when:
+          framework: dynamo-vllm
+          model-prefix: dsv4
+        value: deepseek-v4-pro-mxfp4
+    mounts:
+      /aiperf_mmap_cache:
+        when:
+          agentic: true
+        value: ${aiperf-cache-dir}
+      /hf_hub_cache:
+        when:
+          agentic: true
+        value: ${hf-cache-dir}
+      /configs/dynamo-wheels:
+        when:
+          agentic: true
+          model-prefix: glm5.2
+        value: ${dynamo-wheels-dir}
+    use-segment-sbatch-directive: false
+  cluster:gb300-nv:
+    container-aliases:
+      - ${IMAGE}
+      - dynamo-trtllm
+      - dynamo-sglang
+      - v0.5.11
+      - v0.5.13.post1
+    mounts:
+      /aiperf_mmap_cache: ${aiperf-cache-dir}
+      /hf_hub_cache: ${hf-cache-dir}
+      /configs/dynamo-wheels: ${dynamo-wheels-dir}
+    use-segment-sbatch-directive: false
+  cluster:h100-dgxc:
+    container-aliases:
+      - when:
+          framework: dynamo-trt
+        value: ${PYXIS_IMAGE}
+      - when:
+          framework: dynamo-sglang
+        value: ${IMAGE}
+      - dynamo-trtllm
+      - dynamo-sglang
+      - latest
+    use-gpus-per-node-directive: true
+    use-segment-sbatch-directive: false
+    use-exclusive-sbatch-directive: false
+  cluster:h200-dgxc:
+    container-aliases:
+      - when:
+          framework: dynamo-trt
+        value: ${PYXIS_IMAGE}
+      - when:
+          framework:
+            - dynamo-sglang
+            - vllm
+        value: ${IMAGE}
+      - dynamo-trtllm
+      - dynamo-sglang
+      - dynamo-vllm
+      - latest
+    model-aliases:
+      - ${MODEL_PREFIX}
+    mounts:
+      /aiperf_mmap_cache: ${aiperf-cache-dir}
+      /hf_hub_cache: ${hf-cache-dir}
+    use-gpus-per-node-directive: true
+    use-segment-sbatch-directive: false
+    use-exclusive-sbatch-directive: false
+
+power:
+  default:
+    producer-url: https://github.com/edwingao28/srt-slurm.git
+    producer-commit: e5c837f06a362dc888dfea2ee588e9f19c298270
+    exporter-image: nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
+    exporter-port: 9401
+  cluster:b200-dgxc:
+    lanes:
+      - when:
+          agentic: false
+          model-prefix: dsv4
+          precision: fp4
+          framework: dynamo-vllm
+        enrol: true
+  cluster:b200-nscale:
+    lanes:
+      - when:
+          agentic: false
+          model-prefix: dsv4
+          precision: fp4
+          framework:
+            - dynamo-sglang
+            - dynamo-vllm
+        enrol: true
+      - when:
+          agentic: false
+          model-prefix: kimik2.6
+          precision: fp4
+          framework: dynamo-vllm
+        enrol: true
+  cluster:b300-nv:
+    exporter-port: 19401
+    lanes:
+      - when:
+          agentic: false
+          model-prefix: dsv4
+          precision: fp4
+          framework:
+            - dynamo-sglang
+            - dynamo-vllm
+        enrol: true
+  cluster:gb200-nv:
+    producer-commit: 6fc1bed01a0b82dae0088a105c03ce0cfb353443
+    lanes:
+      - when:
+          agentic: false
+          model-prefix:
+            - dsv4
+            - qwen3.5
+          framework: dynamo-sglang
+  cluster:gb300-nv:
+    producer-commit: 6fc1bed01a0b82dae0088a105c03ce0cfb353443
+    exporter-port: 19401  # A system exporter holds 9401.
+    lanes:
+      - when:
+          agentic: false
+          model-prefix:
+            - dsv4
+            - qwen3.5
+          framework: dynamo-sglang
+  cluster:h200-dgxc:
+    lanes:
+      - when:
+          agentic: true
+          model-prefix: glm5.2
+          precision: fp8
+          framework: dynamo-sglang
+
+# These clusters have no `cluster:` label on GitHub, so their runners' names declare them.
+runner-prefixes:
+  cluster:b200-cw:
+    - b200-cw
+  cluster:b200-nb:
+    - b200-nb
+  cluster:h100-cr:
+    - h100-cr
+  cluster:mi325x-tw:
+    - mi325x-tw
+
+hardware:
+  cluster:h100-dgxc:
+    available-cpu-dram-mib: 2_063_837
+    gpus-per-node: 8
+  cluster:h100-cw:
+    available-cpu-dram-mib: 1_998_848
+    gpus-per-node: 8
+  cluster:h200-dgxc:
+    available-cpu-dram-mib: 1_471_356
+    gpus-per-node: 8
+  cluster:h200-cw:
+    available-cpu-dram-mib: 1_998_848
+    gpus-per-node: 8
+  cluster:h200-nb:
+    available-cpu-dram-mib: 1_472_512
+    gpus-per-node: 8
+  cluster:b200-dgxc:
+    available-cpu-dram-mib: 3_095_781
+    gpus-per-node: 8
+  b200-nscale:
+    available-cpu-dram-mib: 2_063_920
+    gpus-per-node: 8
+  cluster:b200-nscale:
+    available-cpu-dram-mib: 2_063_920
+    gpus-per-node: 8
+  cluster:b300-nv:
+    available-cpu-dram-mib: 2_964_436
+    gpus-per-node: 8
+  cluster:gb200-nv:
+    available-cpu-dram-mib: 860_160
+    gpus-per-node: 4
+  cluster:gb300-nv:
+    available-cpu-dram-mib: 860_160
+    gpus-per-node: 4
+  cluster:rtx6000pro-lat:
+    available-cpu-dram-mib: 1_500_000
+    gpus-per-node: 8
+  cluster:mi300x-amds:
+    available-cpu-dram-mib: 2_321_924
+    gpus-per-node: 8
+  cluster:mi300x-tw:
+    available-cpu-dram-mib: 2_322_328
+    gpus-per-node: 8
+  cluster:mi325x-amds:
+    available-cpu-dram-mib: 3_091_589
+    gpus-per-node: 8
+  cluster:mi355x-amds:
+    available-cpu-dram-mib: 3_095_781
+    gpus-per-node: 8
+
+# The labels as GitHub has them. `audit` reports their gaps.
+labels:
+  h100:
+    - h100-cw_00
+    - h100-cw_01
+    - h100-dgxc-slurm_00
+    - h100-dgxc-slurm_01
+    - h100-dgxc-slurm_02
+    - h100-dgxc-slurm_03
+    - h100-dgxc-slurm_04
+    - h100-dgxc-slurm_05
+    - h100-dgxc-slurm_06
+    - h100-dgxc-slurm_07
+    - h100-dgxc-slurm_08
+    - h100-dgxc-slurm_09
+    - h100-dgxc-slurm_10
+    - h100-dgxc-slurm_11
+    - h100-dgxc-slurm_12
+    - h100-dgxc-slurm_13
+    - h100-dgxc-slurm_14
+    - h100-dgxc-slurm_15
+    - h100-dgxc-slurm_16
+    - h100-dgxc-slurm_17
+    - h100-dgxc-slurm_18
+    - h100-dgxc-slurm_19
+  h100-multinode:
+    - h100-dgxc-slurm_16
+    - h100-dgxc-slurm_17
+    - h100-dgxc-slurm_18
+    - h100-dgxc-slurm_19
+  h200:
+    - h200-cw_00
+    - h200-cw_01
+    - h200-nb_0
+    - h200-nb_1
+    - h200-dgxc-slurm_0
+    - h200-dgxc-slurm_1
+    - h200-dgxc-slurm_2
+    - h200-dgxc-slurm_3
+    - h200-dgxc-slurm_4
+    - h200-dgxc-slurm_5
+    - h200-dgxc-slurm_6
+    - h200-dgxc-slurm_7
+    - h200-dgxc-slurm_8
+    - h200-dgxc-slurm_9
+    - h200-dgxc-slurm_10
+    - h200-dgxc-slurm_11
+    - h200-dgxc-slurm_12
+    - h200-dgxc-slurm_13
+  h200-multinode:
+    - h200-dgxc-slurm_11
+    - h200-dgxc-slurm_12
+    - h200-dgxc-slurm_13
+  b200:
+    - b200-cw_00
+    - b200-cw_01
+    - b200-nb_0
+    - b200-nb_1
+    - b200-dgxc_00
+    - b200-dgxc_01
+    - b200-dgxc_02
+    - b200-dgxc_03
+    - b200-dgxc_04
+    - b200-dgxc_05
+    - b200-dgxc_06
+    - b200-dgxc_07
+    - b200-dgxc_08
+    - b200-dgxc_09
+  b200-dsv4:
+    - b200-dgxc_00
+    - b200-dgxc_01
+    - b200-dgxc_02
+    - b200-dgxc_03
+    - b200-dgxc_04
+    - b200-dgxc_05
+    - b200-dgxc_06
+    - b200-dgxc_07
+    - b200-dgxc_08
+    - b200-dgxc_09
+  b200-multinode:
+    - b200-dgxc-slurm_7
+    - b200-dgxc-slurm_8
+    - b200-dgxc-slurm_9
+  b200-new:
+    - b200-nscale-slurm_0
+    - b200-nscale-slurm_1
+    - b200-nscale-slurm_2
+    - b200-nscale-slurm_3
+    - b200-nscale-slurm_4
+    - b200-nscale-slurm_5
+    - b200-nscale-slurm_6
+    - b200-nscale-slurm_7
+    - b200-nscale-slurm_8
+  b200-nscale:
+    - b200-nscale-slurm_0
+    - b200-nscale-slurm_1
+    - b200-nscale-slurm_2
+    - b200-nscale-slurm_3
+    - b200-nscale-slurm_4
+    - b200-nscale-slurm_5
+    - b200-nscale-slurm_6
+    - b200-nscale-slurm_7
+    - b200-nscale-slurm_8
+  mi300x:
+    - mi300x-amds_00
+    - mi300x-amds_01
+    - mi300x-amds_02
+    - mi300x-amds_03
+    - mi300x-amds_04
+    - mi300x-amds_05
+    - mi300x-amds_06
+    - mi300x-amds_07
+    - mi300x-amds_08
+  mi300x-disagg:
+    - mi300x-amds_06
+    - mi300x-amds_07
+    - mi300x-amds_08
+  mi325x:
+    - mi325x-amds_00
+    - mi325x-amds_01
+    - mi325x-amds_02
+    - mi325x-amds_03
+    - mi325x-amds_04
+    - mi325x-amds_05
+    - mi325x-amds_06
+    - mi325x-amds_07
+    - mi325x-amds_08
+  mi325x-disagg:
+    - mi325x-amds_00
+    - mi325x-amds_01
+    - mi325x-amds_02
+    - mi325x-amds_03
+    - mi325x-amds_06
+    - mi325x-amds_07
+    - mi325x-amds_08
+  mi355x:
+    - mi355x-amds_00
+    - mi355x-amds_01
+    - mi355x-amds_02
+    - mi355x-amds_03
+    - mi355x-amds_04
+    - mi355x-amds_05
+    - mi355x-amds_06
+    - mi355x-amds_07
+    - mi355x-amds_08
+  mi355x-disagg:
+    - mi355x-amds_06
+    - mi355x-amds_07
+    - mi355x-amds_08
+    - mi355x-amds_12
+    - mi355x-amds_14
+    - mi355x-amds_16
+    - mi355x-amds_17
+    - mi355x-amds_18
+    - mi355x-amds_19
+  gb200:
+    - gb200-nv_0
+    - gb200-nv_1
+    - gb200-nv_2
+  b300:
+    - b300-nv_01
+    - b300-nv_02
+    - b300-nv_03
+    - b300-nv_04
+    - b300-nv_05
+    - b300-nv_06
+    - b300-nv_07
+    - b300-nv_08
+    - b300-nv_09
+    - b300-nv_10
+    - b300-nv_11
+    - b300-nv_12
+    - b300-nv_13
+    - b300-nv_14
+    - b300-nv_15
+    - b300-nv_16
+    - b300-nv_17
+  b300-p1:
+    - b300-nv_13
+    - b300-nv_14
+    - b300-nv_15
+    - b300-nv_16
+    - b300-nv_17
+  gb300:
+    - gb300-nv_0
+    - gb300-nv_1
+    - gb300-nv_2
+  rtx6000pro:
+    - rtx6000pro-lat_00
+  rtx6000pro-lat:
+    - rtx6000pro-lat_00
+  cluster:h100-cw:
+    - h100-cw_00
+    - h100-cw_01
+  cluster:h100-dgxc:
+    - h100-dgxc-slurm_00
+    - h100-dgxc-slurm_01
+    - h100-dgxc-slurm_02
+    - h100-dgxc-slurm_03
+    - h100-dgxc-slurm_04
+    - h100-dgxc-slurm_05
+    - h100-dgxc-slurm_06
+    - h100-dgxc-slurm_07
+    - h100-dgxc-slurm_08
+    - h100-dgxc-slurm_09
+    - h100-dgxc-slurm_10
+    - h100-dgxc-slurm_11
+    - h100-dgxc-slurm_12
+    - h100-dgxc-slurm_13
+    - h100-dgxc-slurm_14
+    - h100-dgxc-slurm_15
+    - h100-dgxc-slurm_16
+    - h100-dgxc-slurm_17
+    - h100-dgxc-slurm_18
+    - h100-dgxc-slurm_19
+  cluster:h200-cw:
+    - h200-cw_00
+    - h200-cw_01
+  cluster:h200-dgxc:
+    - h200-dgxc-slurm_0
+    - h200-dgxc-slurm_1
+    - h200-dgxc-slurm_2
+    - h200-dgxc-slurm_3
+    - h200-dgxc-slurm_4
+    - h200-dgxc-slurm_5
+    - h200-dgxc-slurm_6
+    - h200-dgxc-slurm_7
+    - h200-dgxc-slurm_8
+    - h200-dgxc-slurm_9
+    - h200-dgxc-slurm_10
+    - h200-dgxc-slurm_11
+    - h200-dgxc-slurm_12
+    - h200-dgxc-slurm_13
+  cluster:h200-nb:
+    - h200-nb_0
+  cluster:b200-nscale:
+    - b200-nscale-slurm_0
+    - b200-nscale-slurm_1
+    - b200-nscale-slurm_2
+    - b200-nscale-slurm_3
+    - b200-nscale-slurm_4
+    - b200-nscale-slurm_5
+    - b200-nscale-slurm_6
+    - b200-nscale-slurm_7
+    - b200-nscale-slurm_8
+  cluster:b200-dgxc:
+    - b200-dgxc_00
+    - b200-dgxc_01
+    - b200-dgxc_02
+    - b200-dgxc_03
+    - b200-dgxc_04
+    - b200-dgxc_05
+    - b200-dgxc_06
+    - b200-dgxc_07
+    - b200-dgxc_08
+    - b200-dgxc_09
+  cluster:b300-cw:
+    - b300-cw_0
+    - b300-cw_01
+    - b300-cw_02
+    - b300-cw_03
+    - b300-cw_04
+  cluster:b300-nv:
+    - b300-nv_01
+    - b300-nv_02
+    - b300-nv_03
+    - b300-nv_04
+    - b300-nv_05
+    - b300-nv_06
+    - b300-nv_07
+    - b300-nv_08
+    - b300-nv_09
+    - b300-nv_10
+    - b300-nv_11
+    - b300-nv_12
+    - b300-nv_13
+    - b300-nv_14
+    - b300-nv_15
+    - b300-nv_16
+    - b300-nv_17
+  cluster:gb200-nv:
+    - gb200-nv_0
+    - gb200-nv_1
+    - gb200-nv_2
+    - gb200-nv_3
+  cluster:gb300-nv:
+    - gb300-nv_0
+    - gb300-nv_1
+    - gb300-nv_2
+  cluster:rtx6000pro-lat:
+    - rtx6000pro-lat_00
+  cluster:mi300x-amds:
+    - mi300x-amds_00
+    - mi300x-amds_01
+    - mi300x-amds_02
+    - mi300x-amds_03
+    - mi300x-amds_04
+    - mi300x-amds_05
+    - mi300x-amds_06
+    - mi300x-amds_07
+    - mi300x-amds_08
+  cluster:mi300x-tw:
+    - mi300x-tw_00
+    - mi300x-tw_01
+  cluster:mi325x-amds:
+    - mi325x-amds_00
+    - mi325x-amds_01
+    - mi325x-amds_02
+    - mi325x-amds_03
+    - mi325x-amds_04
+    - mi325x-amds_05
+    - mi325x-amds_06
+    - mi325x-amds_07
+    - mi325x-amds_08
+    - mi325x-amds_09
+  cluster:mi355x-amds:
+    - mi355x-amds_00
+    - mi355x-amds_01
+    - mi355x-amds_02
+    - mi355x-amds_03
+    - mi355x-amds_04
+    - mi355x-amds_05
+    - mi355x-amds_06
+    - mi355x-amds_07
+    - mi355x-amds_08

@@ -1,0 +1,234 @@
+"""The commands and their options, as the tables from which both the parser and --help work."""
+
+from __future__ import annotations
+
+from runner_resolver.lookup.job import FLAGS, SWITCHES
+
+# Flag -> (name of its value, or None for a switch; description)
+OPTIONS: dict[str, tuple[str | None, str]] = {
+    **{flag: (None if name in SWITCHES else "VALUE", f"instead of ${name}") for name, flag in FLAGS.items()},
+    "--config": ("FILE", "the runners.yaml to use, instead of $RESOLVER_CONFIG"),
+    "--cluster": ("NAME", "the cluster, instead of the runner's"),
+    "--runner-label": ("LABEL", "a runner label that reaches one cluster"),
+    "--dir": ("KEY=PATH", "replace one of the cluster's directories; may be repeated"),
+    "--probe-timeout": ("SECONDS", "how long a mount may take to answer (10, or $RESOLVER_PROBE_TIMEOUT)"),
+    "--format": ("FORMAT", ""),
+    "--fallback-model-path": ("PATH", "the answer for a model that the cluster does not map"),
+    "--to-create": (None, "print the directories that a launcher creates, one on each line"),
+    "--srtctl-root": ("DIR", "the srt-slurm clone ($GITHUB_WORKSPACE/srt-slurm)"),
+    "--output": ("FILE", "write the result to this file"),
+    "--set": ("KEY=VALUE", "set a dotted key to a YAML value; may be repeated"),
+    "--set-text": ("KEY=TEXT", "set a dotted key to text; may be repeated"),
+    "--remove": ("KEY", "remove a dotted key; may be repeated"),
+    "--if-present": (None, "leave alone the keys that the file does not have"),
+    "--any-revision": (None, "only warn of what depends on srt-slurm's revision"),
+    "--recipes": ("DIR", "the folder that CONFIG_FILE calls recipes/"),
+    "--dry-run": (None, "show a diff and change nothing"),
+    "--check": (None, "change nothing, and fail unless the recipes agree with the lanes"),
+    "--producer-sha": ("COMMIT", "the expected producer, instead of the cluster's pin"),
+    "--svg": ("FILE", "draw watts over time"),
+    "--launchers": ("DIR", "where the launch_*.sh are (runners/ beside the config's folder)"),
+    "--baseline": ("FILE", "accept the findings that this file lists"),
+    "--write-baseline": ("FILE", "list all of today's findings in this file"),
+    "--verbose": (None, "list every finding, also of the kinds that are otherwise counted"),
+    "--nodes": ("LIST", "also check these compute nodes, through srun"),
+    "--power": (None, "also check what a power rollout needs"),
+    "--recipe": ("RECIPE", "with --power: the recipe whose ports and needs are checked"),
+    "--timeout": ("SECONDS", "how long a mount, node or exporter may take (10, or $RESOLVER_PROBE_TIMEOUT)"),
+    "--help": (None, ""),
+    "--version": (None, ""),
+}
+SYNONYMS = {"--runner-config": "--config", "--runner-name": "--runner", "-h": "--help", "-o": "--output"}
+JOB_OPTIONS = ("--cluster", "--runner-label", *FLAGS.values(), "--dir", "--probe-timeout")
+
+_EXPORTS = "shell json github-env"
+_JOB = "--cluster b200-dgxc --framework sglang --model-prefix dsr1 --precision fp8"
+_MASTERS = "configs/*-master.yaml --recipes benchmarks/multi_node/srt-slurm-recipes"
+
+
+class Command:
+    """`function` is `module.name` in this package. `operands` reads as it does in a usage line."""
+
+    def __init__(
+        self,
+        name: str,
+        function: str,
+        summary: str,
+        example: str,
+        operands: str = "",
+        options: str = "",
+        formats: str = "text json",
+        takes_job: bool = True,
+    ) -> None:
+        self.name = name
+        self.function = function
+        self.summary = summary
+        self.example = example
+        self.operands = operands.split()
+        self.options = options.split()
+        self.formats = formats.split()
+        self.takes_job = takes_job
+
+
+_ALL = (
+    Command(
+        "model",
+        "lookups.model",
+        "the job's checkpoint: MODEL_PATH and its names",
+        _JOB,
+        options="--fallback-model-path",
+        formats=_EXPORTS,
+    ),
+    Command(
+        "paths",
+        "lookups.paths",
+        "the cluster's directories, or the bare value of one",
+        "squash-dir --cluster gb300-nv",
+        operands="[KEY]",
+        options="--to-create",
+        formats=_EXPORTS,
+    ),
+    Command(
+        "image",
+        "lookups.image",
+        "an image's squash file and enroot URI, and how the cluster imports it",
+        "lmsysorg/sglang:v0.5.16-cu130 --cluster b300-nv",
+        operands="[REF]",
+        formats=_EXPORTS,
+    ),
+    Command(
+        "cluster",
+        "lookups.cluster",
+        "partition, account, limits, GPUs per node and architecture",
+        "--cluster gb200-nv --multinode",
+        formats=_EXPORTS,
+    ),
+    Command(
+        "srtslurm",
+        "recipes.srtslurm",
+        "the job's srtslurm.yaml",
+        f"{_JOB} --image lmsysorg/sglang:v0.5.16-cu130 --srtctl-root /ws/srt-slurm",
+        options="--srtctl-root --output",
+        formats="yaml json",
+    ),
+    Command(
+        "recipe",
+        "recipes.recipe",
+        "the recipe that the job will submit, and where it comes from",
+        "--cluster b300-nv --workspace . --config-file recipes/a.yaml",
+        formats=_EXPORTS,
+    ),
+    Command(
+        "recipe edit",
+        "recipes.edit",
+        "change values in a recipe, as YAML",
+        "a.yaml --set health_check.max_attempts=720 --output b.yaml",
+        operands="RECIPE[:SELECTOR]",
+        options="--set --set-text --remove --if-present --output",
+        formats="text",
+        takes_job=False,
+    ),
+    Command(
+        "preflight",
+        "recipes.preflight",
+        "a recipe's nodes, processes and ports, or why it must not be submitted",
+        "a.yaml --any-revision",
+        operands="RECIPE[:SELECTOR]",
+        options="--any-revision",
+    ),
+    Command(
+        "power lane",
+        "power.lane",
+        "whether the job records power, and with which producer and exporter",
+        f"{_JOB} --workspace . --config-file recipes/a.yaml",
+        formats=_EXPORTS,
+    ),
+    Command(
+        "power producer",
+        "power.producer",
+        "the cluster's pinned srt-slurm, whatever the job",
+        "--cluster h200-dgxc",
+        formats=_EXPORTS,
+    ),
+    Command(
+        "power enable",
+        "power.enable",
+        "add the power block to the enrolled recipes of master files, or to named recipes",
+        f"{_MASTERS} --dry-run",
+        operands="MASTER|RECIPE...",
+        options="--recipes --dry-run --check",
+        formats="text json github",
+    ),
+    Command(
+        "power report",
+        "power.report",
+        "check a power artifact, and give its watts and joules",
+        "LOGS --cluster b300-nv --svg power.svg",
+        operands="LOGS",
+        options="--producer-sha --svg",
+        formats="text json markdown",
+    ),
+    Command(
+        "validate",
+        "configs.validate",
+        "all errors of a config",
+        "configs/runners.yaml",
+        operands="[FILE]",
+        takes_job=False,
+    ),
+    Command("schema", "configs.schema", "the config's JSON Schema", "", formats="json", takes_job=False),
+    Command(
+        "diff",
+        "configs.diff",
+        "which answers differ between two configs",
+        "configs/runners.yaml configs/runners.yaml",
+        operands="OLD NEW",
+        takes_job=False,
+    ),
+    Command(
+        "embed",
+        "configs.embed",
+        "write a copy of this archive with another config built in",
+        "configs/runners.yaml --output site.pyz",
+        operands="CONFIG",
+        options="--output",
+        formats="text",
+        takes_job=False,
+    ),
+    Command(
+        "explain",
+        "operators.explain",
+        "every rule and candidate behind a job's answers, with its line",
+        _JOB,
+        operands="[LOOKUP...]",
+        options="--fallback-model-path",
+    ),
+    Command(
+        "list",
+        "operators.inventory",
+        "clusters, runners, and which model is where",
+        "models --cluster b300-nv --format markdown",
+        operands="[clusters|runners|models]",
+        options="--cluster",
+        formats="text json markdown",
+        takes_job=False,
+    ),
+    Command(
+        "audit",
+        "operators.audit",
+        "check every benchmark config against every cluster that its label reaches",
+        _MASTERS,
+        operands="MASTER...",
+        options="--recipes --launchers --baseline --write-baseline --verbose",
+        formats="text json github",
+        takes_job=False,
+    ),
+    Command(
+        "doctor",
+        "operators.doctor",
+        "on a cluster: check its directories, checkpoints and programs",
+        "--cluster b300-nv --nodes 'b300-[001-018]' --power --recipe a.yaml",
+        options="--nodes --power --recipe --timeout --verbose",
+    ),
+)
+COMMANDS = {command.name: command for command in _ALL}

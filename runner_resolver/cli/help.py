@@ -1,0 +1,61 @@
+"""--help and --version."""
+
+from __future__ import annotations
+
+import hashlib
+
+from runner_resolver import __version__
+from runner_resolver.cli.commands import COMMANDS, JOB_OPTIONS, OPTIONS, Command
+from runner_resolver.cli.invocation import Invocation
+
+_PROGRAM = "resolver.pyz"
+_EXIT_CODES = "Exit status: 0 an answer; 1 no answer, or a check failed; 2 bad usage or an invalid config."
+
+
+def show_help(call: Invocation) -> int:
+    command = call.arguments.command
+    call.print(_command_help(command) if command else _overview())
+    return 0
+
+
+def show_version(call: Invocation) -> int:
+    config = call.config()
+    digest = hashlib.sha256(config.source).hexdigest()
+    call.print(f"resolver {__version__}\nconfig: {config.origin}\nsha256: {digest}")
+    return 0
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<16}{command.summary}" for name, command in COMMANDS.items())
+    return f"""\
+usage: {_PROGRAM} COMMAND [OPTION...]
+
+Answers from runners.yaml where a cluster keeps its models, directories and images.
+
+{commands}
+
+The job is read from RUNNER_NAME, FRAMEWORK, MODEL_PREFIX, PRECISION, MODEL and so on; a flag beats
+its variable. `{_PROGRAM} COMMAND --help` has the options and an example. In a launcher:
+
+  eval "$(./{_PROGRAM} model || echo false)" || exit
+
+{_EXIT_CODES}"""
+
+
+def _command_help(command: Command) -> str:
+    usage = " ".join([_PROGRAM, command.name, *command.operands, "[OPTION...]"])
+    lines = [f"usage: {usage}", "", f"{command.summary[0].upper()}{command.summary[1:]}.", "", "options:"]
+    lines += map(_option, (*command.options, "--config"))
+    if len(command.formats) > 1:
+        lines.append(_option("--format", f"{', '.join(command.formats)}; the first is the default"))
+    if command.takes_job:
+        lines += ["", "the job:", *map(_option, JOB_OPTIONS)]
+    example = f"  ./{_PROGRAM} {command.name} {command.example}".rstrip()
+    return "\n".join([*lines, "", "example:", example, "", _EXIT_CODES])
+
+
+def _option(flag: str, description: str = "") -> str:
+    value, standard = OPTIONS[flag]
+    if value is None and flag in JOB_OPTIONS:
+        flag = f"--[no-]{flag[2:]}"
+    return f"  {flag + ' ' + (value or ''):<30}{description or standard}"

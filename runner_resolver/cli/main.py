@@ -1,0 +1,85 @@
+"""Runs one command, and turns every failure into a message and an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.config.load import Installation
+from runner_resolver.errors import InvalidConfig, ResolverError, printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import NoReturn
+
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def console() -> NoReturn:
+    """The `resolver` command of the wheel."""
+    main(Installation(sys.argv[0]))
+
+
+def main(installation: Installation) -> NoReturn:
+    # All output is flushed as it is written, and tearing the interpreter down is a tenth of a lookup.
+    os._exit(run(sys.argv[1:], os.environ, installation))
+
+
+def run(words: list[str], environment: Mapping[str, str], installation: Installation) -> int:
+    call = Invocation(environment, installation)
+    try:
+        try:
+            call.arguments.parse(words)
+            return _dispatch(call)
+        finally:
+            call.tell_warnings()
+    except InvalidConfig as error:
+        message, status = str(error), error.exit_code
+    except ResolverError as error:
+        message, status = f"resolver: {printable(str(error))}", error.exit_code
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except KeyboardInterrupt:
+        message, status = "resolver: interrupted", _INTERRUPTED
+    except ModuleNotFoundError as error:
+        message, status = f"resolver: the Python module {error.name} is missing; `make` builds it in", 1
+    except (OSError, MemoryError) as error:
+        message, status = f"resolver: {printable(str(error)) or 'out of memory'}", 1
+    except Exception as error:
+        if environment.get("RESOLVER_DEBUG"):
+            raise
+        message = f"resolver: internal error: {printable(repr(error))}; RESOLVER_DEBUG=1 shows where"
+        status = 1
+    call.tell(message)
+    _fail_the_shell(call)
+    return status
+
+
+def _dispatch(call: Invocation) -> int:
+    arguments = call.arguments
+    if arguments.has("--version"):
+        function = "help.show_version"
+    elif arguments.has("--help") or arguments.command is None:
+        function = "help.show_help"
+    else:
+        function = arguments.command.function
+    module, name = function.split(".")
+    status: int = getattr(__import__(f"runner_resolver.cli.{module}", fromlist=[name]), name)(call)
+    return status
+
+
+def _fail_the_shell(call: Invocation) -> None:
+    """`eval` of no output succeeds, so a failed lookup prints a statement that fails."""
+    arguments = call.arguments
+    is_paths = arguments.command is not None and arguments.command.name == "paths"
+    is_bare_value = is_paths and (arguments.operands or arguments.has("--to-create"))
+    known = arguments.command.formats if arguments.command else ["shell", "json", "github-env"]
+    chosen = arguments.format if arguments.format in known else known[0]
+    try:
+        if chosen == "shell" and not is_bare_value and not os.isatty(1):
+            call.print("false")
+    except (ResolverError, OSError):
+        pass
