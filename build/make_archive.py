@@ -23,7 +23,16 @@ def run_shiv(work: Path) -> Path:
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(BUILD.parent / "runner_resolver", staged / "runner_resolver", ignore=ignore)
     output = work / "shiv.pyz"
-    shiv = [sys.executable, "-m", "shiv", "--reproducible", "--site-packages", staged, "--output-file", output]
+    shiv = [
+        sys.executable,
+        "-m",
+        "shiv",
+        "--reproducible",
+        "--site-packages",
+        staged,
+        "--output-file",
+        output,
+    ]
     pip = ["--quiet", "--disable-pip-version-check", "--require-hashes", "-r", BUILD / "requirements.txt"]
     subprocess.run([*map(str, shiv + pip)], check=True)
     return output

@@ -103,4 +103,6 @@ class Arguments:
         if len(self.operands) < len(required):
             raise UsageError(f"{command.name} needs {' '.join(required)}; see `{command.name} --help`")
         if len(self.operands) > len(command.operands) and "..." not in "".join(command.operands):
-            raise UsageError(f"unexpected argument {self.operands[len(command.operands)]!r} for {command.name}")
+            raise UsageError(
+                f"unexpected argument {self.operands[len(command.operands)]!r} for {command.name}"
+            )

@@ -161,7 +161,7 @@ _ALL = (
     ),
     Command(
         "power report",
-        "power.report",
+        "power_report.report",
         "check a power artifact, and give its watts and joules",
         "LOGS --cluster b300-nv --svg power.svg",
         operands="LOGS",
@@ -215,7 +215,7 @@ _ALL = (
     ),
     Command(
         "audit",
-        "operators.audit",
+        "audit.audit",
         "check every benchmark config against every cluster that its label reaches",
         _MASTERS,
         operands="MASTER...",

@@ -43,7 +43,9 @@ def diff(call: Invocation) -> int:
     for change in changes:
         if heading != (change.cluster, change.lookup, change.job):
             heading = (change.cluster, change.lookup, change.job)
-            call.print(paint(call, printable(f"{change.cluster}: {change.lookup}, for {change.job}"), "title"))
+            call.print(
+                paint(call, printable(f"{change.cluster}: {change.lookup}, for {change.job}"), "title")
+            )
         call.print(printable(f"  {change.name}: {change.old or '(none)'} -> {change.new or '(none)'}"))
     call.print(f"{count(len(changes), 'answer')} changed." if changes else "No answer changes.")
     return 1 if changes else 0

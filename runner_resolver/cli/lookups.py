@@ -1,4 +1,4 @@
-"""The lookups that every launcher makes. Each imports only what it needs, since start-up is all their cost."""
+"""The lookups that every launcher makes. Each imports only what it needs: start-up is its whole cost."""
 
 from __future__ import annotations
 

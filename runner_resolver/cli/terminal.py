@@ -17,9 +17,9 @@ _ANNOTATIONS = {ERROR: "error", WARNING: "warning", UNCHECKED: "notice"}
 _REDRAW_SECONDS = 0.1
 
 
-def paint(call: Invocation, text: str, style: str) -> str:
+def paint(call: Invocation, text: str, style: str, stream: int = 1) -> str:
     wanted = not call.environment.get("NO_COLOR") and call.environment.get("TERM") != "dumb"
-    return f"\033[{_COLOURS[style]}m{text}\033[0m" if wanted and os.isatty(1) else text
+    return f"\033[{_COLOURS[style]}m{text}\033[0m" if wanted and os.isatty(stream) else text
 
 
 @contextmanager
@@ -63,15 +63,16 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> s
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
-def finding_line(call: Invocation, finding: Finding) -> str:
+def finding_line(call: Invocation, finding: Finding, stream: int = 1) -> str:
     """Return a finding as text, or as the workflow command that annotates its line on GitHub."""
-    message = printable(f"{finding.subject}: {finding.message}" if finding.subject else finding.message)
+    is_told = finding.path.endswith(finding.subject.removeprefix("recipes/"))
+    message = printable(finding.message if is_told else f"{finding.subject}: {finding.message}")
     if call.arguments.format == "github":
         properties = {"file": finding.path, "line": finding.line, "title": finding.rule}
         joined = ",".join(f"{key}={_property(str(value))}" for key, value in properties.items() if value)
         return f"::{_ANNOTATIONS[finding.severity]} {joined}::{message.replace('%', '%25')}"
     place = f"{printable(finding.place)}: " if finding.path else ""
-    return f"{place}{paint(call, finding.severity, finding.severity)}: {message} [{finding.rule}]"
+    return f"{place}{paint(call, finding.severity, finding.severity, stream)}: {message} [{finding.rule}]"
 
 
 def _property(text: str) -> str:

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 CLUSTER = "cluster:"
 DEFAULT = "default"
+PER_CLUSTER = ("paths", "models", "images", "slurm", "environment", "srtslurm", "power")
+# The keys of `models` below the cluster.
+KEYED_BY = ("framework", "model-prefix", "precision")
 
 # What a `when` can test, and the variable that holds it.
 CONDITIONS = {
@@ -99,6 +102,14 @@ def listed(node: Any) -> list[Any]:
     return node if isinstance(node, list) else [node]
 
 
+def nodes(node: Any, where: KeyPath) -> Iterator[tuple[Any, KeyPath]]:
+    """Yield every mapping and list from `node` down."""
+    if isinstance(node, (dict, list)):
+        yield node, where
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from nodes(child, (*where, key))
+
+
 def variants(node: Any, where: KeyPath, key: str = "value") -> Iterator[tuple[Variant, KeyPath]]:
     """Yield the variants of a setting, which is a bare value, one mapping, or a list of either."""
     for index, item in enumerate(listed(node)):
@@ -108,7 +119,7 @@ def variants(node: Any, where: KeyPath, key: str = "value") -> Iterator[tuple[Va
 
 
 def model_entries(config: Config, cluster: str) -> Iterator[tuple[Variant, KeyPath]]:
-    """Yield every model variant of a cluster. Its key path holds framework, prefix and precision at 2 to 4."""
+    """Yield every model variant of a cluster. Its key path has the keys of KEYED_BY at 2 to 4."""
     label = CLUSTER + cluster
     for framework, prefixes in config.section("models").get(label, {}).items():
         for prefix, precisions in prefixes.items():

@@ -41,7 +41,10 @@ class ImageReference:
         self._require(not registry or _made_of(host, _ALPHANUMERIC, ".-"), f"{host!r} is not a host name")
         self._require(not port_colon or _made_of(port, "0123456789", ""), f"{port!r} is not a port")
         self._require(
-            "@" not in rest and (not marker or (len(self.digest) == 64 and _made_of(self.digest, _LOWER[26:] + "abcdef", ""))),
+            "@" not in rest
+            and (
+                not marker or (len(self.digest) == 64 and _made_of(self.digest, _LOWER[26:] + "abcdef", ""))
+            ),
             "a digest is @sha256: and 64 hex digits",
         )
         for part in self.name.split("/"):

@@ -36,7 +36,7 @@ def check(config: Config, cluster: str, problems: Problems) -> None:
         if section == "images":
             blocks = [(config.section(section).get(CLUSTER + cluster), (section, CLUSTER + cluster))]
         else:
-            blocks = list(config.fields(section, cluster).values())  # type: ignore[arg-type]
+            blocks = list(config.fields(section, cluster).values())
         for node, where in blocks:
             for template, place in _templates(node, where):
                 paths.check_references(template, place)
@@ -125,13 +125,17 @@ class _Paths:
                 continue
             if not self._declared(name):
                 known = JOB_REFERENCES if name.isupper() else self.directories
-                self.problems.add(where, f"unknown reference ${{{name}}} on {self.cluster}{alternatives(name, known)}")
+                self.problems.add(
+                    where, f"unknown reference ${{{name}}} on {self.cluster}{alternatives(name, known)}"
+                )
             elif index or not template.startswith("${"):
                 self.problems.add(where, f"${{{name}}} is a directory, so it can only start a path")
 
     def check_mounts(self) -> None:
         mounted = self.config.mounted_directories(self.cluster)
-        templates = [(variant["path"], at) for key in mounted for variant, at in self.directories.get(key, ())]
+        templates = [
+            (variant["path"], at) for key in mounted for variant, at in self.directories.get(key, ())
+        ]
         mounts, where = self.config.fields("srtslurm", self.cluster).get("mounts", ({}, ()))
         for target, node in mounts.items():
             templates += [(variant.get("value", ""), at) for variant, at in variants(node, (*where, target))]
@@ -145,14 +149,20 @@ class _Paths:
             seen: set[frozenset[str]] = set()
             unjudged = None
             for index, template in enumerate(entry.get("model-paths", ())):
-                paths = frozenset(posixpath.normpath(path) for path in self._expand(template)) if template else None
+                paths = (
+                    frozenset(posixpath.normpath(path) for path in self._expand(template))
+                    if template
+                    else None
+                )
                 if not paths:
                     continue
                 place = (*where, "model-paths", index)
                 if paths in seen:
                     self.problems.add(place, f"duplicate path {min(paths)!r}")
                 elif unjudged:
-                    problem = f"can never be chosen: {unjudged!r} is node-local, so it is taken without a probe"
+                    problem = (
+                        f"can never be chosen: {unjudged!r} is node-local, so it is taken without a probe"
+                    )
                     self.problems.add(place, problem)
                 seen.add(paths)
                 if not unjudged and self._always_node_local(template):

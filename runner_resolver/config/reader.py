@@ -93,7 +93,9 @@ class _Reader:
         self._next()
         following = self._next()
         if not isinstance(following, events.StreamEndEvent):
-            self._problems.add((), "a second document is not allowed; remove this '---'", _position(following))
+            self._problems.add(
+                (), "a second document is not allowed; remove this '---'", _position(following)
+            )
         return root
 
     def _node(self, event: Any, where: KeyPath) -> Node:
@@ -141,7 +143,9 @@ class _Reader:
         entries: dict[str, Node] = {}
         indent = None
         while not isinstance(event := self._next(), events.MappingEndEvent):
-            key = self._node(event, (*where, "?") if isinstance(event, events.CollectionStartEvent) else where)
+            key = self._node(
+                event, (*where, "?") if isinstance(event, events.CollectionStartEvent) else where
+            )
             name = key.value if isinstance(key.value, str) else "?"
             place = (*where, name)
             event = self._next()

@@ -3,7 +3,17 @@
 from __future__ import annotations
 
 from runner_resolver.config import path_rules
-from runner_resolver.config.data import CLUSTER, DEFAULT, Config, listed, model_entries, variants
+from runner_resolver.config.data import (
+    CLUSTER,
+    DEFAULT,
+    KEYED_BY,
+    PER_CLUSTER,
+    Config,
+    listed,
+    model_entries,
+    nodes,
+    variants,
+)
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.patterns import matches
 from runner_resolver.config.problems import Problems
@@ -11,13 +21,10 @@ from runner_resolver.errors import NoAnswer, did_you_mean, nearest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import Any
 
     from runner_resolver.config.data import KeyPath, Variant
 
-_PER_CLUSTER = ("paths", "models", "images", "slurm", "environment", "srtslurm", "power")
-_KEYED_BY = ("framework", "model-prefix", "precision")
 # Variables through which a value would be run as code, or would replace an answer.
 _RESERVED = ("BASH*", "ENV", "IFS", "PATH", "PS4", "PROMPT_COMMAND", "SHELLOPTS", "LD_PRELOAD", "CLUSTER_*")
 _MAX_VARIANTS = 200
@@ -27,8 +34,8 @@ def check(config: Config, problems: Problems) -> None:
     _check_labels(config, problems)
     _check_membership(config, problems)
     _check_frameworks(config, problems)
-    for section in _PER_CLUSTER:
-        for node, where in _nodes(config.section(section), (section,)):
+    for section in PER_CLUSTER:
+        for node, where in nodes(config.section(section), (section,)):
             if isinstance(node, dict):
                 _check_override(node, where, problems)
             elif not str(where[-1]).endswith("-aliases"):  # Every alias that matches counts, not the first.
@@ -44,20 +51,12 @@ def check(config: Config, problems: Problems) -> None:
                 problems.add(where, f"{name} is the shell's or the resolver's own, and cannot be set here")
 
 
-def _nodes(node: Any, where: KeyPath) -> Iterator[tuple[Any, KeyPath]]:
-    """Yield every mapping and list from `node` down."""
-    if isinstance(node, (dict, list)):
-        yield node, where
-        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _nodes(child, (*where, key))
-
-
 def _check_labels(config: Config, problems: Problems) -> None:
     if "labels" not in config.data:
         return
     # From the positions, so that a label whose members are invalid still counts as declared.
     declared = {at[1] for at in problems.positions if len(at) == 2 and at[0] in ("labels", "runner-prefixes")}
-    for section in ("hardware", *_PER_CLUSTER):
+    for section in ("hardware", *PER_CLUSTER):
         for label in config.section(section):
             if label not in declared and (label.startswith(CLUSTER) or section == "hardware"):
                 problem = f"unknown runner label {label!r}: 'labels' does not declare it"
@@ -83,8 +82,8 @@ def _check_frameworks(config: Config, problems: Problems) -> None:
             known.add(name)
             if meant := nearest(name, {DEFAULT, *declared}, cutoff=0.8):
                 problems.add(("models", label, name), f"not in 'frameworks'; did you mean {meant!r}?")
-    for section in _PER_CLUSTER:
-        for node, where in _nodes(config.section(section), (section,)):
+    for section in PER_CLUSTER:
+        for node, where in nodes(config.section(section), (section,)):
             if isinstance(node, dict) and "when" in where[-2:]:
                 for pattern in filter(None, listed(node.get("framework"))):
                     if isinstance(pattern, str) and not any(matches(pattern, name) for name in known):
@@ -118,7 +117,7 @@ def _check_order(items: list[Any], where: KeyPath, problems: Problems) -> None:
 
 def _fixed_by_keys(where: KeyPath) -> dict[str, str]:
     keys = where[2:5] if where[0] == "models" else ()
-    return {name: key for name, key in zip(_KEYED_BY, keys) if key != DEFAULT}
+    return {name: key for name, key in zip(KEYED_BY, keys) if key != DEFAULT}
 
 
 def _covered(condition: Variant, others: list[Variant]) -> bool:

@@ -196,7 +196,10 @@ SCHEMA = Record(
         "hardware": (Table(_LABEL, _HARDWARE), "The nodes behind a label."),
         "frameworks": (List(_NAME), "The values of FRAMEWORK. Any other is refused."),
         "paths": (Table(_CLUSTER, _DIRECTORIES), "Each cluster's directories."),
-        "models": (Table(_CLUSTER, _MODELS), "Checkpoints, by cluster, framework, model prefix and precision."),
+        "models": (
+            Table(_CLUSTER, _MODELS),
+            "Checkpoints, by cluster, framework, model prefix and precision.",
+        ),
         "images": (Table(_CLUSTER, _one_or_more(_IMAGE_RULE)), "How images become squash files."),
         "slurm": (Table(_CLUSTER_OR_DEFAULT, _SLURM), "The scheduler's settings."),
         "environment": (Table(_CLUSTER, Table(_VARIABLE, _TEXT_SETTING)), "Variables that jobs need there."),

@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
     from runner_resolver.config.data import KeyPath
 
-_KINDS = {str: "a single value", list: "a list, each item as '- item'", dict: "a mapping of 'key: value' lines"}
+_KINDS: dict[type, str] = {
+    str: "a single value",
+    list: "a list, each item as '- item'",
+    dict: "a mapping of 'key: value' lines",
+}
 
 
 class Shape:
@@ -170,7 +174,9 @@ class Record(Shape, strictyaml.Map):
 
     kind = dict
 
-    def __init__(self, fields: dict[str, tuple[Shape, str]], required: Sequence[str] = (), name: str = "") -> None:
+    def __init__(
+        self, fields: dict[str, tuple[Shape, str]], required: Sequence[str] = (), name: str = ""
+    ) -> None:
         keys = {key if key in required else strictyaml.Optional(key): fields[key][0] for key in fields}
         strictyaml.Map.__init__(self, keys)
         self.fields = fields
@@ -183,7 +189,9 @@ class Record(Shape, strictyaml.Map):
             if name in self.fields:
                 data[name] = self.fields[name][0].check(node, (*where, name), problems)
             else:
-                problems.add((*where, name), f"unknown key{alternatives(name, self.fields)}", node.key_position)
+                problems.add(
+                    (*where, name), f"unknown key{alternatives(name, self.fields)}", node.key_position
+                )
         for name in self.required:
             # Beside an unknown key, the missing one is most likely that key, misspelt.
             if name not in value and value.keys() <= self.fields.keys():
@@ -195,7 +203,9 @@ class Record(Shape, strictyaml.Map):
         return {"$ref": f"#/definitions/{self.name}"} if self.name else self.definition()
 
     def definition(self) -> dict[str, Any]:
-        properties = {key: {"description": text, **shape.json_schema()} for key, (shape, text) in self.fields.items()}
+        properties = {
+            key: {"description": text, **shape.json_schema()} for key, (shape, text) in self.fields.items()
+        }
         schema = {"type": "object", "additionalProperties": False, "properties": properties}
         return {**schema, "required": list(self.required)} if self.required else schema
 

@@ -18,7 +18,9 @@ def all_runners(config: Config) -> list[str]:
 
 def clusters_of_runner(config: Config, runner: str) -> list[str]:
     """Return the clusters that claim a runner. More than one means that the config cannot tell."""
-    labels = {label: members for label, members in config.section("labels").items() if label.startswith(CLUSTER)}
+    labels = {
+        label: members for label, members in config.section("labels").items() if label.startswith(CLUSTER)
+    }
     prefix = runner_prefix(runner)
     found = [label for label, members in labels.items() if runner in members]
     found = found or [label for label, known in config.section("runner-prefixes").items() if prefix in known]
@@ -45,14 +47,18 @@ def find_cluster(config: Config, job: Job, name: str | None = None) -> str:
     if name:
         cluster = name.removeprefix(CLUSTER)
         if cluster not in config.clusters():
-            raise NoAnswer(f"unknown cluster {name!r} (from --cluster){alternatives(cluster, config.clusters())}")
+            raise NoAnswer(
+                f"unknown cluster {name!r} (from --cluster){alternatives(cluster, config.clusters())}"
+            )
         return cluster
     runner = job.get("RUNNER_NAME")
     if not runner:
         raise UsageError("no cluster: set RUNNER_NAME or pass --cluster")
     found = clusters_of_runner(config, runner)
     if len(found) > 1:
-        raise NoAnswer(f"{job.describe('RUNNER_NAME')} could be in {' or '.join(found)}; list it or pass --cluster")
+        raise NoAnswer(
+            f"{job.describe('RUNNER_NAME')} could be in {' or '.join(found)}; list it or pass --cluster"
+        )
     if not found:
         hint = did_you_mean(runner, all_runners(config)) or "; pass --cluster to name one"
         raise NoAnswer(f"{job.describe('RUNNER_NAME')} is in no cluster of {config.origin}{hint}")

@@ -18,7 +18,7 @@ def find_lane(site: Site) -> Variant | None:
     field = site.fields("power").get("lanes")
     chosen = site.select(*field) if field else None
     if chosen:
-        site.note(chosen[1], f"power lane: {_describe(chosen[0])}")
+        site.note(chosen[1], f"power lane: {describe_when(chosen[0])}")
     return chosen[0] if chosen else None
 
 
@@ -26,7 +26,9 @@ def require_lane(site: Site) -> Variant:
     lane = find_lane(site)
     if lane is None:
         kind = _SWITCH_WORDS["agentic"][site.job.is_on("IS_AGENTIC")]
-        job = " ".join(site.job.get(name) or f"(no {name})" for name in ("MODEL_PREFIX", "PRECISION", "FRAMEWORK"))
+        job = " ".join(
+            site.job.get(name) or f"(no {name})" for name in ("MODEL_PREFIX", "PRECISION", "FRAMEWORK")
+        )
         raise NoAnswer(f"power is not available for {kind} {job} on {site.cluster}; {existing_lanes(site)}")
     return lane
 
@@ -34,7 +36,7 @@ def require_lane(site: Site) -> Variant:
 def existing_lanes(site: Site) -> str:
     """Describe the lanes of this cluster, or name the clusters that have some."""
     if field := site.fields("power").get("lanes"):
-        return "its lanes are: " + "; ".join(_describe(lane) for lane, _ in variants(*field))
+        return "its lanes are: " + "; ".join(describe_when(lane) for lane, _ in variants(*field))
     others = [cluster for cluster in site.config.clusters() if site.config.fields("power", cluster)]
     return f"it has no power lanes (these have: {', '.join(others) or 'none'})"
 
@@ -48,11 +50,13 @@ def resolve_producer(site: Site) -> Exports:
     }
 
 
-def _describe(lane: Variant) -> str:
+def describe_when(variant: Variant) -> str:
+    """Put a variant's condition into words."""
+
     def words(name: str, wanted: bool | str | list[str]) -> str:
         if isinstance(wanted, bool):
             return _SWITCH_WORDS.get(name, (f"no {name}", name))[wanted]
         return f"{name} {' or '.join(listed(wanted))}"
 
-    conditions = listed(lane["when"])
+    conditions = listed(variant["when"])
     return " / ".join(", ".join(words(name, wanted) for name, wanted in when.items()) for when in conditions)

@@ -34,8 +34,14 @@ def resolve_model(site: Site, fallback: str | None = None) -> Exports:
         entry = {**entry, "override": "MODEL_PATH", "override-must-exist": True}
 
     exports: Exports = {"MODEL_PATH": _choose_path(site, entry, where)}
-    if entry.get("override") != "MODEL_PATH" and site.job.raw("MODEL_PATH") not in (None, "", exports["MODEL_PATH"]):
-        reason = f"takes its override from {entry['override']}" if "override" in entry else "allows no override"
+    if entry.get("override") != "MODEL_PATH" and site.job.raw("MODEL_PATH") not in (
+        None,
+        "",
+        exports["MODEL_PATH"],
+    ):
+        reason = (
+            f"takes its override from {entry['override']}" if "override" in entry else "allows no override"
+        )
         site.warn(where, f"ignoring {site.job.describe('MODEL_PATH')}: {dotted(where)} {reason}")
     for variable, key in _NAMES.items():
         exports[variable] = site.expand(entry[key]) if key in entry else None
@@ -90,7 +96,9 @@ def _choose_path(site: Site, entry: Variant, where: KeyPath) -> str:
     override = site.override(entry, where, site.look)
     if override is None:
         templates = enumerate(entry.get("model-paths", ()))
-        candidates = [(site.expand(template), (*where, "model-paths", index)) for index, template in templates]
+        candidates = [
+            (site.expand(template), (*where, "model-paths", index)) for index, template in templates
+        ]
     elif "fallback" in entry and not entry.get("override-must-exist"):
         candidates = [(override, (*where, "override"))]
     else:

@@ -100,7 +100,9 @@ class Site:
                 break
             self.note(place, f"{dotted(place[2:]) or place[0]}: passed over: {'; '.join(misses)}")
         for name, meant in wrong_case.items():
-            raise NoAnswer(f"{self.job.describe(CONDITIONS[name])} is in the wrong case; did you mean {meant!r}?")
+            raise NoAnswer(
+                f"{self.job.describe(CONDITIONS[name])} is in the wrong case; did you mean {meant!r}?"
+            )
         return chosen
 
     def _miss(self, condition: Variant, where: KeyPath, wrong_case: dict[str, str]) -> str | None:
@@ -146,7 +148,9 @@ class Site:
 
     # Overrides
 
-    def override(self, variant: Variant, where: KeyPath, look: Callable[[str], str] | None = None) -> str | None:
+    def override(
+        self, variant: Variant, where: KeyPath, look: Callable[[str], str] | None = None
+    ) -> str | None:
         """Return the operator's replacement for a value, if there is one and it counts."""
         name = variant.get("override")
         value = self.job.raw(name) if name else None
@@ -173,7 +177,9 @@ class Site:
             value = self.expand(variant["value"]) if isinstance(variant["value"], str) else variant["value"]
         elif not value.isprintable():
             raise NoAnswer(f"{self.job.describe(variant['override'])} holds a control character")
-        self.note((*place, "value"), f"{where[-1]}: {str(value).lower() if isinstance(value, bool) else value}")
+        self.note(
+            (*place, "value"), f"{where[-1]}: {str(value).lower() if isinstance(value, bool) else value}"
+        )
         return None if value == "" else value
 
     def setting(self, section: str, key: str) -> Any:
@@ -187,7 +193,9 @@ class Site:
         if found is None:
             known = [name for name in self.fields("paths") if name != key and not name.endswith("-root")]
             scope = " for this job" if key in self.fields("paths") else ""
-            raise NoAnswer(f"cluster {self.cluster} has no directory {key!r}{scope}{alternatives(key, known)}")
+            raise NoAnswer(
+                f"cluster {self.cluster} has no directory {key!r}{scope}{alternatives(key, known)}"
+            )
         return found[0]
 
     def find_directory(self, key: str) -> tuple[str, Variant] | None:
@@ -210,7 +218,9 @@ class Site:
             path = self.expand(variant["path"])
             source = variant["path"]
         if not path.startswith("/") or not path.isprintable():
-            raise NoAnswer(f"{key} must be an absolute path without control characters: {path!r} (from {source})")
+            raise NoAnswer(
+                f"{key} must be an absolute path without control characters: {path!r} (from {source})"
+            )
         if (problem := mount_problem(path)) and key in self.config.mounted_directories(self.cluster):
             raise NoAnswer(f"{key}: {problem} (from {source})")
         self.note((*where, "path"), f"{key}: {path}" + (f" (from {source})" if source != path else ""))

@@ -9,7 +9,7 @@ from runner_resolver.config.data import mount_problem, variants
 from runner_resolver.errors import NoAnswer
 from runner_resolver.lookup.images import squash_file
 from runner_resolver.lookup.lanes import require_lane
-from runner_resolver.lookup.models import resolve_model
+from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
 
@@ -17,9 +17,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from runner_resolver.config.data import Variant
+
 NGINX_ALIAS = "nginx-sqsh"
 EXPORTER_ALIAS = "dcgm-exporter"
-_DIRECTIVES = ("use-gpus-per-node-directive", "use-segment-sbatch-directive", "use-exclusive-sbatch-directive")
+_DIRECTIVES = (
+    "use-gpus-per-node-directive",
+    "use-segment-sbatch-directive",
+    "use-exclusive-sbatch-directive",
+)
 
 
 def srtslurm(site: Site, srtctl_root: str) -> dict[str, Any]:
@@ -32,7 +38,12 @@ def srtslurm(site: Site, srtctl_root: str) -> dict[str, Any]:
     if site.job.is_on("USES_DCGM_POWER"):
         require_lane(site)
         containers[EXPORTER_ALIAS] = squash_file(site, site.setting("power", "exporter-image"))
-    return {**settings(site), "srtctl_root": srtctl_root, "model_paths": model_paths(site), "containers": containers}
+    return {
+        **settings(site),
+        "srtctl_root": srtctl_root,
+        "model_paths": model_paths(site),
+        "containers": containers,
+    }
 
 
 def settings(site: Site) -> dict[str, Any]:
@@ -50,12 +61,17 @@ def settings(site: Site) -> dict[str, Any]:
 
 
 def model_paths(site: Site) -> dict[str, str]:
-    model = resolve_model(site)
-    path = str(model["MODEL_PATH"])
+    path = str(resolve_model(site)["MODEL_PATH"])
     if problem := mount_problem(path.removeprefix("hf:")):
         raise NoAnswer(f"MODEL_PATH: {problem}")
-    names = [model["SRT_SLURM_MODEL_PREFIX"], *aliases(site, "model-aliases")]
-    return {name: path for name in names if name}
+    entry, _ = find_entry(site) or ({}, ())
+    return dict.fromkeys(model_aliases(site, entry), path)
+
+
+def model_aliases(site: Site, entry: Variant) -> list[str]:
+    """Return the names under which a recipe gets the checkpoint of this entry."""
+    own = [site.expand(entry["srt-slurm-model-prefix"])] if "srt-slurm-model-prefix" in entry else []
+    return own + aliases(site, "model-aliases")
 
 
 def aliases(site: Site, key: str) -> list[str]:

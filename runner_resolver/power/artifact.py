@@ -1,0 +1,174 @@
+"""Reads LOGS/power and recomputes whether it is valid. docs/power.md lists the rules."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from runner_resolver.errors import InvalidFile
+from runner_resolver.findings import Progress
+from runner_resolver.power import manifest as manifests
+from runner_resolver.power.logs import Faults, Logs, is_count
+from runner_resolver.power.samples import Gpu, Series, read_samples
+from runner_resolver.power.windows import Window, check_coverage, read_windows
+
+# Watts of one GPU board. An idle data-centre GPU draws over 30, and the largest are rated 1,400.
+PLAUSIBLE_WATTS = (10, 2000)
+_PRODUCER_STAMP = "power/power-producer-sha.txt"
+_EXPORTER_STAMP = "power/exporter-image.sha256"
+
+
+class Artifact(NamedTuple):
+    """`gates` void every result, and their codes are its reasons. `details` are the package's own faults."""
+
+    gates: Faults
+    details: Faults
+    warnings: list[str]
+    owners: dict[Gpu, manifests.Owner]
+    samples: dict[Gpu, Series]
+    windows: list[Window]
+    provenance: dict[str, str]
+
+
+def is_agentic(logs: Logs) -> bool:
+    """Say whether this is the artifact of an agentic job, which has other windows and results."""
+    try:
+        expected = manifests.objects(logs.json(manifests.FILE).get("expected_windows"))
+    except InvalidFile:
+        expected = []
+    return (
+        all(entry.get("benchmark_type") == "custom" for entry in expected)
+        if expected
+        else logs.exists("agentic")
+    )
+
+
+def read_artifact(logs: Logs, producer: str | None, progress: Progress) -> Artifact:
+    artifact = Artifact(Faults(), Faults(), [], {}, {}, [], {})
+    gates, details = artifact.gates, artifact.details
+    if not logs.exists("power"):
+        gates.add("power_artifacts_missing", "LOGS has no power folder: the job recorded nothing")
+        return artifact
+    try:
+        manifest = logs.json(manifests.FILE)
+    except InvalidFile as error:
+        gates.add("manifest_malformed" if logs.exists(manifests.FILE) else "manifest_missing", str(error))
+        return artifact
+
+    manifests.check_lifecycle(manifest, details)
+    artifact.owners.update(manifests.expected_gpus(manifest, details))
+    artifact.samples.update(read_samples(logs, details, progress))
+    manifests.check_gpus(artifact.owners, artifact.samples, details)
+    artifact.windows.extend(read_windows(logs, manifests.expected_windows(manifest, details), details))
+    owned = {gpu: series for gpu, series in artifact.samples.items() if gpu in artifact.owners}
+    steps = {window: check_coverage(window, owned, details) for window in artifact.windows}
+    if not details:
+        _check_stored_audit(manifest, artifact.samples, steps, details)
+
+    if details:
+        gates.add("package_recompute_invalid", "the artifact breaks the rules below")
+    if manifest.get("publication_valid") is not (not details):
+        stored = json.dumps(manifest.get("publication_valid"))[:80]
+        gates.add(
+            "producer_verdict_mismatch",
+            f"the manifest says publication_valid: {stored}, but its files do not",
+        )
+    _check_producer(logs, manifest, producer, artifact)
+    _check_exporter(logs, manifest, artifact)
+    artifact.warnings.extend(_implausible(owned))
+    return artifact
+
+
+def _check_stored_audit(
+    manifest: dict[str, Any],
+    samples: dict[Gpu, Series],
+    steps: dict[Window, dict[str, float]],
+    faults: Faults,
+) -> None:
+    """The producer's own audit was made when it wrote the files, so a difference shows a later edit."""
+    observed = [
+        {"hostname": gpu.host, "gpu_index": gpu.number, "gpu_uuids": series.uuids}
+        | {"first_sample_time_unix": series.times[0], "last_sample_time_unix": series.times[-1]}
+        for gpu, series in samples.items()
+    ]
+    validations = [
+        {
+            "benchmark_type": window.kind,
+            "concurrency": window.concurrency,
+            "window_file": f"windows/{window.name}",
+        }
+        | {"power_coverage_valid": True, "reason_codes": [], "per_device_max_sample_gap_seconds": longest}
+        for window, longest in steps.items()
+    ]
+    rows = sum(len(series.times) for series in samples.values())
+    scrapes = manifest.get("scrape_count")
+    agrees = {
+        "sample_row_count": manifest.get("sample_row_count") == rows,
+        "scrape_count": is_count(scrapes, 1 + max(series.sequence[-1] for series in samples.values())),
+        "observed_devices": _same_items(manifest.get("observed_devices"), observed),
+        "window_validations": _same_items(manifest.get("window_validations"), validations),
+        "artifact_errors": manifest.get("artifact_errors") == [],
+    }
+    for key in (key for key, holds in agrees.items() if not holds):
+        faults.add("stored_audit_mismatch", f"{manifests.FILE}: {key} does not agree with the {rows} samples")
+
+
+def _same_items(stored: Any, computed: list[dict[str, Any]]) -> bool:
+    return (
+        isinstance(stored, list) and len(stored) == len(computed) and all(item in stored for item in computed)
+    )
+
+
+def _stamp(logs: Logs, relative: str, code: str, gates: Faults) -> str | None:
+    try:
+        return logs.read(relative).decode("utf-8", "replace").strip()
+    except InvalidFile as error:
+        gates.add(f"{code}_missing", str(error))
+        return None
+
+
+def _check_producer(logs: Logs, manifest: dict[str, Any], expected: str | None, artifact: Artifact) -> None:
+    gates, commit = artifact.gates, manifest.get("producer_git_commit")
+    artifact.provenance["producer"] = f"{commit!s:.80}"
+    stamp = _stamp(logs, _PRODUCER_STAMP, "producer_stamp", gates)
+    if not expected:
+        gates.add("producer_pin_missing", "no producer to expect: pass --producer-sha or --cluster")
+    elif commit != expected:
+        gates.add("producer_commit_mismatch", f"the manifest's producer is {commit!s:.80}, not {expected}")
+    elif stamp not in (None, expected):
+        gates.add("producer_stamp_mismatch", f"{_PRODUCER_STAMP} says {stamp!r:.80}, not {expected}")
+
+
+def _check_exporter(logs: Logs, manifest: dict[str, Any], artifact: Artifact) -> None:
+    stamp = _stamp(logs, _EXPORTER_STAMP, "exporter_stamp", artifact.gates)
+    if stamp is None:
+        return
+    match = re.fullmatch(r"\\?([0-9a-f]{64}) [ *](.+)", stamp)
+    if not match:
+        artifact.gates.add("exporter_stamp_malformed", f"{_EXPORTER_STAMP} is not one line of sha256sum")
+        return
+    digest, image = match.groups()
+    artifact.provenance.update(exporter_image=image, exporter_sha256=digest)
+    ran = manifests.exporter(manifest)
+    if ran.get("container_image_sha256") not in (None, digest):
+        artifact.gates.add(
+            "exporter_stamp_mismatch", f"{_EXPORTER_STAMP} and the manifest give different hashes"
+        )
+    elif ran.get("container_image_resolved") != image:  # It may be one file behind a link.
+        artifact.warnings.append(
+            f"{_EXPORTER_STAMP} is of {image}, but the job ran {ran.get('container_image_resolved')!s:.200}"
+        )
+
+
+def _implausible(samples: dict[Gpu, Series]) -> list[str]:
+    low, high = PLAUSIBLE_WATTS
+    ranges = {gpu: (min(series.watts), max(series.watts)) for gpu, series in samples.items()}
+    found = [
+        f"{gpu} reads {least if least < low else most:g} W, outside the plausible range of {low} to {high} W"
+        for gpu, (least, most) in ranges.items()
+        if least < low or most > high
+    ]
+    return (
+        found if len(found) <= 8 else [*found[:8], f"and {len(found) - 8} more GPUs with implausible watts"]
+    )

@@ -1,0 +1,182 @@
+"""Which recipes must have the power block, and the edit that gives it to them."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from runner_resolver.config.data import Config
+from runner_resolver.errors import InvalidFile, NoAnswer, UsageError
+from runner_resolver.findings import ERROR, UNCHECKED, Finding
+from runner_resolver.lookup.clusters import clusters_of_label
+from runner_resolver.lookup.lanes import existing_lanes, find_lane, require_lane
+from runner_resolver.lookup.models import find_entry
+from runner_resolver.lookup.site import Site
+from runner_resolver.lookup.srtslurm import EXPORTER_ALIAS, model_aliases
+from runner_resolver.recipes.document import Document
+from runner_resolver.recipes.edit import edit
+from runner_resolver.recipes.masters import Benchmark
+from runner_resolver.recipes.telemetry import PROVIDER, STORAGE, exporter_port, uses_power
+from runner_resolver.recipes.tree import RecipeTree
+from runner_resolver.recipes.variants import BASE, Recipe, select
+
+_FRAMEWORKS = {"sglang": "dynamo-sglang", "vllm": "dynamo-vllm", "trtllm": "dynamo-trt"}
+
+
+def power_block(port: int) -> dict[str, Any]:
+    return {
+        "enabled": True,
+        "provider": PROVIDER,
+        "default_frequency": 1.0,
+        "storage_subdir": STORAGE,
+        "required": False,
+        "startup_timeout_seconds": 120,
+        "request_timeout_seconds": 2,
+        "collector_join_timeout_seconds": 10,
+        "dcgm_exporter": {"container_image": EXPORTER_ALIAS, "port": port},
+    }
+
+
+class Enrolment:
+    """The recipes that must have power or may have it, each with its exporter's port."""
+
+    def __init__(self) -> None:
+        self._wanted: dict[tuple[str, str | None], tuple[Recipe, int]] = {}
+        self.findings: list[Finding] = []
+        self._enrolled: set[tuple[str, str | None]] = set()
+        self._seen: set[str] = set()
+
+    def enrolled(self) -> list[Recipe]:
+        return [recipe for key, (recipe, _) in self._wanted.items() if key in self._enrolled]
+
+    def add_benchmark(self, config: Config, benchmark: Benchmark, tree: RecipeTree) -> None:
+        for cluster in clusters_of_label(config, benchmark.label) if benchmark.recipes else ():
+            site = benchmark.site(config, cluster)
+            lane = find_lane(site)
+            enrolled = bool(lane and lane.get("enrol") and benchmark.disaggregated)
+            for config_file, keys in benchmark.recipes.items():
+                recipes = tree.recipes(config_file)
+                if recipes is None and enrolled:
+                    message = f"{config_file} is not in {tree.directory}, so it cannot have power"
+                    place = benchmark.document.path, benchmark.document.line(*keys)
+                    self.findings.append(
+                        Finding(UNCHECKED, "recipe-not-here", message, *place, benchmark.name)
+                    )
+                for recipe in recipes or ():
+                    self._seen.add(os.path.realpath(recipe.document.path))
+                    if lane is None and uses_power(recipe):
+                        problem = f"{benchmark.name} is in no lane of {cluster}; {existing_lanes(site)}"
+                        self._fault(recipe, "outside-lane", f"it has power, but {problem}")
+                    elif enrolled or uses_power(recipe):
+                        self._want(recipe, site, enrolled)
+
+    def add_unnamed(self, tree: RecipeTree) -> None:
+        """Find power in the recipes that no config names."""
+        for path in tree.files():
+            if os.path.realpath(path) not in self._seen:
+                document = tree.document(path)
+                selectors = (
+                    [key for key in document.data if "override_" in str(key)] if BASE in document.data else []
+                )
+                for selector in selectors or [BASE if BASE in document.data else None]:
+                    for recipe in filter(uses_power, select(document, selector)):
+                        self._fault(
+                            recipe,
+                            "outside-lane",
+                            "it has power, but no config of these master files names it",
+                        )
+
+    def add_recipe(self, recipe: Recipe, site: Site) -> None:
+        """Enrol a recipe that the user named. What the job leaves unsaid is read from the recipe."""
+        site = site.with_job(IS_MULTINODE="true", USES_DCGM_POWER="1", **_job_of(recipe, site))
+        try:
+            require_lane(site)
+        except NoAnswer as error:
+            raise NoAnswer(f"{recipe.name}: {error}") from None
+        self._want(recipe, site, enrolled=True)
+
+    def missing(self) -> list[Finding]:
+        """Return a finding for each recipe that `edits` would change."""
+        findings = []
+        for recipe, port in self._wanted.values():
+            if not uses_power(recipe):
+                message = "it is enrolled in a power lane but lacks the block; `power enable` adds it"
+                findings.append(_finding(recipe, "power-missing", message))
+            elif exporter_port(recipe) != port:
+                message = f"the exporter's port is {exporter_port(recipe) or 'missing'}, but must be {port}"
+                findings.append(_finding(recipe, "exporter-port", message))
+        return findings
+
+    def edits(self) -> list[tuple[Document, Document]]:
+        """Return each file that changes, before and after."""
+        files: dict[str, tuple[Document, Document]] = {}
+        for (path, _), (recipe, port) in self._wanted.items():
+            before, document = files.get(path, (recipe.document, recipe.document))
+            [current] = select(document, recipe.selector)
+            for keys, value in _changes(current, port):
+                document = edit(document, [*recipe.block, "telemetry", *keys], value)
+            files[path] = before, document
+        return [(before, after) for before, after in files.values() if after is not before]
+
+    def _want(self, recipe: Recipe, site: Site, enrolled: bool) -> None:
+        port = site.setting("power", "exporter-port")
+        key = os.path.realpath(recipe.document.path), recipe.selector
+        if enrolled:
+            self._enrolled.add(key)
+        if (other := self._wanted.setdefault(key, (recipe, port))[1]) != port:
+            self._fault(
+                recipe, "exporter-port", f"it runs on clusters with the exporter ports {other} and {port}"
+            )
+
+    def _fault(self, recipe: Recipe, rule: str, message: str) -> None:
+        self.findings.append(_finding(recipe, rule, message))
+
+
+def _finding(recipe: Recipe, rule: str, message: str) -> Finding:
+    return Finding(
+        ERROR, rule, message, recipe.document.path, recipe.line("telemetry"), recipe.selector or ""
+    )
+
+
+def _changes(recipe: Recipe, port: int) -> list[tuple[list[str], Any]]:
+    """Return what to set below `telemetry`. A recipe's own choices, such as `required: true`, stay."""
+    present = recipe.get("telemetry")
+    if not isinstance(present, dict) or not present:
+        return [([], power_block(port))]
+    if uses_power(recipe):
+        return [] if exporter_port(recipe) == port else [(["dcgm_exporter", "port"], port)]
+    if present.get("enabled") and present.get("provider") != PROVIDER:
+        problem = (
+            f"it already uses the provider {present.get('provider', 'scraper')!r}, and srtctl runs only one"
+        )
+        raise InvalidFile(recipe.document.path, problem, recipe.line("telemetry"))
+    own = ("required", "startup_timeout_seconds", "request_timeout_seconds", "collector_join_timeout_seconds")
+    return [
+        ([key], value) for key, value in power_block(port).items() if key not in own or key not in present
+    ]
+
+
+def _job_of(recipe: Recipe, site: Site) -> dict[str, str]:
+    read = {
+        "FRAMEWORK": _FRAMEWORKS.get(str(recipe.get("backend", "type") or "sglang"), ""),
+        "PRECISION": str(recipe.get("model", "precision") or ""),
+        "IS_AGENTIC": str(int(recipe.get("benchmark", "type") == "custom")),
+    }
+    values = {name: site.job.get(name) or value for name, value in read.items()}
+    if not site.fields("power") or site.job.get("MODEL_PREFIX"):
+        return values
+    models = site.config.section("models").get(site.label, {})
+    path = recipe.get("model", "path")
+    found = []
+    for prefix in sorted({prefix for prefixes in models.values() for prefix in prefixes}):
+        trial = site.with_job(
+            **values, MODEL_PREFIX=prefix, MODEL=site.job.get("MODEL") or "?", IS_MULTINODE="true"
+        )
+        if all(values.values()) and path in model_aliases(trial, (find_entry(trial) or ({}, ()))[0]):
+            found.append(prefix)
+    if len(found) != 1:
+        raise UsageError(
+            f"{recipe.name}: its model.path does not tell which model of {site.cluster} it is for; "
+            f"pass --model-prefix, and --precision and --framework if need be; {existing_lanes(site)}"
+        )
+    return {**values, "MODEL_PREFIX": found[0]}

@@ -1,0 +1,159 @@
+"""samples.csv, as three arrays for each GPU, and the arithmetic on them."""
+
+from __future__ import annotations
+
+import csv
+import math
+import os
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from operator import add, lt, mul, sub
+from typing import NamedTuple
+
+from runner_resolver.errors import InvalidFile
+from runner_resolver.findings import Progress
+from runner_resolver.power.logs import Faults, Logs
+
+FILE = "power/samples.csv"
+COLUMNS = ["schema_version", "timestamp_unix", "scrape_seq", "hostname", "gpu_index", "gpu_uuid", "power_w"]
+MAX_GAP = 3.0
+_ROWS_PER_UPDATE = 50_000
+_MALFORMED = "samples_csv_malformed"
+
+
+class Gpu(NamedTuple):
+    host: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"GPU {self.number} of {self.host}"
+
+
+class Series:
+    """One GPU's samples. Arrays take 24 bytes for a row, where tuples would take 150."""
+
+    def __init__(self) -> None:
+        self.uuids: list[str] = []
+        self.sequence = array("q")
+        self.times = array("d")
+        self.watts = array("d")
+
+    def bracket(self, start: float, end: float) -> slice | None:
+        """Return the samples from the last at or before `start` to the first at or after `end`."""
+        first, last = bisect_right(self.times, start) - 1, bisect_left(self.times, end)
+        return slice(first, last + 1) if 0 <= first < last < len(self.times) else None
+
+    def longest_step(self, part: slice = slice(None)) -> tuple[float, float]:
+        """Return the longest time between two samples, and when it began."""
+        times = self.times[part]
+        steps = list(map(sub, islice(times, 1, None), times))
+        return (longest := max(steps), times[steps.index(longest)]) if steps else (0.0, 0.0)
+
+    def joules(self, start: float, end: float) -> float:
+        """Sum the trapezoids, with the watts interpolated at both ends."""
+        part = self.bracket(start, end)
+        assert part, "only a valid window is integrated"
+        times, watts = self.times[part], self.watts[part]
+        edges = _between(times[:2], watts[:2], start), _between(times[-2:], watts[-2:], end)
+        times[0], times[-1] = start, end
+        watts[0], watts[-1] = edges
+        widths = map(sub, islice(times, 1, None), times)
+        return float(sum(map(mul, widths, map(add, islice(watts, 1, None), watts)))) / 2
+
+
+def _between(times: Sequence[float], watts: Sequence[float], time: float) -> float:
+    return watts[0] + (watts[1] - watts[0]) * (time - times[0]) / (times[1] - times[0])
+
+
+def read_samples(logs: Logs, faults: Faults, progress: Progress) -> dict[Gpu, Series]:
+    """Return the rows that are well formed, each GPU's in the order of time."""
+    gpus: dict[Gpu, Series] = {}
+    try:
+        with open(logs.file(FILE), encoding="utf-8", newline="") as file:
+            size = os.fstat(file.fileno()).st_size
+            rows = csv.reader(file)
+            if next(rows, None) != COLUMNS:
+                faults.add("samples_csv_header_mismatch", f"{FILE} does not start with {','.join(COLUMNS)}")
+                return gpus
+            line = 0
+            while line != rows.line_num:
+                line = rows.line_num
+                for row in _store(islice(rows, _ROWS_PER_UPDATE), gpus):
+                    faults.add(_MALFORMED, f"{FILE}:{rows.line_num}: not a sample: {','.join(row)[:120]!r}")
+                progress(os.lseek(file.fileno(), 0, os.SEEK_CUR), size)
+            if os.pread(file.fileno(), 1, size - 1) != b"\n":
+                faults.add(
+                    _MALFORMED, f"{FILE}:{line}: the last row has no line end, so the file was cut short"
+                )
+    except InvalidFile as error:
+        faults.add("samples_csv_missing", str(error))
+    except OSError as error:
+        faults.add("samples_csv_missing", f"{FILE}: cannot read it: {error.strerror}")
+    except (csv.Error, UnicodeDecodeError) as error:
+        faults.add(_MALFORMED, f"{FILE} is not CSV text: {error}")
+    gpus = {gpu: series for gpu, series in sorted(gpus.items(), key=lambda item: item[0]) if series.times}
+    for gpu, series in gpus.items():
+        _put_in_order(gpu, series, faults)
+    return gpus
+
+
+def _store(rows: Iterator[list[str]], gpus: dict[Gpu, Series]) -> Iterator[list[str]]:
+    """Store each row, and yield those that are malformed. This loop is most of a report's time."""
+    known: dict[tuple[str, str, str, str], Series] = {}
+    stamp, time = "", math.nan
+    for row in rows:
+        try:
+            version, time_text, sequence_text, host, number, uuid, watts_text = row
+            if time_text != stamp:  # The GPUs of one node share a timestamp, which is slow to parse.
+                stamp, time = time_text, _finite(time_text)
+            sequence, watts = int(sequence_text), float(watts_text)
+            if not (sequence >= 0 and 0 <= watts < math.inf and time_text):
+                raise ValueError
+            series = known.get((version, host, number, uuid))
+            if series is None:
+                series = known[version, host, number, uuid] = _series(gpus, version, host, number, uuid)
+            series.sequence.append(sequence)
+        except (ValueError, OverflowError):
+            yield row
+        else:
+            series.times.append(time)
+            series.watts.append(watts)
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError
+    return value
+
+
+def _series(gpus: dict[Gpu, Series], version: str, host: str, number: str, uuid: str) -> Series:
+    if int(version) != 1 or int(number) < 0 or not host or not uuid:
+        raise ValueError
+    series = gpus.setdefault(Gpu(host, int(number)), Series())
+    if uuid not in series.uuids[:2]:
+        series.uuids.append(uuid)
+    return series
+
+
+def _rises(values: Sequence[float]) -> bool:
+    return all(map(lt, values, islice(values, 1, None)))
+
+
+def _put_in_order(gpu: Gpu, series: Series, faults: Faults) -> None:
+    if _rises(series.sequence) and _rises(series.times):
+        return
+    rows = sorted(zip(series.sequence, series.times, series.watts))
+    for (sequence, time, _), (following, later, _) in zip(rows, islice(rows, 1, None)):
+        if following == sequence:
+            faults.add("duplicate_sample_row", f"{gpu} has two rows for scrape {sequence}")
+        elif later <= time:
+            faults.add(
+                "timestamp_non_monotonic",
+                f"{gpu}: the time does not rise from scrape {sequence} to {following}",
+            )
+    rows.sort(key=lambda row: row[1])
+    series.sequence = array("q", (row[0] for row in rows))
+    series.times = array("d", (row[1] for row in rows))
+    series.watts = array("d", (row[2] for row in rows))

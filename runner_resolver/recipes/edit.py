@@ -1,0 +1,149 @@
+"""Changes one value in a YAML file and leaves every other byte alone.
+
+An edit is a guess at the text, which counts only if parsing it gives exactly the wanted data.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import yaml
+
+from runner_resolver.errors import InvalidFile
+from runner_resolver.files import encode_like
+from runner_resolver.recipes.document import Document
+from runner_resolver.recipes.variants import BASE, Recipe
+
+REMOVE = object()
+
+
+class CannotEdit(InvalidFile):
+    """The value is shared through an anchor, or is written in a way that a local edit cannot change."""
+
+
+def dump(data: Any, flow: bool = False) -> str:
+    """Write YAML that quotes whatever a reader would retype, such as 4:00:00."""
+    text: str = yaml.safe_dump(
+        data, sort_keys=False, default_flow_style=flow, allow_unicode=True, width=math.inf
+    )
+    return text
+
+
+def changed(data: Any, keys: Sequence[str], value: Any) -> Any:
+    """Return a copy of `data` with one value set or removed."""
+    if not keys:
+        return value
+    if value is REMOVE and not (isinstance(data, dict) and keys[0] in data):
+        return data
+    copy = dict(data) if isinstance(data, dict) else {}
+    copy[keys[0]] = changed(copy.get(keys[0]), keys[1:], value)
+    return {key: item for key, item in copy.items() if item is not REMOVE}
+
+
+def places(recipe: Recipe, keys: Sequence[str], value: Any, if_present: bool) -> list[tuple[list[str], Any]]:
+    """Return what to write where in the file, for a value of one variant to change."""
+    if (if_present or value is REMOVE) and recipe.get(*keys) is None:
+        return []
+    if value is REMOVE:
+        blocks = {recipe.block, (BASE,)} if recipe.selector else {()}
+        return [([*block, *keys], REMOVE) for block in sorted(blocks)]
+    # In a zip group a list holds one value for each variant, and a list of one serves all.
+    in_zip = recipe.selector is not None and recipe.selector.endswith("]")
+    return [([*recipe.block, *keys], [value] if in_zip and isinstance(value, list) else value)]
+
+
+def edit(document: Document, keys: Sequence[str], value: Any) -> Document:
+    wanted = changed(document.data, keys, value)
+    if _same(wanted, document.data):
+        return document
+    for text in _guesses(document, keys, wanted):
+        try:
+            edited = Document(document.path, encode_like(document.content, text))
+        except InvalidFile:
+            continue
+        if _same(edited.data, wanted) and len(edited.duplicates) <= len(document.duplicates):
+            return edited
+    problem = f"cannot change {'.'.join(keys)} without rewriting other lines; edit it by hand"
+    raise CannotEdit(document.path, problem, document.line(*keys))
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Unlike ==, this tells 1 from true, and finds .nan equal to itself."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(_same(first[key], second[key]) for key in first)
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_same, first, second))
+    return type(first) is type(second) and (first == second or (first != first and second != second))
+
+
+def _guesses(document: Document, keys: Sequence[str], wanted: dict[Any, Any]) -> Iterator[str]:
+    """Yield edited texts, the smallest change first."""
+    text = _Text(document.text)
+    steps = document.entry(keys)
+    parents = [document.root, *(node for _, node in steps)]
+    # A change that fails at one level is tried at the level above, by writing that whole entry anew.
+    for depth in range(min(len(steps), len(keys) - 1), -1, -1):
+        parent, key = parents[depth], keys[depth]
+        if not isinstance(parent, yaml.MappingNode):
+            continue
+        siblings = wanted
+        for above in keys[:depth]:
+            siblings = siblings[above]
+        entry = {key: siblings[key]} if key in siblings else {}
+        if depth < len(steps):
+            yield from text.replaced(*steps[depth], entry)
+        if entry:
+            yield from text.inserted(parent, entry, at_top=depth == 0)
+
+
+class _Text:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        first_line = text.partition("\n")[0]
+        self.newline = "\n" if "\r" not in first_line else "\r\n" if "\n" in text else "\r"
+
+    def replaced(self, key: yaml.Node, node: yaml.Node, entry: dict[str, Any]) -> Iterator[str]:
+        text = self.text
+        for value in entry.values():
+            if not isinstance(value, dict) or getattr(node, "flow_style", False):
+                inline = dump([value], flow=True).strip()[1:-1]
+                yield text[: node.start_mark.index] + inline + text[node.end_mark.index :]
+        start = key.start_mark.index - key.start_mark.column
+        # An alias has the marks of its anchor, so its entry is taken to end with the key's line.
+        end = self._line_end(max(self._end(node), key.end_mark.index))
+        yield self._spliced(start, end, entry, key.start_mark.column)
+
+    def inserted(self, parent: yaml.MappingNode, entry: dict[str, Any], at_top: bool) -> Iterator[str]:
+        if parent.flow_style:
+            start = self.text.index("{", parent.start_mark.index) + 1
+            inline = dump(entry, flow=True).strip()[1:-1]
+            yield self.text[:start] + inline + (", " if parent.value else "") + self.text[start:]
+            return
+        # Keys that a merge brought in stand elsewhere, and come first.
+        last_key = parent.value[-1][0].start_mark if parent.value else parent.start_mark
+        for position in (
+            len(self.text) if at_top else self._line_end(self._end(parent)),
+            last_key.index - last_key.column,
+        ):
+            yield self._spliced(position, position, entry, last_key.column)
+
+    def _spliced(self, start: int, end: int, entry: dict[str, Any], indent: int) -> str:
+        before, after = self.text[:start], self.text[end:]
+        lines = [" " * indent + line for line in dump(entry).splitlines()] if entry else []
+        if after or self.text.endswith(("\n", "\r")):
+            return before + "".join(line + self.newline for line in lines) + after
+        # The file has no final newline, and stays so.
+        return self.newline.join([before.removesuffix(self.newline), *lines])
+
+    def _end(self, node: yaml.Node) -> int:
+        """Return where a node's text ends. A block's own end mark lies beyond the comments after it."""
+        while isinstance(node, yaml.CollectionNode) and not node.flow_style and node.value:
+            node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+        return int(node.end_mark.index)
+
+    def _line_end(self, position: int) -> int:
+        """Return the start of the line after the character before `position`."""
+        found = self.text.find(self.newline[-1], max(position - 1, 0))
+        return len(self.text) if found < 0 else found + 1
