@@ -104,7 +104,7 @@ def _questions(old: Config, new: Config, cluster: str) -> Iterator[tuple[str, st
         if not key.endswith("-root"):
             yield "paths", "", partial(_directory, key)
     yield "image", "images", lambda site: resolve_image(site, site.job.get("IMAGE"))
-    yield "cluster", "slurm hardware environment", resolve_cluster
+    yield "cluster", "slurm hardware environment srtslurm", resolve_cluster
     yield "srtslurm", "srtslurm slurm hardware", _srtslurm
     yield "srtslurm", "srtslurm", _aliases
     yield "power lane", "power", _power
@@ -124,7 +124,6 @@ def _srtslurm(site: Site) -> Mapping[str, Any]:
     return {
         **settings,
         **mounts,
-        "nginx image": site.setting("srtslurm", "nginx-image"),
         "EVAL_CONFIG_FILE counts": evaluates,
     }
 

@@ -49,12 +49,13 @@ def edit(call: Invocation) -> int:
             f"{arguments.operands[0]} selects {len(selected)} jobs; select one, as {selected[0].name}"
         )
     [chosen] = selected
-    changes: dict[str, Any] = {key: _value(key, text) for key, text in arguments.pairs("--set").items()}
+    present = {key: text for key, text in arguments.pairs("--replace").items() if chosen.get(*key.split(".")) is not None}
+    changes = {key: _value(key, text) for key, text in (arguments.pairs("--set") | present).items()}
     changes |= arguments.pairs("--set-text") | dict.fromkeys(arguments.all("--remove"), editing.REMOVE)
 
     document = chosen.document
     for key, value in changes.items():
-        for keys, new in editing.places(chosen, key.split("."), value, arguments.has("--if-present")):
+        for keys, new in editing.places(chosen, key.split("."), value):
             try:
                 document = editing.edit(document, keys, new)
             except editing.CannotEdit:

@@ -33,6 +33,7 @@ def resolve_cluster(site: Site) -> Exports:
         "CLUSTER_MEMORY": site.setting("slurm", "memory"),
         "CLUSTER_ARCH": site.setting("slurm", "arch") or "x86_64",
         "CLUSTER_GPUS_PER_NODE": str(gpus) if gpus else None,
+        "CLUSTER_NGINX_IMAGE": site.setting("srtslurm", "nginx-image"),
     }
     for name in sorted(site.fields("environment")):
         if value := site.setting("environment", name):

@@ -42,9 +42,9 @@ def changed(data: Any, keys: Sequence[str], value: Any) -> Any:
     return {key: item for key, item in copy.items() if item is not REMOVE}
 
 
-def places(recipe: Recipe, keys: Sequence[str], value: Any, if_present: bool) -> list[tuple[list[str], Any]]:
+def places(recipe: Recipe, keys: Sequence[str], value: Any) -> list[tuple[list[str], Any]]:
     """Return what to write where in the file, for a value of one variant to change."""
-    if (if_present or value is REMOVE) and recipe.get(*keys) is None:
+    if value is REMOVE and recipe.get(*keys) is None:
         return []
     if value is REMOVE:
         blocks = {recipe.block, (BASE,)} if recipe.selector else {()}

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# GB200 at NVIDIA.
+source "$(dirname -- "${BASH_SOURCE[0]}")/lib/launcher.sh"
+
+take_llmd_results() {
+    results::take_found "${JOB_LOGS}" take_if_result -name '*.json'
+}
+
+take_if_result() {
+    [[ ${1##*/} != "${RESULT_FILENAME}"* ]] || results::take "$1"
+}
+
+# Compute nodes see neither the runner's home nor the Pythons that uv keeps there.
+move_to_shared_storage() {
+    SRT_CLONE=${RUN_DIR}/srt-slurm-${RUNNER_NAME}
+    srt::venv --python /usr/bin/python3
+    common::run mkdir -p -- "${RUN_DIR}"
+    if [[ $(findmnt --noheadings --output=FSTYPE --target="${GITHUB_WORKSPACE}" 2> /dev/null) != *lustre* ]]; then
+        INFMAX_WORKSPACE=${RUN_DIR}/workspace-${RUNNER_NAME}
+        common::run rsync --archive --delete --exclude=/.git --exclude=/srt-slurm \
+            "${GITHUB_WORKSPACE}/" "${INFMAX_WORKSPACE}/"
+    fi
+}
+
+if [[ ${FRAMEWORK} == llmd-vllm ]]; then
+    script::find gb200_llmd-vllm-disagg
+    job::resolve model
+    image::prepare "${IMAGE}"
+    export LLMD_CONTAINER_ENGINE=pyxis LLMD_SQUASH_FILE=${SQUASH_FILE}
+    common::defer results::bundle
+    script::submit take_llmd_results
+    exit
+fi
+
+srt::prepare dynamo-sglang dynamo-trt dynamo-vllm vllm
+case ${JOB} in
+dsv4/fp4/dynamo-vllm/agentic | qwen3.5/fp4/dynamo-sglang/agentic)
+    srt::use NVIDIA/srt-slurm v1.0.45 9d8d92b20c350a5d42f0709f5a0b64e30eb37d33
+    ;;
+glm5.2/fp4/dynamo-sglang/agentic | minimaxm3/fp4/dynamo-vllm/agentic)
+    srt::use NVIDIA/srt-slurm v1.0.50 e4019633c9e2bc25f38c44b81edf52bb0504d937
+    ;;
+kimik3/*/dynamo-vllm/agentic) srt::use NVIDIA/srt-slurm v1.0.36 ;;
+*/agentic) srt::use cquil11/srt-slurm-nv de59739b172e507e15ebf145bfe305f606e82fbf ;;
+dsv4/*/dynamo-vllm/*) srt::use NVIDIA/srt-slurm v1.0.31 ;;
+glm5/*/dynamo-trt/*) srt::use NVIDIA/srt-slurm v1.0.26 ;;
+dsv4/*/dynamo-sglang/* | qwen3.5/*/dynamo-sglang/* | kimik2.5/*/dynamo-vllm/*) srt::use NVIDIA/srt-slurm main ;;
+glm5.1/*/dynamo-sglang/* | kimik2.5/*/dynamo-trt/* | */dynamo-vllm/*)
+    srt::use NVIDIA/srt-slurm sa-submission-q2-2026
+    ;;
+*) srt::use cquil11/srt-slurm-nv cam/sa-submission-q2-2026 ;;
+esac
+
+# srtctl names the job after RUNNER_NAME. Other projects' runners here have the same names.
+export RUNNER_NAME=inferencex-${RUNNER_NAME}
+common::run scancel --user="${USER}" --name="${RUNNER_NAME}"
+case ${JOB} in
+dsv4/*/dynamo-vllm/* | glm5.2/* | kimik2.5/* | kimik3/* | minimaxm* | qwen3.5/*) move_to_shared_storage ;;
+esac
+
+# The login node does not see the weights reliably.
+srt::option --no-preflight
+[[ ${FRAMEWORK} != dynamo-sglang ]] || srt::option --setup-script install-torchao.sh
+! job::is_agentic || SRT_HAS_FIXED_RESULTS=
+srt::venv --seed
+srt::with_synthetic_acceptance
+srt::run gb200

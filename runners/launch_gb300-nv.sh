@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# GB300 at NVIDIA.
+source "$(dirname -- "${BASH_SOURCE[0]}")/lib/launcher.sh"
+
+srt::prepare dynamo-sglang dynamo-trt dynamo-vllm vllm llmd-vllm
+case ${JOB}/${SPEC_DECODING-} in
+dsv4/*/dynamo-sglang/agentic/* | qwen3.5/*/dynamo-sglang/agentic/*) srt::use NVIDIA/srt-slurm v1.0.38 ;;
+glm5.2/*/dynamo-sglang/agentic/*) srt::use NVIDIA/srt-slurm main ;;
+qwen3.5/*/dynamo-trt/agentic/*) srt::use NVIDIA/srt-slurm v1.0.50 ;;
+*/agentic/*) srt::use NVIDIA/srt-slurm v1.0.36 ;;
+dsv4/*/dynamo-sglang/* | qwen3.5/fp8/dynamo-sglang/*) srt::use NVIDIA/srt-slurm v1.0.25 ;;
+dsv4/*/dynamo-vllm/*) srt::use NVIDIA/srt-slurm aflowers/gb200-dsv4-recipes ;;
+glm5/*/dynamo-sglang/* | glm5.1/*/dynamo-sglang/* | kimik2.5/*/dynamo-vllm/*) srt::use NVIDIA/srt-slurm main ;;
+minimaxm3/*/dynamo-vllm/*/mtp) srt::use NVIDIA/srt-slurm v1.0.38 ;;
+qwen3.5/fp4/dynamo-trt/*) srt::use NVIDIA/srt-slurm v1.0.29 ;;
+*) srt::use NVIDIA/srt-slurm sa-submission-q2-2026 ;;
+esac
+
+# srtctl's own preflight cannot see weights that are on the nodes.
+case ${JOB}/${USES_DCGM_POWER} in
+*/1 | */agentic/* | glm5.1/* | qwen3.5/fp8/* | qwen3.5/fp4/dynamo-trt/*) srt::option --no-preflight ;;
+esac
+# An eval must measure the real acceptance of draft tokens.
+if job::is_eval_only && [[ ${FRAMEWORK} == dynamo-trt ]]; then
+    for role in prefill decode aggregated; do
+        srt::edit --remove "backend.${role}_environment.TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS"
+    done
+fi
+srt::venv --seed
+srt::with_synthetic_acceptance
+srt::run gb300

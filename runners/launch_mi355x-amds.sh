@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# MI355X at AMD.
+source "$(dirname -- "${BASH_SOURCE[0]}")/lib/launcher.sh"
+
+take_results() {
+    local newest='' folder file
+
+    if job::is_agentic; then
+        folder=${JOB_LOGS}/logs/slurm_job-${JOB_ID}/agentic
+        if [[ -d ${folder} ]]; then
+            results::copy_tree "${folder}" "${GITHUB_WORKSPACE}/LOGS/agentic"
+            RESULT_COUNT=$((RESULT_COUNT + 1))
+        fi
+    elif ! job::is_eval_only; then
+        for folder in "${JOB_LOGS}"/logs/*/"${FRAMEWORK}_isl_${ISL-}_osl_${OSL-}"; do
+            [[ ! ${folder} -nt ${newest} ]] || newest=${folder}
+        done
+        for file in ${newest:+"${newest}"/*}; do
+            [[ ! -f ${file} ]] || results::take "${file}" "${RESULT_FILENAME}_${file##*/}"
+        done
+    fi
+}
+
+# The containers write as root, and their files would block the next checkout.
+clean_up_logs() {
+    [[ -n ${JOB_ID} ]] || return 0
+    [[ -n ${succeeded} ]] || results::bundle || return
+    [[ ${KEEP_LOGS-} == 1 ]] || sudo rm -rf -- "${JOB_LOGS:?}/logs"
+}
+
+remove_core_dumps() {
+    local dump
+
+    for dump in "${GITHUB_WORKSPACE}"/gpucore.*; do
+        common::warn "a GPU crashed; removing its core dump: ${dump##*/}"
+        rm -f -- "${dump}"
+    done
+}
+
+if job::is_multinode; then
+    folder='' succeeded=''
+    ! job::is_agentic || folder=agentic/
+    script::find "mi355x_${FRAMEWORK}" "${folder}"
+    common::require_programs sudo
+    export MODEL_NAME=${MODEL##*/} MODEL_PATH=${MODEL_WEIGHTS_DIR} MODEL_DIR=${MODEL_WEIGHTS_DIR} \
+        GPUS_PER_NODE=${CLUSTER_GPUS_PER_NODE} SLURM_JOB_NAME=benchmark-sglang-disagg.job
+    RESULTS_READER=(sudo)
+    common::defer clean_up_logs
+    script::submit take_results
+    succeeded=1
+    exit
+fi
+
+single::prepare mi355x
+single::mount_hf_cache
+single::mount_aiperf_cache
+export PORT_OFFSET=${RUNNER_NAME: -1}
+[[ ${PORT_OFFSET} == [0-9] ]] || common::die "RUNNER_NAME does not end in a digit: ${RUNNER_NAME}"
+PORT=$((PORT + PORT_OFFSET))
+home=(--container-mount-home)
+[[ ! ${FRAMEWORK} =~ ^(sglang|atom)$ ]] || home=()
+
+single::allocate
+# The node is ours alone, so a running container is a leftover that holds GPUs.
+single::on_node bash -c 'docker ps --quiet | xargs --no-run-if-empty docker stop' ||
+    common::warn "cannot stop leftover containers"
+common::defer remove_core_dumps
+single::run "${home[@]}" --container-writable --container-remap-root

@@ -1,0 +1,128 @@
+# shellcheck shell=bash
+# Allocating, following and cancelling Slurm jobs.
+
+JOB_ID=
+JOB_STATE=
+_job_id_pattern=
+
+# Usage: slurm::options ARRAY [all]
+# Fills the array with where the job runs, and with `all` also with what a single-node job asks for.
+slurm::options() {
+    local -n _options=$1
+
+    _options=(
+        ${SLURM_PARTITION:+"--partition=${SLURM_PARTITION}"}
+        ${SLURM_ACCOUNT:+"--account=${SLURM_ACCOUNT}"}
+        ${CLUSTER_EXCLUDE:+"--exclude=${CLUSTER_EXCLUDE}"}
+        "--job-name=${RUNNER_NAME}"
+    )
+    [[ ${2-} != all ]] || _options+=(
+        "--gres=${CLUSTER_GRES}"
+        ${CLUSTER_EXCLUSIVE:+--exclusive}
+        ${CLUSTER_MEMORY:+"--mem=${CLUSTER_MEMORY}"}
+        ${CLUSTER_CPUS_PER_TASK:+"--cpus-per-task=${CLUSTER_CPUS_PER_TASK}"}
+        ${CLUSTER_TIME_LIMIT:+"--time=${CLUSTER_TIME_LIMIT}"}
+    )
+}
+
+# Usage: slurm::submit PATTERN COMMAND...
+# Runs a command that starts a job, and sets JOB_ID from the pattern's group in its output.
+# From then on the job is cancelled if the launcher ends before it does.
+slurm::submit() {
+    _job_id_pattern=$1
+    shift
+    common::on_interrupt slurm::abandon
+    common::defer slurm::_cancel
+    if common::is_dry; then
+        common::run "$@"
+        JOB_ID=0
+        return
+    fi
+    local status=0
+    common::run common::capture "$@" || status=$?
+    slurm::_read_job_id
+    ((status == 0)) || common::die "$1 failed with status: ${status}"
+    [[ -n ${JOB_ID} ]] || { slurm::abandon; common::die "no job id in the output of: $1"; }
+}
+
+slurm::_read_job_id() {
+    [[ -z ${_job_id_pattern} ]] ||
+        JOB_ID=$(sed -nE $'s/\e\\[[0-9;]*m//g; '"s/${_job_id_pattern}/\\1/p" "${SCRATCH}/output" | tail -n 1)
+    _job_id_pattern=
+}
+
+slurm::_cancel() {
+    [[ -z ${JOB_ID} || -n ${JOB_STATE} ]] || scancel "${JOB_ID}" || return
+    JOB_STATE=${JOB_STATE:-CANCELLED}
+}
+
+# Cancels the job even if its id is not known yet. A runner has one job at a time, under its own name.
+slurm::abandon() {
+    slurm::_read_job_id
+    if [[ -n ${JOB_ID} ]]; then
+        slurm::_cancel
+    else
+        scancel --user="${USER}" --name="${RUNNER_NAME}"
+    fi
+}
+
+# Usage: slurm::follow LOG
+# Prints the log as it grows until the job has ended, and sets JOB_STATE.
+slurm::follow() {
+    local -r log=$1
+    local shown=0 size
+
+    while :; do
+        slurm::_poll
+        size=$(wc -c 2> /dev/null < "${log}") || size=${shown}
+        if ((size > shown)); then
+            dd if="${log}" iflag=skip_bytes,count_bytes skip="${shown}" count="$((size - shown))" bs=64K status=none ||
+                common::warn "cannot read: ${log}"
+            shown=${size}
+        fi
+        [[ -z ${JOB_STATE} ]] || break
+        common::await sleep "${LAUNCHER_POLL_SECONDS:-5}"
+    done
+    common::log "job ${JOB_ID} ended: ${JOB_STATE}"
+}
+
+slurm::_poll() {
+    local state
+
+    if common::await squeue --noheader --states=all --format=%T --jobs="${JOB_ID}" \
+        > "${SCRATCH}/state" 2> "${SCRATCH}/error"; then
+        state=$(head -n 1 "${SCRATCH}/state")
+    elif grep -qi 'invalid job id' "${SCRATCH}/error"; then
+        state=
+    else
+        common::warn "cannot ask Slurm, so job ${JOB_ID} may still be running: $(tail -n 1 "${SCRATCH}/error")"
+        return
+    fi
+    case ${state} in
+    "") JOB_STATE=$(slurm::_recorded_state) ;;
+    COMPLETED | FAILED | CANCELLED* | TIMEOUT | NODE_FAIL | OUT_OF_MEMORY | BOOT_FAIL | DEADLINE | PREEMPTED)
+        JOB_STATE=${state}
+        ;;
+    esac
+}
+
+# The controller has forgotten the job, so ask the accounting database, then the completion log.
+slurm::_recorded_state() {
+    local source state
+
+    for source in --allocations --completion; do
+        state=$(sacct "${source}" --noheader --parsable2 --format=state --jobs="${JOB_ID}" 2> /dev/null) || state=
+        [[ -z ${state} ]] || break
+    done
+    state=${state%%[!A-Z_]*}
+    echo "${state:-UNKNOWN}"
+}
+
+# Fails unless the job succeeded. If Slurm no longer knows, only a result can show that it did.
+slurm::require_success() {
+    case ${JOB_STATE} in
+    COMPLETED) ;;
+    UNKNOWN) ((RESULT_COUNT)) || common::die "Slurm has no record of job ${JOB_ID}, and it left no result" ;;
+    *) common::die "job ${JOB_ID} did not succeed: ${JOB_STATE}" ;;
+    esac
+}

@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Source this to call resolver.pyz from a launcher. It sets no shell option.
+#
+#   source runners/runner_model_utils.sh
+#   resolve_runner_model_config || exit
+
+_RESOLVER_CHECKOUT=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
+
+# Usage: resolve_runner_model_config [CLUSTER] [FLAG...]
+# Exports MODEL_PATH and the checkpoint's names. On failure it changes no variable.
+resolve_runner_model_config() {
+    if [[ $# -gt 0 && $1 != -* ]]; then
+        set -- --cluster "$@"
+    fi
+    resolver::load model "$@"
+}
+
+# Usage: resolver::load LOOKUP [ARGUMENT...]
+resolver::load() {
+    local _exports
+
+    _exports=$(resolver::run "$@") || return
+    # An archive that was cut to nothing runs as an empty script, and succeeds.
+    if [[ ${_exports} != "export "* ]]; then
+        echo "resolver: '$1' printed no exports; is the archive whole?" >&2
+        return 1
+    fi
+    eval "${_exports}"
+}
+
+# Usage: resolver::run COMMAND [ARGUMENT...]
+# Runs $RESOLVER, else the checkout's archive, else the one on PATH.
+resolver::run() (
+    local archive=${RESOLVER:-${_RESOLVER_CHECKOUT}/resolver.pyz}
+
+    if [[ -z ${RESOLVER-} && ! -e ${archive} ]]; then
+        archive=$(type -P resolver.pyz || type -P resolver) || {
+            echo "resolver: no resolver.pyz in ${_RESOLVER_CHECKOUT} or on PATH; run make, or set RESOLVER" >&2
+            exit 127
+        }
+    fi
+    if [[ -z ${RESOLVER_CONFIG-} && -e ${_RESOLVER_CHECKOUT}/configs/runners.yaml ]]; then
+        RESOLVER_CONFIG=${_RESOLVER_CHECKOUT}/configs/runners.yaml
+    fi
+    # The caller may have set these without exporting them.
+    export RESOLVER_CONFIG RUNNER_NAME FRAMEWORK MODEL_PREFIX PRECISION MODEL MODEL_PATH IMAGE \
+        IS_MULTINODE IS_AGENTIC USES_DCGM_POWER CONFIG_FILE EVAL_ONLY EVAL_CONFIG_FILE GITHUB_WORKSPACE
+    exec "${archive}" "$@"
+)
