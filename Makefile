@@ -7,7 +7,7 @@ BYTECODE_FOR ?=
 
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' runner_resolver/__init__.py)
 SOURCES := $(shell find runner_resolver -name '*.py') $(wildcard build/*.py) build/header.sh build/requirements.txt
-SCRIPTS := $(wildcard runners/*.sh runners/lib/*.sh tests/standins/*.sh) build/header.sh .ci/run
+SCRIPTS := $(wildcard runners/*.sh runners/lib/*.sh tests/standins/*.sh tests/standins/*/*.sh) build/header.sh .ci/run
 PIP := -m pip install --quiet --disable-pip-version-check
 TOOLS := .venv/tools/bin
 DEV := .venv/dev/bin

@@ -9,5 +9,8 @@ exec python3 -ISB -X utf8 -c '
 import sys
 del sys.argv[0]
 sys.path.insert(0, sys.argv.pop(1))
-from _resolver_start import start
+try:
+    from _resolver_start import start
+except ImportError:
+    sys.exit("resolver: " + sys.argv[0] + " is cut short or damaged; copy it again")
 start(sys.path.pop(0))' "$0" "$archive" "$@"

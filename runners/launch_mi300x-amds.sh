@@ -7,6 +7,7 @@ single::mount_hf_cache
 single::mount /dev/kfd
 single::mount /dev/dri
 common::require_programs sbcast
+single::require_mountable "${NODE_TMPDIR:-/tmp}"
 # The login session's runtime directory does not exist on the nodes.
 export XDG_RUNTIME_DIR=${NODE_TMPDIR:-/tmp}/enroot-runtime-${UID}
 single::allocate

@@ -49,7 +49,11 @@ def edit(call: Invocation) -> int:
             f"{arguments.operands[0]} selects {len(selected)} jobs; select one, as {selected[0].name}"
         )
     [chosen] = selected
-    present = {key: text for key, text in arguments.pairs("--replace").items() if chosen.get(*key.split(".")) is not None}
+    present = {
+        key: text
+        for key, text in arguments.pairs("--replace").items()
+        if chosen.get(*key.split(".")) is not None
+    }
     changes = {key: _value(key, text) for key, text in (arguments.pairs("--set") | present).items()}
     changes |= arguments.pairs("--set-text") | dict.fromkeys(arguments.all("--remove"), editing.REMOVE)
 

@@ -105,7 +105,8 @@ def _plot(artifact: Artifact, roles: dict[str, list[Series]]) -> Iterator[str]:
             for (time, watts), (before, _) in zip(points, [points[0], *points])
         )
         yield f'<path d="{path}" stroke="{colour}" {_LINE}/>'
-        legend.append((f"{role[:20]} ({len(roles[role])} GPUs)", f'fill="{colour}"'))
+        gpus = len(roles[role])
+        legend.append((f"{role[:20]} ({gpus} GPU{'s' * (gpus > 1)})", f'fill="{colour}"'))
     legend += [
         ("measurement window", _WINDOW),
         *([(f"gap over {MAX_GAP:g} s", _GAP)] if any(gaps.values()) else []),

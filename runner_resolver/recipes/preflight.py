@@ -126,12 +126,12 @@ def _check_gpus(recipe: Recipe, resources: Resources, processes: list[Process], 
         if taken := [
             gpu for gpu in process.gpus if owners.setdefault((process.node, gpu), process) is not process
         ]:
-            role = process.worker.role.name
+            first, role = owners[process.node, taken[0]], process.worker.role.name
             report.error(
                 "gpu-double-booked",
                 f"resources.{role}_nodes",
-                f"GPUs {spans(taken)} of node {process.node} go to both {owners[process.node, taken[0]].worker} "
-                f"and {process.worker}; one more in {role}_nodes would give it a node of its own",
+                f"GPUs {spans(taken)} of node {process.node} go to both {first.worker} and {process.worker}; "
+                f"one more in {role}_nodes would give it a node of its own",
             )
     if uses_power(recipe) and (idle := idle_gpus(resources, processes)):
         listed = "; ".join(f"GPUs {spans(gpus)} of node {node}" for node, gpus in idle.items())

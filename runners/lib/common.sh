@@ -56,6 +56,11 @@ common::require_script() {
 # Usage: common::run COMMAND...
 # Whatever changes something goes through here: it is printed, and in a dry run only printed.
 common::run() {
+    common::show "$@"
+    common::is_dry || common::await "$@"
+}
+
+common::show() {
     local word line=+
 
     for word; do
@@ -63,7 +68,6 @@ common::run() {
         line+=" ${word}"
     done
     printf '%s\n' "${line}"
-    common::is_dry || common::await "$@"
 }
 
 # Usage: common::await COMMAND...

@@ -27,7 +27,7 @@ docker::run() {
     common::require_programs docker
     single::mount_hf_cache
     job::create_directories
-    for item in "${_mounts[@]}" "${HOST_WORKDIR}:${WORKDIR}"; do
+    for item in "${MOUNTS[@]}" "${HOST_WORKDIR}:${WORKDIR}"; do
         options+=(-v "${item}")
     done
     for item in "${_docker_variables[@]}" PORT="${PORT}" PYTHONPYCACHEPREFIX=/tmp/pycache/ \

@@ -2,13 +2,11 @@
 # Gets a container image onto the cluster in the way that the resolver says.
 
 # Usage: image::prepare REF
-# Exports SQUASH_FILE, and sets CONTAINER_IMAGE to what pyxis takes. A compute node imports in the
-# job's allocation if there is one.
+# Exports SQUASH_FILE and ENROOT_URI. A compute node imports in the job's allocation if there is one.
 image::prepare() {
     local options=(--jobid="${JOB_ID}")
 
     job::resolve image "$1"
-    CONTAINER_IMAGE=${SQUASH_FILE:-${ENROOT_URI#docker://}}
     case ${IMAGE_IMPORT} in
     pre-staged)
         common::is_dry || [[ -r ${SQUASH_FILE} ]] || common::warn "cannot see the pre-staged image: ${SQUASH_FILE}"

@@ -26,7 +26,7 @@ job::load() {
     # These must still hold after a change of directory.
     [[ ${RESOLVER-} != [!/]*/* ]] || RESOLVER=${PWD}/${RESOLVER}
     [[ ${RESOLVER_CONFIG:-/} == /* ]] || RESOLVER_CONFIG=${PWD}/${RESOLVER_CONFIG}
-    cd -- "${GITHUB_WORKSPACE:-.}"
+    cd -- "${GITHUB_WORKSPACE:-.}" || common::die "GITHUB_WORKSPACE is not a directory: ${GITHUB_WORKSPACE-}"
     export GITHUB_WORKSPACE=${PWD} USER=${USER:-$(id -un)}
 
     if ! job::is_multinode; then

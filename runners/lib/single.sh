@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Single-node jobs, and running them on Slurm with pyxis.
 
-_mounts=()
+MOUNTS=()
 _step_exports=(PORT)
 # A launcher may set this to run another script.
 SCRIPT_OVERRIDE=
@@ -45,7 +45,7 @@ single::require_mountable() {
 single::mount() {
     single::require_mountable "$1"
     single::require_mountable "${2:-$1}"
-    _mounts+=("$1:${2:-$1}")
+    MOUNTS+=("$1:${2:-$1}")
 }
 
 single::mount_hf_cache() {
@@ -64,6 +64,7 @@ single::export() { _step_exports+=("$1"); }
 
 # Usage: single::allocate [SALLOC_OPTION...]
 # Allocates a node and imports the image. Without this, single::run is one direct srun.
+# shellcheck disable=SC2120 # The options are optional.
 single::allocate() {
     local options
 
@@ -92,11 +93,12 @@ single::run() {
         # A value with a comma cannot be listed, and ALL carries it.
         [[ ${!item} == *,* ]] || exports+=",${item}=${!item}"
     done
-    for item in "${_mounts[@]}"; do
+    for item in "${MOUNTS[@]}"; do
         mounts+=",${item}"
     done
-    common::run srun "${options[@]}" --container-image="${CONTAINER_IMAGE}" --container-mounts="${mounts}" \
-        --container-workdir="${WORKDIR}" --no-container-entrypoint --export="${exports}" "$@" bash "${SCRIPT}"
+    common::run srun "${options[@]}" --container-image="${SQUASH_FILE:-${ENROOT_URI#docker://}}" \
+        --container-mounts="${mounts}" --container-workdir="${WORKDIR}" --no-container-entrypoint \
+        --export="${exports}" "$@" bash "${SCRIPT}"
 }
 
 # Usage: single::run_on_copy [SRUN_OPTION...]

@@ -29,17 +29,18 @@ slurm::options() {
 # Runs a command that starts a job, and sets JOB_ID from the pattern's group in its output.
 # From then on the job is cancelled if the launcher ends before it does.
 slurm::submit() {
+    local status=0
+
     _job_id_pattern=$1
     shift
     common::on_interrupt slurm::abandon
     common::defer slurm::_cancel
+    common::show "$@"
     if common::is_dry; then
-        common::run "$@"
         JOB_ID=0
         return
     fi
-    local status=0
-    common::run common::capture "$@" || status=$?
+    common::await common::capture "$@" || status=$?
     slurm::_read_job_id
     ((status == 0)) || common::die "$1 failed with status: ${status}"
     [[ -n ${JOB_ID} ]] || { slurm::abandon; common::die "no job id in the output of: $1"; }

@@ -72,7 +72,7 @@ srt::run() {
 srt::_check_out() {
     common::run common::remove "${SRT_CLONE}"
     common::run git clone "${_url}" "${SRT_CLONE}"
-    common::is_dry || cd -- "${SRT_CLONE}"
+    common::is_dry || cd -- "${SRT_CLONE}" || exit
     common::run git checkout "${_ref}"
     if [[ -n ${_commit} ]] && ! common::is_dry && [[ $(git rev-parse HEAD) != "${_commit}" ]]; then
         common::die "srt-slurm's ${_ref} must be ${_commit}, but HEAD is: $(git rev-parse HEAD)"
@@ -121,7 +121,8 @@ srt::_install() {
     command -v uv > /dev/null || common::run srt::_install_uv
     common::run uv venv "${_venv_options[@]}" .venv
     export VIRTUAL_ENV=${SRT_CLONE}/.venv PATH=${SRT_CLONE}/.venv/bin:${PATH}
-    common::run uv pip install -e .
+    # Without --python, a UV_PYTHON in the environment would send it into that Python instead.
+    common::run uv pip install -e . --python .venv/bin/python
     common::require_programs srtctl
     common::run make setup ARCH="${CLUSTER_ARCH}"
     # The job inherits it, and would use the login node's Python on the compute nodes.
@@ -151,7 +152,7 @@ srt::_finish() {
     fi
     slurm::follow "${output}/logs/sweep_${JOB_ID}.log"
 
-    cd -- "${GITHUB_WORKSPACE}"
+    cd -- "${GITHUB_WORKSPACE}" || exit
     JOB_LOGS=${output}/logs
     [[ -z ${SRT_HAS_FIXED_RESULTS} ]] || results::take_fixed_length
     results::take_evals

@@ -1,0 +1,240 @@
+"""Launchers on a real Slurm, with real git, uv, make and squashfs tools."""
+
+import hashlib
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.artifacts import write_flat_artifact
+from tests.support.fleet import PIN, STANDINS
+from tests.support.jobs import B300_PORT, MULTI, RESULT, SINGLE, STAMPS
+from tests.support.machine import BASH, PYTHON, wait_until
+from tests.support.program import execute, write
+from tests.support.recipes import IN_WORKSPACE, recipe, save
+from tests.support.replay import launcher
+from tests.support.slurm import on_slurm
+
+pytestmark = on_slurm
+TOKEN = "hf_not_for_logs"
+FORK = "https://github.com/edwingao28/srt-slurm.git"
+
+
+class Site:
+    def __init__(self, sandbox, slurm):
+        self.sandbox, self.slurm, self.workspace = sandbox, slurm, sandbox.workspace
+        self.state = sandbox.at("/standin")
+        self.origin = self.state / "srt-slurm"
+        (self.state / "bin").mkdir(parents=True)
+        (self.state / "bin/enroot").symlink_to(STANDINS / "enroot.sh")
+        (self.state / "bin/uv").symlink_to(Path(sys.executable).with_name("uv"))
+        self.env = {
+            **sandbox.launcher_env(),
+            **slurm.env,
+            "PATH": f"{self.state}/bin:{sandbox.path}",
+            "STANDIN": self.state,
+            "HF_TOKEN": TOKEN,
+            "UV_OFFLINE": "1",
+            "UV_PYTHON": PYTHON,
+            "GIT_ALLOW_PROTOCOL": "file",
+        }
+
+    def single(self, body, runner="h200-cw_00"):
+        hardware = runner.partition("-")[0]
+        write(self.workspace / f"benchmarks/single_node/fixed_seq_len/dsr1_fp8_{hardware}.sh", body)
+        self.env |= {**SINGLE, "RUNNER_NAME": runner}
+
+    def power_job(self, body, branch="main", pin=None):
+        """Make a local repository the producer, and `body` what its job runs."""
+        shutil.copytree(STANDINS / "srt-slurm", self.origin)
+        identity = "[user]\nname = test\nemail = test@example.com\n"
+        write(
+            self.sandbox.at("/home/ci/.gitconfig"), f'{identity}[url "{self.origin}"]\ninsteadOf = {FORK}\n'
+        )
+        for command in (
+            ["init", "-b", branch],
+            ["add", "."],
+            ["commit", "-m", "first"],
+            ["rev-parse", "HEAD"],
+        ):
+            done = execute("git", "-C", self.origin, *command, env=self.env)
+            assert done.status == 0, done.err
+        self.commit = done.out.strip()
+        config = write(self.state / "runners.yaml", self.sandbox.text.replace(PIN, pin or self.commit))
+        save(self.workspace / IN_WORKSPACE / "toy.yaml", recipe(port=B300_PORT))
+        write_flat_artifact(self.state / "logs", producer=self.commit)
+        for name in STAMPS:
+            (self.state / "logs/power" / name).unlink()
+        write(
+            self.state / "job.sh",
+            f'#!/bin/bash\nlogs=outputs/$SLURM_JOB_ID/logs\necho "job started"\n{body}\n',
+        )
+        self.env |= {**MULTI, "RESOLVER_CONFIG": config}
+
+    def run(self):
+        outcome = execute(BASH, launcher(self.env), env=self.env)
+        assert TOKEN not in outcome.out + outcome.err
+        return outcome
+
+    def interrupt(self, when, number):
+        env = {name: str(value) for name, value in self.env.items()}
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+        def as_in_a_terminal():
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+        with subprocess.Popen(
+            [BASH, launcher(env)], env=env, preexec_fn=as_in_a_terminal, **quiet
+        ) as process:
+            try:
+                wait_until(when)
+            finally:
+                process.send_signal(number)
+            return process.wait(60)
+
+    def queue_empties(self):
+        wait_until(lambda: not self.slurm.ask("squeue", "-h", "-n", self.env["RUNNER_NAME"]), 20)
+        return True
+
+    def bundled(self):
+        with tarfile.open(self.workspace / "multinode_server_logs.tar.gz") as bundle:
+            return {name.removeprefix("./") for name in bundle.getnames()}
+
+    def check_stamps(self):
+        [image] = self.sandbox.at("/data/squash").glob("*dcgm-exporter*.sqsh")
+        for folder in (self.workspace, self.workspace / "LOGS/power"):
+            assert (folder / STAMPS[0]).read_text() == f"{self.commit}\n"
+            assert (
+                folder / STAMPS[1]
+            ).read_text() == f"{hashlib.sha256(image.read_bytes()).hexdigest()}  {image}\n"
+
+
+@pytest.fixture
+def site(sandbox, slurm):
+    yield Site(sandbox, slurm)
+    slurm.drain_queue()
+
+
+def test_a_single_node_job_gets_its_gpus_image_and_mounts(site):
+    site.single("env > seen.env")
+
+    outcome = site.run()
+
+    assert outcome.status == 0, outcome.err
+    lines = (site.workspace / "seen.env").read_text().splitlines()
+    seen = dict(line.split("=", 1) for line in lines if "=" in line)
+    assert (seen["CUDA_VISIBLE_DEVICES"], seen["SLURM_JOB_PARTITION"]) == ("0,1,2,3", "h200")
+    assert (seen["PORT"], seen["HF_TOKEN"]) == ("8888", TOKEN)
+    assert site.sandbox.restored(seen["PYXIS_container_mounts"]).split(",") == [
+        "/ws:/workspace",
+        "/mnt/vast/gharunner/hf-hub-cache:/mnt/hf_hub_cache/",
+        "/mnt/vast/gharunner/ai-perf-cache:/aiperf_mmap_cache",
+    ]
+    assert execute("unsquashfs", "-l", seen["PYXIS_container_image"], env=site.env).status == 0
+    assert (
+        site.state / "imports"
+    ).read_text() == f"{seen['SLURMD_NODENAME']} docker://nvcr.io#org/engine:1\n"
+    assert site.queue_empties()
+
+
+def test_a_failing_single_node_job_gives_its_status_and_frees_the_node(site):
+    site.single("exit 3")
+    assert site.run().status == 3
+    assert site.queue_empties()
+
+
+def test_a_workspace_sent_by_sbcast_brings_its_results_back_after_a_failure(site):
+    # pyxis is a stand-in, so the script goes to the folder that would be mounted.
+    body = (
+        'cd "${PYXIS_container_mounts%%:*}"; mkdir results; cp input results/a; touch b.json scratch; exit 4'
+    )
+    site.single(body, "mi300x-amds_00")
+    write(site.workspace / "input", "sent")
+
+    outcome = site.run()
+
+    assert outcome.status == 4, outcome.err
+    assert (site.workspace / "results/a").read_text() == "sent"
+    assert sorted(path.name for path in site.workspace.iterdir()) == [
+        "b.json",
+        "benchmarks",
+        "input",
+        "results",
+    ]
+    assert not list(site.sandbox.at("/tmp").glob("inferencex-*"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_cancels_a_running_allocation(site, number):
+    site.single("touch started; sleep 300")
+    assert site.interrupt((site.workspace / "started").exists, number) == 128 + number
+    assert site.queue_empties()
+
+
+def test_a_signal_cancels_an_allocation_that_is_still_queued(site):
+    site.single("true")
+    site.slurm.ask("salloc", "--no-shell", "--partition=h200", "--nodes=3", "--exclusive", "--job-name=other")
+
+    def is_queued():
+        return site.slurm.ask("squeue", "-h", "-t", "PENDING", "-n", "h200-cw_00")
+
+    assert site.interrupt(is_queued, signal.SIGTERM) == 143
+    assert site.queue_empties()
+    assert site.slurm.ask("squeue", "-h", "-o", "%j") == "other"
+
+
+def test_a_power_job_leaves_results_provenance_and_a_verdict(site):
+    site.power_job('srun -N 2 printenv SLURMD_NODENAME; cp -R "$STANDIN/logs/." "$logs"')
+
+    outcome = site.run()
+
+    assert outcome.status == 0, outcome.err
+    assert "job started" in outcome.out
+    assert len({"n1", "n2", "n3"} & set(outcome.out.split())) == 2
+    assert "power: valid" in outcome.out
+    assert (site.workspace / RESULT).is_file()
+    site.check_stamps()
+    assert {"power/samples.csv", *(f"power/{name}" for name in STAMPS)} <= site.bundled()
+    assert not (site.workspace / "srt-slurm/outputs").exists()
+
+
+def test_a_failed_power_job_fails_the_launcher_and_keeps_logs_and_provenance(site):
+    site.power_job("exit 3")
+
+    outcome = site.run()
+
+    assert outcome.status == 1
+    assert "did not succeed: FAILED" in outcome.err
+    assert any(name.startswith("sweep_") for name in site.bundled())
+    site.check_stamps()
+
+
+def test_a_job_that_someone_else_cancels_fails_the_launcher(site):
+    site.power_job('scancel "$SLURM_JOB_ID"; sleep 300')
+    outcome = site.run()
+    assert outcome.status == 1
+    assert "did not succeed: CANCELLED" in outcome.err
+
+
+def test_a_signal_cancels_a_multi_node_job_and_keeps_its_logs(site):
+    site.power_job('touch "$STANDIN/started"; sleep 300')
+    assert site.interrupt((site.state / "started").exists, signal.SIGTERM) == 143
+    assert site.queue_empties()
+    assert any(name.startswith("sweep_") for name in site.bundled())
+    site.check_stamps()
+
+
+@pytest.mark.parametrize(("branch", "phrase"), [("main", PIN), (PIN, f"must be {PIN}, but HEAD is")])
+def test_a_wrong_producer_commit_stops_the_job_before_any_allocation(site, branch, phrase):
+    site.power_job('touch "$STANDIN/started"', branch=branch, pin=PIN)
+
+    outcome = site.run()
+
+    assert outcome.status != 0
+    assert phrase in outcome.err
+    assert not (site.state / "imports").exists()
+    assert "srtctl apply" not in outcome.out

@@ -1,0 +1,117 @@
+"""The launchers as text, their dry run, and the shell entry."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from runner_resolver.config.data import nodes
+from tests.support.fleet import ARCHIVE, JOB, JOB_MODEL_PATH, REPO, table
+from tests.support.machine import BASH
+from tests.support.program import config_of, execute, fleet_text, write
+from tests.support.replay import launcher
+
+SCRIPTS = sorted((REPO / "runners").rglob("*.sh"))
+RECORDED = [row for row in table("fleet/launches.jsonl") if "job" in row["seen"]]
+ONE_OF_EACH_KIND = {(launcher(row["env"]).name, row["seen"]["job"]["program"]): row for row in RECORDED}
+# Paths that any Linux machine or container has.
+GENERIC = re.compile(r"/(dev|proc|tmp|usr/bin|bin|workspace|ix|aiperf_mmap_cache)\b")
+
+
+def cluster_facts(text):
+    """Return what a script holds that only runners.yaml may hold."""
+    code = re.sub(r'(?m)^\s*#.*$|(?<=})"|--exclude=/', "", text)
+    found = [
+        path for path in re.findall(r"(?:^|(?<=[\s=\"':-]))/\w[\w./-]+", code) if not GENERIC.match(path)
+    ]
+    found += re.findall(r"(?:--partition[= ]|SLURM_PARTITION=|SRT_SLURM_MODEL_PREFIX=)[\"']?\w+", code)
+    pins = {
+        node.get("producer-commit")
+        for node, _ in nodes(config_of(fleet_text()).data, ())
+        if type(node) is dict
+    }
+    return found + [pin for pin in pins if pin and pin in code]
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
+def test_a_script_parses_and_holds_no_fact_of_a_cluster(script):
+    assert execute(BASH, "-n", script, env={}) == (0, "", "")
+    assert cluster_facts(script.read_text()) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "MODEL_PATH=/lustre/fsw/models/x",
+        'single::mount "/raid/cache"',
+        "dir=${DIR:-/data/squash}",
+        "srun --partition=batch_1",
+        "srt::use x 6fc1bed01a0b82dae0088a105c03ce0cfb353443",
+    ],
+)
+def test_a_planted_fact_is_noticed(line):
+    assert cluster_facts(line)
+
+
+@pytest.mark.parametrize("row", ONE_OF_EACH_KIND.values(), ids=map("-".join, ONE_OF_EACH_KIND))
+def test_a_dry_run_prints_the_plan_and_changes_nothing(sandbox, row):
+    before = sorted(sandbox.root.rglob("*"))
+    env = {**sandbox.launcher_env(), **sandbox.moved(row["env"]), "DRY_RUN": "1", "HF_TOKEN": "hf_secret"}
+
+    outcome = execute(BASH, launcher(env), env=env)
+
+    assert outcome.status == 0, outcome.err
+    program = row["seen"]["job"]["program"].replace("script", "bash")
+    assert re.search(rf"^\+ {program} ", outcome.out, re.MULTILINE)
+    assert "hf_secret" not in outcome.out + outcome.err
+    assert sorted(sandbox.root.rglob("*")) == before
+
+
+@pytest.fixture
+def entry(tmp_path, bare_path):
+    """Calls the shell entry from a checkout that has nothing else."""
+    utils = write(tmp_path / "runners/utils.sh", (REPO / "runners/runner_model_utils.sh").read_bytes())
+
+    def call(*arguments, **env):
+        script = 'set -euo pipefail; source "$0"; resolve_runner_model_config "$@"; echo "$MODEL_PATH"'
+        return execute(BASH, "-c", script, utils, *arguments, env={**JOB, "PATH": bare_path, **env}, cwd="/")
+
+    return call
+
+
+def test_the_entry_finds_the_archive_by_variable_then_in_the_checkout_then_on_path(
+    entry, tmp_path, bare_path
+):
+    def archive(name):
+        return write(tmp_path / name, f"#!/bin/sh\necho export MODEL_PATH={name}\n", 0o755)
+
+    path = f"{archive('bin/resolver.pyz').parent}:{bare_path}"
+    assert entry(PATH=path).out == "bin/resolver.pyz\n"
+    archive("resolver.pyz")
+    assert entry(PATH=path).out == "resolver.pyz\n"
+    assert entry(PATH=path, RESOLVER=archive("named")).out == "named\n"
+
+
+def test_the_entry_takes_a_cluster_and_flags(entry):
+    assert entry(RESOLVER=ARCHIVE).out == f"{JOB_MODEL_PATH}\n"
+    assert entry("cluster:b300-nv", "--precision", "fp4", RESOLVER=ARCHIVE).out == "/data/models/dsr1-fp4\n"
+
+
+def test_the_entry_hands_over_the_checkouts_config(entry, tmp_path):
+    write(tmp_path / "configs/runners.yaml", fleet_text().replace("/scratch/models", "/moved"))
+    assert entry(RESOLVER=ARCHIVE).out == "/moved/DeepSeek-R1-0528\n"
+
+
+@pytest.mark.parametrize("fault", ["missing", "killed", "empty", "cut", "no answer"])
+def test_the_entry_fails_rather_than_keep_an_old_path(entry, tmp_path, fault):
+    archive = tmp_path / "resolver.pyz"
+    if fault == "killed":
+        write(archive, "#!/bin/sh\necho export MODEL_PATH=/half\nkill -9 $$\n", 0o755)
+    elif fault != "missing":
+        shutil.copy(ARCHIVE, archive)
+        os.truncate(archive, {"empty": 0, "cut": 100_000}.get(fault, archive.stat().st_size))
+    outcome = entry(MODEL_PATH="/old", MODEL_PREFIX="llama9" if fault == "no answer" else "dsr1")
+    assert outcome.status != 0
+    assert outcome.out == ""
+    assert "Traceback" not in outcome.err

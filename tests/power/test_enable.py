@@ -1,0 +1,132 @@
+"""`power enable`."""
+
+import re
+import resource
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.support.fleet import ARCHIVE, MASTERS, RECIPES, needs_upstream, table
+from tests.support.jobs import B300_PORT
+from tests.support.program import answer, execute, resolver, write
+from tests.support.recipes import benchmark, load, recipe, save
+
+
+@pytest.fixture
+def enable(tmp_path):
+    """Runs the command on a master file whose one config names recipes/toy.yaml."""
+
+    def run(*flags, **fields):
+        master = save(tmp_path / "master.yaml", {"toy": benchmark("recipes/toy.yaml", **fields)})
+        return resolver("power", "enable", master, "--recipes", tmp_path / "recipes", *flags)
+
+    return run
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return save(tmp_path / "recipes/toy.yaml", recipe())
+
+
+@needs_upstream
+def test_the_real_recipes_are_selected_restored_and_accepted(tmp_path):
+    copy = shutil.copytree(RECIPES, tmp_path / "recipes", copy_function=shutil.copyfile)
+    command = ("power", "enable", *MASTERS, "--recipes", copy)
+    enrolled = [Path(name) for name in answer(*command, "--check")["enrolled"]]
+    recorded = {row["recipe"] for row in table("recipes/topologies.jsonl") if row["power37"]}
+    assert {str(path.relative_to(copy)) for path in enrolled} == recorded
+
+    stripped = {}
+    for path in enrolled:
+        path.parent.chmod(0o755)
+        stripped[path] = re.sub(rb"(?m)^telemetry:\n(?:  .*\n)+", b"", path.read_bytes())
+        assert "telemetry" not in load(write(path, stripped[path]))
+    assert sorted(answer(*command)["changed"]) == sorted(map(str, enrolled))
+    for path in enrolled:
+        assert load(path) == load(RECIPES / path.relative_to(copy))
+        assert path.read_bytes().startswith(stripped[path])
+
+    plans = [answer("preflight", path) for path in enrolled]
+    assert Counter(plan["backend"] for plan in plans) == {"sglang": 18, "vllm": 19}
+    assert sum(plan["dedicated_infra"] for plan in plans) == 15
+    assert max(plan["process_count"] for plan in plans) == 32
+    assert sum("idle_gpus_power" in plan.get("notes", ()) for plan in plans) == 9
+
+
+def test_the_block_is_added_once_and_the_check_follows(enable, toy):
+    toy.chmod(0o640)
+    before = toy.read_bytes()
+    assert "[power-missing]" in enable("--check").out
+    assert enable("--check").status == 1
+    assert "+    port: 19401\n" in enable("--dry-run").out
+    assert toy.read_bytes() == before
+
+    assert enable().status == 0
+    assert load(toy) == recipe(port=B300_PORT)
+    assert toy.read_bytes().startswith(before)
+    written = toy.stat()
+    assert written.st_mode & 0o777 == 0o640
+
+    assert "0 files changed" in enable().out
+    assert toy.stat().st_ino == written.st_ino
+    assert enable("--check").status == 0
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"scenario": "agentic-coding"}, {"model_prefix": "kimik3"}, {"disagg": False}, {"runner": "gb300"}],
+)
+def test_what_no_lane_enrols_stays_off(enable, toy, fields):
+    assert enable(**fields).status == 0
+    assert load(toy) == recipe()
+
+
+def test_the_check_fails_for_power_outside_every_lane(enable, toy):
+    save(toy, recipe(port=B300_PORT))
+    assert enable("--check", runner="gb300").status == 0
+    assert "[outside-lane]" in enable("--check", model_prefix="kimik3").out
+    shutil.copy(toy, toy.with_name("unnamed.yaml"))
+    outcome = enable("--check")
+    assert outcome.status == 1
+    assert "unnamed.yaml" in outcome.out
+
+
+def test_required_stays(enable, toy):
+    save(toy, recipe({"telemetry.required": True}, 9401))
+    enable()
+    assert load(toy) == recipe({"telemetry.required": True}, B300_PORT)
+
+
+def test_a_named_recipe_takes_its_clusters_port_or_is_refused(toy):
+    resolver("power", "enable", toy, "--cluster=h200-dgxc", "--model-prefix=dsv4").refused("its lanes are")
+    assert load(toy) == recipe()
+    assert resolver("power", "enable", toy, "--cluster=b200-nscale").status == 0
+    assert load(toy) == recipe(port=9401)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_encoding_and_line_ends_are_kept(enable, toy, encoding, newline):
+    before = ("# 功耗\n" + toy.read_text().rstrip()).replace("\n", newline).encode(encoding)
+    write(toy, before)
+    enable()
+    text = toy.read_bytes().decode(encoding)
+    assert toy.read_bytes().startswith(before)
+    assert text.endswith(f"{newline}    port: 19401")
+    assert text.count("\n") == text.count(newline)
+
+
+def test_a_full_disk_leaves_the_recipe_whole(toy, bare_path):
+    before = toy.read_bytes()
+
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    outcome = execute(
+        ARCHIVE, "power", "enable", toy, "--cluster=b300-nv", env={"PATH": bare_path}, preexec_fn=no_room
+    )
+    outcome.refused(f"{toy}: cannot write it", "it is unchanged")
+    assert toy.read_bytes() == before
+    assert list(toy.parent.iterdir()) == [toy]

@@ -1,0 +1,197 @@
+"""`power report`."""
+
+import json
+import os
+import tempfile
+from itertools import accumulate
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.artifacts import write_artifact, write_flat_artifact
+from tests.support.fleet import ARCHIVE, DATA, PIN
+from tests.support.program import on_terminal, resolver, write
+
+SAMPLES = DATA / "power"
+WINDOW = "power/windows/results_concurrency_8_gpus_16_ctx_8_gen_8.json"
+RESULT = "sa-bench_isl_8192_osl_1024/results_concurrency_8_gpus_16_ctx_8_gen_8.json"
+HOSTS = {"p": ("prefill", 2), "d": ("decode", 3)}
+
+
+def report(logs, *flags):
+    return resolver("power", "report", logs, "--producer-sha", PIN, *flags)
+
+
+def codes(outcome):
+    return {fault["code"] for fault in outcome.json["faults"]}
+
+
+@pytest.mark.parametrize("folder", sorted(SAMPLES.iterdir()), ids=lambda folder: folder.name)
+def test_verdict_and_figures_are_the_aggregators(folder):
+    expected = json.loads((folder / "expected.json").read_text())["results"]
+    outcome = report(folder / "LOGS", "--format=json")
+    names = ("bench_result", "power_valid", "reasons", "aggregate")
+    assert outcome.json["results"] == [{name: result[name] for name in names} for result in expected]
+    assert codes(outcome) >= {code for result in expected for code in result["detail_codes"]}
+    assert outcome.status == int(not all(result["power_valid"] for result in expected))
+
+
+def test_a_gap_is_told_in_words():
+    text = report(SAMPLES / "bad_sample_gap/LOGS").out
+    assert "GPU 0 of node-1 has no sample for" in text
+    assert "in the window of concurrency 4; the limit is 3 s" in text
+
+
+def test_the_expected_producer_is_the_clusters_pin_unless_given(tmp_path):
+    write_flat_artifact(tmp_path)
+    command = ("power", "report", tmp_path, "--format=json")
+    assert resolver(*command, env={"RUNNER_NAME": "b300-nv_01"}).status == 0
+    assert codes(resolver(*command, "--cluster=gb300-nv")) == {"producer_commit_mismatch"}
+    assert resolver(*command, "--cluster=gb300-nv", "--producer-sha", PIN).status == 0
+    assert codes(resolver(*command)) == {"producer_pin_missing"}
+
+
+def replacing(old, new):
+    return lambda path: write(path, path.read_bytes().replace(old.encode(), new.encode(), 1))
+
+
+def cutting(count):
+    return lambda path: os.truncate(path, path.stat().st_size - count)
+
+
+def linking_outside(path):
+    path.symlink_to(path.rename(Path(tempfile.mkdtemp(dir=path.parents[2])) / path.name))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "code"),
+    [
+        ("power/manifest.json", Path.unlink, "manifest_missing"),
+        ("power/manifest.json", cutting(9), "manifest_malformed"),
+        ("power/manifest.json", replacing('"complete"', '"running"'), "manifest_field_invalid"),
+        ("power/manifest.json", replacing('"scrape_count": 8', '"scrape_count": 7'), "stored_audit_mismatch"),
+        ("power/manifest.json", replacing('"prefill"', '"decode"'), "topology_env_mismatch"),
+        ("power/samples.csv", Path.unlink, "samples_csv_missing"),
+        ("power/samples.csv", linking_outside, "samples_csv_missing"),
+        ("power/samples.csv", cutting(3), "samples_csv_malformed"),
+        ("power/samples.csv", replacing("power_w", "watts"), "samples_csv_header_mismatch"),
+        ("power/samples.csv", replacing(",600", ",nan"), "samples_csv_malformed"),
+        ("power/samples.csv", replacing(",1,n1,0,", ",0,n1,0,"), "duplicate_sample_row"),
+        ("power/samples.csv", replacing("1800000001.0", "1800000003.5"), "timestamp_non_monotonic"),
+        ("power/samples.csv", replacing("GPU-0", "GPU-f"), "gpu_uuid_changed"),
+        ("power/power-producer-sha.txt", Path.unlink, "producer_stamp_missing"),
+        ("power/power-producer-sha.txt", replacing("e5", "00"), "producer_stamp_mismatch"),
+        ("power/exporter-image.sha256", Path.unlink, "exporter_stamp_missing"),
+        ("power/exporter-image.sha256", replacing("0", ""), "exporter_stamp_malformed"),
+        (WINDOW, Path.unlink, "measurement_window_missing"),
+        (WINDOW, replacing("completed", "interrupted"), "measurement_window_incomplete"),
+        (
+            WINDOW,
+            replacing('"sa-bench_isl', '"../LOGS/sa-bench_isl'),
+            "measurement_window_result_path_invalid",
+        ),
+        (WINDOW, replacing('"duration": 5.0', '"duration": 6.0'), "measurement_window_clock_mismatch"),
+        (RESULT, linking_outside, "measurement_window_result_path_invalid"),
+        (RESULT, replacing('"completed": 40', '"completed": 0'), "invalid_successful_query_count"),
+    ],
+)
+def test_damage_has_a_named_reason_and_gives_no_figures(tmp_path, name, damage, code):
+    logs = tmp_path / "LOGS"
+    write_flat_artifact(logs)
+    damage(logs / name)
+    outcome = report(logs, "--format=json")
+    assert outcome.status == 1
+    assert code in codes(outcome)
+    assert [result["aggregate"] for result in outcome.json["results"]] == [
+        {"power_metric_schema_version": 2, "power_valid": 0}
+    ]
+
+
+def test_empty_logs_are_not_valid(tmp_path):
+    assert "power_artifacts_missing" in report(tmp_path, "--format=json").json["results"][0]["reasons"]
+
+
+def test_implausible_watts_warn_with_the_range(tmp_path):
+    write_artifact(tmp_path, HOSTS, range(4), lambda role, *_: 90000 if role == "decode" else 0, (1, 2))
+    outcome = report(tmp_path)
+    assert outcome.status == 0
+    assert "GPU 0 of d reads 90000 W, outside the plausible range of 10 to 2000 W" in outcome.out
+    assert "GPU 1 of p reads 0 W" in outcome.out
+
+
+def test_a_host_name_stays_text_in_the_picture_and_in_markdown(tmp_path):
+    host = "<script>&|[x](y)"
+    write_artifact(
+        tmp_path, {host: ("prefill", 1), "d": ("decode", 1)}, [0, 1, 6, 7], lambda *_: 500, (0.5, 6.5)
+    )
+    outcome = report(tmp_path, "--format=markdown", "--svg", tmp_path / "power.svg")
+    assert "&#60;script&#62;&#38;&#124;&#91;x&#93;(y) has no sample for 5.00 s" in outcome.out
+    elements = list(ElementTree.parse(tmp_path / "power.svg").iter())
+    assert {element.tag.rpartition("}")[2] for element in elements} == {
+        "svg",
+        "title",
+        "rect",
+        "text",
+        "path",
+    }
+    texts = {element.text for element in elements}
+    assert {f"{host}: no sample for 5.0 s", "the window of concurrency 8", "prefill (1 GPU)"} <= texts
+
+
+def test_progress_shows_on_a_terminal_and_colour_obeys_no_color(tmp_path, bare_path):
+    write_flat_artifact(tmp_path)
+    command = (ARCHIVE, "power", "report", tmp_path, "--producer-sha", PIN)
+    shown = on_terminal(*command, env={"PATH": bare_path})
+    assert "\rreading samples: 100%" in shown
+    assert "\x1b[32mvalid" in shown
+    assert "\x1b" not in on_terminal(*command, env={"PATH": bare_path, "NO_COLOR": "1"})
+
+
+# Eighths of a second, which stay exact when added to a Unix time.
+timelines = st.lists(st.integers(2, 24), min_size=2, max_size=12).map(lambda steps: [0, *accumulate(steps)])
+levels = st.integers(0, 1400)
+
+
+@st.composite
+def runs(draw):
+    ticks = draw(timelines)
+    start = draw(st.integers(0, ticks[-1] - 1))
+    window = start / 8, draw(st.integers(start + 1, ticks[-1])) / 8
+    return {tick / 8: draw(levels) for tick in ticks}, window
+
+
+def figures(times, watts, window):
+    with tempfile.TemporaryDirectory() as logs:
+        write_artifact(Path(logs), HOSTS, sorted(times), watts, window)
+        return report(logs, "--format=json").json["results"][0]["aggregate"]
+
+
+@given(runs(), levels, levels)
+def test_constant_watts_give_watts_times_seconds(run, prefill, decode):
+    times, (start, end) = run
+    found = figures(times, lambda role, *_: prefill if role == "prefill" else decode, (start, end))
+    assert found["total_gpu_energy_j"] == pytest.approx((2 * prefill + 3 * decode) * (end - start), abs=1e-3)
+    assert (found["prefill_avg_power_w"], found["decode_avg_power_w"]) == (prefill, decode)
+
+
+@given(runs())
+def test_role_energies_add_up(run):
+    watts, window = run
+    found = figures(watts, lambda role, gpu, time: watts[time] * len(role) + gpu, window)
+    roles = found["prefill_gpu_energy_j"] + found["decode_gpu_energy_j"]
+    assert found["total_gpu_energy_j"] == pytest.approx(roles, abs=2e-3)
+
+
+@given(runs(), st.data())
+def test_a_collinear_sample_changes_nothing(run, data):
+    watts, window = run
+    first, second = data.draw(st.sampled_from(list(zip(watts, list(watts)[1:]))))
+    more = {**watts, (3 * first + second) / 4: (3 * watts[first] + watts[second]) / 4}
+    before, after = (
+        figures(series, lambda _, __, time, series=series: series[time], window) for series in (watts, more)
+    )
+    assert before["power_valid"] == 1
+    assert after == pytest.approx(before, abs=1.1e-3)

@@ -1,0 +1,72 @@
+#!/bin/bash
+# Stands in for every program that a launcher calls, by the name of its link, and records the call.
+# $STANDIN is a folder: `calls` gets the calls, `job.env` the job's environment, and the test leaves in
+# it `clone/` and `logs/`, which git and the job copy, and optionally `fail.PROGRAM` and `states`.
+set -eu
+
+program=${0##*/}
+[[ ${program} != *.sh ]] || { set -- "$0" "$@"; program=script; }
+printf '%s\0' "${program}" "${SLURMD_NODENAME-}" "$#" "$@" >> "${STANDIN}/calls"
+[[ ! -e ${STANDIN}/fail.${program} ]] || exit 3
+
+start_job() { env -0 > "${STANDIN}/job.env"; }
+leave_logs() { mkdir -p "$1" && cp -R "${STANDIN}/logs/." "$1"; }
+
+case ${program} in
+salloc) echo "salloc: Granted job allocation 4242" >&2 ;;
+srun)
+    if [[ $* =~ --container-mounts=([^:]*): ]]; then
+        start_job
+        echo '{}' > "${BASH_REMATCH[1]}/result.json"
+        [[ ! -e ${STANDIN}/fail.job ]] || exit 3
+    else
+        while [[ $1 == -* ]]; do shift; done
+        SLURMD_NODENAME=n1 exec "$@"
+    fi
+    ;;
+sbcast) cp "${@: -2}" ;;
+squeue)
+    # One answer on each line, used once; "!" starts an error.
+    state=COMPLETED
+    if [[ -s ${STANDIN}/states ]]; then
+        read -r state < "${STANDIN}/states"
+        sed -i 1d "${STANDIN}/states"
+    fi
+    [[ ${state} != '!'* ]] || { echo "${state:1}" >&2; exit 1; }
+    echo "${state}"
+    ;;
+sacct) cat "${STANDIN}/accounting" ;;
+docker) [[ $1 != run ]] || { start_job; echo '{}' > result.json; } ;;
+enroot) echo whole > "$3" ;;
+unsquashfs) [[ -s $2 ]] ;;
+sudo) exec "$@" ;;
+rsync) mkdir -p "${@: -1}" && cp -R "${*: -2:1}." "${@: -1}" ;;
+findmnt) echo "${WORKSPACE_FILESYSTEM:-lustre}" ;;
+git)
+    case $1 in
+    clone) cp -R "${STANDIN}/clone" "$3" ;;
+    checkout)
+        case $2 in
+        v1.0.50) echo e4019633c9e2bc25f38c44b81edf52bb0504d937 ;;
+        v1.0.45) echo 9d8d92b20c350a5d42f0709f5a0b64e30eb37d33 ;;
+        *) echo "$2" ;;
+        esac > HEAD
+        ;;
+    rev-parse) cat HEAD ;;
+    apply) cat ;;
+    esac
+    ;;
+srtctl)
+    start_job
+    cp srtslurm.yaml "${STANDIN}/"
+    cp "${3%%:*}" "${STANDIN}/recipe.yaml"
+    leave_logs outputs/4242/logs
+    sed -n 's/^  exclude: /#SBATCH --exclude=/p' "${3%%:*}" > outputs/4242/sbatch_script.sh
+    [[ ${IS_AGENTIC-} != 1 ]] || echo '{}' > "${INFMAX_WORKSPACE}/${RESULT_FILENAME}_conc8.json"
+    printf '\e[1;32m✅ Job \e[1;36m4242\e[0m submitted!\n'
+    ;;
+script)
+    start_job
+    [[ -z ${BENCHMARK_LOGS_DIR-} ]] || { leave_logs "${BENCHMARK_LOGS_DIR}"; echo 4242; }
+    ;;
+esac

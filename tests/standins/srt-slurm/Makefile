@@ -1,0 +1,2 @@
+setup:
+	mkdir -p configs && echo "$(ARCH)" > configs/etcd
