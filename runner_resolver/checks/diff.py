@@ -19,7 +19,7 @@ from runner_resolver.lookup import srtslurm
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
 from runner_resolver.lookup.directories import variable_name
 from runner_resolver.lookup.images import resolve_image
-from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.job import SWITCHES, Job
 from runner_resolver.lookup.lanes import find_lane, resolve_producer
 from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.probe import ABSENT, NO_WEIGHTS, PRESENT
@@ -27,6 +27,7 @@ from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
 
 REFUSED = "(refused)"
+_DISK = ("exists(", "has-weights(")
 _YES_OR_NO: list[str | None] = [None, "yes"]
 
 Question = Callable[[Site], Mapping[str, Any]]
@@ -56,12 +57,29 @@ def differences(old: Config, new: Config, progress: Progress) -> list[Change]:
         for lookup, sections, question in _questions(old, new, cluster):
             if _inputs(old, cluster, sections) != _inputs(new, cluster, sections):
                 found = _explore(partial(_compare, old, new, cluster, question), values, {})
-                cases = [(" ".join(case) or "any job", *key) for key, each in found.items() for case in each]
+                cases = [(job, *key) for key, each in found.items() for job in _plainest(each)]
                 changes += [
                     Change(cluster, lookup, *case) for case in sorted(cases, key=lambda case: case[:2])
                 ]
         progress(done, len(clusters))
     return changes
+
+
+def _plainest(cases: list[tuple[str, ...]]) -> Iterator[str]:
+    """Name each kind of job that sees one change, with the emptiest disk on which it does.
+
+    What is left unsaid is absent: no override is set, and no other directory exists.
+    """
+    split = []
+    for case in cases:
+        said = [term for term in case if not term.startswith("!") or term[1:] in SWITCHES]
+        disk = [term for term in said if term.startswith(_DISK)]
+        split.append(([term for term in said if term not in disk], disk))
+    shown: list[set[str]] = []
+    for job, disk in sorted(split, key=lambda case: (len(case[0]), len(case[1]), case)):
+        if not any(earlier <= set(job) for earlier in shown):
+            shown.append(set(job))
+            yield " ".join(job + disk) or "any job"
 
 
 def _inventory(config: Config, other: Config) -> dict[str, str]:
@@ -199,7 +217,7 @@ def _explore(
         return compare(_OpenJob(decided))
     except _Undecided as undecided:
         [name] = undecided.args
-    options = values.get(name, _YES_OR_NO if "(" in name else [None])
+    options = values.get(name, _YES_OR_NO if name.startswith(_DISK) else [None])
     leading_to: dict[Any, list[str | None]] = defaultdict(list)
     for value in options:
         for key, cases in _explore(compare, values, {**decided, name: value}).items():

@@ -115,9 +115,21 @@ def doctor(call: Invocation) -> int:
     if arguments.format == "json":
         call.print_json({"cluster": site.cluster, "findings": [finding._asdict() for finding in findings]})
     else:
-        for finding in findings:
-            if finding.severity != doctoring.OK or finding.rule == "power" or arguments.has("--verbose"):
-                call.print(finding_line(call, finding))
+        for finding in findings if arguments.has("--verbose") else _worth_telling(findings):
+            call.print(finding_line(call, finding))
         passed = sum(finding.severity == doctoring.OK for finding in findings)
         call.print(f"{site.cluster}: {count(passed, 'check')} passed, {tally(findings)}")
     return int(has_errors(findings))
+
+
+def _worth_telling(findings: list[Finding]) -> list[Finding]:
+    """Leave out what is in order, and count the checkpoints that could not be seen."""
+    told = [finding for finding in findings if finding.severity != doctoring.OK or finding.rule == "power"]
+    unseen = [finding for finding in told if (finding.severity, finding.rule) == (UNCHECKED, "checkpoint")]
+    if len(unseen) < 2:
+        return told
+    summary = f"{len(unseen)} checkpoints are on the compute nodes; --nodes checks them, --verbose lists them"
+    return [
+        *(finding for finding in told if finding not in unseen),
+        Finding(UNCHECKED, "checkpoint", summary),
+    ]

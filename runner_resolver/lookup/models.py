@@ -114,7 +114,7 @@ def _choose_path(site: Site, entry: Variant, where: KeyPath) -> str:
         if override:
             site.warn(place, f"ignoring {site.job.describe(entry['override'])}: {state}")
         elif state in PASSED_OVER or state == NO_WEIGHTS:
-            site.warn(place, f"passing over {path}: {state}")
+            site.warn(place, f"candidate {path}: {state}, so it is passed over")
         else:
             site.note(place, f"candidate {path}: {state}")
 

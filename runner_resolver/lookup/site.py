@@ -98,7 +98,8 @@ class Site:
                 misses.append(miss)
             if chosen:
                 break
-            self.note(place, f"{dotted(place[2:]) or place[0]}: passed over: {'; '.join(misses)}")
+            name = dotted(place[2:] if len(where) > 2 else (place[0], *place[2:]))
+            self.note(place, f"{name}: passed over: {'; '.join(misses)}")
         for name, meant in wrong_case.items():
             raise NoAnswer(
                 f"{self.job.describe(CONDITIONS[name])} is in the wrong case; did you mean {meant!r}?"

@@ -26,7 +26,7 @@ def test_a_candidate_that_loops_is_passed_over_with_a_warning(tmp_path):
     (tmp_path / "loop").symlink_to("loop")
     outcome = model(config(tmp_path / "loop", tmp_path))
     assert outcome.json == {"MODEL_PATH": str(tmp_path)}
-    assert f"passing over {tmp_path}/loop: ELOOP" in outcome.err
+    assert f"warning: candidate {tmp_path}/loop: ELOOP" in outcome.err
 
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="root may enter any directory")
