@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def bare_path(tmp_path_factory):
-    """A PATH whose python3 has none of our libraries, as on a cluster."""
+    """A PATH without our virtual environment, as on a cluster."""
     assert ARCHIVE.exists(), "run `make` first"
     return f"{python_folder(tmp_path_factory.mktemp('python'))}:/usr/bin:/bin"
 

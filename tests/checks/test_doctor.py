@@ -1,12 +1,14 @@
 """`doctor`, on this machine and on the nodes of a real Slurm."""
 
 import json
+import os
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from runner_resolver.checks import health
 from tests.support.fleet import ARCHIVE
 from tests.support.machine import PYTHON, compile_library
 from tests.support.program import execute, write
@@ -98,6 +100,16 @@ def test_a_missing_directory_and_a_missing_program(doctor, tmp_path):
     found = doctor(env={"PATH": tmp_path / "bin"})
     assert found["squash-dir"] == [("error", f"{tmp_path}/squash does not exist")]
     assert found["salloc"] == [("error", "not on PATH")]
+
+
+def test_a_directory_that_must_be_writable(monkeypatch, tmp_path):
+    tmp_path.chmod(0o555)
+    if os.geteuid() == 0:  # Root may write anywhere.
+        monkeypatch.setattr(os, "access", lambda *_: False)
+    verdicts = [health.run(("directory", str(tmp_path), writable, False)) for writable in (True, False)]
+    tmp_path.chmod(0o755)
+    assert verdicts[0] == ("error", f"{tmp_path} is not writable")
+    assert verdicts[1][0] == "ok"
 
 
 @pytest.mark.parametrize(

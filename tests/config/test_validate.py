@@ -30,7 +30,13 @@ models:
             - /two
           allow-model-path-override: true
 """
-VARIANTS = "        fp4:\n          - fallback: /a\n          - when:\n              agentic: true\n            fallback: /b\n"
+VARIANTS = """\
+        fp4:
+          - fallback: /a
+          - when:
+              agentic: true
+            fallback: /b
+"""
 PIN = "power:\n  default:\n    producer-commit: main\n"
 LIST = "model-paths:\n            - /one\n            - /two"
 

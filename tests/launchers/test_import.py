@@ -114,3 +114,11 @@ def test_a_lock_that_stays_held_is_named(importer):
 def test_a_failed_import_publishes_nothing(importer):
     importer.run(uri="docker://nvcr.io/org/engine:1").refused("enroot could not import")
     assert os.listdir(importer.image.parent) == ["engine.sqsh.lock"]
+
+
+def test_enroot_gets_private_local_folders(importer):
+    look = 'for path in $(env | sed -n "s/^ENROOT_.*_PATH=//p"); do stat -c "%a %n" "$path"; done'
+    write(importer.folder / "bin/enroot", f"#!/bin/sh\n{look}\n")
+    importer.env |= {"TMPDIR": "/on/nfs", "ENROOT_CACHE_PATH": "/on/nfs"}
+    lines = importer.run().out.splitlines()
+    assert [line.startswith(f"700 {importer.folder}/tmp/") for line in lines] == [True] * 4
