@@ -6,11 +6,11 @@ exec 9<"$0"
 archive=/dev/fd/9
 [ -r "$archive" ] || archive=$0
 exec python3 -ISB -X utf8 -c '
-import sys
-del sys.argv[0]
-sys.path.insert(0, sys.argv.pop(1))
+import sys, zipimport
+__name__, archive, sys.argv = "header", sys.argv[1], sys.argv[2:]
 try:
-    from _resolver_start import start
-except ImportError:
+    source = zipimport.zipimporter(archive).get_data("__main__.py")
+except (ImportError, OSError, EOFError):
     sys.exit("resolver: " + sys.argv[0] + " is cut short or damaged; copy it again")
-start(sys.path.pop(0))' "$0" "$archive" "$@"
+exec(source)
+start(archive)' "$archive" "$0" "$@"

@@ -84,7 +84,7 @@ def build(config_path: str, output: str, pythons: list[str]) -> None:
     for python in pythons:
         members.update(bytecode(python, {name: (file, members[file]) for name, file in files.items()}))
     members["modules.marshal"] = marshal.dumps(files, 2)
-    members["__main__.py"] = members["_resolver_start.py"] = (BUILD / "start.py").read_bytes()
+    members["__main__.py"] = (BUILD / "start.py").read_bytes()
     write_atomically(output, archive.pack((BUILD / "header.sh").read_bytes(), members, config), mode=0o755)
 
 

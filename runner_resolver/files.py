@@ -55,6 +55,22 @@ def decode(content: bytes, path: str) -> str:
         raise InvalidFile(path, problem, line) from None
 
 
+def false_space(text: str, line: int) -> tuple[int, int, str] | None:
+    """Find what only looks like a space, on the line of a syntax error or the one above it.
+
+    Return its line, its column and the problem.
+    """
+    lines = text.splitlines()
+    for number in (line, line - 1):
+        for column, char in enumerate(
+            lines[number - 1].partition(" #")[0] if 0 < number <= len(lines) else ""
+        ):
+            if char.isspace() and char != " ":
+                name = "a tab" if char == "\t" else f"the special space {char!r}"
+                return number, column + 1, f"{name} is not allowed; use plain spaces"
+    return None
+
+
 def encode_like(original: bytes, text: str) -> bytes:
     """Encode `text` in the way that `original` is encoded."""
     mark, encoding = sniff_encoding(original)

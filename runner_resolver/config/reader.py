@@ -12,7 +12,7 @@ from strictyaml.ruamel.loader import BaseLoader
 from strictyaml.ruamel.reader import ReaderError
 
 from runner_resolver.config.problems import Problems
-from runner_resolver.files import MAX_DEPTH
+from runner_resolver.files import MAX_DEPTH, false_space
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def read(text: str, problems: Problems) -> Node | None:
         problem = f"control character {text[error.position]!r} is not allowed"
         problems.add((), problem, (len(before), len(before[-1]) + 1))
     except MarkedYAMLError as error:
-        _report_syntax(error, text.split("\n"), problems)
+        _report_syntax(error, text, problems)
     except (ValueError, OverflowError, AssertionError) as error:  # A bad escape or %YAML directive.
         problems.add((), f"not valid YAML: {error}")
     except _TooDeep:
@@ -60,12 +60,11 @@ def read(text: str, problems: Problems) -> Node | None:
     return None
 
 
-def _report_syntax(error: Any, lines: list[str], problems: Problems) -> None:
-    marks = [mark for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
+def _report_syntax(error: Any, text: str, problems: Problems) -> None:
+    marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
     for mark in marks:
-        if "\t" in lines[mark.line]:
-            column = lines[mark.line].index("\t") + 1
-            problems.add((), "a tab is not allowed; use spaces", (mark.line + 1, column))
+        if found := false_space(text, mark.line + 1):
+            problems.add((), found[2], found[:2])
             return
     problem = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from runner_resolver.errors import InvalidFile
-from runner_resolver.files import MAX_DEPTH, decode, read_bytes
+from runner_resolver.files import MAX_DEPTH, decode, false_space, read_bytes
 
-# Of values, with every alias written out. The largest master file has about 25,000.
+# Of values, with every alias written out. The largest master file has about 11,000.
 MAX_VALUES = 1_000_000
 _MERGE = "tag:yaml.org,2002:merge"
 
@@ -105,8 +105,8 @@ class Document:
 
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> InvalidFile:
         mark = error.problem_mark or error.context_mark
-        if mark and self.text[mark.index : mark.index + 1] == "\t":
-            return InvalidFile(self.path, "a tab is not allowed here; use spaces", mark.line + 1)
+        if mark and (found := false_space(self.text, mark.line + 1)):
+            return InvalidFile(self.path, found[2], found[0])
         problem = f"not valid YAML: {error.problem}"
         if error.context and error.context_mark:
             problem += f" ({error.context}, line {error.context_mark.line + 1})"

@@ -57,7 +57,12 @@ def test_a_saved_file_gives_the_clean_files_result_in_a_c_locale(tmp_path, bare_
 
 @pytest.mark.parametrize("command", ["validate", "preflight", "audit --recipes=/"])
 @pytest.mark.parametrize(
-    ("content", "phrase"), [(b"labels:\n\ta: b\n", "tab"), (b"a: b\n# caf\xe9\n", "save the file as UTF-8")]
+    ("content", "phrase"),
+    [
+        (b"labels:\n\ta: b\n", "tab"),
+        ("a: b\nc:\xa0d\ne: f\n".encode(), "special space '\\xa0'"),
+        (b"a: b\n# caf\xe9\n", "save the file as UTF-8"),
+    ],
 )
 def test_what_cannot_be_read_is_named_with_its_line(tmp_path, command, content, phrase):
     outcome = resolver(*command.split(), write(tmp_path / "a.yaml", content))
