@@ -24,8 +24,11 @@ take_results() {
 # The containers write as root, and their files would block the next checkout.
 clean_up_logs() {
     [[ -n ${JOB_ID} ]] || return 0
-    [[ -n ${succeeded} ]] || results::bundle || return
-    [[ ${KEEP_LOGS-} == 1 ]] || sudo rm -rf -- "${JOB_LOGS:?}/logs"
+    if ((EXIT_STATUS || RESULT_COUNT == 0)); then
+        results::copy_tree "${JOB_LOGS}" "${GITHUB_WORKSPACE}/LOGS" || return 1
+    fi
+    ((EXIT_STATUS == 0)) || results::bundle || return 1
+    [[ ${KEEP_LOGS-} == 1 || -z ${JOB_STATE} ]] || sudo rm -rf -- "${JOB_LOGS:?}/logs"
 }
 
 remove_core_dumps() {
@@ -38,7 +41,7 @@ remove_core_dumps() {
 }
 
 if job::is_multinode; then
-    folder='' succeeded=''
+    folder=
     ! job::is_agentic || folder=agentic/
     script::find "mi355x_${FRAMEWORK}" "${folder}"
     common::require_programs sudo
@@ -47,7 +50,6 @@ if job::is_multinode; then
     RESULTS_READER=(sudo)
     common::defer clean_up_logs
     script::submit take_results
-    succeeded=1
     exit
 fi
 

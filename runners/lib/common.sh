@@ -2,8 +2,8 @@
 # Messages, dry runs, signals and clean-up.
 
 _deferred=()
-_on_interrupt=()
 _child=
+_watcher=
 
 common::log() { printf 'launcher: %s\n' "$*" >&2; }
 common::warn() { common::log "warning: $*"; }
@@ -12,12 +12,20 @@ common::is_dry() { [[ ${DRY_RUN:-0} == 1 ]]; }
 
 common::start() {
     [[ ${DRY_RUN:-0} == [01] ]] || common::die "DRY_RUN must be 0 or 1: ${DRY_RUN}"
-    trap 'common::_interrupted 129' HUP
-    trap 'common::_interrupted 130' INT
-    trap 'common::_interrupted 143' TERM
-    trap common::_finish EXIT
+    [[ ${LAUNCHER_POLL_SECONDS:=5} =~ ^[0-9]*\.?[0-9]+$ ]] ||
+        common::die "LAUNCHER_POLL_SECONDS is not a number: ${LAUNCHER_POLL_SECONDS}"
     SCRATCH=/dev/null
     common::is_dry || SCRATCH=$(mktemp -d)
+    trap 'exit 129' HUP
+    trap 'exit 130' INT
+    trap 'exit 141' PIPE
+    trap 'exit 143' TERM
+    trap 'common::_finish $?' EXIT
+    # A workflow that is cancelled signals only the step's own shell, of which this is a child.
+    if [[ ${GITHUB_ACTIONS-} == true ]] && kill -0 "${PPID}" 2> /dev/null; then
+        common::_end_with_parent &> /dev/null &
+        _watcher=$!
+    fi
 }
 
 # Usage: common::require VARIABLE...
@@ -84,9 +92,11 @@ common::await() {
     return "${status}"
 }
 
-# Usage: common::capture COMMAND...
+# Usage: common::capture stdout|both COMMAND...
 # Shows the output as it comes, and keeps it in $SCRATCH/output.
-common::capture() { "$@" 2>&1 | tee "${SCRATCH}/output"; }
+common::capture() {
+    if [[ $1 == both ]]; then "${@:2}" 2>&1; else "${@:2}"; fi | tee "${SCRATCH}/output"
+}
 
 # Usage: common::remove PATH
 # On NFS a file that was open a moment ago blocks the removal of its folder.
@@ -94,40 +104,37 @@ common::remove() {
     local delay
 
     for delay in 1 2 4 8 16; do
-        rm -rf -- "$1" 2> /dev/null && return
+        rm -rf -- "$1" 2> /dev/null && return 0
         sleep "${delay}"
     done
     rm -rf -- "$1"
 }
 
-# Usage: common::defer FUNCTION, common::on_interrupt FUNCTION
-# The first runs whenever the launcher ends, last in first out; the second before that, on a signal.
+# Usage: common::defer FUNCTION
+# Runs it however the launcher ends, last in first out, with EXIT_STATUS set. A dry run skips it.
+# It must not end by a bare `return`, which in a trap gives the status from before the trap.
 common::defer() { _deferred=("$1" "${_deferred[@]}"); }
-common::on_interrupt() { _on_interrupt+=("$1"); }
-
-common::_interrupted() {
-    local step
-
-    trap '' HUP INT TERM
-    set +e
-    common::log "interrupted; cancelling the job"
-    [[ -z ${_child} ]] || kill -TERM -- "-${_child}" 2> /dev/null
-    for step in "${_on_interrupt[@]}"; do
-        "${step}"
-    done
-    exit "$1"
-}
 
 common::_finish() {
-    local status=$? step
+    local step
 
-    trap '' HUP INT TERM
+    EXIT_STATUS=$1
+    # Ctrl-C also ends whatever reads our output.
+    trap '' HUP INT TERM PIPE
     set +e
+    [[ -z ${_watcher} ]] || kill "${_watcher}" 2> /dev/null
+    [[ -z ${_child} ]] || kill -TERM -- "-${_child}" 2> /dev/null
     if ! common::is_dry; then
         for step in "${_deferred[@]}"; do
-            "${step}" || ((status)) || status=1
+            "${step}" || ((EXIT_STATUS)) || EXIT_STATUS=1
         done
         rm -rf -- "${SCRATCH}"
     fi
-    exit "${status}"
+    exit "${EXIT_STATUS}"
+}
+
+common::_end_with_parent() {
+    while sleep 1 && kill -0 $$; do
+        kill -0 "${PPID}" || kill -TERM $$
+    done
 }

@@ -34,10 +34,11 @@ docker::run() {
         CUDA_DEVICE_ORDER=PCI_BUS_ID; do
         options+=(-e "${item}")
     done
-    common::on_interrupt docker::_stop
+    common::defer docker::_stop
     common::run docker run --rm --name="${_container}" --network=host --ipc=host --privileged \
         --ulimit memlock=-1 --ulimit stack=67108864 "${_docker_options[@]}" "${@:2}" "${options[@]}" \
         -w "${WORKDIR}" --entrypoint=/bin/bash "${IMAGE/\#//}" "${SCRIPT}"
 }
 
-docker::_stop() { docker rm --force "${_container}"; }
+# A container outlives a `docker run` that a signal ended.
+docker::_stop() { ((EXIT_STATUS <= 128)) || docker rm --force "${_container}"; }

@@ -7,9 +7,11 @@ set -euo pipefail
 shopt -s nullglob
 
 readonly uri=$1 file=$2 lock_seconds=$3
-readonly partial_prefix="${file%/*}/.import.${HOSTNAME}."
+# Not $HOSTNAME, which srun may bring along from the login node.
+host=$(uname -n)
+readonly host partial_prefix="${file%/*}/.import.${UID}.${host}."
 # Not $TMPDIR, which may be on root-squashed NFS.
-readonly private_prefix="${NODE_TMPDIR:-/tmp}/enroot-import.${UID}.${HOSTNAME}."
+readonly private_prefix="${NODE_TMPDIR:-/tmp}/enroot-import.${UID}.${host}."
 readonly partial=${partial_prefix}$$ private=${private_prefix}$$ guard=${file}.rename
 holds_guard=
 
@@ -34,10 +36,12 @@ lock() {
 }
 
 remove_leftovers() {
-    local path
+    local path pid
 
     for path in "${partial_prefix}"* "${private_prefix}"*; do
-        if [[ ${path##*.} == "$$" || ! -d /proc/${path##*.} ]]; then
+        # A host's name may be the start of another's, so the rest must be a process id alone.
+        pid=${path#"${partial_prefix}"} pid=${pid#"${private_prefix}"}
+        if [[ ${pid} != *[!0-9]* && (${pid} == "$$" || ! -d /proc/${pid}) ]]; then
             rm -rf -- "${path}" 2> /dev/null || true
         fi
     done
@@ -56,9 +60,11 @@ publish() {
     is_whole "${file}" || mv -f -T -- "${partial}" "${file}"
 }
 
-command -v unsquashfs > /dev/null || die "program is not on PATH of ${HOSTNAME}: unsquashfs"
+command -v unsquashfs > /dev/null || die "program is not on PATH of ${host}: unsquashfs"
+[[ ! -e ${file} || -r ${file} ]] || die "image is not readable, so it may be another account's: ${file}"
 if ! is_whole "${file}"; then
-    mkdir -p -- "${file%/*}"
+    # shellcheck disable=SC2174 # Several runner accounts share this folder, but not those above it.
+    mkdir -p -m 777 -- "${file%/*}"
     [[ -w ${file%/*} ]] || die "directory is not writable: ${file%/*}"
     lock
 fi

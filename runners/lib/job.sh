@@ -26,6 +26,8 @@ job::load() {
     # These must still hold after a change of directory.
     [[ ${RESOLVER-} != [!/]*/* ]] || RESOLVER=${PWD}/${RESOLVER}
     [[ ${RESOLVER_CONFIG:-/} == /* ]] || RESOLVER_CONFIG=${PWD}/${RESOLVER_CONFIG}
+    # Not the working directory by default: a job removes what the last one left in its workspace.
+    common::is_dry || common::require GITHUB_WORKSPACE
     cd -- "${GITHUB_WORKSPACE:-.}" || common::die "GITHUB_WORKSPACE is not a directory: ${GITHUB_WORKSPACE-}"
     export GITHUB_WORKSPACE=${PWD} USER=${USER:-$(id -un)}
 

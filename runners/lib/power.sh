@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # DCGM power telemetry: the exporter, the provenance stamps and the verdict.
 
-_stamps=(power-producer-sha.txt exporter-image.sha256)
+POWER_STAMPS=(power-producer-sha.txt exporter-image.sha256)
 
 power::is_on() { [[ ${USES_DCGM_POWER} == 1 ]]; }
 
@@ -13,19 +13,19 @@ power::prepare() {
 }
 
 power::_write_stamps() {
-    git rev-parse HEAD > "${GITHUB_WORKSPACE}/${_stamps[0]}"
+    git rev-parse HEAD > "${GITHUB_WORKSPACE}/${POWER_STAMPS[0]}"
     unsquashfs -l "${DCGM_EXPORTER_SQSH}" > /dev/null || common::die "not a whole image: ${DCGM_EXPORTER_SQSH}"
-    sha256sum -- "${DCGM_EXPORTER_SQSH}" > "${GITHUB_WORKSPACE}/${_stamps[1]}"
+    sha256sum -- "${DCGM_EXPORTER_SQSH}" > "${GITHUB_WORKSPACE}/${POWER_STAMPS[1]}"
 }
 
 # Usage: power::copy_stamps [LOGS]
 power::copy_stamps() {
     local -r target=${1:-${GITHUB_WORKSPACE}/LOGS}/power
 
-    mkdir -p -- "${target}" && cp -- "${_stamps[@]/#/"${GITHUB_WORKSPACE}"/}" "${target}"
+    mkdir -p -- "${target}" && cp -- "${POWER_STAMPS[@]/#/"${GITHUB_WORKSPACE}"/}" "${target}"
 }
 
-# Prints the verdict. Void data fails the job only where it is required.
+# Prints the verdict. It fails only for void data that is required.
 power::report() {
     local -r report=(power report "${GITHUB_WORKSPACE}/LOGS" --producer-sha="${POWER_SRT_SLURM_PIN}")
 
@@ -34,12 +34,10 @@ power::report() {
         return
     fi
     [[ -z ${GITHUB_STEP_SUMMARY-} ]] || job::ask "${report[@]}" --format=markdown >> "${GITHUB_STEP_SUMMARY}" || true
-    if job::ask "${report[@]}"; then
-        return
-    elif [[ ${RECIPE_REQUIRES_POWER} == 1 || ${REQUIRE_POWER-} == 1 ]]; then
-        common::die "the power data is required, but not valid"
+    if ! job::ask "${report[@]}"; then
+        common::warn "the power data is not valid, so this job publishes none"
+        [[ ${RECIPE_REQUIRES_POWER} != 1 && ${REQUIRE_POWER-} != 1 ]]
     fi
-    common::warn "the power data is not valid, so this job publishes none"
 }
 
 # An agentic job's artifact goes to the workspace's own adapter.

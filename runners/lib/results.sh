@@ -6,12 +6,27 @@ JOB_LOGS=
 RESULT_COUNT=0
 # `sudo` where the job's files are root's.
 RESULTS_READER=()
+declare -A _earlier=()
+
+# Usage: results::ignore_existing DIRECTORY [FIND_TEST...]
+# What an earlier job left is no result of this one, unless it is written again. No two clocks are compared.
+results::ignore_existing() {
+    local stamp
+
+    ! common::is_dry || return 0
+    while IFS= read -rd '' stamp; do
+        _earlier[${stamp}]=1
+    done < <("${RESULTS_READER[@]}" find "$@" -type f -printf '%p %T@\0')
+}
 
 # Usage: results::take FILE [NAME]
 # Not cp: under sudo the copy would be root's, and block the next checkout.
 results::take() {
     local -r target=${GITHUB_WORKSPACE}/${2:-${1##*/}}
+    local stamp
 
+    stamp=$("${RESULTS_READER[@]}" find "$1" -printf '%p %T@')
+    [[ -z ${_earlier[${stamp}]-} ]] || return 0
     [[ $1 -ef ${target} ]] || "${RESULTS_READER[@]}" cat -- "$1" > "${target}"
     RESULT_COUNT=$((RESULT_COUNT + 1))
     common::log "result: ${target##*/}"
@@ -21,7 +36,10 @@ results::take() {
 results::take_found() {
     local files file
 
-    mapfile -d '' files < <(find "$1" -type f "${@:3}" -print0 2> /dev/null | sort -z)
+    [[ -d $1 ]] || return 0
+    "${RESULTS_READER[@]}" find "$1" -type f "${@:3}" -print0 | sort -z > "${SCRATCH}/found" ||
+        common::warn "results may be missing, since not all of this can be read: $1"
+    mapfile -d '' files < "${SCRATCH}/found"
     for file in "${files[@]}"; do
         "$2" "${file}"
     done

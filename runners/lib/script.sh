@@ -14,7 +14,7 @@ script::find() {
 # For a script that runs the whole job itself.
 script::run() {
     job::create_directories
-    common::on_interrupt slurm::abandon
+    common::defer slurm::cancel
     common::run bash "${GITHUB_WORKSPACE}/${SCRIPT}"
 }
 
@@ -27,7 +27,8 @@ script::submit() {
     JOB_LOGS=${BENCHMARK_LOGS_DIR}
     job::create_directories
     common::run mkdir -p -- "${JOB_LOGS}"
-    slurm::submit '^[[:space:]]*([0-9]+)[[:space:]]*$' bash "${SCRIPT}"
+    results::ignore_existing "${JOB_LOGS}"
+    slurm::submit stdout '^[[:space:]]*([0-9]+)[[:space:]]*$' bash "${SCRIPT}"
     ! common::is_dry || return 0
 
     slurm::follow "${JOB_LOGS}/slurm_job-${JOB_ID}.out"

@@ -72,7 +72,7 @@ single::allocate() {
     job::create_directories
     [[ ${IMAGE_IMPORT} == compute ]] || image::prepare "${IMAGE}"
     slurm::options options all
-    slurm::submit '.*job allocation ([0-9]+).*' salloc "${options[@]}" --no-shell "$@"
+    slurm::submit both '.*job allocation ([0-9]+).*' salloc "${options[@]}" --no-shell "$@"
     [[ ${IMAGE_IMPORT} != compute ]] || image::prepare "${IMAGE}"
 }
 
@@ -87,7 +87,7 @@ single::run() {
         job::create_directories
         image::prepare "${IMAGE}"
         slurm::options options all
-        common::on_interrupt slurm::abandon
+        common::defer slurm::cancel
     fi
     for item in "${_step_exports[@]}"; do
         # A value with a comma cannot be listed, and ALL carries it.
@@ -104,23 +104,24 @@ single::run() {
 # Usage: single::run_on_copy [SRUN_OPTION...]
 # For nodes that do not mount the workspace: sends it, runs, and fetches what the job left.
 single::run_on_copy() {
-    local status=0
-
     HOST_WORKDIR=${NODE_TMPDIR:-/tmp}/inferencex-${JOB_ID}
     common::run tar --create --file="${SCRATCH}/workspace.tar" --exclude=./.git .
     single::on_node mkdir -p "${HOST_WORKDIR}"
     common::run sbcast --jobid="${JOB_ID}" --force "${SCRATCH}/workspace.tar" "${HOST_WORKDIR}/.sent.tar"
     single::on_node tar --extract --file="${HOST_WORKDIR}/.sent.tar" --directory="${HOST_WORKDIR}"
-
-    single::run "$@" || status=$?
-    common::run single::_fetch || common::die "cannot fetch the results, which stay on the node: ${HOST_WORKDIR}"
-    single::on_node rm -rf "${HOST_WORKDIR}" || common::warn "cannot remove from the node: ${HOST_WORKDIR}"
-    return "${status}"
+    common::defer single::_fetch
+    single::run "$@"
 }
 
 single::_fetch() {
+    local -r srun=(srun --jobid="${JOB_ID}" --overlap --ntasks=1)
+
     # shellcheck disable=SC2016 # It is expanded on the node.
-    srun --jobid="${JOB_ID}" --ntasks=1 bash -O nullglob -c 'cd "$1" && tar --create --files-from=/dev/null \
+    if ! "${srun[@]}" bash -O nullglob -c 'cd "$1" && tar --create --files-from=/dev/null \
         ./result[s] ./LOG[S] ./*.json ./*.log ./gpu_metrics.cs[v] ./profile_*.trace.json.gz ./eval_results*' \
-        fetch "${HOST_WORKDIR}" | tar --extract --no-same-owner
+        fetch "${HOST_WORKDIR}" | tar --extract --no-same-owner; then
+        common::log "error: cannot fetch the results, which stay on the node: ${HOST_WORKDIR}"
+        return 1
+    fi
+    "${srun[@]}" rm -rf "${HOST_WORKDIR}" || common::warn "cannot remove from the node: ${HOST_WORKDIR}"
 }

@@ -25,25 +25,20 @@ slurm::options() {
     )
 }
 
-# Usage: slurm::submit PATTERN COMMAND...
+# Usage: slurm::submit stdout|both PATTERN COMMAND...
 # Runs a command that starts a job, and sets JOB_ID from the pattern's group in its output.
 # From then on the job is cancelled if the launcher ends before it does.
 slurm::submit() {
-    local status=0
-
-    _job_id_pattern=$1
-    shift
-    common::on_interrupt slurm::abandon
-    common::defer slurm::_cancel
-    common::show "$@"
+    common::show "${@:3}"
     if common::is_dry; then
         JOB_ID=0
         return
     fi
-    common::await common::capture "$@" || status=$?
+    _job_id_pattern=$2
+    common::defer slurm::cancel
+    common::await common::capture "$1" "${@:3}" || common::die "$3 failed with status: $?"
     slurm::_read_job_id
-    ((status == 0)) || common::die "$1 failed with status: ${status}"
-    [[ -n ${JOB_ID} ]] || { slurm::abandon; common::die "no job id in the output of: $1"; }
+    [[ -n ${JOB_ID} ]] || common::die "no job id in the output of: $3"
 }
 
 slurm::_read_job_id() {
@@ -52,19 +47,25 @@ slurm::_read_job_id() {
     _job_id_pattern=
 }
 
-slurm::_cancel() {
-    [[ -z ${JOB_ID} || -n ${JOB_STATE} ]] || scancel "${JOB_ID}" || return
-    JOB_STATE=${JOB_STATE:-CANCELLED}
-}
+# To be deferred. Without an id, a failed launcher cancels by name: a runner has one job at a time.
+slurm::cancel() {
+    local job=(--user="${USER}" --name="${RUNNER_NAME}") attempt
 
-# Cancels the job even if its id is not known yet. A runner has one job at a time, under its own name.
-slurm::abandon() {
     slurm::_read_job_id
-    if [[ -n ${JOB_ID} ]]; then
-        slurm::_cancel
-    else
-        scancel --user="${USER}" --name="${RUNNER_NAME}"
-    fi
+    [[ -z ${JOB_STATE} && (-n ${JOB_ID} || ${EXIT_STATUS} != 0) ]] || return 0
+    [[ -z ${JOB_ID} ]] || job=("${JOB_ID}")
+    for attempt in 1 2 3; do
+        ! scancel "${job[@]}" || break
+        ((attempt < 3)) || { common::log "error: the job may still run; try: scancel ${job[*]}"; return 1; }
+        sleep "${LAUNCHER_POLL_SECONDS}"
+    done
+    # Its last words belong in the logs, but a cancelled workflow leaves us only seconds.
+    for attempt in {1..6}; do
+        [[ -n ${JOB_ID} && -n ${JOB_LOGS} && -z ${JOB_STATE} ]] || break
+        sleep 0.5
+        slurm::_poll
+    done
+    JOB_STATE=CANCELLED
 }
 
 # Usage: slurm::follow LOG
@@ -82,7 +83,7 @@ slurm::follow() {
             shown=${size}
         fi
         [[ -z ${JOB_STATE} ]] || break
-        common::await sleep "${LAUNCHER_POLL_SECONDS:-5}"
+        common::await sleep "${LAUNCHER_POLL_SECONDS}"
     done
     common::log "job ${JOB_ID} ended: ${JOB_STATE}"
 }
@@ -97,10 +98,13 @@ slurm::_poll() {
         state=
     else
         common::warn "cannot ask Slurm, so job ${JOB_ID} may still be running: $(tail -n 1 "${SCRATCH}/error")"
-        return
+        return 0
+    fi
+    if [[ -z ${state} ]]; then
+        JOB_STATE=UNKNOWN
+        state=$(slurm::_recorded_state)
     fi
     case ${state} in
-    "") JOB_STATE=$(slurm::_recorded_state) ;;
     COMPLETED | FAILED | CANCELLED* | TIMEOUT | NODE_FAIL | OUT_OF_MEMORY | BOOT_FAIL | DEADLINE | PREEMPTED)
         JOB_STATE=${state}
         ;;
@@ -115,8 +119,7 @@ slurm::_recorded_state() {
         state=$(sacct "${source}" --noheader --parsable2 --format=state --jobs="${JOB_ID}" 2> /dev/null) || state=
         [[ -z ${state} ]] || break
     done
-    state=${state%%[!A-Z_]*}
-    echo "${state:-UNKNOWN}"
+    echo "${state%%[!A-Z_]*}"
 }
 
 # Fails unless the job succeeded. If Slurm no longer knows, only a result can show that it did.

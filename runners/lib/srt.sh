@@ -53,6 +53,8 @@ srt::run() {
     # All that can be refused comes before the images, whose import may take a node.
     _srtslurm=$(job::ask srtslurm --srtctl-root="${SRT_CLONE}")
     printf 'srtslurm.yaml:\n%s\n' "${_srtslurm}"
+    # If this job fails early, the workflow must not upload the last one's files.
+    common::run rm -rf -- LOGS multinode_server_logs.tar.gz "${POWER_STAMPS[@]}"
     srt::_check_out
     srt::_bring_in_recipe
     srt::_install
@@ -61,11 +63,12 @@ srt::run() {
     job::create_directories
     image::prepare "${IMAGE}"
     [[ -z ${CLUSTER_NGINX_IMAGE-} ]] || image::prepare "${CLUSTER_NGINX_IMAGE}"
-    common::run common::remove "${GITHUB_WORKSPACE}/LOGS"
     ! power::is_on || power::prepare
 
+    results::ignore_existing "${INFMAX_WORKSPACE}" -maxdepth 1
     common::defer srt::_keep_logs
-    slurm::submit '.*Job ([0-9]+) submitted.*' srtctl apply -f "${RECIPE}" --tags "${tags}" "${_apply_options[@]}"
+    slurm::submit both '.*Job ([0-9]+) submitted.*' \
+        srtctl apply -f "${RECIPE}" --tags "${tags}" "${_apply_options[@]}"
     common::is_dry || srt::_finish
 }
 
@@ -145,15 +148,15 @@ srt::_run_hook() {
 
 srt::_finish() {
     local -r output=${SRT_CLONE}/outputs/${JOB_ID}
-    local file
+    local file power_status=0
 
+    JOB_LOGS=${output}/logs
     if [[ -n ${CLUSTER_EXCLUDE-} ]] && ! grep -qF -- "--exclude=${CLUSTER_EXCLUDE}" "${output}/sbatch_script.sh"; then
         common::die "cancelling job ${JOB_ID}, whose batch script does not exclude: ${CLUSTER_EXCLUDE}"
     fi
     slurm::follow "${output}/logs/sweep_${JOB_ID}.log"
 
     cd -- "${GITHUB_WORKSPACE}" || exit
-    JOB_LOGS=${output}/logs
     [[ -z ${SRT_HAS_FIXED_RESULTS} ]] || results::take_fixed_length
     results::take_evals
     if job::is_agentic; then
@@ -163,21 +166,27 @@ srt::_finish() {
     fi
     results::warn_if_none
     srt::_keep_logs
-    ! power::is_on || power::report
+    ! power::is_on || power::report || power_status=$?
     slurm::require_success
+    ((power_status == 0)) || common::die "the power data is required, but not valid"
     if power::is_on && job::is_agentic && ! job::is_eval_only; then
         power::adapt_agentic
     fi
 }
 
-# Runs once, however the job ends. The outputs are removed only when their logs are safe.
+# Runs once, however the job ends. The outputs are removed only when it is over and their logs are safe.
 srt::_keep_logs() {
-    JOB_LOGS=${SRT_CLONE}/outputs/${JOB_ID}/logs
+    local -r outputs=${SRT_CLONE}/outputs
+    local removable=${JOB_STATE}
+
     [[ -n ${JOB_ID} && -z ${_logs_kept} ]] || return 0
-    _logs_kept=1
-    ! power::is_on || power::copy_stamps "${JOB_LOGS}" || return
-    if [[ -d ${JOB_LOGS} ]]; then
-        results::copy_tree "${JOB_LOGS}" "${GITHUB_WORKSPACE}/LOGS" && results::bundle || return
+    _logs_kept=1 JOB_LOGS=${outputs}/${JOB_ID}/logs
+    ! power::is_on || power::copy_stamps "${JOB_LOGS}" || removable=
+    [[ ! -d ${JOB_LOGS} ]] || results::copy_tree "${JOB_LOGS}" "${GITHUB_WORKSPACE}/LOGS" || removable=
+    results::bundle || removable=
+    if [[ -z ${removable} ]]; then
+        common::warn "the copy of the logs may not be whole, so this stays: ${outputs}"
+    else
+        common::remove "${outputs}" || common::warn "cannot remove: ${outputs}"
     fi
-    common::remove "${SRT_CLONE}/outputs" || common::warn "cannot remove: ${SRT_CLONE}/outputs"
 }

@@ -122,3 +122,10 @@ def test_enroot_gets_private_local_folders(importer):
     importer.env |= {"TMPDIR": "/on/nfs", "ENROOT_CACHE_PATH": "/on/nfs"}
     lines = importer.run().out.splitlines()
     assert [line.startswith(f"700 {importer.folder}/tmp/") for line in lines] == [True] * 4
+
+
+def test_another_nodes_partial_file_is_left_alone(importer):
+    theirs = write(importer.image.with_name(f".import.{os.getuid()}.login.999999999"))
+    importer.env["HOSTNAME"] = "login"
+    assert importer.run().status == 0
+    assert theirs.exists()

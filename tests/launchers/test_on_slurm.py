@@ -80,7 +80,8 @@ class Site:
         assert TOKEN not in outcome.out + outcome.err
         return outcome
 
-    def interrupt(self, when, number):
+    def interrupt(self, when, number, line='exec "$0" "$1"'):
+        """Signal the shell that runs the launcher by `line`, once `when` holds."""
         env = {name: str(value) for name, value in self.env.items()}
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
@@ -88,7 +89,7 @@ class Site:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
 
         with subprocess.Popen(
-            [BASH, launcher(env)], env=env, preexec_fn=as_in_a_terminal, **quiet
+            [BASH, "-c", line, BASH, launcher(env)], env=env, preexec_fn=as_in_a_terminal, **quiet
         ) as process:
             try:
                 wait_until(when)
@@ -175,14 +176,31 @@ def test_a_signal_cancels_a_running_allocation(site, number):
     assert site.queue_empties()
 
 
-def test_a_signal_cancels_an_allocation_that_is_still_queued(site):
+def test_the_end_of_a_workflow_step_cancels_the_allocation(site):
+    site.single("touch started; sleep 300")
+    site.env["GITHUB_ACTIONS"] = "true"
+    site.interrupt((site.workspace / "started").exists, signal.SIGTERM, '"$0" "$1"; true')
+    assert site.queue_empties()
+
+
+def test_a_signal_brings_back_what_a_sent_workspace_holds(site):
+    body = 'cd "${PYXIS_container_mounts%%:*}"; touch server.log "$STANDIN/started"; sleep 300'
+    site.single(body, "mi300x-amds_00")
+    assert site.interrupt((site.state / "started").exists, signal.SIGTERM) == 143
+    assert (site.workspace / "server.log").exists()
+    assert site.queue_empties()
+
+
+# Ctrl-C also ends the reader of a pipeline.
+@pytest.mark.parametrize("line", ['exec "$0" "$1"', 'exec "$0" "$1" &> >(grep -q "Pending job")'])
+def test_a_signal_cancels_an_allocation_that_is_still_queued(site, line):
     site.single("true")
     site.slurm.ask("salloc", "--no-shell", "--partition=h200", "--nodes=3", "--exclusive", "--job-name=other")
 
     def is_queued():
         return site.slurm.ask("squeue", "-h", "-t", "PENDING", "-n", "h200-cw_00")
 
-    assert site.interrupt(is_queued, signal.SIGTERM) == 143
+    assert site.interrupt(is_queued, signal.SIGTERM, line) > 0
     assert site.queue_empties()
     assert site.slurm.ask("squeue", "-h", "-o", "%j") == "other"
 
@@ -221,10 +239,10 @@ def test_a_job_that_someone_else_cancels_fails_the_launcher(site):
 
 
 def test_a_signal_cancels_a_multi_node_job_and_keeps_its_logs(site):
-    site.power_job('touch "$STANDIN/started"; sleep 300')
+    site.power_job('trap "sleep 1; touch $logs/last-words" TERM; touch "$STANDIN/started"; sleep 300')
     assert site.interrupt((site.state / "started").exists, signal.SIGTERM) == 143
     assert site.queue_empties()
-    assert any(name.startswith("sweep_") for name in site.bundled())
+    assert "last-words" in site.bundled()
     site.check_stamps()
 
 

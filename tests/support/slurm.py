@@ -106,7 +106,7 @@ class Slurm:
             JobCompType=jobcomp/filetxt JobCompLoc={folder}/jobcomp.txt
             SelectType=select/cons_tres SelectTypeParameters=CR_Core GresTypes=gpu MpiDefault=none
             SchedulerParameters=batch_sched_delay=0,sched_min_interval=0 SlurmdParameters=config_overrides
-            ReturnToService=2 KillWait=2 MinJobAge=300 MailProg=/bin/true
+            ReturnToService=2 KillWait=4 MinJobAge=300 MailProg=/bin/true
             PlugStackConfig={folder}/plugstack.conf
         """.split()
         hardware = "NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=256 RealMemory=64000 Gres=gpu:h200:8"
