@@ -736,7 +736,7 @@ images:
     lock-timeout: 3600
   cluster:b300-nv:
     - when:
-        image: "*/dcgm-exporter:*"
+        image: "*dcgm-exporter*"
       import: compute
       lock-timeout: 1800
     - when:
@@ -753,7 +753,7 @@ images:
   cluster:h100-dgxc:
     - when:
         multinode: true
-        image: nginx:*
+        image: "*nginx*"
       import: pre-staged
     - when:
         multinode: true
@@ -774,11 +774,11 @@ images:
   cluster:h200-dgxc:
     - when:
         multinode: true
-        image: nginx:*
+        image: "*nginx*"
       import: pre-staged
       separator: +
     - when:
-        - image: "*/dcgm-exporter:*"
+        - image: "*dcgm-exporter*"
         - multinode: true
           model-prefix: glm5.2
       import: compute

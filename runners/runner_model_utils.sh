@@ -7,12 +7,18 @@
 _RESOLVER_CHECKOUT=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Usage: resolve_runner_model_config [CLUSTER] [FLAG...]
-# Exports MODEL_PATH and the checkpoint's names. On failure it changes no variable.
+# Exports MODEL_PATH and the checkpoint's names. On failure it exports nothing.
 resolve_runner_model_config() {
     if [[ $# -gt 0 && $1 != -* ]]; then
         set -- --cluster "$@"
     fi
-    resolver::load model "$@"
+    # The answer for the last job is no operator's override for this one.
+    [[ ${MODEL_PATH-} == "${_resolver_answer-}" ]] || _resolver_given=${MODEL_PATH-}
+    if [[ -n ${MODEL_PATH-} && ${MODEL_PATH} != "${_resolver_given-}" ]]; then
+        set -- --current-model-path="${_resolver_given-}" "$@"
+    fi
+    resolver::load model "$@" || return
+    _resolver_answer=${MODEL_PATH}
 }
 
 # Usage: resolver::load LOOKUP [ARGUMENT...]

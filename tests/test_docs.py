@@ -65,6 +65,8 @@ def test_the_config_examples_are_valid():
     assert config_of(whole).clusters() == ["lab"]
     [entry] = blocks(PAGES["operations.md"].read_text(), "yaml")
     text = fleet_text().replace("      gptoss:\n        fp4:", f"{entry}      gptoss:\n        fp4:")
+    [lane] = blocks(PAGES["power.md"].read_text(), "yaml")
+    text = text.replace("    lanes:\n", f"    lanes:\n{lane}", 1)
     job = {"RUNNER_NAME": "b200-dgxc_00", "FRAMEWORK": "vllm", "MODEL_PREFIX": "llama9", "PRECISION": "fp8"}
     assert answer("model", env=job, config=text)["MODEL_PATH"] == "/lustre/fsw/gharunners/models/Llama-9-FP8"
 

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from runner_resolver.config.data import CLUSTER, DEFAULT, Config, dotted, listed, model_entries
+from runner_resolver.config.data import CLUSTER, Config, dotted, listed, model_entries, variants
 from runner_resolver.config.patterns import matches
 from runner_resolver.errors import InvalidFile, ResolverError, did_you_mean
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
 from runner_resolver.lookup.clusters import all_runners, clusters_of_label, clusters_of_runner, runner_prefix
-from runner_resolver.lookup.models import find_entry, resolve_model
+from runner_resolver.lookup.models import find_entry, needs_checkpoint, resolve_model
 from runner_resolver.lookup.site import Site
 from runner_resolver.recipes.against_job import check_against_job
 from runner_resolver.recipes.masters import Benchmark
@@ -70,10 +70,15 @@ class _Audit:
             )
 
         power = {uses_power(plan.recipe) for found in plans.values() for plan in found or ()}
-        for cluster in clusters_of_label(self.config, label):
-            site, subject = benchmark.site(self.config, cluster), f"{benchmark.name} on {cluster}"
+        if absent or not power:
+            power.add(False)
+        sites = [benchmark.site(self.config, cluster) for cluster in clusters_of_label(self.config, label)]
+        for site in sites:
+            subject = f"{benchmark.name} on {site.cluster}"
             try:
-                for is_on in sorted(power | {False} if absent or not power else power):
+                if lane := site.select(*site.fields("power").get("lanes", ([], ()))):
+                    self._used.add(lane[1])
+                for is_on in sorted(power) if _must_be_mapped(site, sites) else ():
                     self._check_model(benchmark, site.with_job(USES_DCGM_POWER=str(int(is_on))), subject)
                 for config_file, found in plans.items():
                     for finding in (
@@ -90,7 +95,8 @@ class _Audit:
 
     def unused(self) -> Iterator[Finding]:
         for cluster in self.config.clusters():
-            for _, where in model_entries(self.config, cluster):
+            lanes = variants(*self.config.fields("power", cluster).get("lanes", ([], ())))
+            for _, where in (*model_entries(self.config, cluster), *lanes):
                 if where not in self._used:
                     subject = f"{cluster} {dotted(where[2:])}"
                     yield _in_config(
@@ -121,8 +127,6 @@ class _Audit:
         return self._plans[config_file]
 
     def _check_model(self, benchmark: Benchmark, site: Site, subject: str) -> None:
-        if not _needs_mapping(site):
-            return
         path, model = str(resolve_model(site)["MODEL_PATH"]), site.job.get("MODEL")
         entry, where = find_entry(site) or ({}, ())
         self._used.add(where)
@@ -141,15 +145,10 @@ class _Audit:
             self._add(benchmark, ERROR, "wrong-checkpoint", subject, message, "model")
 
 
-def _needs_mapping(site: Site) -> bool:
-    """A single-node job downloads its model, unless the cluster maps such jobs of its framework."""
-    if site.job.is_on("IS_MULTINODE"):
-        return bool(site.fields("models") or site.fields("srtslurm"))
-    return any(
-        where[2] in (DEFAULT, site.job.get("FRAMEWORK"))
-        and not all(condition.get("multinode") for condition in listed(entry.get("when", {})))
-        for entry, where in model_entries(site.config, site.cluster)
-    )
+def _must_be_mapped(site: Site, reached: list[Site]) -> bool:
+    """What one cluster of a label maps, another must map too, unless it can download it."""
+    downloads = not site.job.is_on("IS_MULTINODE") and "hf-cache-dir" in site.fields("paths")
+    return needs_checkpoint(site) or (not downloads and any(map(needs_checkpoint, reached)))
 
 
 def _in_config(

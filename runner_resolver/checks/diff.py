@@ -13,20 +13,23 @@ from typing import Any, NamedTuple
 
 from runner_resolver.checks.jobs import telling_values
 from runner_resolver.config.data import CLUSTER, DEFAULT, Config
+from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.errors import ResolverError
 from runner_resolver.findings import Progress
 from runner_resolver.lookup import srtslurm
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
 from runner_resolver.lookup.directories import variable_name
-from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.images import place_image
 from runner_resolver.lookup.job import SWITCHES, Job
 from runner_resolver.lookup.lanes import find_lane, resolve_producer
 from runner_resolver.lookup.models import resolve_model
-from runner_resolver.lookup.probe import ABSENT, NO_WEIGHTS, PRESENT
-from runner_resolver.lookup.scheduler import resolve_cluster
+from runner_resolver.lookup.probe import ABSENT, NO_WEIGHTS, PRESENT, empty_disk
+from runner_resolver.lookup.scheduler import cluster_variable, cluster_variables
 from runner_resolver.lookup.site import Site
 
 REFUSED = "(refused)"
+_ANY_IMAGE = ImageReference("registry.example/other:tag")
+_MAX_NAMED = 6
 _DISK = ("exists(", "has-weights(")
 _YES_OR_NO: list[str | None] = [None, "yes"]
 
@@ -117,12 +120,14 @@ def _inputs(config: Config, cluster: str, sections: str) -> object:
 
 def _questions(old: Config, new: Config, cluster: str) -> Iterator[tuple[str, str, Question]]:
     """Yield each lookup, and the sections that it reads. Small questions keep the cases few."""
-    yield "model", "models", resolve_model
     for key in sorted({*old.fields("paths", cluster), *new.fields("paths", cluster)}):
         if not key.endswith("-root"):
             yield "paths", "", partial(_directory, key)
-    yield "image", "images", lambda site: resolve_image(site, site.job.get("IMAGE"))
-    yield "cluster", "slurm hardware environment srtslurm", resolve_cluster
+    yield "model", "models", resolve_model
+    yield "image", "images", lambda site: place_image(site, _ANY_IMAGE)
+    sites = (Site(config, cluster, Job({}), empty_disk) for config in (old, new))
+    for name in dict.fromkeys(name for site in sites for name in cluster_variables(site)):
+        yield "cluster", "slurm hardware environment srtslurm", partial(_variable, name)
     yield "srtslurm", "srtslurm slurm hardware", _srtslurm
     yield "srtslurm", "srtslurm", _aliases
     yield "power lane", "power", _power
@@ -130,7 +135,12 @@ def _questions(old: Config, new: Config, cluster: str) -> Iterator[tuple[str, st
 
 def _directory(key: str, site: Site) -> Mapping[str, Any]:
     path, variant = site.find_directory(key) or (None, {})
-    return {variable_name(key): path, f"{key} is created": (variant.get("create") and "yes") or None}
+    traits = {"created": variant.get("create"), "node-local": path and site.is_node_local(path)}
+    return {variable_name(key): path} | {f"{key} is {name}": "yes" for name, holds in traits.items() if holds}
+
+
+def _variable(name: str, site: Site) -> Mapping[str, Any]:
+    return {name: cluster_variable(site, name)}
 
 
 def _srtslurm(site: Site) -> Mapping[str, Any]:
@@ -236,6 +246,8 @@ def _condition(name: str, chosen: list[str | None], options: list[str | None]) -
         return [name if chosen[0] else f"!{name}"]
     if chosen == [None]:
         return [f"!{name}"]
-    if options[0] is not None and options[0] in chosen:
-        return [f"{name}!={'|'.join(str(value) for value in options if value not in chosen)}"]
-    return [f"{name}={'|'.join('(unset)' if value is None else value for value in chosen)}"]
+    is_rest = options[0] is not None and options[0] in chosen
+    named = [value for value in options if value not in chosen] if is_rest else chosen
+    shown = "|".join("(unset)" if value is None else value for value in named[:_MAX_NAMED])
+    more = f"|({len(named) - _MAX_NAMED} more)" if len(named) > _MAX_NAMED else ""
+    return [f"{name}{'!=' if is_rest else '='}{shown}{more}"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from runner_resolver.checks import health
 from runner_resolver.checks.machines import Check, NodeRun, run_here
@@ -15,13 +15,17 @@ from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding, Progres
 from runner_resolver.lookup.directories import directory_keys
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.lanes import existing_lanes
-from runner_resolver.lookup.models import find_entry
+from runner_resolver.lookup.models import find_entry, needs_checkpoint, resolve_model, with_override
+from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
 from runner_resolver.recipes.fields import is_true
 from runner_resolver.recipes.ports import infra_ports
 from runner_resolver.recipes.preflight import Plan
 from runner_resolver.recipes.telemetry import exporter_port
+
+if TYPE_CHECKING:
+    from runner_resolver.config.data import KeyPath, Variant
 
 OK = health.OK
 _WRITTEN = ("hf-cache-dir", "squash-dir", "model-staging-dir", "aiperf-cache-dir")
@@ -40,7 +44,8 @@ class Item(NamedTuple):
 
 
 def cluster_items(site: Site) -> list[Item]:
-    return list(dict.fromkeys([*_directories(site), *_checkpoints(site), *_programs(site)]))
+    checkpoints = _jobs_checkpoint(site) if site.job.get("MODEL_PREFIX") else _all_checkpoints(site)
+    return list(dict.fromkeys([*_directories(site), *checkpoints, *_programs(site)]))
 
 
 def power_items(site: Site, plans: list[Plan], has_nodes: bool) -> list[Item]:
@@ -141,24 +146,41 @@ def _directories(site: Site) -> Iterator[Item]:
             yield Item("directory", key, (check,), here=not site.is_node_local(path), on_nodes=True)
 
 
-def _checkpoints(site: Site) -> Iterator[Item]:
-    """Check the job's checkpoint if a job is given, and else all."""
-    has_job = bool(site.job.get("MODEL_PREFIX"))
-    entries = list(filter(None, [find_entry(site)])) if has_job else model_entries(site.config, site.cluster)
+def _jobs_checkpoint(site: Site) -> Iterator[Item]:
+    """A job that has no checkpoint, but needs one, raises as its lookup does."""
+    if not (find_entry(site) or needs_checkpoint(site)):
+        return
+    # This probes nothing: a dead mount is for the checks to report.
+    resolve_model(Site(site.config, site.cluster, site.job, empty_disk, site.moved))
+    entry, where = find_entry(site) or ({}, ())
+    paths = [site.expand(template) for template in entry.get("model-paths", ())]
+    entry = with_override(entry)
+    if override := site.override(entry, where):
+        paths = [override, *(paths if entry.get("override-must-exist") else ())]
+    if paths:
+        yield _checkpoint(site, entry, where, paths)
+
+
+def _all_checkpoints(site: Site) -> Iterator[Item]:
     seen = set()
-    for entry, where in entries:
+    for entry, where in model_entries(site.config, site.cluster):
         names = [
             name for when in listed(entry.get("when", {})) for name in listed(when.get("model-basename", []))
         ]
-        sites = [site.with_job(MODEL=name) for name in names if "*" not in name and not has_job] or [site]
-        kind = "weights" if entry.get("require-weights") else "checkpoint"
-        for one in sites:
+        for one in [site.with_job(MODEL=name) for name in names if "*" not in name] or [site]:
             paths = [path for template in entry.get("model-paths", ()) for path in _expanded(one, template)]
-            if paths and (checks := tuple((kind, path) for path in paths)) not in seen:
-                seen.add(checks)
-                local = any(map(site.is_node_local, paths))
-                if_absent = WARNING if "fallback" in entry else ERROR
-                yield Item("checkpoint", dotted(where[2:]), checks, not local, local, if_absent)
+            if paths and (item := _checkpoint(site, entry, where, paths)).checks not in seen:
+                seen.add(item.checks)
+                yield item
+
+
+def _checkpoint(site: Site, entry: Variant, where: KeyPath, paths: list[str]) -> Item:
+    kind = "weights" if entry.get("require-weights") else "checkpoint"
+    local = any(map(site.is_node_local, paths))
+    if_absent = WARNING if "fallback" in entry else ERROR
+    return Item(
+        "checkpoint", dotted(where[2:]), tuple((kind, path) for path in paths), not local, local, if_absent
+    )
 
 
 def _programs(site: Site) -> Iterator[Item]:

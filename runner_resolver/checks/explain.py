@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from runner_resolver.errors import ResolverError
 from runner_resolver.lookup.directories import resolve_paths
 from runner_resolver.lookup.images import resolve_image
-from runner_resolver.lookup.models import resolve_model
+from runner_resolver.lookup.models import needs_checkpoint, resolve_model
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
 from runner_resolver.recipes.submitted import resolve_lane
@@ -34,7 +34,7 @@ class Explanation(NamedTuple):
 def usual_lookups(site: Site) -> list[str]:
     """Return the lookups for which the job and the cluster have what it takes."""
     has = {
-        "model": site.job.get("MODEL_PREFIX") or site.fields("models"),
+        "model": site.fields("models") or needs_checkpoint(site),
         "paths": site.fields("paths"),
         "image": site.job.get("IMAGE"),
         "cluster": True,
@@ -57,6 +57,8 @@ def explain(site: Site, lookup: str, fallback: str | None) -> Explanation:
         answer = {name: value for name, value in functions[lookup](site).items() if value is not None}
     except ResolverError as error:
         refusal = str(error)
+        if lookup == "model" and site.trail and not needs_checkpoint(site):
+            site.note((), "such a job downloads its model here, so its launcher does not ask")
     steps = [
         Step(site.config.line(where) if where else None, text) for where, text in dict.fromkeys(site.trail)
     ]

@@ -61,20 +61,22 @@ def _is_plain(pattern: str) -> bool:
 
 def _witnesses(patterns: list[str], shape: str) -> Iterable[str]:
     """Return a text for each set of patterns that one text can match."""
-    every = [shape, *patterns]
     found: dict[tuple[bool, ...], str] = {}
 
     def add(pattern: str | None) -> None:
         if pattern is not None:
-            text = pattern.replace("*", OTHER)
-            found.setdefault(tuple(matches(known, text) for known in every), pattern)
+            found.setdefault(tuple(matches(known, _filled(pattern)) for known in patterns), pattern)
 
     for seed in (shape, "*"):
         add(seed)
     for pattern in patterns:
-        for earlier in list(found.values())[:_MAX_PATTERNS]:
+        for earlier in ["*", *found.values()][:_MAX_PATTERNS]:
             add(_both(earlier, pattern))
-    return [pattern.replace("*", OTHER) for pattern in found.values()]
+    return map(_filled, found.values())
+
+
+def _filled(pattern: str) -> str:
+    return pattern.replace("sha256:*", "sha256:" + "0" * 64).replace("*", OTHER)
 
 
 def _both(first: str, second: str) -> str | None:

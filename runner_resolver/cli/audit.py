@@ -20,7 +20,7 @@ from runner_resolver.recipes.masters import read_master
 # Kinds that are many and rarely urgent. Each gets one paragraph, unless it is an error.
 _COUNTED = {
     "recipe-not-here": "configs with recipes that are not in the folder",
-    "unused-entry": "model entries that no config resolves to",
+    "unused-entry": "model entries and power lanes that no config resolves to",
     "unknown-key": "recipes with a key that we do not know",
     "duplicate-key": "recipes that set an engine flag or a variable twice",
     "frontend": "recipes whose frontend only some revisions of srt-slurm allow",

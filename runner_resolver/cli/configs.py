@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import os
+from itertools import groupby
+
 from runner_resolver import archive
 from runner_resolver.checks.diff import differences
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.terminal import count, paint, progress
+from runner_resolver.config.data import Config
 from runner_resolver.config.load import load_config
 from runner_resolver.config.schema import json_schema
 from runner_resolver.errors import InvalidConfig, UsageError, printable
 from runner_resolver.files import write_atomically
 
 
+def _named(call: Invocation, path: str) -> Config:
+    if not path:
+        raise UsageError("the name of a config is empty; is a variable unset?")
+    return load_config(path, call.installation)
+
+
 def validate(call: Invocation) -> int:
     operands, as_json = call.arguments.operands, call.arguments.format == "json"
     try:
-        config = load_config(operands[0], call.installation) if operands else call.config()
+        config = _named(call, operands[0]) if operands else call.config()
     except InvalidConfig as error:
         if as_json:
             call.print_json({"valid": False, "errors": str(error).split("\n")})
@@ -33,20 +43,23 @@ def schema(call: Invocation) -> int:
 
 
 def diff(call: Invocation) -> int:
-    old, new = (load_config(path, call.installation) for path in call.arguments.operands)
+    old, new = (_named(call, path) for path in call.arguments.operands)
     with progress(call, "comparing") as update:
         changes = differences(old, new, update)
     if call.arguments.format == "json":
         call.print_json({"changes": [change._asdict() for change in changes]})
         return 1 if changes else 0
-    heading = None
-    for change in changes:
-        if heading != (change.cluster, change.lookup, change.job):
-            heading = (change.cluster, change.lookup, change.job)
-            call.print(
-                paint(call, printable(f"{change.cluster}: {change.lookup}, for {change.job}"), "title")
-            )
-        call.print(printable(f"  {change.name}: {change.old or '(none)'} -> {change.new or '(none)'}"))
+    # The cases of one job differ only in what is on disk, and the emptiest disk comes first.
+    for _, group in groupby(
+        changes, lambda change: (*change[:2], change.job.partition("exists(")[0].strip())
+    ):
+        cases = list(group)
+        first = cases[0]
+        call.print(paint(call, printable(f"{first.cluster}: {first.lookup}, for {first.job}"), "title"))
+        for change in (change for change in cases if change.job == first.job):
+            call.print(printable(f"  {change.name}: {change.old or '(none)'} -> {change.new or '(none)'}"))
+        if others := len({change.job for change in cases}) - 1:
+            call.print(f"  and {count(others, 'case')} with other directories on disk; see --format json")
     call.print(f"{count(len(changes), 'answer')} changed." if changes else "No answer changes.")
     return 1 if changes else 0
 
@@ -57,7 +70,9 @@ def embed(call: Invocation) -> int:
         raise UsageError("embed needs --output FILE")
     if not call.installation.archive:
         raise UsageError("embed works only from resolver.pyz; in a checkout, run `make CONFIG=FILE`")
-    config = load_config(call.arguments.operands[0], call.installation)
+    config = _named(call, call.arguments.operands[0])
+    if os.path.exists(output) and os.path.samefile(output, config.origin):
+        raise UsageError(f"--output {output!r} is the config itself; name the new archive")
     header, members = archive.read(call.installation.archive)
     write_atomically(output, archive.pack(header, members, config), mode=0o755)
     call.print(printable(f"{output}: written, with {config.origin} built in"))

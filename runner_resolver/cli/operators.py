@@ -40,7 +40,8 @@ def _known(names: list[str], choices: Any, what: str) -> list[str]:
 
 def explain(call: Invocation) -> int:
     site = with_power_settled(call.site())
-    lookups = _known(call.arguments.operands, LOOKUPS, "lookup") or usual_lookups(site)
+    named_lookups = " ".join(call.arguments.operands).replace("power lane", "power").split()
+    lookups = _known(named_lookups, LOOKUPS, "lookup") or usual_lookups(site)
     found = [explain_lookup(site, lookup, call.arguments.get("--fallback-model-path")) for lookup in lookups]
     if call.arguments.format == "json":
         listed = [{**one._asdict(), "steps": [step._asdict() for step in one.steps]} for one in found]

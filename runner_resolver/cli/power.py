@@ -32,9 +32,9 @@ def enable(call: Invocation) -> int:
     arguments = call.arguments
     checking, dry_run = arguments.has("--check"), arguments.has("--dry-run")
     enrolment = _enrolment(call)
-    findings = enrolment.findings + (enrolment.missing() if checking else [])
     # Every edit is worked out before the first is written, so that a refusal changes nothing.
-    edits = [] if checking or has_errors(findings) else enrolment.edits()
+    edits = [] if checking or has_errors(enrolment.findings) else enrolment.edits()
+    findings = enrolment.findings + (enrolment.missing() if checking else [])
     for before, after in edits:
         if not dry_run:
             write_atomically(before.path, after.content)

@@ -27,7 +27,11 @@ _COLUMNS = {
 
 def report(call: Invocation) -> int:
     logs, form = Logs(call.arguments.operands[0]), call.arguments.format
-    if is_agentic(logs):
+    job = call.job()
+    # The manifest's word counts only where the job does not say that it is fixed-sequence.
+    if is_agentic(logs) and (job.is_on("IS_AGENTIC") or not job.get("IS_AGENTIC")):
+        if call.arguments.has("--svg"):
+            call.warnings.append("no picture is drawn of an artifact that is not checked")
         if form == "json":
             call.print_json({"results": [], "not_checked": "agentic"})
         else:

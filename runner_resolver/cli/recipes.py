@@ -10,7 +10,7 @@ from runner_resolver.cli.exports import print_exports
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.terminal import count, finding_line, paint
 from runner_resolver.errors import InvalidFile, NoAnswer, UsageError, printable
-from runner_resolver.files import write_atomically
+from runner_resolver.files import MAX_DEPTH, write_atomically
 from runner_resolver.findings import ERROR, Finding, has_errors
 from runner_resolver.lookup import srtslurm as srtslurm_data
 from runner_resolver.recipes import edit as editing
@@ -18,7 +18,7 @@ from runner_resolver.recipes import preflight as planning
 from runner_resolver.recipes.against_job import check_against_job
 from runner_resolver.recipes.document import Document
 from runner_resolver.recipes.submitted import resolve_recipe, with_power_settled
-from runner_resolver.recipes.variants import load_recipes, split_selector
+from runner_resolver.recipes.variants import BASE, Recipe, load_recipes, select, split_selector
 
 
 def srtslurm(call: Invocation) -> int:
@@ -59,11 +59,13 @@ def edit(call: Invocation) -> int:
 
     document = chosen.document
     for key, value in changes.items():
+        if key.count(".") >= MAX_DEPTH or "" in key.split("."):
+            raise UsageError(f"{key[:80]!r} is not a dotted key")
         for keys, new in editing.places(chosen, key.split("."), value):
             try:
                 document = editing.edit(document, keys, new)
             except editing.CannotEdit:
-                if not arguments.has("--output"):
+                if not arguments.has("--output") or _has_fatal_duplicate(chosen):
                     raise
                 # A copy for srtctl needs the data, not the layout.
                 text = editing.dump(editing.changed(document.data, keys, new))
@@ -71,8 +73,24 @@ def edit(call: Invocation) -> int:
     if output := arguments.get("--output"):
         write_atomically(output, document.text.encode())  # srtctl reads UTF-8 alone.
     elif document is not chosen.document:
+        before, after = (_other_variants(one, chosen.selector) for one in (chosen.document, document))
+        if before != after:
+            raise NoAnswer(f"{chosen.name}: that would change other variants too; write a copy with --output")
         write_atomically(document.path, document.content)
     return 0
+
+
+def _has_fatal_duplicate(chosen: Recipe) -> bool:
+    """Writing the data anew would hide it from `preflight`."""
+    return has_errors(item for item in planning.preflight(chosen).findings if item.rule == "duplicate-key")
+
+
+def _other_variants(document: Document, selector: str | None) -> list[Any]:
+    """An edit of the base is meant for all."""
+    is_variant = selector not in (None, BASE)
+    return (
+        [other.data for other in select(document, None) if other.selector != selector] if is_variant else []
+    )
 
 
 def _value(key: str, text: str) -> Any:

@@ -6,6 +6,7 @@ import posixpath
 
 from runner_resolver.config.data import (
     CLUSTER,
+    DEFAULT,
     JOB_REFERENCES,
     STANDARD_DIRECTORIES,
     Config,
@@ -43,6 +44,15 @@ def check(config: Config, cluster: str, problems: Problems) -> None:
     paths.check_mounts()
     paths.check_candidates()
     paths.check_image_directories()
+
+
+def _misspelt(key: str) -> str | None:
+    """Return the standard key that this one misspells. `uv-cache-dir` is no slip for `hf-cache-dir`."""
+    meant = nearest(key, STANDARD_DIRECTORIES, cutoff=0.8)
+    words, standard = key.split("-"), (meant or "").split("-")
+    own = "".join(word for word in words if word not in standard)
+    lacking = "".join(word for word in standard if word not in words)
+    return meant if not own or not lacking or nearest(own, [lacking], cutoff=0.5) else None
 
 
 def _templates(node: Any, where: KeyPath) -> Iterator[tuple[str, KeyPath]]:
@@ -109,7 +119,7 @@ class _Paths:
             where = ("paths", CLUSTER + self.cluster, key)
             if key in STANDARD_DIRECTORIES or key.endswith("-root") or self.problems.any_under(where):
                 continue
-            meant = nearest(key, STANDARD_DIRECTORIES, cutoff=0.8)
+            meant = _misspelt(key)
             if meant and not any(variant.get("custom") for variant, _ in found):
                 problem = f"unknown key; did you mean {meant!r}? If it is your own, give it 'custom: true'"
                 self.problems.add(where, problem)
@@ -125,9 +135,10 @@ class _Paths:
                 continue
             if not self._declared(name):
                 known = JOB_REFERENCES if name.isupper() else self.directories
-                self.problems.add(
-                    where, f"unknown reference ${{{name}}} on {self.cluster}{alternatives(name, known)}"
-                )
+                hint = alternatives(name, known)
+                if where[1] == DEFAULT:
+                    hint = f"; declare it under its 'paths', or give that cluster its own {where[2]!r}"
+                self.problems.add(where, f"unknown reference ${{{name}}} on {self.cluster}{hint}")
             elif index or not template.startswith("${"):
                 self.problems.add(where, f"${{{name}}} is a directory, so it can only start a path")
 
@@ -139,6 +150,14 @@ class _Paths:
         mounts, where = self.config.fields("srtslurm", self.cluster).get("mounts", ({}, ()))
         for target, node in mounts.items():
             templates += [(variant.get("value", ""), at) for variant, at in variants(node, (*where, target))]
+        # srtctl mounts the checkpoint.
+        for entry, at in (
+            model_entries(self.config, self.cluster) if self.config.fields("srtslurm", self.cluster) else ()
+        ):
+            candidates = enumerate(entry.get("model-paths", ()))
+            templates += [
+                (template, (*at, "model-paths", index)) for index, template in candidates if template
+            ]
         for template, place in templates:
             for path in self._expand(template):
                 if problem := mount_problem(path):
@@ -149,28 +168,28 @@ class _Paths:
             seen: set[frozenset[str]] = set()
             unjudged = None
             for index, template in enumerate(entry.get("model-paths", ())):
-                paths = (
-                    frozenset(posixpath.normpath(path) for path in self._expand(template))
-                    if template
-                    else None
-                )
-                if not paths:
+                paths = frozenset(map(posixpath.normpath, self._expand(template or "")))
+                if not template or not paths:
                     continue
                 place = (*where, "model-paths", index)
                 if paths in seen:
                     self.problems.add(place, f"duplicate path {min(paths)!r}")
                 elif unjudged:
-                    problem = (
-                        f"can never be chosen: {unjudged!r} is node-local, so it is taken without a probe"
-                    )
-                    self.problems.add(place, problem)
+                    self.problems.add(place, f"can never be chosen: {unjudged}; put that one last")
                 seen.add(paths)
                 if not unjudged and self._always_node_local(template):
-                    unjudged = min(paths)
+                    unjudged = f"{min(paths)!r} is node-local, so it is taken without a probe"
+            if unjudged and "fallback" in entry and "override" not in entry:
+                self.problems.add((*where, "fallback"), f"can never be chosen: {unjudged}")
 
-    def _always_node_local(self, template: str) -> bool:
-        found = self.directories.get(self._root(template) or "")
-        return bool(found) and all(variant.get("node-local") for variant, _ in found or ())
+    def _always_node_local(self, template: str, depth: int = 0) -> bool:
+        found = self.directories.get(self._root(template) or "", []) if depth <= _MAX_CHAIN else []
+        return len(found) > 0 and all(
+            variant["node-local"]
+            if "node-local" in variant
+            else len(found) == 1 and self._always_node_local(variant["path"], depth + 1)
+            for variant, _ in found
+        )
 
     def check_image_directories(self) -> None:
         label = CLUSTER + self.cluster

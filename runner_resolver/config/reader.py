@@ -6,10 +6,11 @@ mapping. So this drives strictyaml's own scanner and parser, and applies its res
 
 from __future__ import annotations
 
+import re
+
 from strictyaml.ruamel import events
 from strictyaml.ruamel.error import MarkedYAMLError
 from strictyaml.ruamel.loader import BaseLoader
-from strictyaml.ruamel.reader import ReaderError
 
 from runner_resolver.config.problems import Problems
 from runner_resolver.files import MAX_DEPTH, false_space
@@ -24,6 +25,7 @@ _BLOCK_SPELLING = {
     events.SequenceStartEvent: "write each item on a line of its own, as '- item'",
     events.MappingStartEvent: "write each 'key: value' on an indented line of its own",
 }
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 _REPEAT = "write the value out in block style, or start a path from ${another-dir}"
 
 
@@ -45,18 +47,26 @@ class _TooDeep(Exception):
 def read(text: str, problems: Problems) -> Node | None:
     """Return the tree, or None if the text is not YAML at all. What is wrong goes to `problems`."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
+    controls = [
+        ((number, found.start() + 1), found[0])
+        for number, line in enumerate(text.split("\n"), 1)
+        for found in _CONTROL.finditer(line)
+    ]
+    # The parser would stop at the first, and so hide every other error.
+    reader = _Reader(_CONTROL.sub("_", text), problems)
     try:
-        return _Reader(text, problems).document()
-    except ReaderError as error:
-        before = text[: error.position].split("\n")
-        problem = f"control character {text[error.position]!r} is not allowed"
-        problems.add((), problem, (len(before), len(before[-1]) + 1))
+        return reader.document()
     except MarkedYAMLError as error:
         _report_syntax(error, text, problems)
     except (ValueError, OverflowError, AssertionError) as error:  # A bad escape or %YAML directive.
         problems.add((), f"not valid YAML: {error}")
     except _TooDeep:
         pass
+    finally:
+        for position, char in controls:
+            problems.add(
+                reader.keys.get(position[0], ()), f"control character {char!r} is not allowed", position
+            )
     return None
 
 
@@ -82,6 +92,7 @@ class _Reader:
     def __init__(self, text: str, problems: Problems) -> None:
         self._next = BaseLoader(text).get_event
         self._problems = problems
+        self.keys: dict[int, KeyPath] = {}  # Of the value on each line.
 
     def document(self) -> Node | None:
         self._next()
@@ -125,8 +136,11 @@ class _Reader:
 
     def _scalar(self, event: Any, where: KeyPath) -> str | None:
         text: str = event.value
+        self.keys[_position(event)[0]] = where
         if not event.style and text and event.start_mark.line != event.end_mark.line:
-            problem = f"the value runs on to line {event.end_mark.line + 1}; check that line's indentation"
+            problem = (
+                f"the value runs on to line {event.end_mark.line + 1}; check the indentation of both lines"
+            )
         elif not event.style and text in ("null", "Null", "NULL", "~"):
             problem = f"{text} is not a value here; leave the key out"
         elif not text.isprintable():

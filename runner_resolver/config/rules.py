@@ -26,7 +26,19 @@ if TYPE_CHECKING:
     from runner_resolver.config.data import KeyPath, Variant
 
 # Variables through which a value would be run as code, or would replace an answer.
-_RESERVED = ("BASH*", "ENV", "IFS", "PATH", "PS4", "PROMPT_COMMAND", "SHELLOPTS", "LD_PRELOAD", "CLUSTER_*")
+_RESERVED = (
+    "BASH*",
+    "ENV",
+    "IFS",
+    "PATH",
+    "PS4",
+    "PROMPT_COMMAND",
+    "SHELLOPTS",
+    "LD_PRELOAD",
+    "CLUSTER_*",
+    "SLURM_PARTITION",
+    "SLURM_ACCOUNT",
+)
 _MAX_VARIANTS = 200
 
 
@@ -80,7 +92,7 @@ def _check_frameworks(config: Config, problems: Problems) -> None:
     for label, frameworks in config.section("models").items():
         for name in frameworks.keys() - {DEFAULT} - declared:
             known.add(name)
-            if meant := nearest(name, {DEFAULT, *declared}, cutoff=0.8):
+            if meant := nearest(name, declared, cutoff=0.8):
                 problems.add(("models", label, name), f"not in 'frameworks'; did you mean {meant!r}?")
     for section in PER_CLUSTER:
         for node, where in nodes(config.section(section), (section,)):
@@ -122,6 +134,8 @@ def _fixed_by_keys(where: KeyPath) -> dict[str, str]:
 
 def _covered(condition: Variant, others: list[Variant]) -> bool:
     """Say whether every job that fits `condition` fits one of `others`."""
+    if isinstance(model := condition.get("model"), str) and "*" not in model:
+        condition = {"model-basename": model.rpartition("/")[2], **condition}
     others = [other for other in others if all(_may_cover(other[key], condition.get(key)) for key in other)]
     for key in sorted({key for other in others for key in other}):
         value = condition.get(key)
@@ -145,7 +159,12 @@ def _check_model(entry: Variant, where: KeyPath, problems: Problems) -> None:
         problems.add(where, "'model-paths' is missing")
     if "override" in entry and "allow-model-path-override" in entry:
         problems.add(where, "give either 'override' or 'allow-model-path-override'")
+    for length, key in enumerate(where[2:5], 3):
+        if key != DEFAULT and nearest(key, [DEFAULT], cutoff=0.8):
+            problems.add(where[:length], f"can never match; did you mean {DEFAULT!r}?")
     for condition, place in variants(entry.get("when"), (*where, "when")):
+        if any("/" in pattern for pattern in listed(condition.get("model-basename", []))):
+            problems.add((*place, "model-basename"), "can never match: a base name has no slash; use 'model'")
         for name, key in _fixed_by_keys(where).items():
             if not _may_cover(condition.get(name, "*"), key):
                 problems.add((*place, name), f"can never match: this entry is only for {name} {key!r}")

@@ -72,6 +72,13 @@ def _setting(name: str, value: Shape, overridable: bool = True) -> Either:
 
 _TEXT_SETTING = _setting("text-setting", _TEXT)
 _NUMBER_SETTING = _setting("number-setting", _NUMBER)
+_GRES_SETTING = _setting("gres-setting", Text("a GRES without its count", r"(?!.*:[0-9]+$)\S+"))
+_TIME_SETTING = _setting(
+    "time-setting",
+    Text(
+        "minutes, or a time as in 4:00:00", r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}|UNLIMITED|INFINITE", numeric=True
+    ),
+)
 _SWITCH_SETTING = _setting("switch-setting", _SWITCH, overridable=False)
 _PATH_SETTING = _setting("path-setting", _PATH, overridable=False)
 _ALIASES = List(Either(_TEXT, _named("alias", {**_WHEN, "value": (_TEXT, "The alias.")}, "value")))
@@ -96,7 +103,7 @@ _MODEL = _named(
         "model-paths": (List(_PATH), "The candidates, in order. The first that exists wins."),
         "require-weights": (_SWITCH, "A candidate counts only if it holds a *.safetensors file."),
         "fallback": (
-            Text("an absolute path, an hf: id or ${MODEL}", r"(/|hf:|\$\{).*\S"),
+            Text("an absolute path, an hf: id or ${MODEL}", r"(/|hf:|\$\{[a-z]).*\S|\$\{MODEL\}"),
             "The answer if no candidate exists. The default is the first candidate.",
         ),
         **_PATH_OVERRIDE,
@@ -127,8 +134,8 @@ _SLURM = Record(
     {
         "partition": (_TEXT_SETTING, "The partition."),
         "account": (_TEXT_SETTING, "The account."),
-        "gres": (_TEXT_SETTING, "The GRES without its count, such as gpu or gpu:h100. The default is gpu."),
-        "time-limit": (_TEXT_SETTING, "The time limit, in any of Slurm's notations."),
+        "gres": (_GRES_SETTING, "The GRES without its count, such as gpu or gpu:h100. The default is gpu."),
+        "time-limit": (_TIME_SETTING, "The time limit, in any of Slurm's notations."),
         "exclude": (_TEXT_SETTING, "Nodes to keep jobs off."),
         "exclusive": (_SWITCH_SETTING, "A single-node job takes its whole node."),
         "cpus-per-task": (_NUMBER_SETTING, "For single-node jobs."),

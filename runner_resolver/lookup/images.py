@@ -17,7 +17,11 @@ _MAX_FILE_NAME = 255
 
 def resolve_image(site: Site, text: str) -> Exports:
     reference = ImageReference(text)
-    site = site.with_job(IMAGE=reference.text)
+    return place_image(site.with_job(IMAGE=reference.text), reference)
+
+
+def place_image(site: Site, reference: ImageReference) -> Exports:
+    """Apply the rule that fits the job to a reference."""
     where = ("images", site.label)
     rules = site.config.section("images").get(site.label)
     rule, place = site.select(rules, where) or ({"import": "compute"}, where)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.data import DEFAULT, dotted, model_entries
+from runner_resolver.config.data import DEFAULT, dotted, listed, model_entries
 from runner_resolver.errors import NoAnswer, did_you_mean
 from runner_resolver.lookup.probe import ABSENT, NO_WEIGHTS, NOT_VISIBLE, PASSED_OVER, PRESENT
 from runner_resolver.lookup.site import Site
@@ -23,22 +23,18 @@ _KEYS = ("FRAMEWORK", "MODEL_PREFIX", "PRECISION")
 
 
 def resolve_model(site: Site, fallback: str | None = None) -> Exports:
-    """Return what `model` exports. `fallback` serves a model that has no candidates here."""
+    """Return what `model` exports. `fallback` serves a model that is not mapped here."""
     entry, where = find_entry(site) or ({}, ())
-    if fallback and "model-paths" not in entry:
+    if fallback and (not entry or (where[3] == DEFAULT and "model-paths" not in entry)):
         site.note((), f"no checkpoint is mapped, so --fallback-model-path gives {fallback}")
         return {"MODEL_PATH": fallback, **dict.fromkeys(_NAMES)}
     if not entry:
         raise NoAnswer(_unmapped(site))
-    if entry.get("allow-model-path-override"):
-        entry = {**entry, "override": "MODEL_PATH", "override-must-exist": True}
+    entry = with_override(entry)
 
     exports: Exports = {"MODEL_PATH": _choose_path(site, entry, where)}
-    if entry.get("override") != "MODEL_PATH" and site.job.raw("MODEL_PATH") not in (
-        None,
-        "",
-        exports["MODEL_PATH"],
-    ):
+    given = site.job.raw("MODEL_PATH")
+    if given and given != exports["MODEL_PATH"] and entry.get("override") != "MODEL_PATH":
         reason = (
             f"takes its override from {entry['override']}" if "override" in entry else "allows no override"
         )
@@ -48,6 +44,26 @@ def resolve_model(site: Site, fallback: str | None = None) -> Exports:
         if key in entry:
             site.note((*where, key), f"{variable}: {exports[variable]}")
     return exports
+
+
+def with_override(entry: Variant) -> Variant:
+    """Write `allow-model-path-override` out."""
+    allowed = entry.get("allow-model-path-override")
+    return {**entry, "override": "MODEL_PATH", "override-must-exist": True} if allowed else entry
+
+
+def needs_checkpoint(site: Site) -> bool:
+    """Say whether a job cannot run unless its model is mapped.
+
+    A single-node job downloads its model, unless the cluster maps such jobs of its framework.
+    """
+    if site.job.is_on("IS_MULTINODE"):
+        return bool(site.fields("models") or site.fields("srtslurm"))
+    return any(
+        where[2] in (DEFAULT, site.job.get("FRAMEWORK"))
+        and not all(condition.get("multinode") for condition in listed(entry.get("when", {})))
+        for entry, where in model_entries(site.config, site.cluster)
+    )
 
 
 def find_entry(site: Site) -> tuple[Variant, KeyPath] | None:

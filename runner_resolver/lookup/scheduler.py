@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from runner_resolver.errors import NoAnswer
 from runner_resolver.lookup.images import whole_number
 from runner_resolver.lookup.site import Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from runner_resolver.lookup.site import Exports
 
 
@@ -18,31 +21,50 @@ def gpus_per_node(site: Site) -> int | None:
 
 
 def resolve_cluster(site: Site) -> Exports:
-    """Only partition and account get SLURM_ names: srun would obey the others in every later step."""
-    gpus = gpus_per_node(site)
+    exports = {name: cluster_variable(site, name) for name in cluster_variables(site)}
+    # A variable of `environment` that this job does not get is the operator's, and is not cleared.
+    return {name: value for name, value in exports.items() if value or name in _VARIABLES}
+
+
+def cluster_variables(site: Site) -> list[str]:
+    return [*_VARIABLES, *sorted(site.fields("environment"))]
+
+
+def cluster_variable(site: Site, name: str) -> str | None:
+    return _VARIABLES[name](site) if name in _VARIABLES else site.setting("environment", name)
+
+
+def time_limit(site: Site) -> str | None:
+    limit: str | None = site.setting("slurm", "time-limit")
+    if limit and limit.strip("0123456789:-") and limit.upper() not in ("UNLIMITED", "INFINITE"):
+        raise NoAnswer(f"the time limit must be minutes, or as in 4:00:00, not {limit!r}")
+    return limit
+
+
+def _cpus(site: Site) -> str | None:
     cpus = site.setting("slurm", "cpus-per-task")
-    exports: Exports = {
-        "CLUSTER_NAME": site.cluster,
-        "SLURM_PARTITION": site.setting("slurm", "partition"),
-        "SLURM_ACCOUNT": site.setting("slurm", "account"),
-        "CLUSTER_GRES": _gres(site, gpus) if site.fields("slurm") else None,
-        "CLUSTER_TIME_LIMIT": site.setting("slurm", "time-limit"),
-        "CLUSTER_EXCLUDE": site.setting("slurm", "exclude"),
-        "CLUSTER_EXCLUSIVE": "1" if site.setting("slurm", "exclusive") else None,
-        "CLUSTER_CPUS_PER_TASK": cpus and whole_number(cpus, "cpus-per-task"),
-        "CLUSTER_MEMORY": site.setting("slurm", "memory"),
-        "CLUSTER_ARCH": site.setting("slurm", "arch") or "x86_64",
-        "CLUSTER_GPUS_PER_NODE": str(gpus) if gpus else None,
-        "CLUSTER_NGINX_IMAGE": site.setting("srtslurm", "nginx-image"),
-    }
-    for name in sorted(site.fields("environment")):
-        if value := site.setting("environment", name):
-            exports[name] = value
-    return exports
+    return whole_number(cpus, "cpus-per-task") if cpus else None
 
 
-def _gres(site: Site, gpus: int | None) -> str:
+def _gres(site: Site) -> str:
     kind = site.setting("slurm", "gres") or "gpu"
     asked = site.job.get("GPU_COUNT")
-    count = whole_number(asked, "GPU_COUNT") if asked else gpus
+    count = whole_number(asked, "GPU_COUNT") if asked else gpus_per_node(site)
     return f"{kind}:{count}" if count else kind
+
+
+# Only partition and account get SLURM_ names: srun would obey the others in every later step.
+_VARIABLES: dict[str, Callable[[Site], str | None]] = {
+    "CLUSTER_NAME": lambda site: site.cluster,
+    "SLURM_PARTITION": lambda site: site.setting("slurm", "partition"),
+    "SLURM_ACCOUNT": lambda site: site.setting("slurm", "account"),
+    "CLUSTER_GRES": lambda site: _gres(site) if site.fields("slurm") else None,
+    "CLUSTER_TIME_LIMIT": time_limit,
+    "CLUSTER_EXCLUDE": lambda site: site.setting("slurm", "exclude"),
+    "CLUSTER_EXCLUSIVE": lambda site: "1" if site.setting("slurm", "exclusive") else None,
+    "CLUSTER_CPUS_PER_TASK": _cpus,
+    "CLUSTER_MEMORY": lambda site: site.setting("slurm", "memory"),
+    "CLUSTER_ARCH": lambda site: site.setting("slurm", "arch") or "x86_64",
+    "CLUSTER_GPUS_PER_NODE": lambda site: str(gpus_per_node(site) or "") or None,
+    "CLUSTER_NGINX_IMAGE": lambda site: site.setting("srtslurm", "nginx-image"),
+}

@@ -75,39 +75,45 @@ class Site:
         declared = self.config.data.get("frameworks", ())
         if name == "FRAMEWORK" and value and value not in declared:
             mapped = (key for frameworks in self.config.section("models").values() for key in frameworks)
-            known = {*declared, *mapped}
-            if value not in known and (declared or nearest(value, known - {DEFAULT}, cutoff=0.85)):
-                hint = alternatives(value, known - {DEFAULT})
+            known = {*declared, *mapped} - {DEFAULT}
+            if value not in known and (declared or nearest(value, known, cutoff=0.85)):
+                hint = alternatives(value, known)
                 raise NoAnswer(f"{self.job.describe(name)} is not among the config's frameworks{hint}")
         return value
 
     # Conditions
 
     def select(self, node: Any, where: KeyPath, key: str = "value") -> tuple[Variant, KeyPath] | None:
-        """Return the first variant whose `when` fits the job."""
+        """Return the first variant whose `when` fits the job.
+
+        A condition that would fit but for case refuses the job, unless the one that fits names that variable.
+        """
         wrong_case: dict[str, str] = {}
-        chosen = None
         for variant, place in variants(node, where, key):
-            conditions = listed(variant.get("when", {}))
             misses = []
-            for condition in conditions:
-                if not (miss := self._miss(condition, place, wrong_case)):
-                    chosen = variant, place
-                    wrong_case = {name: meant for name, meant in wrong_case.items() if name not in condition}
-                    break
+            for condition in listed(variant.get("when", {})):
+                miss, near = self._miss(condition, is_checkpoint=where[0] == "models")
+                if not miss:
+                    self._refuse_case(
+                        {name: meant for name, meant in wrong_case.items() if name not in condition}
+                    )
+                    return variant, place
                 misses.append(miss)
-            if chosen:
-                break
+                wrong_case.update(near)
             name = dotted(place[2:] if len(where) > 2 else (place[0], *place[2:]))
             self.note(place, f"{name}: passed over: {'; '.join(misses)}")
-        for name, meant in wrong_case.items():
+        self._refuse_case(wrong_case)
+        return None
+
+    def _refuse_case(self, wrong_case: dict[str, str]) -> None:
+        if wrong_case:
+            name, meant = min(wrong_case.items())
             raise NoAnswer(
                 f"{self.job.describe(CONDITIONS[name])} is in the wrong case; did you mean {meant!r}?"
             )
-        return chosen
 
-    def _miss(self, condition: Variant, where: KeyPath, wrong_case: dict[str, str]) -> str | None:
-        """Say why a condition does not fit the job, or return None if it does."""
+    def _miss(self, condition: Variant, is_checkpoint: bool) -> tuple[str | None, dict[str, str]]:
+        """Return why a condition does not fit the job, and if that is only case, the right spellings."""
         near: dict[str, str] = {}
         miss = None
         # Switches first and in a fixed order, so that the order of keys in the file changes nothing.
@@ -115,9 +121,9 @@ class Site:
             variable, wanted = CONDITIONS[name], condition[name]
             if isinstance(wanted, bool):
                 if self.job.is_on(variable) != wanted:
-                    return f"it needs {name}: {str(wanted).lower()}"
+                    return f"it needs {name}: {str(wanted).lower()}", {}
                 continue
-            if where[0] == "models":  # Guessing here would mean guessing the checkpoint.
+            if is_checkpoint:  # Guessing here would mean guessing the checkpoint.
                 self.job.require(variable, "the checkpoint")
             value, patterns = self.value(variable), listed(wanted)
             if not any(matches(pattern, value) for pattern in patterns):
@@ -125,10 +131,9 @@ class Site:
                 miss = f"{name} {value!r} is not {shown}"
                 folded = [pattern for pattern in patterns if matches(pattern.lower(), value.lower())]
                 if not folded:
-                    return miss
+                    return miss, {}
                 near[name] = folded[0]
-        wrong_case.update(near)
-        return miss
+        return miss, near
 
     # References
 
@@ -159,6 +164,8 @@ class Site:
             if name:
                 self.note((*where, "override"), f"override {name}: not set")
             return None
+        if value.isspace():
+            raise NoAnswer(f"{self.job.describe(name)} is blank; unset it")
         if look and variant.get("override-must-exist"):
             state = look(value) if value.startswith("/") else "not an absolute path"
             if state not in (PRESENT, NOT_VISIBLE):

@@ -10,7 +10,7 @@ from runner_resolver.errors import NoAnswer
 from runner_resolver.lookup.images import squash_file
 from runner_resolver.lookup.lanes import require_lane
 from runner_resolver.lookup.models import find_entry, resolve_model
-from runner_resolver.lookup.scheduler import gpus_per_node
+from runner_resolver.lookup.scheduler import gpus_per_node, time_limit
 from runner_resolver.lookup.site import Site
 
 TYPE_CHECKING = False
@@ -51,7 +51,7 @@ def settings(site: Site) -> dict[str, Any]:
     data = {
         "default_account": site.setting("slurm", "account"),
         "default_partition": site.setting("slurm", "partition"),
-        "default_time_limit": site.setting("slurm", "time-limit"),
+        "default_time_limit": time_limit(site),
         "gpus_per_node": gpus_per_node(site),
         "network_interface": site.setting("srtslurm", "network-interface") or "",
         **{key.replace("-", "_"): site.setting("srtslurm", key) for key in _DIRECTIVES},

@@ -7,7 +7,7 @@ from typing import Any
 
 from runner_resolver.config.data import Config
 from runner_resolver.errors import InvalidFile, NoAnswer, UsageError
-from runner_resolver.findings import ERROR, UNCHECKED, Finding
+from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.lanes import existing_lanes, find_lane, require_lane
 from runner_resolver.lookup.models import find_entry
@@ -15,8 +15,10 @@ from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import EXPORTER_ALIAS, model_aliases
 from runner_resolver.recipes.document import Document
 from runner_resolver.recipes.edit import edit
+from runner_resolver.recipes.fields import convert, is_true
 from runner_resolver.recipes.masters import Benchmark
-from runner_resolver.recipes.telemetry import PROVIDER, STORAGE, exporter_port, uses_power
+from runner_resolver.recipes.preflight import preflight
+from runner_resolver.recipes.telemetry import MAX_PERIOD, PROVIDER, STORAGE, exporter_port, uses_power
 from runner_resolver.recipes.tree import RecipeTree
 from runner_resolver.recipes.variants import BASE, Recipe, select
 
@@ -44,7 +46,8 @@ class Enrolment:
         self._wanted: dict[tuple[str, str | None], tuple[Recipe, int]] = {}
         self.findings: list[Finding] = []
         self._enrolled: set[tuple[str, str | None]] = set()
-        self._seen: set[str] = set()
+        self._judged: set[str] = set()
+        self._outside: list[tuple[Recipe, str]] = []
 
     def enrolled(self) -> list[Recipe]:
         return [recipe for key, (recipe, _) in self._wanted.items() if key in self._enrolled]
@@ -63,17 +66,22 @@ class Enrolment:
                         Finding(UNCHECKED, "recipe-not-here", message, *place, benchmark.name)
                     )
                 for recipe in recipes or ():
-                    self._seen.add(os.path.realpath(recipe.document.path))
-                    if lane is None and uses_power(recipe):
-                        problem = f"{benchmark.name} is in no lane of {cluster}; {existing_lanes(site)}"
-                        self._fault(recipe, "outside-lane", f"it has power, but {problem}")
+                    if lane is None:
+                        self._add_outside(recipe, f"{benchmark.name} is in no lane of {cluster}", site)
                     elif enrolled or uses_power(recipe):
                         self._want(recipe, site, enrolled)
+                    if uses_power(recipe):
+                        self._judged.add(os.path.realpath(recipe.document.path))
+
+    def _add_outside(self, recipe: Recipe, reason: str, site: Site) -> None:
+        self._outside.append((recipe, reason))
+        if uses_power(recipe):
+            self._fault(recipe, "outside-lane", f"it has power, but {reason}; {existing_lanes(site)}")
 
     def add_unnamed(self, tree: RecipeTree) -> None:
         """Find power in the recipes that no config names."""
         for path in tree.files():
-            if os.path.realpath(path) not in self._seen:
+            if os.path.realpath(path) not in self._judged:
                 document = tree.document(path)
                 selectors = (
                     [key for key in document.data if "override_" in str(key)] if BASE in document.data else []
@@ -105,6 +113,9 @@ class Enrolment:
             elif exporter_port(recipe) != port:
                 message = f"the exporter's port is {exporter_port(recipe) or 'missing'}, but must be {port}"
                 findings.append(_finding(recipe, "exporter-port", message))
+            elif keys := [".".join(keys) for keys, _ in _changes(recipe, port)]:
+                message = f"its block has no usable {', '.join(keys)}; `power enable` mends that"
+                findings.append(_finding(recipe, "power-missing", message))
         return findings
 
     def edits(self) -> list[tuple[Document, Document]]:
@@ -116,7 +127,22 @@ class Enrolment:
             for keys, value in _changes(current, port):
                 document = edit(document, [*recipe.block, "telemetry", *keys], value)
             files[path] = before, document
+            if document is not before:
+                self._warn_if_refused(*select(document, recipe.selector))
+        for recipe, reason in self._outside:
+            _, after = files.get(os.path.realpath(recipe.document.path), (None, recipe.document))
+            if uses_power(*select(after, recipe.selector)):
+                raise NoAnswer(f"{recipe.name} would get power too, but {reason}; give that its own recipe")
         return [(before, after) for before, after in files.values() if after is not before]
+
+    def _warn_if_refused(self, recipe: Recipe) -> None:
+        self.findings += [
+            finding._replace(severity=WARNING, message=f"preflight will refuse it: {finding.message}")
+            for finding in preflight(recipe).findings
+            # The launcher gives an agentic job its concurrencies.
+            if finding.rule == "telemetry"
+            and not (_is_agentic(recipe) and "concurrencies" in finding.message)
+        ]
 
     def _want(self, recipe: Recipe, site: Site, enrolled: bool) -> None:
         port = site.setting("power", "exporter-port")
@@ -140,27 +166,40 @@ def _finding(recipe: Recipe, rule: str, message: str) -> Finding:
 
 def _changes(recipe: Recipe, port: int) -> list[tuple[list[str], Any]]:
     """Return what to set below `telemetry`. A recipe's own choices, such as `required: true`, stay."""
-    present = recipe.get("telemetry")
+    present, block = recipe.get("telemetry"), power_block(port)
     if not isinstance(present, dict) or not present:
-        return [([], power_block(port))]
-    if uses_power(recipe):
-        return [] if exporter_port(recipe) == port else [(["dcgm_exporter", "port"], port)]
-    if present.get("enabled") and present.get("provider") != PROVIDER:
+        return [([], block)]
+    if is_true(present.get("enabled")) and not uses_power(recipe):
         problem = (
             f"it already uses the provider {present.get('provider', 'scraper')!r}, and srtctl runs only one"
         )
         raise InvalidFile(recipe.document.path, problem, recipe.line("telemetry"))
-    own = ("required", "startup_timeout_seconds", "request_timeout_seconds", "collector_join_timeout_seconds")
+    is_right = {
+        "enabled": uses_power(recipe),
+        "provider": present.get("provider") == PROVIDER,
+        "default_frequency": 0 < (convert(float, present.get("default_frequency")) or 0) <= MAX_PERIOD,
+        "storage_subdir": present.get("storage_subdir") == STORAGE,
+        "dcgm_exporter.container_image": recipe.get("telemetry", "dcgm_exporter", "container_image"),
+        "dcgm_exporter.port": convert(int, recipe.get("telemetry", "dcgm_exporter", "port")) == port,
+    }
+    values = {key: value for key, value in block.items() if key != "dcgm_exporter"}
+    values |= {f"dcgm_exporter.{key}": value for key, value in block["dcgm_exporter"].items()}
     return [
-        ([key], value) for key, value in power_block(port).items() if key not in own or key not in present
+        (key.split("."), value)
+        for key, value in values.items()
+        if not is_right.get(key, key in present or uses_power(recipe))
     ]
+
+
+def _is_agentic(recipe: Recipe) -> bool:
+    return bool(recipe.get("benchmark", "type") == "custom")
 
 
 def _job_of(recipe: Recipe, site: Site) -> dict[str, str]:
     read = {
         "FRAMEWORK": _FRAMEWORKS.get(str(recipe.get("backend", "type") or "sglang"), ""),
         "PRECISION": str(recipe.get("model", "precision") or ""),
-        "IS_AGENTIC": str(int(recipe.get("benchmark", "type") == "custom")),
+        "IS_AGENTIC": str(int(_is_agentic(recipe))),
     }
     values = {name: site.job.get(name) or value for name, value in read.items()}
     if not site.fields("power") or site.job.get("MODEL_PREFIX"):

@@ -165,7 +165,13 @@ def _window_of(
         )
         return None
     [window] = windows
-    if logs.inside(window.result_path) != logs.inside(path):
+    try:
+        is_measured = (
+            logs.inside(window.result_path) == logs.inside(path) or logs.json(window.result_path) == result
+        )
+    except InvalidFile:
+        is_measured = False
+    if not is_measured:
         faults.add(
             "result_content_mismatch", f"{window} measured {window.result_path!r:.200}, not this result"
         )

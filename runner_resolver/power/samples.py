@@ -19,6 +19,7 @@ from runner_resolver.power.logs import Faults, Logs
 FILE = "power/samples.csv"
 COLUMNS = ["schema_version", "timestamp_unix", "scrape_seq", "hostname", "gpu_index", "gpu_uuid", "power_w"]
 MAX_GAP = 3.0
+_MAX_LINE = 1 << 20
 _ROWS_PER_UPDATE = 50_000
 _MALFORMED = "samples_csv_malformed"
 
@@ -73,6 +74,7 @@ def read_samples(logs: Logs, faults: Faults, progress: Progress) -> dict[Gpu, Se
     try:
         with open(logs.file(FILE), encoding="utf-8", newline="") as file:
             size = os.fstat(file.fileno()).st_size
+            _refuse_endless_lines(file.fileno(), size)
             rows = csv.reader(file)
             if next(rows, None) != COLUMNS:
                 faults.add("samples_csv_header_mismatch", f"{FILE} does not start with {','.join(COLUMNS)}")
@@ -97,6 +99,13 @@ def read_samples(logs: Logs, faults: Faults, progress: Progress) -> dict[Gpu, Se
     for gpu, series in gpus.items():
         _put_in_order(gpu, series, faults)
     return gpus
+
+
+def _refuse_endless_lines(descriptor: int, size: int) -> None:
+    """The csv module would hold a whole line in memory."""
+    for start in range(0, size - _MAX_LINE, _MAX_LINE):
+        if b"\n" not in os.pread(descriptor, _MAX_LINE, start):
+            raise csv.Error(f"a line is longer than {_MAX_LINE >> 20} MiB")
 
 
 def _store(rows: Iterator[list[str]], gpus: dict[Gpu, Series]) -> Iterator[list[str]]:

@@ -37,6 +37,8 @@ def read_windows(logs: Logs, expected: list[tuple[str, int]], faults: Faults) ->
     """Return the completed windows, in the order of their concurrency."""
     windows = []
     found = set()
+    if os.path.islink(f"{logs.root}/{FOLDER}"):
+        faults.add(_CODE + "artifact_path_invalid", f"{FOLDER} is a link")
     for name in logs.names(FOLDER):
         relative = f"{FOLDER}/{name}"
         if os.path.islink(f"{logs.root}/{relative}") or not os.path.isfile(f"{logs.root}/{relative}"):
@@ -59,7 +61,7 @@ def read_windows(logs: Logs, expected: list[tuple[str, int]], faults: Faults) ->
         if _is_complete(relative, data, faults):
             start, end, duration = (data[field] for field in TIMES)
             windows.append(Window(name, key[0], key[1], data["result_path"], start, end, duration))
-            _check_result(logs, windows[-1], faults)
+            _check_link(logs, windows[-1], faults)
     for kind, concurrency in expected:
         if (kind, concurrency) not in found:
             faults.add(_CODE + "missing", f"{FOLDER} has no {kind} window of concurrency {concurrency}")
@@ -86,7 +88,7 @@ def _is_complete(relative: str, data: dict[str, Any], faults: Faults) -> bool:
     return all(valid.values())
 
 
-def _check_result(logs: Logs, window: Window, faults: Faults) -> None:
+def _check_link(logs: Logs, window: Window, faults: Faults) -> None:
     path = window.result_path
     if not clocks_agree(window.start, window.end, window.duration):
         lasted = (

@@ -47,7 +47,7 @@ def check_power(recipe: Recipe, site: Site) -> list[Finding]:
     port = site.setting("power", "exporter-port")
     if exporter_port(recipe) != port:
         message = f"the exporter's port is {exporter_port(recipe) or 'missing'}; {site.cluster} needs {port}"
-        report.error("exporter-port", "telemetry.dcgm_exporter.port", message)
+        report.error("exporter-port", "telemetry.dcgm_exporter.port", f"{message}, which `power enable` sets")
     image = recipe.get("telemetry", "dcgm_exporter", "container_image")
     if isinstance(image, str) and image != EXPORTER_ALIAS:
         message = (
@@ -75,6 +75,8 @@ def _check_container(recipe: Recipe, site: Site, report: Report) -> None:
     container, image = recipe.get("model", "container"), site.job.get("IMAGE")
     if container and container not in aliases(site, "container-aliases") and _name(container) != _name(image):
         message = f"model.container is {container!r}, but the job's image is {image!r}"
+        if not set(container) & set("/:"):
+            message += f", and the container-aliases of {site.cluster} lack that name"
         report.warning("container", "model.container", message)
 
 

@@ -11,7 +11,9 @@ from runner_resolver.errors import InvalidFile
 from runner_resolver.files import MAX_DEPTH, decode, false_space, read_bytes
 
 # Of values, with every alias written out. The largest master file has about 11,000.
-MAX_VALUES = 1_000_000
+MAX_VALUES = 250_000
+# PyYAML takes quadratic time for a number such as 1:1:1:...
+_MAX_NUMBER_LENGTH = 100
 _MERGE = "tag:yaml.org,2002:merge"
 
 
@@ -107,6 +109,10 @@ class Document:
         mark = error.problem_mark or error.context_mark
         if mark and (found := false_space(self.text, mark.line + 1)):
             return InvalidFile(self.path, found[2], found[0])
+        if mark and "another document" in str(error.problem):
+            return InvalidFile(
+                self.path, "a second document is not allowed; remove this '---'", mark.line + 1
+            )
         problem = f"not valid YAML: {error.problem}"
         if error.context and error.context_mark:
             problem += f" ({error.context}, line {error.context_mark.line + 1})"
@@ -117,13 +123,16 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, text: str, path: str) -> None:
         super().__init__(text)
         self._path = path
-        self._depth = 0
+        self._depth = self._values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self._depth > MAX_DEPTH:
             raise InvalidFile(
                 self._path, f"nested deeper than the limit of {MAX_DEPTH} levels", self.line + 1
             )
+        self._values += not isinstance(parent, yaml.MappingNode) or index is not None  # A key is none.
+        if self._values > MAX_VALUES:
+            raise InvalidFile(self._path, f"more than the limit of {MAX_VALUES:,} values", self.line + 1)
         self._depth += 1
         node = super().compose_node(parent, index)
         self._depth -= 1
@@ -131,6 +140,8 @@ class _Loader(yaml.SafeLoader):
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
         try:
+            if node.tag.endswith((":int", ":float")) and len(node.value) > _MAX_NUMBER_LENGTH:
+                raise OverflowError
             return super().construct_object(node, deep)
         except (ValueError, LookupError, AttributeError, OverflowError):  # As for 2026-13-45, or `!!int x`.
             problem = f"{str(node.value)[:40]!r} is not a valid {node.tag.rpartition(':')[2]}"

@@ -46,12 +46,22 @@ def places(recipe: Recipe, keys: Sequence[str], value: Any) -> list[tuple[list[s
     """Return what to write where in the file, for a value of one variant to change."""
     if value is REMOVE and recipe.get(*keys) is None:
         return []
+    for length in range(1, len(keys)):
+        if not isinstance(recipe.get(*keys[:length]), (dict, type(None))):
+            problem = f"{'.'.join(keys[:length])} is no mapping, so it has no key {keys[length]!r}"
+            raise InvalidFile(recipe.document.path, problem, recipe.line(*keys[:length]))
     if value is REMOVE:
         blocks = {recipe.block, (BASE,)} if recipe.selector else {()}
         return [([*block, *keys], REMOVE) for block in sorted(blocks)]
-    # In a zip group a list holds one value for each variant, and a list of one serves all.
-    in_zip = recipe.selector is not None and recipe.selector.endswith("]")
-    return [([*recipe.block, *keys], [value] if in_zip and isinstance(value, list) else value)]
+    if recipe.selector and recipe.selector.endswith("]"):
+        # In a zip group a list holds one value for each variant, and a list of one serves all.
+        written = Recipe(recipe.document, None, recipe.document.data).get(*recipe.block, *keys)
+        if isinstance(written, list) and len(written) > 1:
+            index = int(recipe.selector[:-1].rpartition("[")[2])
+            value = [*written[:index], value, *written[index + 1 :]]
+        elif isinstance(value, list):
+            value = [value]
+    return [([*recipe.block, *keys], value)]
 
 
 def edit(document: Document, keys: Sequence[str], value: Any) -> Document:
@@ -83,8 +93,9 @@ def _guesses(document: Document, keys: Sequence[str], wanted: dict[Any, Any]) ->
     text = _Text(document.text)
     steps = document.entry(keys)
     parents = [document.root, *(node for _, node in steps)]
-    # A change that fails at one level is tried at the level above, by writing that whole entry anew.
-    for depth in range(min(len(steps), len(keys) - 1), -1, -1):
+    # A level further up is written anew only if it is left empty, or is one line such as an alias.
+    deepest = min(len(steps), len(keys) - 1)
+    for depth in range(deepest, -1, -1):
         parent, key = parents[depth], keys[depth]
         if not isinstance(parent, yaml.MappingNode):
             continue
@@ -92,6 +103,8 @@ def _guesses(document: Document, keys: Sequence[str], wanted: dict[Any, Any]) ->
         for above in keys[:depth]:
             siblings = siblings[above]
         entry = {key: siblings[key]} if key in siblings else {}
+        if depth < deepest and entry != {key: {}} and not text.is_one_line(*steps[depth]):
+            return
         if depth < len(steps):
             yield from text.replaced(*steps[depth], entry)
         if entry:
@@ -113,7 +126,13 @@ class _Text:
         start = key.start_mark.index - key.start_mark.column
         # An alias has the marks of its anchor, so its entry is taken to end with the key's line.
         end = self._line_end(max(self._end(node), key.end_mark.index))
-        yield self._spliced(start, end, entry, key.start_mark.column)
+        if isinstance(node, yaml.ScalarNode) and not node.value and isinstance(entry.get(key.value), dict):
+            yield self._spliced(end, end, entry[key.value], key.start_mark.column + 2)
+        if not entry or "#" not in text[start:end]:
+            yield self._spliced(start, end, entry, key.start_mark.column)
+
+    def is_one_line(self, key: yaml.Node, node: yaml.Node) -> bool:
+        return self._line_end(self._end(node)) <= self._line_end(key.end_mark.index)
 
     def inserted(self, parent: yaml.MappingNode, entry: dict[str, Any], at_top: bool) -> Iterator[str]:
         if parent.flow_style:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from typing import Any
 
 from runner_resolver.errors import did_you_mean
@@ -84,6 +86,12 @@ _FIELDS: dict[str, Any] = {
         "dcgm_exporter": {"container_image": str, "port": int, "command": str},
     },
 }
+# Elsewhere null may mean "not given". Here srtctl has a default, which null does not stand for.
+_NEVER_NULL = re.compile(
+    r"(.*\.)?(environment|env|\w+_environment)\..+|environment|dynamo|(backend|frontend|benchmark)\.type"
+    r"|resources\.gpus_per_node|telemetry\.(default_frequency|storage_subdir|\w+_timeout_seconds)"
+)
+_MAX_OF_A_KIND = 50
 _REQUIRED = ("name", "model.path", "model.container", "model.precision", "resources.gpu_type")
 
 
@@ -94,9 +102,13 @@ class Report:
         self.recipe = recipe
         self.any_revision = any_revision
         self.findings: list[Finding] = []
+        self._counts: Counter[tuple[str, str]] = Counter()
 
     def add(self, severity: str, rule: str, key: str, message: str, line: int | None = None) -> None:
         """`key` is the dotted key whose line the finding gets."""
+        self._counts[rule, severity] += 1
+        if self._counts[rule, severity] > _MAX_OF_A_KIND:
+            return
         line = line or self.recipe.line(*key.split("."))
         self.findings.append(
             Finding(severity, rule, message, self.recipe.document.path, line, self.recipe.selector or "")
@@ -131,6 +143,14 @@ def convert(kind: Any, value: Any) -> Any:
     return value if isinstance(value, dict if kind is _Environment else kind) else None
 
 
+def concurrencies(recipe: Recipe) -> list[int]:
+    """Return the benchmark's concurrencies, or none if they are missing or not all positive numbers."""
+    given = recipe.get("benchmark", "concurrencies")
+    items = given if isinstance(given, list) else given.split("x") if isinstance(given, str) else [given]
+    numbers = [convert(int, item) or 0 for item in items]
+    return numbers if min(numbers, default=0) > 0 else []
+
+
 def typed(report: Report) -> Recipe:
     """Check keys and types. Return the recipe with its numbers and switches converted."""
     recipe = report.recipe
@@ -150,11 +170,13 @@ def _section(report: Report, data: dict[Any, Any], fields: dict[str, Any], prefi
                 "unknown-key", key, f"{key} is not a key that we know{did_you_mean(str(name), fields)}"
             )
         elif value is None:
-            if isinstance(kind, dict) and not prefix:
+            if (isinstance(kind, dict) and not prefix) or _NEVER_NULL.fullmatch(key):
                 report.error("wrong-type", key, f"{key} may not be empty; remove it or fill it in")
         elif (converted := convert(dict if isinstance(kind, dict) else kind, value)) is None:
             expected = _EXPECTED[dict if isinstance(kind, dict) else kind]
             report.error("wrong-type", key, f"{key} is {brief(value)}, but must be {expected}")
+        elif kind is int and converted < 0 and prefix != "resources.":
+            report.error("wrong-type", key, f"{key} is {converted}; a count cannot be negative")
         elif isinstance(kind, dict):
             result[name] = _section(report, value, kind, f"{key}.")
         elif kind is _Environment:
@@ -168,7 +190,7 @@ def brief(value: Any) -> str:
     """Show a value of any size in a message."""
     if isinstance(value, (dict, list)):
         return "a mapping" if isinstance(value, dict) else "a list"
-    return "a huge number" if isinstance(value, int) and abs(value) > 1e100 else repr(value)[:80]
+    return repr(value)[:80]
 
 
 def _check_duplicates(report: Report) -> None:

@@ -86,6 +86,15 @@ def _place(recipe: Recipe, resources: Resources) -> Iterator[Worker]:
             yield worker
 
 
+def _fewer(worker: Worker) -> str:
+    """Say what would fit, when this worker is the first that does not."""
+    return (
+        f"{worker.role.name}_workers: {worker.number} would fit"
+        if worker.number
+        else "use fewer or smaller workers"
+    )
+
+
 def _check_room(worker: Worker, limit: int, resources: Resources) -> None:
     role, last = worker.role, worker.nodes.stop - 1
     if last >= limit:
@@ -93,7 +102,7 @@ def _check_room(worker: Worker, limit: int, resources: Resources) -> None:
             "out-of-nodes",
             f"resources.{role.name}_workers",
             f"{worker} needs node {last}, counting from 0, but the recipe declares {limit} for it; "
-            f"{role.name}_workers: {worker.number} would fit, or raise {role.name}_nodes",
+            f"{_fewer(worker)}, or raise {role.name}_nodes",
         )
     if last >= resources.worker_nodes:
         raise NoLayout(
@@ -118,7 +127,7 @@ class _Allocator:
                 f"resources.{worker.role.name}_workers",
                 f"{worker} needs {kind} port {port + step * count - 1}, but that range is {first}-{last}, "
                 f"enough for {(last + 1 - first) // step} processes or ranks; "
-                f"{worker.role.name}_workers: {worker.number} would fit",
+                f"{_fewer(worker)}",
             )
         self._used[kind, node] += count
         return port

@@ -79,7 +79,8 @@ def _of_process(recipe: Recipe, resources: Resources, process: Process) -> Itera
         yield opens("sys", ports["sys"])
     if "http" in ports and (backend == "sglang" or resources.frontend != "dynamo"):
         yield opens("http", ports["http"])
-    if leads and recipe.get("backend", f"{LONG_ROLES[role.name]}_environment", "DYN_CONNECTOR") == "kvbm":
+    own_connector = recipe.get("backend", f"{LONG_ROLES[role.name]}_environment", "DYN_CONNECTOR")
+    if leads and (own_connector or recipe.get("environment", "DYN_CONNECTOR")) == "kvbm":
         yield opens("KVBM", _KVBM + 2 * (ports["kv"] - PORTS["kv"][0]), 2)
     if backend == "sglang":
         if leads and role.name == "prefill":

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from runner_resolver.errors import nearest
 from runner_resolver.findings import ERROR, WARNING, Finding, has_errors
-from runner_resolver.recipes.fields import Report, typed
+from runner_resolver.recipes.fields import Report, concurrencies, typed
 from runner_resolver.recipes.layout import NoLayout, Process, lay_out
 from runner_resolver.recipes.ports import Opened, clashes, opened_ports
 from runner_resolver.recipes.resources import Resources, read_resources, splits_ranks
@@ -118,6 +119,16 @@ def _check_benchmark(recipe: Recipe, report: Report) -> None:
             if not recipe.get("benchmark", key):
                 message = f"sa-bench needs benchmark.{key}, which srtctl misses only inside the job"
                 report.error("benchmark", f"benchmark.{key}", message)
+        if recipe.get("benchmark", "concurrencies") and not concurrencies(recipe):
+            message = "benchmark.concurrencies must be positive numbers, as [4, 8] or 4x8"
+            report.error("benchmark", "benchmark.concurrencies", message)
+    # We do not know all types, but a slip in one of these would switch its checks off.
+    for section, known in (("benchmark", "sa-bench"), ("frontend", "dynamo")):
+        kind = recipe.get(section, "type")
+        if kind and kind != known and nearest(kind, [known], cutoff=0.8):
+            report.warning(
+                "unknown-type", f"{section}.type", f"{section}.type is {kind!r}; did you mean {known!r}?"
+            )
 
 
 def _check_gpus(recipe: Recipe, resources: Resources, processes: list[Process], report: Report) -> None:
@@ -145,6 +156,10 @@ def _check_gpus(recipe: Recipe, resources: Resources, processes: list[Process], 
 
 
 def _check_ports(opened: list[Opened], report: Report) -> None:
+    if wrong := [item for item in opened if item.key and not 1 <= item.ports.start <= 65535]:
+        report.error(
+            "port-range", wrong[0].key, f"{wrong[0].owner} is {wrong[0].ports.start}, not 1 to 65535"
+        )
     reported = set()
     for port, first, second in clashes(opened):
         key = second.key or first.key

@@ -45,7 +45,7 @@ class Resources(NamedTuple):
 def read_resources(recipe: Recipe, report: Report) -> Resources | None:
     """Return None, with the reason in `report`, if no layout can be worked out."""
     given = recipe.get("resources") or {}
-    backend = recipe.get("backend", "type") or "sglang"
+    backend = (recipe.get("backend") or {}).get("type", "sglang")
     frontend = recipe.get("frontend", "type") or "dynamo"
     launch_mode = recipe.get("backend", "dp_launch_mode") or "per_gpu"
     per_node = given.get("gpus_per_node", _DEFAULT_GPUS_PER_NODE)
@@ -99,7 +99,7 @@ def read_resources(recipe: Recipe, report: Report) -> Resources | None:
         het=bool(given.get("het_jobs")) and disaggregated,
     )
     _check_frontend(recipe, resources, report)
-    if resources.het and (
+    if given.get("het_jobs") and (
         backend != "sglang" or not (given.get("prefill_nodes") and given.get("decode_nodes"))
     ):
         report.error("layout-shape", "resources.het_jobs", "het_jobs needs SGLang, and a node for each side")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from runner_resolver.recipes.fields import Report, convert, is_true
+from runner_resolver.recipes.fields import Report, concurrencies, convert, is_true
 from runner_resolver.recipes.variants import Recipe
 
 PROVIDER = "dcgm-power"
@@ -74,11 +74,11 @@ def check_telemetry(recipe: Recipe, report: Report) -> None:
         "an image",
     )
     require(1 <= (exporter_port(recipe) or 0) <= 65535, "dcgm_exporter.port", "1 to 65535")
-    _check_benchmark(recipe, report)
+    _check_measurable(recipe, report)
     _check_reserved(recipe, report)
 
 
-def _check_benchmark(recipe: Recipe, report: Report) -> None:
+def _check_measurable(recipe: Recipe, report: Report) -> None:
     kind = recipe.get("benchmark", "type") or "manual"
     if kind not in ("sa-bench", "custom"):
         report.error(
@@ -88,10 +88,8 @@ def _check_benchmark(recipe: Recipe, report: Report) -> None:
         report.error(
             "telemetry", "benchmark.client_placement", "power needs the benchmark client on the head node"
         )
-    given = recipe.get("benchmark", "concurrencies")
-    items = given if isinstance(given, list) else given.split("x") if isinstance(given, str) else [given]
-    numbers = [convert(int, item) or 0 for item in items]
-    if not numbers or min(numbers) < 1 or len(set(numbers)) < len(numbers):
+    numbers = concurrencies(recipe)
+    if not numbers or len(set(numbers)) < len(numbers):
         message = "power needs benchmark.concurrencies: positive numbers without repeats, as [4, 8] or 4x8"
         report.error("telemetry", "benchmark.concurrencies", message)
 

@@ -6,7 +6,10 @@ _resolver_flags=()
 # Usage: job::ask COMMAND [ARGUMENT...], job::resolve LOOKUP [ARGUMENT...]
 # The first prints the resolver's answer for this job, and the second exports it.
 job::ask() { resolver::run "$@" "${_resolver_flags[@]}"; }
-job::resolve() { resolver::load "$@" "${_resolver_flags[@]}"; }
+job::resolve() {
+    resolver::load "$@" "${_resolver_flags[@]}"
+    [[ $1 != model ]] || common::log "model: ${MODEL_PATH}"
+}
 
 job::is_multinode() { [[ ${IS_MULTINODE-} == true ]]; }
 job::is_agentic() { [[ ${IS_AGENTIC-} == 1 ]]; }
@@ -31,8 +34,9 @@ job::load() {
     cd -- "${GITHUB_WORKSPACE:-.}" || common::die "GITHUB_WORKSPACE is not a directory: ${GITHUB_WORKSPACE-}"
     export GITHUB_WORKSPACE=${PWD} USER=${USER:-$(id -un)}
 
-    if ! job::is_multinode; then
-        export GPU_COUNT=${GPU_COUNT:-${TP-}}
+    [[ ${IS_MULTINODE:-false} =~ ^(true|false|0)$ ]] || common::die "IS_MULTINODE must be true or false: ${IS_MULTINODE}"
+    if ! job::is_multinode && [[ -n ${GPU_COUNT-}${TP-} ]]; then
+        export GPU_COUNT=${GPU_COUNT:-${TP}}
         common::require_number GPU_COUNT
     fi
     job::resolve cluster

@@ -27,7 +27,8 @@ power::copy_stamps() {
 
 # Prints the verdict. It fails only for void data that is required.
 power::report() {
-    local -r report=(power report "${GITHUB_WORKSPACE}/LOGS" --producer-sha="${POWER_SRT_SLURM_PIN}")
+    local -r report=(power report "${GITHUB_WORKSPACE}/LOGS" --producer-sha="${POWER_SRT_SLURM_PIN}"
+        --agentic="${IS_AGENTIC:-0}")
 
     if job::is_eval_only; then
         common::log "power: not checked, since an eval-only job measures nothing"

@@ -13,6 +13,9 @@ single::prepare() {
     local folder=fixed_seq_len/ name=${EXP_NAME:-${MODEL_PREFIX}} suffix=.sh pattern
 
     ! job::is_multinode || common::die "this cluster runs no multi-node jobs: ${CLUSTER_NAME}"
+    [[ -n ${GPU_COUNT-} ]] || common::die "a single-node job needs TP or GPU_COUNT; another needs IS_MULTINODE=true"
+    ((GPU_COUNT <= ${CLUSTER_GPUS_PER_NODE:-GPU_COUNT})) ||
+        common::die "a node of ${CLUSTER_NAME} has ${CLUSTER_GPUS_PER_NODE} GPUs, but the job asks for: ${GPU_COUNT}"
     ! job::is_agentic || folder=agentic/
     [[ ${SPEC_DECODING-} != mtp ]] || suffix=_mtp.sh
     name=benchmarks/single_node/${SCENARIO_SUBDIR-${folder}}${name%%_*}_${PRECISION}_${hardware}

@@ -10,6 +10,7 @@ _job_id_pattern=
 slurm::options() {
     local -n _options=$1
 
+    [[ -n ${CLUSTER_GRES-} ]] || common::die "runners.yaml has no entry under 'slurm' for: ${CLUSTER_NAME}"
     _options=(
         ${SLURM_PARTITION:+"--partition=${SLURM_PARTITION}"}
         ${SLURM_ACCOUNT:+"--account=${SLURM_ACCOUNT}"}

@@ -11,7 +11,7 @@ _logs_kept=
 
 # Usage: srt::prepare FRAMEWORK...
 srt::prepare() {
-    job::is_multinode || common::die "this cluster runs only multi-node jobs: ${CLUSTER_NAME}"
+    job::is_multinode || common::die "this cluster runs only jobs with IS_MULTINODE=true: ${CLUSTER_NAME}"
     [[ " $* " == *" ${FRAMEWORK} "* ]] || common::die "multi-node jobs here use one of $*, not: ${FRAMEWORK}"
     common::is_dry || common::require RESULT_FILENAME
     job::resolve recipe
@@ -48,6 +48,7 @@ srt::run() {
         _patch=()
         ! job::is_agentic || power::set_concurrencies
     fi
+    [[ -n ${_url-} ]] || common::die "the launcher names no srt-slurm revision (srt::use) for: ${JOB}"
     common::require_programs git make squeue scancel tar
 
     # All that can be refused comes before the images, whose import may take a node.

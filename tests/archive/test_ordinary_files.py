@@ -79,6 +79,8 @@ PAST_THE_LIMITS = {
         "limit of 64 levels",
         "limit of 64 levels",
     ),
+    "long number": ("a: " + "1:" * 200_000 + "1", "unknown key", "is not a valid int"),
+    "many faults": ("".join(f"k{n}: 1\n" for n in range(20_000)), "stopped after 200", "name is missing"),
     "aliases": (LAUGHS, "is not allowed", "aliases expand to more than the limit"),
     "merges": (MERGES, "is not allowed", "aliases expand to more than the limit"),
 }

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from runner_resolver import archive
 from runner_resolver.recipes.document import Document
 from runner_resolver.recipes.masters import read_master
 from runner_resolver.recipes.tree import RecipeTree
@@ -68,13 +69,23 @@ class Bench:
             ],
         }
         plain = {"bare python3": ["python3", "-c", "pass"], "PyYAML lookup": PYYAML_LOOKUP}
-        times = self.timer.medians({**plain, **fast, **slow}, 40)
-        self.ratio(times, "model", "bare python3")
+        other = {"model, on another Python": [self.without_bytecode(), "model"]}
+        times = self.timer.medians({**plain, **fast, **slow, **other}, 40)
+        for name in ("model", *other):
+            self.ratio(times, name, "bare python3")
+        self.ratio(times, *other, "PyYAML lookup")
         for name in (*fast, *slow):
             self.ratio(times, name, "PyYAML lookup", 1 / 3 if name in fast else 2)
         self.memory("bare python3", plain["bare python3"])
         for name in ("model", "paths", "image"):
             self.memory(name, fast[name], 15)
+
+    def without_bytecode(self):
+        header, members = archive.read(self.archive)
+        members = {name: content for name, content in members.items() if not name.startswith("bytecode/")}
+        return write(
+            self.folder / "source.pyz", archive.pack(header, members, config_of(fleet_text())), 0o755
+        )
 
     def scale(self):
         small = write(self.folder / "small.yaml", fleet_text() + "# edited\n")

@@ -99,9 +99,15 @@ def test_a_config_is_checked_on_every_cluster_that_its_label_reaches(tmp_path):
         - a_0
       cluster:b:
         - b_0
-    srtslurm:
-      cluster:b:
-        eval-recipe: true
+    power:
+      cluster:a:
+        producer-url: https://example.com/srt-slurm.git
+        producer-commit: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+        exporter-image: a/exporter:1
+        exporter-port: 9401
+        lanes:
+          - when:
+              model-prefix: dvs4
     models:
       cluster:a:
         default:
@@ -120,6 +126,7 @@ def test_a_config_is_checked_on_every_cluster_that_its_label_reaches(tmp_path):
     assert {item for item in found if item[0].startswith("un")} == {
         ("unmapped-model", "toy on b"),
         ("unused-entry", "a default.old.fp4"),
+        ("unused-entry", "a lanes[0]"),
     }
 
 

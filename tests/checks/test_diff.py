@@ -39,6 +39,11 @@ def test_a_rewrite_that_keeps_every_answer_says_so(tmp_path):
     [
         ("/dsr1-0528-fp8", "/other", ("b200-dgxc", "MODEL_PREFIX=dsr1 PRECISION=fp8", "MODEL_PATH")),
         ("/opt/ucx-no-ud", "/opt/ucx", ("b300-nv", "any job", "UCX_DIR")),
+        (
+            "  # Read-only.\n      node-local: true",
+            "",
+            ("b300-nv", "any job", "model-weights-dir is node-local"),
+        ),
         ("partition: hpc-gpu-1", "partition: x", ("h100-dgxc", "any job", "SLURM_PARTITION")),
         ("lock-timeout: 3600", "lock-timeout: 60", ("b200-nscale", "any job", "IMAGE_LOCK_TIMEOUT")),
         ("commit: e5c8", "commit: 0000", ("b300-nv", "any job", "POWER_SRT_SLURM_PIN")),
@@ -59,6 +64,26 @@ def test_a_change_is_told_by_cluster_and_job(tmp_path, old, new, change):
     outcome = diff(tmp_path, fleet_text().replace(old, new), "--format=json")
     assert outcome.status == 1
     assert change in [(item["cluster"], item["job"], item["name"]) for item in outcome.json["changes"]]
+
+
+def test_a_rule_for_digests_is_compared_and_many_overrides_do_not_multiply():
+    def config(directory):
+        variables = {f"V{n}": {"value": "x", "override": f"V{n}"} for n in range(40)}
+        rule = {"when": {"image": "*@sha256:*"}, "import": "login", "directory": directory}
+        sections = {
+            "labels": ["a_0"],
+            "images": rule,
+            "environment": variables,
+            "slurm": {"partition": directory},
+        }
+        return config_of(yaml.safe_dump({name: {"cluster:a": node} for name, node in sections.items()}))
+
+    changes = differences(config("/old"), config("/new"), lambda *_: None)
+    assert [change.name for change in changes] == ["SQUASH_FILE", "SLURM_PARTITION"]
+
+
+def test_an_empty_name_is_not_taken_for_the_default_config():
+    resolver("diff", "", CONFIG).refused("is empty", status=2)
 
 
 def test_the_text_gives_the_old_and_the_new_value(tmp_path):

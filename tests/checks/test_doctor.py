@@ -11,7 +11,7 @@ import pytest
 from runner_resolver.checks import health
 from tests.support.fleet import ARCHIVE
 from tests.support.machine import PYTHON, compile_library
-from tests.support.program import execute, write
+from tests.support.program import execute, resolver, write
 from tests.support.recipes import recipe, save
 from tests.support.slurm import free_ports, on_slurm
 
@@ -130,6 +130,15 @@ def test_near_matches_by_case_are_named(doctor, tmp_path):
     [(severity, message)] = doctor()["default.shared.fp8"]
     assert severity == "error"
     assert message.endswith("differing only by case: foo-pro)")
+
+
+def test_given_a_job_its_own_checkpoint_is_checked():
+    job = {"RUNNER_NAME": "b200-dgxc_00", "FRAMEWORK": "vllm", "MODEL_PREFIX": "kimik2.6", "PRECISION": "fp4"}
+    findings = resolver("doctor", "--format=json", env={**job, "MODEL_PATH": "/ops/absent"}).json["findings"]
+    assert [item["message"] for item in findings if item["rule"] == "checkpoint"] == [
+        "/ops/absent does not exist"
+    ]
+    resolver("doctor", env={**job, "MODEL_PREFIX": "kimik26"}).refused("did you mean 'kimik2.6'?")
 
 
 def test_a_dead_mount_hides_nothing_else(doctor, tmp_path):

@@ -44,6 +44,10 @@ def test_a_miss_exits_1_with_the_rules_that_were_tried():
     assert "default.llama9: no such entry" in outcome.out
 
 
+def test_a_cluster_that_downloads_every_model_is_no_miss():
+    assert resolver("explain", "--cluster=mi355x-amds", env=GLM).status == 0
+
+
 @pytest.mark.parametrize("row", table("fleet/multinode-56.tsv")[::8], ids=lambda row: row["config"])
 def test_explain_gives_the_answers_that_a_launcher_gets(row):
     env = {**job_of(row), "IMAGE": "a/b:1"}

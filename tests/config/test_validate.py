@@ -60,10 +60,23 @@ FAULTS = {
     "unknown reference": ("${home-mount}", "${home-mont}", "7:19", "did you mean 'home-mount'?"),
     "circular reference": ("/home\n", "${hf-cache-dir}/x\n", "6:17", "circular reference"),
     "dead variant": ("        fp8:", VARIANTS + "        fp8:", "14:13", "can never match"),
-    "control character": ("/two", "/t\x07wo", "15:17", "control character"),
+    "control character": (
+        "/two",
+        "/t\x07wo",
+        "15:17: models.cluster:a.default.m.fp8.model-paths[1]",
+        "control character",
+    ),
     "escaped NUL": ("/two", '"/t\\0wo"', "15:15", "control or invisible character"),
     "unmountable": ("/cache", "/a,b", "7:19", "pyxis cannot escape"),
     "branch as pin": ("models:", PIN + "models:", "10:22", "never a branch"),
+    "misspelt default": ("    default:", "    defualt:", "10:5", "did you mean 'default'?"),
+    "time limit": ("models:", "slurm:\n  default:\n    time-limit: 3h\nmodels:", "10:17", "minutes"),
+    "GRES with a count": (
+        "models:",
+        "slurm:\n  default:\n    gres: gpu:8\nmodels:",
+        "10:11",
+        "without its count",
+    ),
     "flow list": (LIST, "model-paths: [/one]", "13:24", "'- item'"),
     "anchor": ("/home\n", "&home /home\n", "6:17", "block style"),
     "tag": ("/home\n", "!!str /home\n", "6:17", "'key: value'"),
@@ -88,9 +101,23 @@ def test_a_fault_is_one_line_with_its_place_and_cause(tmp_path, old, new, place,
 
 def test_all_faults_are_reported_at_once_in_the_order_of_the_file(tmp_path):
     text = GOOD
-    for name in ("wrong type", "relative path", "unknown reference", "anchor"):
+    for name in ("wrong type", "control character", "unknown reference", "anchor"):
         text = text.replace(*FAULTS[name][:2])
     assert re.findall(r"yaml:(\d+):", validate(tmp_path, text).err) == ["6", "7", "15", "16"]
+
+
+@pytest.mark.parametrize(
+    ("key", "status"),
+    [("uv-cache-dir", 0), ("pip-cache-dir", 0), ("fh-cache-dir", 2), ("ai-perf-cache-dir", 2)],
+)
+def test_a_sites_own_directory_is_told_from_a_slip(tmp_path, key, status):
+    assert validate(tmp_path, GOOD.replace("hf-cache-dir", key)).status == status
+
+
+def test_a_checkpoint_that_srtctl_will_mount_must_be_mountable(tmp_path):
+    text = GOOD.replace("/two", "/t,wo")
+    assert validate(tmp_path, text).status == 0
+    validate(tmp_path, text + "srtslurm:\n  cluster:a:\n    eval-recipe: true\n").refused("pyxis", status=2)
 
 
 def test_a_lookup_validates_any_config_but_the_built_in_one(tmp_path):

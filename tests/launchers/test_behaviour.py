@@ -28,6 +28,8 @@ def multi(sandbox, data=None, **env):
     [
         ({"IMAGE": "../../etc:1"}, "malformed image reference"),
         ({"TP": "a[$(touch injected)]"}, "GPU_COUNT is not a positive whole number"),
+        ({"TP": "16"}, "has 8 GPUs"),
+        ({"TP": None}, "needs TP or GPU_COUNT"),
         ({"MODEL_PREFIX": "llama9"}, "benchmark script does not exist"),
         ({"HF_HUB_CACHE": "/a,/etc:/b"}, "can be mounted"),
         ({"HF_HUB_CACHE": None}, "variable is not set: HF_HUB_CACHE"),

@@ -98,6 +98,19 @@ def test_the_entry_takes_a_cluster_and_flags(entry):
     assert entry("cluster:b300-nv", "--precision", "fp4", RESOLVER=ARCHIVE).out == "/data/models/dsr1-fp4\n"
 
 
+def test_a_second_lookup_does_not_take_the_first_answer_for_an_override(bare_path):
+    script = 'source "$0"; for MODEL_PREFIX; do resolve_runner_model_config; echo "$MODEL_PATH"; done'
+    env = {
+        "RUNNER_NAME": "b200-nscale-slurm_0",
+        "FRAMEWORK": "dynamo-vllm",
+        "PRECISION": "fp4",
+        "PATH": bare_path,
+    }
+    command = (BASH, "-euc", script, REPO / "runners/runner_model_utils.sh", "kimik3", "dsv4")
+    assert execute(*command, env=env).out == "/scratch/models/Kimi-K3\n/scratch/models/DeepSeek-V4-Pro\n"
+    assert execute(*command, env={**env, "MODEL_PATH": "/ops"}).out == "/ops\n/ops\n"
+
+
 def test_the_entry_hands_over_the_checkouts_config(entry, tmp_path):
     write(tmp_path / "configs/runners.yaml", fleet_text().replace("/scratch/models", "/moved"))
     assert entry(RESOLVER=ARCHIVE).out == "/moved/DeepSeek-R1-0528\n"

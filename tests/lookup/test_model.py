@@ -91,6 +91,8 @@ def test_the_fallback_flag_serves_only_an_unmapped_model():
     text, flag = config("/first"), "--fallback-model-path=org/x"
     assert model(text, flag).json == {"MODEL_PATH": "/first"}
     assert model(text, flag, MODEL_PREFIX="other").json == {"MODEL_PATH": "org/x"}
+    hub_only = text.replace("model-paths:\n            - /first", "fallback: hf:org/m")
+    assert model(hub_only, flag).json == {"MODEL_PATH": "hf:org/m"}
     model(text, flag, "--cluster=b").refused("unknown cluster 'b'")
     model(text, flag, RUNNER_NAME="b_0").refused("RUNNER_NAME='b_0' is in no cluster")
 

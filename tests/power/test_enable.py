@@ -130,3 +130,46 @@ def test_a_full_disk_leaves_the_recipe_whole(toy, bare_path):
     outcome.refused(f"{toy}: cannot write it", "it is unchanged")
     assert toy.read_bytes() == before
     assert list(toy.parent.iterdir()) == [toy]
+
+
+def test_a_block_that_is_off_keeps_its_settings_and_comments(enable, toy):
+    block = """\
+telemetry:
+  enabled: "false"
+  default_frequency: 0.5
+  dcgm_exporter:
+    # keep me
+    port: 9401 # and me
+    command: own
+"""
+    write(toy, toy.read_text() + block)
+    assert enable().status == 0
+    own = {"telemetry.default_frequency": 0.5, "telemetry.dcgm_exporter.command": "own"}
+    assert load(toy) == recipe(own, B300_PORT)
+    assert "    # keep me\n    port: 19401 # and me\n" in toy.read_text()
+
+
+def test_half_a_block_fails_the_check_and_is_completed(enable, toy):
+    half = {"enabled": True, "provider": "dcgm-power", "dcgm_exporter": {"port": B300_PORT}}
+    save(toy, recipe({"telemetry": half}))
+    assert enable("--check").status == 1
+    enable()
+    assert resolver("preflight", toy).status == 0
+
+
+def test_a_recipe_that_cannot_be_measured_gets_a_warning(enable, toy):
+    save(toy, recipe({"benchmark.type": "manual"}))
+    assert "warning: preflight will refuse it: power needs benchmark.type" in enable().out
+
+
+def test_a_recipe_that_a_job_outside_the_lane_shares_is_refused(toy, tmp_path):
+    jobs = {"in": benchmark("recipes/toy.yaml"), "out": benchmark("recipes/toy.yaml", scenario="agentic")}
+    outcome = resolver("power", "enable", save(tmp_path / "master.yaml", jobs), "--recipes", toy.parent)
+    outcome.refused("out is in no lane of b300-nv")
+    assert load(toy) == recipe()
+
+
+def test_the_check_sees_power_in_a_variant_that_no_config_names(toy, tmp_path):
+    save(toy, {"base": recipe(), "override_a": {"name": "a"}, "override_b": recipe(port=B300_PORT)})
+    master = save(tmp_path / "master.yaml", {"a": benchmark("recipes/toy.yaml:override_a", runner="gb300")})
+    assert "[outside-lane]" in resolver("power", "enable", master, "--recipes", toy.parent, "--check").out

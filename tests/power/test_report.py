@@ -86,6 +86,8 @@ def linking_outside(path):
         ("power/power-producer-sha.txt", replacing("e5", "00"), "producer_stamp_mismatch"),
         ("power/exporter-image.sha256", Path.unlink, "exporter_stamp_missing"),
         ("power/exporter-image.sha256", replacing("0", ""), "exporter_stamp_malformed"),
+        ("power/samples.csv", replacing(",600", "," * 3_000_000), "samples_csv_malformed"),
+        ("power/windows", linking_outside, "measurement_window_artifact_path_invalid"),
         (WINDOW, Path.unlink, "measurement_window_missing"),
         (WINDOW, replacing("completed", "interrupted"), "measurement_window_incomplete"),
         (
@@ -195,3 +197,13 @@ def test_a_collinear_sample_changes_nothing(run, data):
     )
     assert before["power_valid"] == 1
     assert after == pytest.approx(before, abs=1.1e-3)
+
+
+def test_an_agentic_artifact_is_not_checked_unless_the_job_is_fixed_sequence(tmp_path):
+    write_flat_artifact(tmp_path)
+    replacing('"sa-bench"', '"custom"')(tmp_path / "power/manifest.json")
+    assert report(tmp_path)[:2] == (
+        0,
+        "power: not checked: this is an agentic job's artifact, which its own adapter handles\n",
+    )
+    assert report(tmp_path, "--no-agentic").status == 1

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from runner_resolver.findings import has_errors
 from runner_resolver.recipes.document import Document
+from runner_resolver.recipes.edit import changed
 from runner_resolver.recipes.preflight import preflight
 from runner_resolver.recipes.variants import select
 from tests.support.fleet import CASES, RECIPES, needs_upstream, table
@@ -84,6 +85,23 @@ def test_an_unknown_key_only_warns_with_a_suggestion(tmp_path):
         "warning: benchmark.concurencies is not a key that we know; did you mean 'concurrencies'?"
         in outcome.err
     )
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "phrase"),
+    [
+        ("resources.gpus_per_node", None, "may not be empty"),
+        ("environment.A", None, "may not be empty"),
+        ("environment.A", 1, "quote it"),
+        ("backend.type", "", "is unknown"),
+        ("benchmark.concurrencies", "4,8", "as [4, 8] or 4x8"),
+        ("benchmark.isl", -5, "cannot be negative"),
+        ("backend.sglang_config.prefill.disaggregation-bootstrap-port", 99999, "not 1 to 65535"),
+        ("resources.prefill_workers", 0, "must be 1 or more"),
+    ],
+)
+def test_a_value_that_cannot_work_is_refused(tmp_path, key, value, phrase):
+    check(tmp_path, changed(recipe(), key.split("."), value)).refused(phrase)
 
 
 def test_a_rule_of_the_pinned_revision_only_warns_for_any_revision():
