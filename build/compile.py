@@ -8,11 +8,14 @@ from __future__ import annotations
 import marshal
 import sys
 
+# From Python 3.14, code holds slices, which version 2 cannot write.
+CODE_VERSION = 2 if sys.version_info < (3, 14) else marshal.version
+
 
 def main() -> None:
     sources = marshal.loads(sys.stdin.buffer.read())
     compiled = {
-        name: marshal.dumps(compile(source, file, "exec", dont_inherit=True, optimize=0), 2)
+        name: marshal.dumps(compile(source, file, "exec", dont_inherit=True, optimize=0), CODE_VERSION)
         for name, (file, source) in sources.items()
     }
     sys.stdout.buffer.write(marshal.dumps((sys.implementation.cache_tag, compiled), 2))
