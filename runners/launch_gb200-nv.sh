@@ -27,6 +27,7 @@ if [[ ${FRAMEWORK} == llmd-vllm ]]; then
     job::resolve model
     image::prepare "${IMAGE}"
     export LLMD_CONTAINER_ENGINE=pyxis LLMD_SQUASH_FILE=${SQUASH_FILE}
+    NAME_IS_SHARED=1
     common::defer results::bundle
     script::submit take_llmd_results
     exit

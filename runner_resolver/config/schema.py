@@ -72,11 +72,13 @@ def _setting(name: str, value: Shape, overridable: bool = True) -> Either:
 
 _TEXT_SETTING = _setting("text-setting", _TEXT)
 _NUMBER_SETTING = _setting("number-setting", _NUMBER)
-_GRES_SETTING = _setting("gres-setting", Text("a GRES without its count", r"(?!.*:[0-9]+$)\S+"))
+_GRES_SETTING = _setting("gres-setting", Text("a GRES without its count", r"(?!.*:[0-9]{1,2}$)\S+"))
 _TIME_SETTING = _setting(
     "time-setting",
     Text(
-        "minutes, or a time as in 4:00:00", r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}|UNLIMITED|INFINITE", numeric=True
+        "minutes, or a time as in 4:00:00",
+        r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}|UNLIMITED|INFINITE|unlimited|infinite",
+        numeric=True,
     ),
 )
 _SWITCH_SETTING = _setting("switch-setting", _SWITCH, overridable=False)

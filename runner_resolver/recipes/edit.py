@@ -59,7 +59,7 @@ def places(recipe: Recipe, keys: Sequence[str], value: Any) -> list[tuple[list[s
         if isinstance(written, list) and len(written) > 1:
             index = int(recipe.selector[:-1].rpartition("[")[2])
             value = [*written[:index], value, *written[index + 1 :]]
-        elif isinstance(value, list):
+        elif isinstance(value, list) or isinstance(written, list):
             value = [value]
     return [([*recipe.block, *keys], value)]
 
@@ -93,7 +93,7 @@ def _guesses(document: Document, keys: Sequence[str], wanted: dict[Any, Any]) ->
     text = _Text(document.text)
     steps = document.entry(keys)
     parents = [document.root, *(node for _, node in steps)]
-    # A level further up is written anew only if it is left empty, or is one line such as an alias.
+    # A change that fails at one level is tried at the level above, by writing that entry anew.
     deepest = min(len(steps), len(keys) - 1)
     for depth in range(deepest, -1, -1):
         parent, key = parents[depth], keys[depth]
@@ -103,7 +103,8 @@ def _guesses(document: Document, keys: Sequence[str], wanted: dict[Any, Any]) ->
         for above in keys[:depth]:
             siblings = siblings[above]
         entry = {key: siblings[key]} if key in siblings else {}
-        if depth < deepest and entry != {key: {}} and not text.is_one_line(*steps[depth]):
+        is_above = depth < deepest and isinstance(steps[depth][1], yaml.CollectionNode)
+        if is_above and not text.is_slight(*steps[depth], is_emptied=entry == {key: {}}):
             return
         if depth < len(steps):
             yield from text.replaced(*steps[depth], entry)
@@ -122,17 +123,23 @@ class _Text:
         for value in entry.values():
             if not isinstance(value, dict) or getattr(node, "flow_style", False):
                 inline = dump([value], flow=True).strip()[1:-1]
+                inline = " " * (node.start_mark.index == node.end_mark.index) + inline
                 yield text[: node.start_mark.index] + inline + text[node.end_mark.index :]
         start = key.start_mark.index - key.start_mark.column
         # An alias has the marks of its anchor, so its entry is taken to end with the key's line.
         end = self._line_end(max(self._end(node), key.end_mark.index))
-        if isinstance(node, yaml.ScalarNode) and not node.value and isinstance(entry.get(key.value), dict):
-            yield self._spliced(end, end, entry[key.value], key.start_mark.column + 2)
-        if not entry or "#" not in text[start:end]:
-            yield self._spliced(start, end, entry, key.start_mark.column)
+        value = entry.get(key.value)
+        if isinstance(node, yaml.ScalarNode) and isinstance(value, dict) and value:
+            # The key's line keeps its comment, and the mapping goes below it.
+            filled = self._spliced(end, end, value, key.start_mark.column + 2)
+            yield filled[: node.start_mark.index].rstrip(" ") + filled[node.end_mark.index :]
+        yield self._spliced(start, end, entry, key.start_mark.column)
 
-    def is_one_line(self, key: yaml.Node, node: yaml.Node) -> bool:
-        return self._line_end(self._end(node)) <= self._line_end(key.end_mark.index)
+    def is_slight(self, key: yaml.Node, node: yaml.Node, is_emptied: bool) -> bool:
+        """Say whether an entry can be written anew without losing a comment or the layout of other lines."""
+        end = self._line_end(max(self._end(node), key.end_mark.index))
+        is_one_line = end <= self._line_end(key.end_mark.index)
+        return (is_emptied or is_one_line) and "#" not in self.text[key.start_mark.index : end]
 
     def inserted(self, parent: yaml.MappingNode, entry: dict[str, Any], at_top: bool) -> Iterator[str]:
         if parent.flow_style:

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Messages, dry runs, signals and clean-up.
 
+INTERRUPTED=
 _deferred=()
 _child=
 _watcher=
@@ -16,10 +17,10 @@ common::start() {
         common::die "LAUNCHER_POLL_SECONDS is not a number: ${LAUNCHER_POLL_SECONDS}"
     SCRATCH=/dev/null
     common::is_dry || SCRATCH=$(mktemp -d)
-    trap 'exit 129' HUP
-    trap 'exit 130' INT
-    trap 'exit 141' PIPE
-    trap 'exit 143' TERM
+    trap 'INTERRUPTED=1; exit 129' HUP
+    trap 'INTERRUPTED=1; exit 130' INT
+    trap 'INTERRUPTED=1; exit 141' PIPE
+    trap 'INTERRUPTED=1; exit 143' TERM
     trap 'common::_finish $?' EXIT
     # A workflow that is cancelled signals only the step's own shell, of which this is a child.
     if [[ ${GITHUB_ACTIONS-} == true ]] && kill -0 "${PPID}" 2> /dev/null; then
@@ -124,6 +125,7 @@ common::_finish() {
     set +e
     [[ -z ${_watcher} ]] || kill "${_watcher}" 2> /dev/null
     [[ -z ${_child} ]] || kill -TERM -- "-${_child}" 2> /dev/null
+    [[ -z ${INTERRUPTED} ]] || common::log "interrupted"
     if ! common::is_dry; then
         for step in "${_deferred[@]}"; do
             "${step}" || ((EXIT_STATUS)) || EXIT_STATUS=1

@@ -41,4 +41,4 @@ docker::run() {
 }
 
 # A container outlives a `docker run` that a signal ended.
-docker::_stop() { ((EXIT_STATUS <= 128)) || docker rm --force "${_container}"; }
+docker::_stop() { [[ -z ${INTERRUPTED} ]] || docker rm --force "${_container}"; }

@@ -8,6 +8,9 @@ RESULT_COUNT=0
 RESULTS_READER=()
 declare -A _earlier=()
 
+# If this job fails early, the workflow must not upload the last one's files.
+results::clear() { common::run rm -rf -- LOGS multinode_server_logs.tar.gz "${POWER_STAMPS[@]}"; }
+
 # Usage: results::ignore_existing DIRECTORY [FIND_TEST...]
 # What an earlier job left is no result of this one, unless it is written again. No two clocks are compared.
 results::ignore_existing() {
@@ -16,7 +19,7 @@ results::ignore_existing() {
     ! common::is_dry || return 0
     while IFS= read -rd '' stamp; do
         _earlier[${stamp}]=1
-    done < <("${RESULTS_READER[@]}" find "$@" -type f -printf '%p %T@\0')
+    done < <("${RESULTS_READER[@]}" find -H "$@" -type f -printf '%D:%i %T@\0')
 }
 
 # Usage: results::take FILE [NAME]
@@ -25,7 +28,7 @@ results::take() {
     local -r target=${GITHUB_WORKSPACE}/${2:-${1##*/}}
     local stamp
 
-    stamp=$("${RESULTS_READER[@]}" find "$1" -printf '%p %T@')
+    stamp=$("${RESULTS_READER[@]}" find -H "$1" -printf '%D:%i %T@')
     [[ -z ${_earlier[${stamp}]-} ]] || return 0
     [[ $1 -ef ${target} ]] || "${RESULTS_READER[@]}" cat -- "$1" > "${target}"
     RESULT_COUNT=$((RESULT_COUNT + 1))
@@ -37,7 +40,7 @@ results::take_found() {
     local files file
 
     [[ -d $1 ]] || return 0
-    "${RESULTS_READER[@]}" find "$1" -type f "${@:3}" -print0 | sort -z > "${SCRATCH}/found" ||
+    "${RESULTS_READER[@]}" find -H "$1" -type f "${@:3}" -print0 | sort -z > "${SCRATCH}/found" ||
         common::warn "results may be missing, since not all of this can be read: $1"
     mapfile -d '' files < "${SCRATCH}/found"
     for file in "${files[@]}"; do

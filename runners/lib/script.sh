@@ -22,6 +22,7 @@ script::run() {
 # For a script that prints a job id. The function takes the results from BENCHMARK_LOGS_DIR.
 script::submit() {
     common::is_dry || common::require RESULT_FILENAME
+    results::clear
     common::require_programs squeue scancel
     export BENCHMARK_LOGS_DIR=${BENCHMARK_LOGS_DIR:-${GITHUB_WORKSPACE}/benchmark_logs}
     JOB_LOGS=${BENCHMARK_LOGS_DIR}

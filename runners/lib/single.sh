@@ -112,12 +112,14 @@ single::run_on_copy() {
     single::on_node mkdir -p "${HOST_WORKDIR}"
     common::run sbcast --jobid="${JOB_ID}" --force "${SCRATCH}/workspace.tar" "${HOST_WORKDIR}/.sent.tar"
     single::on_node tar --extract --file="${HOST_WORKDIR}/.sent.tar" --directory="${HOST_WORKDIR}"
+    common::log "afterwards the results are fetched from the node, and this is removed: ${HOST_WORKDIR}"
     common::defer single::_fetch
     single::run "$@"
 }
 
 single::_fetch() {
-    local -r srun=(srun --jobid="${JOB_ID}" --overlap --ntasks=1)
+    # A cancelled workflow leaves us only seconds, and the node must still be freed.
+    local -r srun=(${INTERRUPTED:+timeout --signal=KILL 3} srun --jobid="${JOB_ID}" --overlap --ntasks=1)
 
     # shellcheck disable=SC2016 # It is expanded on the node.
     if ! "${srun[@]}" bash -O nullglob -c 'cd "$1" && tar --create --files-from=/dev/null \

@@ -3,6 +3,8 @@
 
 JOB_ID=
 JOB_STATE=
+# A launcher sets this where another project's job may have the runner's name.
+NAME_IS_SHARED=
 _job_id_pattern=
 
 # Usage: slurm::options ARRAY [all]
@@ -53,8 +55,12 @@ slurm::cancel() {
     local job=(--user="${USER}" --name="${RUNNER_NAME}") attempt
 
     slurm::_read_job_id
-    [[ -z ${JOB_STATE} && (-n ${JOB_ID} || ${EXIT_STATUS} != 0) ]] || return 0
-    [[ -z ${JOB_ID} ]] || job=("${JOB_ID}")
+    [[ -z ${JOB_STATE} ]] || return 0
+    if [[ -n ${JOB_ID} ]]; then
+        job=("${JOB_ID}")
+    elif [[ ${EXIT_STATUS} == 0 || -n ${NAME_IS_SHARED} ]]; then
+        return 0
+    fi
     for attempt in 1 2 3; do
         ! scancel "${job[@]}" || break
         ((attempt < 3)) || { common::log "error: the job may still run; try: scancel ${job[*]}"; return 1; }
@@ -66,7 +72,7 @@ slurm::cancel() {
         sleep 0.5
         slurm::_poll
     done
-    JOB_STATE=CANCELLED
+    JOB_STATE=${JOB_STATE:-CANCELLING}
 }
 
 # Usage: slurm::follow LOG
@@ -101,11 +107,8 @@ slurm::_poll() {
         common::warn "cannot ask Slurm, so job ${JOB_ID} may still be running: $(tail -n 1 "${SCRATCH}/error")"
         return 0
     fi
-    if [[ -z ${state} ]]; then
-        JOB_STATE=UNKNOWN
-        state=$(slurm::_recorded_state)
-    fi
     case ${state} in
+    "") JOB_STATE=$(slurm::_recorded_state) ;;
     COMPLETED | FAILED | CANCELLED* | TIMEOUT | NODE_FAIL | OUT_OF_MEMORY | BOOT_FAIL | DEADLINE | PREEMPTED)
         JOB_STATE=${state}
         ;;
@@ -120,7 +123,8 @@ slurm::_recorded_state() {
         state=$(sacct "${source}" --noheader --parsable2 --format=state --jobs="${JOB_ID}" 2> /dev/null) || state=
         [[ -z ${state} ]] || break
     done
-    echo "${state%%[!A-Z_]*}"
+    state=${state%%[!A-Z_]*}
+    echo "${state:-UNKNOWN}"
 }
 
 # Fails unless the job succeeded. If Slurm no longer knows, only a result can show that it did.

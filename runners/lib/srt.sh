@@ -14,6 +14,7 @@ srt::prepare() {
     job::is_multinode || common::die "this cluster runs only jobs with IS_MULTINODE=true: ${CLUSTER_NAME}"
     [[ " $* " == *" ${FRAMEWORK} "* ]] || common::die "multi-node jobs here use one of $*, not: ${FRAMEWORK}"
     common::is_dry || common::require RESULT_FILENAME
+    results::clear
     job::resolve recipe
     [[ ${RECIPE_FILE} != /* ]] || common::die "CONFIG_FILE must be relative to the srt-slurm clone: ${RECIPE_FILE}"
     job::resolve power lane
@@ -54,8 +55,6 @@ srt::run() {
     # All that can be refused comes before the images, whose import may take a node.
     _srtslurm=$(job::ask srtslurm --srtctl-root="${SRT_CLONE}")
     printf 'srtslurm.yaml:\n%s\n' "${_srtslurm}"
-    # If this job fails early, the workflow must not upload the last one's files.
-    common::run rm -rf -- LOGS multinode_server_logs.tar.gz "${POWER_STAMPS[@]}"
     srt::_check_out
     srt::_bring_in_recipe
     srt::_install
@@ -178,7 +177,7 @@ srt::_finish() {
 # Runs once, however the job ends. The outputs are removed only when it is over and their logs are safe.
 srt::_keep_logs() {
     local -r outputs=${SRT_CLONE}/outputs
-    local removable=${JOB_STATE}
+    local removable=${JOB_STATE#CANCELLING}
 
     [[ -n ${JOB_ID} && -z ${_logs_kept} ]] || return 0
     _logs_kept=1 JOB_LOGS=${outputs}/${JOB_ID}/logs

@@ -44,6 +44,9 @@ class TestTheRealFleet:
         assert real["no-hardware"] == {"cluster:b300-cw"}
         assert real["no-cluster-label"] == {"b200-cw", "b200-nb", "b200-dgxc-slurm", "h200-nb", "mi355x-amds"}
 
+    def test_every_job_has_its_model_and_its_lane(self, real):
+        assert not real.keys() & {"unmapped-model", "model-alias", "outside-lane", "unreadable"}
+
     def test_idle_gpus(self, real):
         rows = table("recipes/topologies.jsonl")
         assert real["idle-gpus"] == {

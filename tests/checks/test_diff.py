@@ -82,6 +82,17 @@ def test_a_rule_for_digests_is_compared_and_many_overrides_do_not_multiply():
     assert [change.name for change in changes] == ["SQUASH_FILE", "SLURM_PARTITION"]
 
 
+def test_the_text_shows_every_new_path(tmp_path):
+    text = (
+        fleet_text()
+        .replace("staging-dir}/deepseek-v4-pro", "staging-dir}/one")
+        .replace("staging-dir}/DeepSeek-V4-Pro", "staging-dir}/two")
+    )
+    shown = diff(tmp_path, text).out
+    assert "-> /data/models/one\n" in shown
+    assert "-> /data/models/two\n" in shown
+
+
 def test_an_empty_name_is_not_taken_for_the_default_config():
     resolver("diff", "", CONFIG).refused("is empty", status=2)
 

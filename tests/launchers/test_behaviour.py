@@ -4,23 +4,13 @@ import shutil
 
 import pytest
 
-from tests.support.artifacts import write_flat_artifact
 from tests.support.fleet import PIN
-from tests.support.jobs import B300_PORT, MULTI, RESULT, SINGLE, STAMPS
+from tests.support.jobs import B300_PORT, GB200, MI355X, MULTI, RESULT, SINGLE, STAMPS
 from tests.support.program import write
-from tests.support.recipes import IN_WORKSPACE, placeholder, save
-from tests.support.replay import HOOK, Replay
+from tests.support.recipes import placeholder
+from tests.support.replay import HOOK, Replay, multi
 
 TAKES_A_NODE = ("salloc", "srun", "srtctl", "docker")
-GB200 = {"RUNNER_NAME": "gb200-nv_0", "FRAMEWORK": "dynamo-vllm"}
-MI355X = {"RUNNER_NAME": "mi355x-amds_00", "FRAMEWORK": "sglang-disagg"}
-
-
-def multi(sandbox, data=None, **env):
-    replay = Replay(sandbox, {**MULTI, **env})
-    save(replay.workspace / IN_WORKSPACE / "toy.yaml", data or placeholder())
-    write_flat_artifact(replay.logs)
-    return replay
 
 
 @pytest.mark.parametrize(
@@ -87,6 +77,7 @@ def test_values_are_never_run_as_shell_text(sandbox):
         (["RUNNING", "!Unable to contact slurm controller", "RUNNING", "COMPLETING", "FAILED"], None, 1),
         (["!Unable to contact slurm controller", "COMPLETED"], None, 0),
         (["!slurm_load_jobs error: Invalid job id specified"], "TIMEOUT", 1),
+        (["!slurm_load_jobs error: Invalid job id specified"], "RUNNING", 1),
         (["!slurm_load_jobs error: Invalid job id specified"], "COMPLETED", 0),
     ],
 )
@@ -229,48 +220,3 @@ def test_gpu_core_dumps_are_reported_and_removed(sandbox):
     replay.run().refused("gpucore.77", status=3)
     assert not dump.exists()
     assert replay.calls("docker")[0].args[0] == "ps"
-
-
-@pytest.mark.parametrize("kind", ["single", "multi"])
-def test_a_job_that_cannot_be_cancelled_fails_the_launcher_and_keeps_its_files(sandbox, kind):
-    replay = Replay(sandbox, SINGLE) if kind == "single" else multi(sandbox)
-    write(replay.state / "fail.scancel")
-    # This makes the multi-node launcher give up while the job runs.
-    write(sandbox.at("/bin/sleep"), "#!/bin/sh\nexit 1\n", 0o755)
-    write(replay.state / "states", "RUNNING\n")
-    replay.run(PATH=f"{sandbox.at('/bin')}:{replay.env['PATH']}").refused("may still run; try: scancel 4242")
-    assert len(replay.calls("scancel")) == 3
-    assert (replay.workspace / "srt-slurm/outputs").exists() == (kind == "multi")
-
-
-def test_a_submitter_that_fails_has_its_job_cancelled_by_name(sandbox):
-    replay = multi(sandbox)
-    write(replay.state / "fail.srtctl")
-    assert replay.run().status == 1
-    assert [call.args for call in replay.calls("scancel")] == [["--user=ci", "--name=b300-nv_01"]]
-
-
-def test_an_earlier_jobs_files_are_not_this_jobs_results(sandbox):
-    replay = Replay(sandbox, {**MULTI, **MI355X, "RUN_EVAL": "true"})
-    for name in ("sglang-disagg_isl_8192_osl_1024/concurrency_8.json", "eval_results/score.json"):
-        write(replay.workspace / "benchmark_logs/logs/old" / name, "{}")
-    assert "left no result" in replay.run().err
-    assert not list(replay.workspace.glob("*.json"))
-    assert (replay.workspace / "LOGS/sweep_4242.log").exists()
-
-
-def test_a_job_that_fails_early_leaves_no_earlier_logs_to_upload(sandbox):
-    replay = multi(sandbox)
-    earlier = [
-        write(replay.workspace / name) for name in ("LOGS/a.log", "multinode_server_logs.tar.gz", *STAMPS)
-    ]
-    write(replay.state / "fail.git")
-    assert replay.run().status == 3
-    assert not any(path.exists() for path in earlier)
-
-
-def test_the_working_directory_is_not_taken_for_the_workspace(sandbox):
-    replay = multi(sandbox)
-    own = write(replay.workspace / "srt-slurm/work")
-    replay.run(GITHUB_WORKSPACE=None).refused("GITHUB_WORKSPACE")
-    assert own.exists()

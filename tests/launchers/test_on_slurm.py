@@ -1,6 +1,7 @@
 """Launchers on a real Slurm, with real git, uv, make and squashfs tools."""
 
 import hashlib
+import os
 import shutil
 import signal
 import subprocess
@@ -32,6 +33,8 @@ class Site:
         (self.state / "bin").mkdir(parents=True)
         (self.state / "bin/enroot").symlink_to(STANDINS / "enroot.sh")
         (self.state / "bin/uv").symlink_to(Path(sys.executable).with_name("uv"))
+        if os.geteuid():  # slurmd serves sbcast only as root.
+            write(self.state / "bin/sbcast", '#!/bin/bash\ncp "${@: -2}"\n', 0o755)
         self.env = {
             **sandbox.launcher_env(),
             **slurm.env,
@@ -239,7 +242,7 @@ def test_a_job_that_someone_else_cancels_fails_the_launcher(site):
 
 
 def test_a_signal_cancels_a_multi_node_job_and_keeps_its_logs(site):
-    site.power_job('trap "sleep 1; touch $logs/last-words" TERM; touch "$STANDIN/started"; sleep 300')
+    site.power_job('trap "sleep 0.3; touch $logs/last-words" TERM; touch "$STANDIN/started"; sleep 300')
     assert site.interrupt((site.state / "started").exists, signal.SIGTERM) == 143
     assert site.queue_empties()
     assert "last-words" in site.bundled()

@@ -4,10 +4,12 @@ import os
 import re
 from typing import NamedTuple
 
+from tests.support.artifacts import write_flat_artifact
 from tests.support.fleet import DATA, REPO, STANDINS
+from tests.support.jobs import MULTI
 from tests.support.machine import BASH
 from tests.support.program import execute, write
-from tests.support.recipes import load, placeholder, save
+from tests.support.recipes import IN_WORKSPACE, load, placeholder, save
 
 PROGRAMS = """salloc srun sbcast squeue sacct scancel docker enroot unsquashfs sudo rsync findmnt
     git uv make curl srtctl python""".split()  # noqa: SIM905
@@ -114,3 +116,11 @@ class Replay:
 
     def submitted(self):
         return load(self.state / "recipe.yaml")
+
+
+def multi(sandbox, data=None, **env):
+    """Return a multi-node job that has its recipe in the workspace, and will leave a valid artifact."""
+    replay = Replay(sandbox, {**MULTI, **env})
+    save(replay.workspace / IN_WORKSPACE / "toy.yaml", data or placeholder())
+    write_flat_artifact(replay.logs)
+    return replay
