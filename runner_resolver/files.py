@@ -9,6 +9,8 @@ from runner_resolver.errors import InvalidFile
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
+# The largest master file has about 11,000.
+MAX_VALUES = 250_000
 
 # UTF-32 comes first: its little-endian mark begins with that of UTF-16.
 _BYTE_ORDER_MARKS = (
@@ -53,6 +55,14 @@ def decode(content: bytes, path: str) -> str:
         line = body[: error.start].decode(encoding, "replace").count("\n") + 1
         problem = f"byte 0x{body[error.start]:02x} is not valid {encoding.upper()}; save the file as UTF-8"
         raise InvalidFile(path, problem, line) from None
+
+
+def decode_yaml(content: bytes, path: str) -> str:
+    """Lines and commas tell roughly how many values there are, where parsing them would take a minute."""
+    text = decode(content, path)
+    if max(text.count("\n"), text.count("\r")) + text.count(",") > MAX_VALUES:
+        raise InvalidFile(path, f"more than the limit of {MAX_VALUES:,} lines and commas")
+    return text
 
 
 def false_space(text: str, line: int) -> tuple[int, int, str] | None:

@@ -7,7 +7,7 @@ from runner_resolver.config.data import Config
 from runner_resolver.config.problems import Problems
 from runner_resolver.config.schema import SCHEMA
 from runner_resolver.errors import InvalidFile
-from runner_resolver.files import decode
+from runner_resolver.files import decode_yaml
 
 
 def validate(source: bytes, origin: str) -> Config:
@@ -15,7 +15,7 @@ def validate(source: bytes, origin: str) -> Config:
     problems = Problems(origin)
     root = None
     try:
-        root = reader.read(decode(source, origin), problems)
+        root = reader.read(decode_yaml(source, origin), problems)
     except InvalidFile as error:
         problems.add((), error.problem, (error.line or 1, 1))
     data = SCHEMA.check(root, (), problems) if root else None

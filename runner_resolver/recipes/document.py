@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from runner_resolver.errors import InvalidFile
-from runner_resolver.files import MAX_DEPTH, decode, false_space, read_bytes
+from runner_resolver.files import MAX_DEPTH, MAX_VALUES, decode_yaml, false_space, read_bytes
 
-# Of values, with every alias written out. The largest master file has about 11,000.
-MAX_VALUES = 250_000
 # PyYAML takes quadratic time for a number such as 1:1:1:...
 _MAX_NUMBER_LENGTH = 100
 _MERGE = "tag:yaml.org,2002:merge"
@@ -29,7 +27,7 @@ class Document:
     def __init__(self, path: str, content: bytes | None = None) -> None:
         self.path = path
         self.content = read_bytes(path) if content is None else content
-        self.text = decode(self.content, path)
+        self.text = decode_yaml(self.content, path)
         self.duplicates: list[Duplicate] = []
         self._sizes: dict[int, tuple[int, int] | None] = {}
         try:
@@ -123,16 +121,13 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, text: str, path: str) -> None:
         super().__init__(text)
         self._path = path
-        self._depth = self._values = 0
+        self._depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self._depth > MAX_DEPTH:
             raise InvalidFile(
                 self._path, f"nested deeper than the limit of {MAX_DEPTH} levels", self.line + 1
             )
-        self._values += not isinstance(parent, yaml.MappingNode) or index is not None  # A key is none.
-        if self._values > MAX_VALUES:
-            raise InvalidFile(self._path, f"more than the limit of {MAX_VALUES:,} values", self.line + 1)
         self._depth += 1
         node = super().compose_node(parent, index)
         self._depth -= 1

@@ -73,6 +73,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
 MERGES = "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(60))
 PAST_THE_LIMITS = {
     "size": ("# padding\n" * 500_000, "limit of 4 MiB", "limit of 4 MiB"),
+    "values": ("a: [" + "1," * 2_000_000 + "]", "lines and commas", "lines and commas"),
     "flow nesting": ("a: " + "[" * 1_000_000, "limit of 64 levels", "limit of 64 levels"),
     "block nesting": (
         "".join(f"{' ' * n}a:\n" for n in range(2000)),
