@@ -22,6 +22,17 @@ _BYTE_ORDER_MARKS = (
 )
 
 
+def may_exist(path: str) -> bool:
+    """Only a plain "no such file" is absence. After any other error, reading it will say what is wrong."""
+    try:
+        os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
+    except OSError:
+        pass
+    return True
+
+
 def read_bytes(path: str) -> bytes:
     """Read a whole file, unless it is over the size limit."""
     try:

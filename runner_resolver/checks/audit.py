@@ -7,11 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from runner_resolver.config.data import CLUSTER, Config, dotted, listed, model_entries, variants
+from runner_resolver.config.data import CLUSTER, Config, dotted, lane_entries, listed, model_entries
 from runner_resolver.config.patterns import matches
 from runner_resolver.errors import InvalidFile, ResolverError, did_you_mean
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
 from runner_resolver.lookup.clusters import all_runners, clusters_of_label, clusters_of_runner, runner_prefix
+from runner_resolver.lookup.lanes import select_lane
 from runner_resolver.lookup.models import find_entry, needs_checkpoint, resolve_model
 from runner_resolver.lookup.site import Site
 from runner_resolver.recipes.against_job import check_against_job
@@ -76,7 +77,7 @@ class _Audit:
         for site in sites:
             subject = f"{benchmark.name} on {site.cluster}"
             try:
-                if lane := site.select(*site.fields("power").get("lanes", ([], ()))):
+                if lane := select_lane(site):
                     self._used.add(lane[1])
                 for is_on in sorted(power) if _must_be_mapped(site, sites) else ():
                     self._check_model(benchmark, site.with_job(USES_DCGM_POWER=str(int(is_on))), subject)
@@ -95,8 +96,7 @@ class _Audit:
 
     def unused(self) -> Iterator[Finding]:
         for cluster in self.config.clusters():
-            lanes = variants(*self.config.fields("power", cluster).get("lanes", ([], ())))
-            for _, where in (*model_entries(self.config, cluster), *lanes):
+            for _, where in (*model_entries(self.config, cluster), *lane_entries(self.config, cluster)):
                 if where not in self._used:
                     subject = f"{cluster} {dotted(where[2:])}"
                     yield _in_config(

@@ -101,9 +101,9 @@ def _inventory(config: Config, other: Config) -> dict[str, str]:
         answers |= {f"{runner} in label {label}": "yes" for runner in members}
     for label, fields in config.section("hardware").items():
         answers |= {f"{key} of {label}": str(value) for key, value in fields.items()}
-    mapped = {name for frameworks in config.section("models").values() for name in frameworks} - {DEFAULT}
     declared = config.data.get("frameworks")
-    answers["accepted frameworks"] = ", ".join(sorted({*declared, *mapped})) if declared else "any"
+    accepted = sorted({*declared, *config.mapped_frameworks()}) if declared else ["any"]
+    answers["accepted frameworks"] = ", ".join(accepted)
     answers["folder of recipes"] = config.section("recipes").get("directory", "")
     answers |= {
         f"folder of recipes/{old}": new for old, new in config.section("recipes").get("moved", {}).items()

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from runner_resolver.config.data import CLUSTER, Config, model_entries, references
+from runner_resolver.config.data import CLUSTER, Config, lane_entries, model_entries, references
 from runner_resolver.errors import ResolverError
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.lanes import describe_when
 from runner_resolver.lookup.probe import empty_disk
-from runner_resolver.lookup.scheduler import gpus_per_node
+from runner_resolver.lookup.scheduler import cluster_variable, gpus_per_node
 from runner_resolver.lookup.site import Site
 
 Rows = list[dict[str, Any]]
@@ -30,9 +30,9 @@ def clusters(config: Config, wanted: list[str]) -> Rows:
                 "cluster": cluster,
                 "runners": homes.count([cluster]),
                 "gpus-per-node": gpus_per_node(site),
-                "arch": site.setting("slurm", "arch") or "x86_64",
+                "arch": cluster_variable(site, "CLUSTER_ARCH"),
                 "models": sum(1 for _ in model_entries(config, cluster)),
-                "power-lanes": len(site.fields("power").get("lanes", ([], ()))[0]),
+                "power-lanes": len(lane_entries(config, cluster)),
             }
         )
     return rows

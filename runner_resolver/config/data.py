@@ -69,6 +69,10 @@ class Config:
         labels = {*self.section("labels"), *self.section("runner-prefixes")}
         return sorted(label[len(CLUSTER) :] for label in labels if label.startswith(CLUSTER))
 
+    def mapped_frameworks(self) -> set[str]:
+        """Return the frameworks that `models` names on any cluster."""
+        return {name for frameworks in self.section("models").values() for name in frameworks} - {DEFAULT}
+
     def fields(self, section: str, cluster: str) -> dict[str, tuple[Any, KeyPath]]:
         """Return a cluster's fields over the section's `default`, or none if it has no entry there."""
         blocks = self.section(section)
@@ -110,6 +114,15 @@ def nodes(node: Any, where: KeyPath) -> Iterator[tuple[Any, KeyPath]]:
             yield from nodes(child, (*where, key))
 
 
+def texts(node: Any, where: KeyPath) -> Iterator[tuple[str, KeyPath]]:
+    """Yield every text value from `node` down."""
+    if isinstance(node, str):
+        yield node, where
+    elif isinstance(node, (dict, list)):
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from texts(child, (*where, key))
+
+
 def variants(node: Any, where: KeyPath, key: str = "value") -> Iterator[tuple[Variant, KeyPath]]:
     """Yield the variants of a setting, which is a bare value, one mapping, or a list of either."""
     for index, item in enumerate(listed(node)):
@@ -125,6 +138,11 @@ def model_entries(config: Config, cluster: str) -> Iterator[tuple[Variant, KeyPa
         for prefix, precisions in prefixes.items():
             for precision, node in precisions.items():
                 yield from variants(node, ("models", label, framework, prefix, precision))
+
+
+def lane_entries(config: Config, cluster: str) -> list[tuple[Variant, KeyPath]]:
+    """Return every power lane of a cluster."""
+    return list(variants(*config.fields("power", cluster).get("lanes", ([], ()))))
 
 
 def split_references(template: str) -> list[str]:

@@ -7,7 +7,7 @@ import os
 
 from runner_resolver.config.data import Config
 from runner_resolver.errors import InvalidConfig, InvalidFile
-from runner_resolver.files import read_bytes
+from runner_resolver.files import may_exist, read_bytes
 
 BUILT_IN = "built-in runners.yaml"
 
@@ -49,11 +49,6 @@ def load_config(path: str | None, installation: Installation, set_by: str = "") 
 def _beside(executable: str) -> str | None:
     for program in (os.path.abspath(executable), os.path.realpath(executable)):
         path = os.path.join(os.path.dirname(program), "configs", "runners.yaml")
-        try:
-            os.lstat(path)
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError:
-            pass  # It may be there. Reading it will say what is wrong; the built-in copy could be stale.
-        return path
+        if may_exist(path):  # In doubt it counts: the built-in copy could be stale.
+            return path
     return None

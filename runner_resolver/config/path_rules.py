@@ -14,6 +14,7 @@ from runner_resolver.config.data import (
     mount_problem,
     references,
     split_references,
+    texts,
     variants,
 )
 from runner_resolver.config.problems import Problems
@@ -21,9 +22,6 @@ from runner_resolver.errors import alternatives, nearest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
     from runner_resolver.config.data import KeyPath
 
 _MAX_CHAIN = 16
@@ -39,8 +37,9 @@ def check(config: Config, cluster: str, problems: Problems) -> None:
         else:
             blocks = list(config.fields(section, cluster).values())
         for node, where in blocks:
-            for template, place in _templates(node, where):
-                paths.check_references(template, place)
+            for text, place in texts(node, where):
+                if "${" in text:
+                    paths.check_references(text, place)
     paths.check_mounts()
     paths.check_candidates()
     paths.check_image_directories()
@@ -53,14 +52,6 @@ def _misspelt(key: str) -> str | None:
     own = "".join(word for word in words if word not in standard)
     lacking = "".join(word for word in standard if word not in words)
     return meant if not own or not lacking or nearest(own, [lacking], cutoff=0.5) else None
-
-
-def _templates(node: Any, where: KeyPath) -> Iterator[tuple[str, KeyPath]]:
-    if isinstance(node, str) and "${" in node:
-        yield node, where
-    elif isinstance(node, (dict, list)):
-        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _templates(child, (*where, key))
 
 
 class _Paths:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from runner_resolver.config import path_rules
 from runner_resolver.config.data import (
     CLUSTER,
@@ -152,6 +154,11 @@ def _may_cover(wanted: Any, value: Any) -> bool:
     return any(matches(pattern, item) for pattern in listed(wanted) for item in listed(value or "*"))
 
 
+@cache  # Most entries share their keys, and comparing is slow.
+def _is_slip_for_default(key: str) -> bool:
+    return key != DEFAULT and nearest(key, [DEFAULT], cutoff=0.8) is not None
+
+
 def _check_model(entry: Variant, where: KeyPath, problems: Problems) -> None:
     if problems.any_under(where):
         return
@@ -160,7 +167,7 @@ def _check_model(entry: Variant, where: KeyPath, problems: Problems) -> None:
     if "override" in entry and "allow-model-path-override" in entry:
         problems.add(where, "give either 'override' or 'allow-model-path-override'")
     for length, key in enumerate(where[2:5], 3):
-        if key != DEFAULT and nearest(key, [DEFAULT], cutoff=0.8):
+        if _is_slip_for_default(key):
             problems.add(where[:length], f"can never match; did you mean {DEFAULT!r}?")
     for condition, place in variants(entry.get("when"), (*where, "when")):
         if any("/" in pattern for pattern in listed(condition.get("model-basename", []))):

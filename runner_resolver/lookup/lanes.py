@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.data import listed, variants
+from runner_resolver.config.data import lane_entries, listed
 from runner_resolver.errors import NoAnswer
 from runner_resolver.lookup.site import Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from runner_resolver.config.data import Variant
+    from runner_resolver.config.data import KeyPath, Variant
     from runner_resolver.lookup.site import Exports
 
 _SWITCH_WORDS = {"agentic": ("fixed-sequence", "agentic"), "multinode": ("single-node", "multi-node")}
 
 
-def find_lane(site: Site) -> Variant | None:
+def select_lane(site: Site) -> tuple[Variant, KeyPath] | None:
     field = site.fields("power").get("lanes")
-    chosen = site.select(*field) if field else None
+    return site.select(*field) if field else None
+
+
+def find_lane(site: Site) -> Variant | None:
+    chosen = select_lane(site)
     if chosen:
         site.note(chosen[1], f"power lane: {describe_when(chosen[0])}")
     return chosen[0] if chosen else None
@@ -35,8 +39,8 @@ def require_lane(site: Site) -> Variant:
 
 def existing_lanes(site: Site) -> str:
     """Describe the lanes of this cluster, or name the clusters that have some."""
-    if field := site.fields("power").get("lanes"):
-        return "its lanes are: " + "; ".join(describe_when(lane) for lane, _ in variants(*field))
+    if lanes := lane_entries(site.config, site.cluster):
+        return "its lanes are: " + "; ".join(describe_when(lane) for lane, _ in lanes)
     others = [cluster for cluster in site.config.clusters() if site.config.fields("power", cluster)]
     return f"it has no power lanes (these have: {', '.join(others) or 'none'})"
 

@@ -74,8 +74,7 @@ class Site:
         value = self.job.get(name)
         declared = self.config.data.get("frameworks", ())
         if name == "FRAMEWORK" and value and value not in declared:
-            mapped = (key for frameworks in self.config.section("models").values() for key in frameworks)
-            known = {*declared, *mapped} - {DEFAULT}
+            known = {*declared, *self.config.mapped_frameworks()} - {DEFAULT}
             if value not in known and (declared or nearest(value, known, cutoff=0.85)):
                 hint = alternatives(value, known)
                 raise NoAnswer(f"{self.job.describe(name)} is not among the config's frameworks{hint}")

@@ -46,11 +46,12 @@ class Series:
         first, last = bisect_right(self.times, start) - 1, bisect_left(self.times, end)
         return slice(first, last + 1) if 0 <= first < last < len(self.times) else None
 
-    def longest_step(self, part: slice = slice(None)) -> tuple[float, float]:
-        """Return the longest time between two samples, and when it began."""
+    def longest_step(self, part: slice) -> tuple[float, float]:
+        """Return the longest time between two samples of a bracket, and when it began."""
         times = self.times[part]
         steps = list(map(sub, islice(times, 1, None), times))
-        return (longest := max(steps), times[steps.index(longest)]) if steps else (0.0, 0.0)
+        longest = max(steps)
+        return longest, times[steps.index(longest)]
 
     def joules(self, start: float, end: float) -> float:
         """Sum the trapezoids, with the watts interpolated at both ends."""

@@ -126,8 +126,7 @@ class _Text:
                 inline = " " * (node.start_mark.index == node.end_mark.index) + inline
                 yield text[: node.start_mark.index] + inline + text[node.end_mark.index :]
         start = key.start_mark.index - key.start_mark.column
-        # An alias has the marks of its anchor, so its entry is taken to end with the key's line.
-        end = self._line_end(max(self._end(node), key.end_mark.index))
+        end = self._entry_end(key, node)
         value = entry.get(key.value)
         if isinstance(node, yaml.ScalarNode) and isinstance(value, dict) and value:
             # The key's line keeps its comment, and the mapping goes below it.
@@ -137,7 +136,7 @@ class _Text:
 
     def is_slight(self, key: yaml.Node, node: yaml.Node, is_emptied: bool) -> bool:
         """Say whether an entry can be written anew without losing a comment or the layout of other lines."""
-        end = self._line_end(max(self._end(node), key.end_mark.index))
+        end = self._entry_end(key, node)
         is_one_line = end <= self._line_end(key.end_mark.index)
         return (is_emptied or is_one_line) and "#" not in self.text[key.start_mark.index : end]
 
@@ -162,6 +161,10 @@ class _Text:
             return before + "".join(line + self.newline for line in lines) + after
         # The file has no final newline, and stays so.
         return self.newline.join([before.removesuffix(self.newline), *lines])
+
+    def _entry_end(self, key: yaml.Node, node: yaml.Node) -> int:
+        """An alias has the marks of its anchor, so its entry is taken to end with the key's line."""
+        return self._line_end(max(self._end(node), key.end_mark.index))
 
     def _end(self, node: yaml.Node) -> int:
         """Return where a node's text ends. A block's own end mark lies beyond the comments after it."""

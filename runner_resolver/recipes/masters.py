@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from runner_resolver.config.data import Config
+from runner_resolver.config.data import Config, texts
 from runner_resolver.errors import InvalidFile
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.probe import empty_disk
@@ -67,9 +67,9 @@ def _read(document: Document, name: Any, entry: Any) -> Iterator[Benchmark]:
     variables["IS_MULTINODE"] = str(is_true(entry.get("multinode"))).lower()
     for scenario, points in field("scenarios", dict, "a mapping").items():
         recipes: dict[str, tuple[Any, ...]] = {}
-        for setting, keys in _settings(points, (name, "scenarios", scenario)):
+        for setting, keys in texts(points, (name, "scenarios", scenario)):
             variable, _, value = setting.partition("=")
-            if variable in _RECIPE_VARIABLES and value:
+            if keys[-2] == "additional-settings" and variable in _RECIPE_VARIABLES and value:
                 recipes.setdefault(value, keys)
         yield Benchmark(
             document=document,
@@ -79,12 +79,3 @@ def _read(document: Document, name: Any, entry: Any) -> Iterator[Benchmark]:
             variables={**variables, "IS_AGENTIC": str(int("agentic" in str(scenario)))},
             recipes=recipes,
         )
-
-
-def _settings(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """Yield the items of every `additional-settings` list."""
-    if isinstance(node, (dict, list)):
-        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _settings(child, (*keys, key))
-    elif isinstance(node, str) and keys[-2] == "additional-settings":
-        yield node, keys

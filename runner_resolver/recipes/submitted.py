@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from runner_resolver.config.data import Config
 from runner_resolver.errors import NoAnswer
+from runner_resolver.files import may_exist
 from runner_resolver.findings import ERROR
 from runner_resolver.lookup.images import squash_file
 from runner_resolver.lookup.lanes import existing_lanes, resolve_producer
@@ -49,13 +50,7 @@ def find_recipe(config: Config, directory: str, path: str) -> str | None:
             relative = new.rstrip("/") + relative.removeprefix(old.rstrip("/"))
             break
     file = os.path.join(directory, relative)
-    try:
-        os.lstat(file)
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return None
-    except OSError:
-        pass  # It may be there, and reading it will say what is wrong.
-    return file
+    return file if may_exist(file) else None
 
 
 def find_submission(site: Site) -> Submission:
@@ -85,8 +80,13 @@ def resolve_recipe(site: Site) -> Exports:
     }
 
 
+def _workspace_recipes(site: Site) -> list[Recipe]:
+    """A job may name no recipe at all."""
+    return find_submission(site).recipes if site.job.get(recipe_variable(site)) else []
+
+
 def resolve_lane(site: Site) -> Exports:
-    recipes = find_submission(site).recipes if site.job.get(recipe_variable(site)) else []
+    recipes = _workspace_recipes(site)
     with_power = [recipe for recipe in recipes if uses_power(recipe)]
     if not with_power:
         site.note((), "no recipe in the workspace asks for power")
@@ -108,5 +108,5 @@ def with_power_settled(site: Site) -> Site:
     job = site.job
     if job.get("USES_DCGM_POWER") or not os.path.isdir(job.get("GITHUB_WORKSPACE")):
         return site
-    recipes = find_submission(site).recipes if job.get(recipe_variable(site)) else []
+    recipes = _workspace_recipes(site)
     return site.with_job(USES_DCGM_POWER=str(int(any(map(uses_power, recipes)))))

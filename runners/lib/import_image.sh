@@ -21,6 +21,13 @@ die() { log "error: $*"; exit 1; }
 # `unsquashfs -s` would accept a truncated file.
 is_whole() { unsquashfs -l "$1" &> /dev/null; }
 
+exit_if_whole() {
+    if is_whole "${file}"; then
+        log "already there: ${file}"
+        exit 0
+    fi
+}
+
 lock() {
     local status=0
 
@@ -62,16 +69,12 @@ publish() {
 
 command -v unsquashfs > /dev/null || die "program is not on PATH of ${host}: unsquashfs"
 [[ ! -e ${file} || -r ${file} ]] || die "image is not readable, so it may be another account's: ${file}"
-if ! is_whole "${file}"; then
-    # shellcheck disable=SC2174 # Several runner accounts share this folder, but not those above it.
-    mkdir -p -m 777 -- "${file%/*}"
-    [[ -w ${file%/*} ]] || die "directory is not writable: ${file%/*}"
-    lock
-fi
-if is_whole "${file}"; then
-    log "already there: ${file}"
-    exit
-fi
+exit_if_whole
+# shellcheck disable=SC2174 # Several runner accounts share this folder, but not those above it.
+mkdir -p -m 777 -- "${file%/*}"
+[[ -w ${file%/*} ]] || die "directory is not writable: ${file%/*}"
+lock
+exit_if_whole
 
 remove_leftovers
 trap 'rm -rf -- "${partial}" "${private}" ${holds_guard:+"${guard}"}' EXIT
