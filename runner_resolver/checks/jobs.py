@@ -11,7 +11,7 @@ from runner_resolver.lookup.job import SWITCHES
 
 OTHER = "other"
 _MAX_PATTERNS = 500
-_NUMBERS = ("lock-timeout", "cpus-per-task")
+_NUMBERS = ("lock-timeout", "cpus-per-task", "time-limit")
 # So that a change in how names are cut up shows as well.
 _SHAPES = {"MODEL": "org/*", "IMAGE": "registry.example/*:tag"}
 

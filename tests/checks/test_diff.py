@@ -93,6 +93,11 @@ def test_the_text_shows_every_new_path(tmp_path):
     assert "-> /data/models/two\n" in shown
 
 
+def test_a_time_limits_override_is_tried_with_a_time(tmp_path):
+    shown = diff(tmp_path, fleet_text().replace("SALLOC_TIME_LIMIT", "OTHER_LIMIT")).out
+    assert "OTHER_LIMIT=7\n  CLUSTER_TIME_LIMIT: 480 -> 7\n" in shown
+
+
 def test_an_empty_name_is_not_taken_for_the_default_config():
     resolver("diff", "", CONFIG).refused("is empty", status=2)
 
