@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.fleet import ARCHIVE, JOB
-from tests.support.machine import compile_library
+from tests.support.machine import compile_library, require
 from tests.support.program import answer, execute, resolver, write
 
 JOB_ON_A = {"RUNNER_NAME": "a_0", "FRAMEWORK": "vllm", "MODEL_PREFIX": "m", "PRECISION": "fp8"}
@@ -124,6 +124,7 @@ def test_a_slip_gets_the_right_spelling_and_no_answer(name, value, meant):
 @pytest.mark.parametrize("shell", ["bash", "dash"])
 @pytest.mark.parametrize("flags", ["--model-prefix llama9", "--no-such-flag", "--config /absent"])
 def test_a_failure_survives_a_bare_eval(shell, flags, bare_path):
+    require(shell)
     script = f'eval "$("$0" model {flags})" || exit 7; echo carried on'
     outcome = execute(shell, "-c", script, ARCHIVE, env={**JOB, "PATH": bare_path})
     assert (outcome.status, outcome.out) == (7, "")

@@ -18,6 +18,7 @@ from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.probe import ABSENT, PRESENT, empty_disk
 from runner_resolver.lookup.site import Site
 from tests.support.fleet import JOB, exports_of, job_of, table
+from tests.support.machine import require
 from tests.support.program import config_of, execute, fleet_text, resolver
 
 MULTINODE = table("fleet/multinode-56.tsv")
@@ -114,6 +115,7 @@ raw_bytes = st.binary().map(lambda text: os.fsdecode(text.replace(b"\0", b"")))
 @settings(max_examples=150)
 @given(text=(awkward | raw_bytes).filter(bool))
 def test_any_text_survives_a_real_eval(shell, text, bare_path):
+    require(shell)
     exports = resolver("model", f"--fallback-model-path={text}", env={**JOB, "MODEL_PREFIX": "other"}).out
     assert quote(text) in exports
     script = 'eval "$1" && printf %s "$MODEL_PATH"'
