@@ -4,7 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Collection, Iterable
 
 
 class ResolverError(Exception):
@@ -58,6 +58,14 @@ def alternatives(value: str, choices: Iterable[str]) -> str:
     """Return the end of a message that lists the choices and names the nearest."""
     known = sorted(set(choices))
     return f" (known: {', '.join(known) or 'none'}){did_you_mean(value, known)}"
+
+
+def known_names(names: list[str], choices: Collection[str], what: str) -> list[str]:
+    """Return the names that a user typed, unless one is not among the choices."""
+    for name in names:
+        if name not in choices:
+            raise UsageError(f"unknown {what} {name!r}{alternatives(name, choices)}")
+    return names
 
 
 def printable(text: str) -> str:

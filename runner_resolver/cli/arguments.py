@@ -85,7 +85,8 @@ class Arguments:
 
     def _check(self) -> None:
         if self.command is None and self.operands:
-            name = " ".join(self.operands[: 2 if self.operands[0] == "power" else 1])
+            is_group = any(name.startswith(f"{self.operands[0]} ") for name in COMMANDS)
+            name = " ".join(self.operands[: 2 if is_group else 1])
             raise UsageError(f"unknown command {name!r}{alternatives(name, COMMANDS)}")
         if self.command is None and not self._options:
             raise UsageError("no command; --help lists them")

@@ -6,16 +6,16 @@ import os
 import textwrap
 from itertools import groupby
 
-from runner_resolver.checks import audit as auditing
 from runner_resolver.cli.invocation import Invocation
-from runner_resolver.cli.power import recipe_tree
+from runner_resolver.cli.power_enable import recipe_tree
 from runner_resolver.cli.terminal import count, finding_line, paint, progress, tally
 from runner_resolver.config.load import BUILT_IN
 from runner_resolver.errors import printable
 from runner_resolver.files import decode, read_bytes, write_atomically
 from runner_resolver.findings import ERROR, Finding, has_errors
-from runner_resolver.recipes.document import Document
-from runner_resolver.recipes.masters import read_master
+from runner_resolver.reports import audit as auditing
+from runner_resolver.srt.document import Document
+from runner_resolver.srt.masters import read_master
 
 # Kinds that are many and rarely urgent. Each gets one paragraph, unless it is an error.
 _COUNTED = {

@@ -42,6 +42,12 @@ class Invocation:
             self._config = load_config(path, self.installation, set_by)
         return self._config
 
+    def named_config(self, path: str) -> Config:
+        """Load a config that an operand names."""
+        if not path:
+            raise UsageError("the name of a config is empty; is a variable unset?")
+        return load_config(path, self.installation)
+
     def job(self) -> Job:
         given = {name: self.arguments.get(flag) for name, flag in FLAGS.items()}
         return Job(self.environment, {name: value for name, value in given.items() if value is not None})

@@ -13,14 +13,14 @@ from runner_resolver.lookup.lanes import existing_lanes, find_lane, require_lane
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import EXPORTER_ALIAS, model_aliases
-from runner_resolver.recipes.document import Document
-from runner_resolver.recipes.edit import edit
-from runner_resolver.recipes.fields import convert, is_true
-from runner_resolver.recipes.masters import Benchmark
-from runner_resolver.recipes.preflight import preflight
-from runner_resolver.recipes.telemetry import MAX_PERIOD, PROVIDER, STORAGE, exporter_port, uses_power
-from runner_resolver.recipes.tree import RecipeTree
-from runner_resolver.recipes.variants import BASE, Recipe, select
+from runner_resolver.srt.document import Document
+from runner_resolver.srt.edit import edit
+from runner_resolver.srt.fields import convert, is_true
+from runner_resolver.srt.masters import Benchmark
+from runner_resolver.srt.preflight import preflight
+from runner_resolver.srt.telemetry import MAX_PERIOD, PROVIDER, STORAGE, exporter_port, uses_power
+from runner_resolver.srt.tree import RecipeTree
+from runner_resolver.srt.variants import BASE, Recipe, select
 
 _FRAMEWORKS = {"sglang": "dynamo-sglang", "vllm": "dynamo-vllm", "trtllm": "dynamo-trt"}
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from runner_resolver.recipes.variants import load_recipes
+from runner_resolver.srt.variants import load_recipes
 from tests.support.artifacts import write_flat_artifact
 from tests.support.fleet import NO_UPSTREAM, RECIPES, table
 from tests.support.jobs import STAMPS

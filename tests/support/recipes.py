@@ -3,7 +3,7 @@
 import yaml
 
 from runner_resolver.power.enrol import power_block
-from runner_resolver.recipes.edit import REMOVE, changed
+from runner_resolver.srt.edit import REMOVE, changed
 from tests.support.program import write
 
 IN_WORKSPACE = "benchmarks/multi_node/srt-slurm-recipes"

@@ -1,0 +1,70 @@
+"""`preflight`."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.terminal import count, finding_line, paint
+from runner_resolver.errors import InvalidFile, printable
+from runner_resolver.findings import ERROR, Finding, has_errors
+from runner_resolver.srt import preflight as checking
+from runner_resolver.srt.against_job import check_against_job
+from runner_resolver.srt.variants import load_recipes, split_selector
+
+
+def preflight(call: Invocation) -> int:
+    argument, as_json = call.arguments.operands[0], call.arguments.format == "json"
+    site = call.optional_site()
+    try:
+        recipes = load_recipes(argument)
+    except InvalidFile as error:
+        if as_json:
+            path, selector = split_selector(argument)
+            finding = Finding(ERROR, "unreadable", error.problem, error.path, error.line)
+            refusal = {"ok": False, "refusal": error.problem, "findings": [finding._asdict()]}
+            call.print_json({"recipe": path, "selector": selector, **refusal}, indent=None)
+        raise
+    refused = False
+    for chosen in recipes:
+        verdict = checking.preflight(chosen, call.arguments.has("--any-revision"))
+        if site:
+            verdict.findings.extend(check_against_job(verdict, site.with_job(IS_MULTINODE="true")))
+        if as_json:
+            call.print_json(verdict.as_json(), indent=None)
+        elif not has_errors(verdict.findings):
+            call.print(_node_map(call, verdict))
+        for finding in verdict.findings:
+            call.tell(finding_line(call, finding, stream=2))
+        refused |= has_errors(verdict.findings)
+    return int(refused)
+
+
+def _node_map(call: Invocation, verdict: checking.Verdict) -> str:
+    resources = verdict.resources
+    assert resources, "an accepted recipe has a layout"
+    nodes = count(resources.worker_nodes + resources.dedicated_infra, "node")
+    roles = ", ".join(f"{role.workers} {role.name} x {count(role.gpus, 'GPU')}" for role in resources.roles)
+    started = count(len(verdict.processes), "process")
+    title = f"{printable(verdict.recipe.name)}: {resources.backend}, {nodes}, {started}"
+    lines = [paint(call, f"{title} ({roles})", "title")]
+    if resources.dedicated_infra:
+        lines.append("infra node: etcd and NATS")
+    idle = checking.idle_gpus(resources, verdict.processes)
+    by_node = groupby(
+        sorted(verdict.processes, key=lambda process: process.node), lambda process: process.node
+    )
+    used = 0
+    for node, processes in by_node:
+        used += 1
+        lines.append(f"node {node}")
+        for process in processes:
+            ports = "  ".join(f"{kind} {port}" for kind, port in process.ports.items())
+            lines.append(f"  GPU {checking.spans(process.gpus):<6}{process!s:<26}{ports}")
+        if node in idle:
+            lines.append(f"  GPU {checking.spans(idle[node]):<6}idle")
+        opened = checking.spans(port for item in verdict.opened if item.node == node for port in item.ports)
+        lines.append(f"  opens {opened}")
+    if used < resources.worker_nodes:
+        lines.append(f"{count(resources.worker_nodes - used, 'node')} without a worker")
+    return "\n".join(lines)

@@ -1,0 +1,41 @@
+"""The lookups that read the job's recipe: `recipe`, `srtslurm`, `power lane` and `power producer`."""
+
+from __future__ import annotations
+
+import os
+
+from runner_resolver.cli.exports import print_exports
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.files import write_atomically
+from runner_resolver.lookup import srtslurm as srtslurm_data
+from runner_resolver.lookup.lanes import resolve_producer
+from runner_resolver.srt import edit as editing
+from runner_resolver.srt.submitted import resolve_lane, resolve_recipe, with_power_settled
+
+
+def srtslurm(call: Invocation) -> int:
+    site = with_power_settled(call.site().with_job(IS_MULTINODE="true"))
+    root = call.arguments.get("--srtctl-root")
+    root = root or os.path.join(
+        site.job.require("GITHUB_WORKSPACE", "without --srtctl-root, the clone"), "srt-slurm"
+    )
+    data = srtslurm_data.srtslurm(site, os.path.abspath(root))
+    if output := call.arguments.get("--output"):
+        write_atomically(output, editing.dump(data).encode())
+    elif call.arguments.format == "json":
+        call.print_json(data)
+    else:
+        call.print(editing.dump(data), end="")
+    return 0
+
+
+def recipe(call: Invocation) -> int:
+    return print_exports(call, resolve_recipe(call.site().with_job(IS_MULTINODE="true")))
+
+
+def lane(call: Invocation) -> int:
+    return print_exports(call, resolve_lane(call.site().with_job(IS_MULTINODE="true")))
+
+
+def producer(call: Invocation) -> int:
+    return print_exports(call, resolve_producer(call.site()))

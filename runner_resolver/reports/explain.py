@@ -1,0 +1,65 @@
+"""Runs a job's lookups, and keeps the trail of each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from runner_resolver.errors import ResolverError
+from runner_resolver.lookup.directories import resolve_paths
+from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.models import needs_checkpoint, resolve_model
+from runner_resolver.lookup.scheduler import resolve_cluster
+from runner_resolver.lookup.site import Site
+from runner_resolver.srt.submitted import resolve_lane
+
+if TYPE_CHECKING:
+    from runner_resolver.lookup.site import Exports
+
+LOOKUPS = ("model", "paths", "image", "cluster", "power")
+
+
+class Step(NamedTuple):
+    line: int | None
+    text: str
+
+
+class Explanation(NamedTuple):
+    lookup: str
+    steps: list[Step]
+    answer: dict[str, str]
+    refusal: str | None
+
+
+def usual_lookups(site: Site) -> list[str]:
+    """Return the lookups for which the job and the cluster have what it takes."""
+    has = {
+        "model": site.fields("models") or needs_checkpoint(site),
+        "paths": site.fields("paths"),
+        "image": site.job.get("IMAGE"),
+        "cluster": True,
+        "power": site.job.get("CONFIG_FILE") and site.job.get("GITHUB_WORKSPACE"),
+    }
+    return [name for name in LOOKUPS if has[name]]
+
+
+def explain(site: Site, lookup: str, fallback: str | None) -> Explanation:
+    functions: dict[str, Callable[[Site], Exports]] = {
+        "model": lambda site: resolve_model(site, fallback),
+        "paths": resolve_paths,
+        "image": lambda site: resolve_image(site, site.job.require("IMAGE", "the image")),
+        "cluster": resolve_cluster,
+        "power": resolve_lane,
+    }
+    site = Site(site.config, site.cluster, site.job, site.probe, site.moved)
+    answer, refusal = {}, None
+    try:
+        answer = {name: value for name, value in functions[lookup](site).items() if value is not None}
+    except ResolverError as error:
+        refusal = str(error)
+        if lookup == "model" and site.trail and not needs_checkpoint(site):
+            site.note((), "such a job downloads its model here, so its launcher does not ask")
+    steps = [
+        Step(site.config.line(where) if where else None, text) for where, text in dict.fromkeys(site.trail)
+    ]
+    return Explanation(lookup, steps, answer, refusal)

@@ -1,0 +1,87 @@
+"""Checks a recipe against the cluster, the checkpoint and the image of the job that submits it."""
+
+from __future__ import annotations
+
+from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.errors import NoAnswer, alternatives
+from runner_resolver.findings import Finding
+from runner_resolver.lookup.lanes import require_lane
+from runner_resolver.lookup.models import find_entry
+from runner_resolver.lookup.scheduler import gpus_per_node
+from runner_resolver.lookup.site import Site
+from runner_resolver.lookup.srtslurm import EXPORTER_ALIAS, aliases, model_aliases
+from runner_resolver.srt.fields import Report
+from runner_resolver.srt.preflight import Verdict
+from runner_resolver.srt.telemetry import exporter_port, uses_power
+from runner_resolver.srt.variants import Recipe
+
+
+def check_against_job(verdict: Verdict, site: Site) -> list[Finding]:
+    """What the job leaves unsaid is not checked: a cluster alone is enough for GPUs and the port."""
+    recipe, report = verdict.recipe, Report(verdict.recipe)
+    site = site.with_job(USES_DCGM_POWER=str(int(uses_power(recipe))))
+    has = gpus_per_node(site)
+    if has and verdict.resources and verdict.resources.gpus_per_node > has:
+        message = (
+            f"gpus_per_node is {verdict.resources.gpus_per_node}, but the nodes of {site.cluster} have {has}"
+        )
+        report.error("gpus-per-node", "resources.gpus_per_node", message)
+    if site.job.get("MODEL_PREFIX"):
+        _check_model(recipe, site, report)
+    if site.job.get("IMAGE"):
+        _check_container(recipe, site, report)
+    return report.findings + check_power(recipe, site)
+
+
+def check_power(recipe: Recipe, site: Site) -> list[Finding]:
+    """Refuse power outside a lane, or with another exporter than the cluster's."""
+    report = Report(recipe)
+    if not uses_power(recipe):
+        return []
+    try:
+        if site.job.get("MODEL_PREFIX") or not site.fields("power"):
+            require_lane(site)
+    except NoAnswer as error:
+        report.error("outside-lane", "telemetry", str(error))
+        return report.findings
+    port = site.setting("power", "exporter-port")
+    if exporter_port(recipe) != port:
+        message = f"the exporter's port is {exporter_port(recipe) or 'missing'}; {site.cluster} needs {port}"
+        report.error("exporter-port", "telemetry.dcgm_exporter.port", f"{message}, which `power enable` sets")
+    image = recipe.get("telemetry", "dcgm_exporter", "container_image")
+    if isinstance(image, str) and image != EXPORTER_ALIAS:
+        message = (
+            f"the exporter {image!r} is not the alias {EXPORTER_ALIAS!r}, whose image the stamp describes"
+        )
+        report.warning("exporter-image", "telemetry.dcgm_exporter.container_image", message)
+    return report.findings
+
+
+def _check_model(recipe: Recipe, site: Site, report: Report) -> None:
+    path = recipe.get("model", "path")
+    entry, _ = find_entry(site) or ({}, ())
+    names = model_aliases(site, entry)
+    if not path or path in names:
+        return
+    if not path.startswith(("/", "hf:")):
+        message = f"model.path {path!r} is no absolute path, hf: id or alias of {site.cluster}"
+        report.error("model-alias", "model.path", message + alternatives(path, names))
+    elif names and "model-paths" in entry and path not in map(site.expand, entry["model-paths"]):
+        message = f"model.path is {path!r}, so the checkpoint behind the alias {names[0]!r} will not be used"
+        report.warning("alias-unused", "model.path", message)
+
+
+def _check_container(recipe: Recipe, site: Site, report: Report) -> None:
+    container, image = recipe.get("model", "container"), site.job.get("IMAGE")
+    if container and container not in aliases(site, "container-aliases") and _name(container) != _name(image):
+        message = f"model.container is {container!r}, but the job's image is {image!r}"
+        if not set(container) & set("/:"):
+            message += f", and the container-aliases of {site.cluster} lack that name"
+        report.warning("container", "model.container", message)
+
+
+def _name(image: str) -> str:
+    try:
+        return ImageReference(image).pyxis_name()
+    except NoAnswer:
+        return image

@@ -1,0 +1,150 @@
+"""`PATH[:SELECTOR]`, and the recipes that srtctl makes of a file with a `base` and overrides."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from runner_resolver.errors import InvalidFile, alternatives
+from runner_resolver.srt.document import Document
+
+BASE = "base"
+MAX_VARIANTS = 1000
+_ZIP = "zip_override_"
+
+
+class Recipe(NamedTuple):
+    """One job's recipe. `selector` selects just this one, and is None for a plain file."""
+
+    document: Document
+    selector: str | None
+    data: dict[Any, Any]
+
+    @property
+    def name(self) -> str:
+        return f"{self.document.path}:{self.selector}" if self.selector else self.document.path
+
+    @property
+    def block(self) -> tuple[str, ...]:
+        """The keys under which this variant's own values are written."""
+        return (self.selector.partition("[")[0],) if self.selector else ()
+
+    def get(self, *keys: str) -> Any:
+        """Return a value, or None if it or a mapping above it is missing."""
+        value: Any = self.data
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def line(self, *keys: Any) -> int:
+        """Return the line of a value: in the variant's block if it is there, and else in the base."""
+        places = [(*block, *keys) for block in ([self.block, (BASE,)] if self.selector else [()])]
+        return self.document.line(*max(places, key=lambda place: len(self.document.entry(place))))
+
+
+def split_selector(argument: str) -> tuple[str, str | None]:
+    path, colon, selector = argument.rpartition(":")
+    return (
+        (path, selector)
+        if colon and "/" not in selector and not os.path.isfile(argument)
+        else (argument, None)
+    )
+
+
+def load_recipes(argument: str) -> list[Recipe]:
+    path, selector = split_selector(argument)
+    return select(Document(path), selector)
+
+
+def select(document: Document, selector: str | None) -> list[Recipe]:
+    """Return the recipes that srtctl would submit, one job each."""
+    data = document.data
+    if BASE not in data:
+        if selector is not None:
+            problem = (
+                f"the selector {selector!r} needs a 'base' key; srtctl would drop it and run another job"
+            )
+            raise InvalidFile(document.path, problem, 1)
+        return [Recipe(document, None, data)]
+
+    keys = sorted(key for key in data if isinstance(key, str) and key.startswith(("override_", _ZIP)))
+    index = None
+    if selector is None:
+        chosen = keys
+    elif "*" in selector or "?" in selector:
+        chosen = [key for key in keys if fnmatchcase(key, selector)]
+    elif match := re.fullmatch(rf"({_ZIP}.+)\[([0-9]{{1,9}})\]", selector):
+        chosen, index = [key for key in keys if key == match[1]], int(match[2])
+    else:
+        chosen = [key for key in (BASE, *keys) if key == selector]
+    if not chosen:
+        problem = (
+            "there is no override; select ':base'" if selector is None else f"nothing matches {selector!r}"
+        )
+        raise InvalidFile(document.path, problem + alternatives(selector or "", (BASE, *keys)), 1)
+    for key in (BASE, *chosen):
+        if not isinstance(data[key], dict):
+            raise InvalidFile(document.path, f"{key} must be a mapping", document.line(key))
+
+    wanted = [(key, position) for key in chosen for position in _positions(document, key, index)]
+    if len(wanted) > MAX_VARIANTS:
+        raise InvalidFile(document.path, f"more than the limit of {MAX_VARIANTS} variants", 1)
+    return [_variant(document, key, position) for key, position in wanted]
+
+
+def _positions(document: Document, key: str, index: int | None) -> list[int | None]:
+    if not key.startswith(_ZIP):
+        return [None]
+    lengths = set(_list_lengths(document.data[key]))
+    if not lengths or 0 in lengths:
+        problem = "has an empty list" if lengths else "has no list, so it has no variants"
+    elif len(lengths - {1}) > 1:
+        problem = f"has lists of different lengths: {', '.join(map(str, sorted(lengths - {1})))}"
+    elif index is not None and index >= max(lengths):
+        problem = f"has no variant {index}; its indices are 0 to {max(lengths) - 1}"
+    else:
+        return [index] if index is not None else list(range(min(max(lengths), MAX_VARIANTS + 1)))
+    raise InvalidFile(document.path, f"{key} {problem}", document.line(key))
+
+
+def _list_lengths(block: dict[Any, Any]) -> Iterator[int]:
+    for value in block.values():
+        if isinstance(value, dict):
+            yield from _list_lengths(value)
+        elif isinstance(value, list):
+            yield len(value)
+
+
+def _variant(document: Document, key: str, position: int | None) -> Recipe:
+    base, block = document.data[BASE], document.data[key]
+    if position is not None:
+        return Recipe(document, f"{key}[{position}]", _merged(base, _slice(block, position)))
+    return Recipe(document, key, base if key == BASE else _merged(base, block))
+
+
+def _slice(block: dict[Any, Any], position: int) -> dict[Any, Any]:
+    sliced = {}
+    for key, value in block.items():
+        if isinstance(value, dict):
+            value = _slice(value, position)
+        elif isinstance(value, list):
+            value = value[position if len(value) > 1 else 0]
+        # A null is meant to remove the key, but on srtctl's command line the base's value survives.
+        if value is not None:
+            sliced[key] = value
+    return sliced
+
+
+def _merged(base: dict[Any, Any], override: dict[Any, Any]) -> dict[Any, Any]:
+    merged = dict(base)
+    for key, value in override.items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict) and isinstance(merged.get(key), dict):
+            merged[key] = _merged(merged[key], value)
+        else:
+            merged[key] = value
+    return merged
