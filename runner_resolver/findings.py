@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from runner_resolver.errors import NoAnswer
+
 ERROR = "error"
 WARNING = "warning"
 UNCHECKED = "not checkable"
@@ -26,6 +28,14 @@ class Finding(NamedTuple):
     @property
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.line else self.path
+
+
+class Fault(NoAnswer):
+    """A finding that leaves no answer."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(f"{finding.place}: {finding.message}" if finding.path else finding.message)
+        self.finding = finding
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:

@@ -3,7 +3,7 @@
 source "$(dirname -- "${BASH_SOURCE[0]}")/lib/launcher.sh"
 
 if ! job::is_multinode; then
-    SCRIPT_OVERRIDE=${BENCH_SCRIPT_OVERRIDE-}
+    single::use_script "${BENCH_SCRIPT_OVERRIDE-}"
     single::prepare b300 '*deepseek-v4-blackwell*' '*deepseek-v4-bw-ultra*' '*deepseek-v4-b300*' '*sglang-b300*'
     job::resolve model
     # There is no shared Hub cache here.

@@ -12,11 +12,11 @@ take_if_result() {
 
 # Compute nodes see neither the runner's home nor the Pythons that uv keeps there.
 move_to_shared_storage() {
-    SRT_CLONE=${RUN_DIR}/srt-slurm-${RUNNER_NAME}
+    srt::clone_into "${RUN_DIR}/srt-slurm-${RUNNER_NAME}"
     srt::venv --python /usr/bin/python3
     common::run mkdir -p -- "${RUN_DIR}"
     if [[ $(findmnt --noheadings --output=FSTYPE --target="${GITHUB_WORKSPACE}" 2> /dev/null) != *lustre* ]]; then
-        INFMAX_WORKSPACE=${RUN_DIR}/workspace-${RUNNER_NAME}
+        export INFMAX_WORKSPACE=${RUN_DIR}/workspace-${RUNNER_NAME}
         common::run rsync --archive --delete --exclude=/.git --exclude=/srt-slurm \
             "${GITHUB_WORKSPACE}/" "${INFMAX_WORKSPACE}/"
     fi
@@ -27,7 +27,7 @@ if [[ ${FRAMEWORK} == llmd-vllm ]]; then
     job::resolve model
     image::prepare "${IMAGE}"
     export LLMD_CONTAINER_ENGINE=pyxis LLMD_SQUASH_FILE=${SQUASH_FILE}
-    NAME_IS_SHARED=1
+    script::name_is_shared
     common::defer results::bundle
     script::submit take_llmd_results
     exit
@@ -62,7 +62,7 @@ esac
 # The login node does not see the weights reliably.
 srt::option --no-preflight
 [[ ${FRAMEWORK} != dynamo-sglang ]] || srt::option --setup-script install-torchao.sh
-! job::is_agentic || SRT_HAS_FIXED_RESULTS=
+! job::is_agentic || srt::without_fixed_results
 srt::venv --seed
 srt::with_synthetic_acceptance
 srt::run gb200

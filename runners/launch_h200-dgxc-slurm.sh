@@ -23,6 +23,6 @@ kimik3/*/agentic) srt::use functionstackx/srt-slurm-nv df5baa93f4caf5169dea2a423
 */agentic) srt::use cquil11/srt-slurm-nv cam/sa-submission-q2-2026 ;;
 *) srt::use NVIDIA/srt-slurm sa-submission-q2-2026 ;;
 esac
-! job::is_agentic || SRT_WORKLOAD=agentic
+! job::is_agentic || srt::tag_workload agentic
 srt::edit --set health_check.max_attempts=720 --set health_check.interval_seconds=10
 srt::run h200

@@ -13,5 +13,5 @@ export XDG_RUNTIME_DIR=${NODE_TMPDIR:-/tmp}/enroot-runtime-${UID}
 single::allocate
 single::on_node mkdir -p -m 700 "${XDG_RUNTIME_DIR}"
 # Jobs can share a node, so each takes a port of its own.
-PORT=$((40000 + JOB_ID % 10000))
+export PORT=$((40000 + JOB_ID % 10000))
 single::run_on_copy --container-mount-home --container-writable --container-remap-root

@@ -8,6 +8,6 @@ single::mount /dev/kfd
 single::mount /dev/dri
 single::allocate
 # Jobs can share a node, so each takes a port and caches of its own.
-PORT=$((40000 + JOB_ID % 10000))
+export PORT=$((40000 + JOB_ID % 10000))
 export TRITON_CACHE_DIR=/tmp/triton-cache-${JOB_ID} XDG_CACHE_HOME=/tmp/xdg-cache-${JOB_ID}
 single::run --container-mount-home --container-writable --container-remap-root

@@ -47,9 +47,8 @@ if job::is_multinode; then
     common::require_programs sudo
     export MODEL_NAME=${MODEL##*/} MODEL_PATH=${MODEL_WEIGHTS_DIR} MODEL_DIR=${MODEL_WEIGHTS_DIR} \
         GPUS_PER_NODE=${CLUSTER_GPUS_PER_NODE} SLURM_JOB_NAME=benchmark-sglang-disagg.job
-    RESULTS_READER=(sudo)
     common::defer clean_up_logs
-    script::submit take_results
+    script::submit take_results sudo
     exit
 fi
 
@@ -58,7 +57,7 @@ single::mount_hf_cache
 single::mount_aiperf_cache
 export PORT_OFFSET=${RUNNER_NAME: -1}
 [[ ${PORT_OFFSET} == [0-9] ]] || common::die "RUNNER_NAME does not end in a digit: ${RUNNER_NAME}"
-PORT=$((PORT + PORT_OFFSET))
+export PORT=$((PORT + PORT_OFFSET))
 home=(--container-mount-home)
 [[ ! ${FRAMEWORK} =~ ^(sglang|atom)$ ]] || home=()
 

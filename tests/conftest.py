@@ -1,9 +1,12 @@
+import shutil
+import subprocess
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.fleet import ARCHIVE  # noqa: E402
+from tests.support.fleet import ARCHIVE, DATA, REPO  # noqa: E402
 from tests.support.machine import python_folder, require  # noqa: E402
 from tests.support.sandbox import Sandbox  # noqa: E402
 from tests.support.slurm import Slurm  # noqa: E402
@@ -31,6 +34,17 @@ def sandbox(_sandbox):
     """The whole fleet under an empty temporary root."""
     _sandbox.reset()
     return _sandbox
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """Release 1.0's runners/ and configs/, and in with-todays-library/ its launchers alone."""
+    folder = tmp_path_factory.mktemp("release")
+    subprocess.run(["tar", "-xf", DATA / "release-1.0.tar.gz", "--no-same-owner", "-C", folder], check=True)
+    mixed = shutil.copytree(REPO / "runners", folder / "with-todays-library/runners")
+    for path in folder.glob("runners/launch_*.sh"):
+        shutil.copy(path, mixed)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -2,78 +2,64 @@
 
 from __future__ import annotations
 
-import os
 import textwrap
 from itertools import groupby
 
+from runner_resolver.cli.checkouts import checkout_of_masters, shortened
 from runner_resolver.cli.invocation import Invocation
-from runner_resolver.cli.power_enable import recipe_tree
 from runner_resolver.cli.terminal import count, finding_line, paint, progress, tally
-from runner_resolver.config.load import BUILT_IN
 from runner_resolver.errors import printable
-from runner_resolver.files import decode, read_bytes, write_atomically
 from runner_resolver.findings import ERROR, Finding, has_errors
 from runner_resolver.reports import audit as auditing
+from runner_resolver.reports import baseline
 from runner_resolver.srt.document import Document
 from runner_resolver.srt.masters import read_master
 
 # Kinds that are many and rarely urgent. Each gets one paragraph, unless it is an error.
 _COUNTED = {
-    "recipe-not-here": "configs with recipes that are not in the folder",
+    "recipe-not-here": "configs with recipes that are not in the workspace; --srt-slurm reads those",
     "unused-entry": "model entries and power lanes that no config resolves to",
+    "unused-revision": "revisions in a launcher's table that no job reaches",
+    "moving-branch": "branches that jobs check out, and that may move between two runs",
+    "not-planned": "launchers that are not on our library, whose jobs are checked against the config alone",
     "unknown-key": "recipes with a key that we do not know",
     "duplicate-key": "recipes that set an engine flag or a variable twice",
     "frontend": "recipes whose frontend only some revisions of srt-slurm allow",
 }
-_BASELINE_HEADER = "# Findings that `audit --baseline` accepts. Remove a line once it is mended."
 
 
 def audit(call: Invocation) -> int:
-    arguments, config = call.arguments, call.config()
-    tree = recipe_tree(call)
-    accepted = _read_baseline(arguments.get("--baseline"))
+    arguments, checkout = call.arguments, checkout_of_masters(call)
+    accepted = baseline.read(path) if (path := arguments.get("--baseline")) else set()
     with progress(call, "auditing") as update:
         update(0, 1)
         benchmarks = [benchmark for path in arguments.operands for benchmark in read_master(Document(path))]
-        found = auditing.audit(config, benchmarks, tree, _launchers(call), update)
-    lines = set(map(auditing.baseline_line, found))
+        found, jobs = auditing.audit(checkout, benchmarks, update)
     if path := arguments.get("--write-baseline"):
-        write_atomically(
-            path, "\n".join([_BASELINE_HEADER, *sorted(lines), ""]).encode("utf-8", "backslashreplace")
+        accepted = baseline.write(path, found)
+    findings = [one.finding for one in found if accepted.isdisjoint(one.lines)]
+    gone = accepted.difference(line for one in found for line in one.lines)
+    call.warnings += [f"the baseline's {line!r} is no longer found" for line in sorted(gone)]
+    if loose := {one.lines[1] for one in found if one.lines[0] not in accepted and one.lines[1] in accepted}:
+        call.warnings.append(
+            f"the baseline accepts {count(len(loose), 'error')} whatever their values become; "
+            "--write-baseline ties each to its present values"
         )
-        accepted = lines
-    findings = [finding for finding in found if auditing.baseline_line(finding) not in accepted]
-    call.warnings += [f"the baseline's {line!r} is no longer found" for line in sorted(accepted - lines)]
 
-    configs = len({(benchmark.document.path, benchmark.name) for benchmark in benchmarks})
+    configs, known = len({(one.document.path, one.name) for one in benchmarks}), len(found) - len(findings)
     if arguments.format == "json":
         listed = [finding._asdict() for finding in findings]
-        call.print_json({"configs": configs, "accepted": len(found) - len(findings), "findings": listed})
+        call.print_json({"configs": configs, "jobs": jobs._asdict(), "accepted": known, "findings": listed})
     else:
-        _print(call, [finding._replace(path=_short(finding.path)) for finding in findings])
-        known = f"; {len(found) - len(findings)} accepted by the baseline" if accepted else ""
-        call.print(f"{count(configs, 'config')}: {tally(findings)}{known}")
+        _print(call, [finding._replace(path=shortened(finding.path)) for finding in findings])
+        call.print(f"{count(jobs.planned, 'job')} planned, {jobs.refused} of them refused" + _unplanned(jobs))
+        by_baseline = f"; {known} accepted by the baseline" if accepted else ""
+        call.print(f"{count(configs, 'config')}: {tally(findings)}{by_baseline}")
     return int(has_errors(findings))
 
 
-def _read_baseline(path: str | None) -> set[str]:
-    lines = (" ".join(line.split()) for line in decode(read_bytes(path), path).splitlines()) if path else ()
-    return {line for line in lines if line and not line.startswith("#")}
-
-
-def _launchers(call: Invocation) -> str:
-    origin = call.config().origin
-    root = (
-        os.path.dirname(call.installation.executable)
-        if origin == BUILT_IN
-        else os.path.join(os.path.dirname(origin), "..")
-    )
-    return call.arguments.get("--launchers") or os.path.normpath(os.path.join(root, "runners"))
-
-
-def _short(path: str) -> str:
-    """GitHub annotates only a path that is relative to the checkout."""
-    return path.removeprefix(os.getcwd().rstrip("/") + "/")
+def _unplanned(jobs: auditing.Counts) -> str:
+    return f"; {jobs.unplanned} not planned, and checked against the config at most" if jobs.unplanned else ""
 
 
 def _print(call: Invocation, findings: list[Finding]) -> None:
@@ -82,16 +68,14 @@ def _print(call: Invocation, findings: list[Finding]) -> None:
         if every or severity == ERROR or rule not in _COUNTED:
             call.print("\n".join(finding_line(call, finding) for finding in group))
             continue
-        subjects = list(dict.fromkeys(printable(finding.subject.rpartition("/")[2]) for finding in group))
-        call.print(f"{paint(call, severity, severity)}: {len(subjects)} {_COUNTED[rule]} [{rule}]")
-        names = ", ".join(subject.replace(" ", "/") for subject in subjects)
-        call.print(
-            textwrap.fill(
-                names,
-                120,
-                initial_indent="    ",
-                subsequent_indent="    ",
-                break_on_hyphens=False,
-                break_long_words=False,
-            )
-        )
+        names = list(dict.fromkeys(map(_brief, group)))
+        call.print(f"{paint(call, severity, severity)}: {len(names)} {_COUNTED[rule]} [{rule}]")
+        lines = textwrap.wrap(", ".join(names), 116, break_on_hyphens=False, break_long_words=False)
+        call.print("\n".join(f"    {line}" for line in lines))
+
+
+def _brief(finding: Finding) -> str:
+    """Name a finding in one word: a recipe by its file, and a row of a launcher by its line."""
+    if finding.subject.partition(" ")[0].endswith(".sh") and " " in finding.subject:
+        return printable(finding.subject.replace(" ", f":{finding.line}:", 1))
+    return printable(finding.subject.rpartition("/")[2]).replace(" ", "/")

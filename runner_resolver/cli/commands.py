@@ -27,14 +27,16 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "--check": (None, "change nothing, and fail unless the recipes agree with the lanes"),
     "--producer-sha": ("COMMIT", "the expected producer, instead of the cluster's pin"),
     "--svg": ("FILE", "draw watts over time"),
-    "--launchers": ("DIR", "where the launch_*.sh are (runners/ beside the config's folder)"),
+    "--launchers": ("DIR", "where the launch_*.sh are (runners/ of the workspace)"),
+    "--srt-slurm": ("CLONE", "a git clone of srt-slurm, for the recipes and revisions that live there"),
+    "--since": ("REF", "compare the working tree with this git revision"),
     "--baseline": ("FILE", "accept the findings that this file lists"),
     "--write-baseline": ("FILE", "list all of today's findings in this file"),
-    "--verbose": (None, "list every finding, also of the kinds that are otherwise counted"),
+    "--verbose": (None, "list in full what is otherwise counted"),
     "--nodes": ("LIST", "also check these compute nodes, through srun"),
     "--power": (None, "also check what a power rollout needs"),
     "--recipe": ("RECIPE", "with --power: the recipe whose ports and needs are checked"),
-    "--timeout": ("SECONDS", "how long a mount, node or exporter may take (10, or $RESOLVER_PROBE_TIMEOUT)"),
+    "--timeout": ("SECONDS", "how long a launcher, mount or node may take (10, or $RESOLVER_PROBE_TIMEOUT)"),
     "--help": (None, ""),
     "--version": (None, ""),
 }
@@ -43,6 +45,7 @@ JOB_OPTIONS = ("--cluster", "--runner-label", *FLAGS.values(), "--dir", "--probe
 
 _EXPORTS = "shell json github-env"
 _JOB = "--cluster b200-dgxc --framework sglang --model-prefix dsr1 --precision fp8"
+_CHECKOUT = "--workspace --recipes --launchers --timeout"
 _MASTERS = "configs/*-master.yaml --recipes benchmarks/multi_node/srt-slurm-recipes"
 
 
@@ -169,6 +172,14 @@ _ALL = (
         formats="text json markdown",
     ),
     Command(
+        "launch serve",
+        "launch_serve.serve",
+        "plan a launch for the launchers' library, which starts this by itself",
+        "",
+        formats="text",
+        takes_job=False,
+    ),
+    Command(
         "validate",
         "validate.validate",
         "all errors of a config",
@@ -180,9 +191,11 @@ _ALL = (
     Command(
         "diff",
         "diff.diff",
-        "which answers differ between two configs",
-        "configs/runners.yaml configs/runners.yaml",
-        operands="OLD NEW",
+        "which jobs launch differently in two checkouts, or which answers differ between two configs",
+        "--since origin/main --format markdown",
+        operands="[OLD] [NEW]",
+        options="--since --workspace --timeout --verbose",
+        formats="text json markdown",
         takes_job=False,
     ),
     Command(
@@ -196,12 +209,19 @@ _ALL = (
         takes_job=False,
     ),
     Command(
+        "plan",
+        "plan.plan",
+        "the whole launch of one job, from its real launcher",
+        f"{_JOB} --model deepseek-ai/DeepSeek-R1-0528 --image lmsysorg/sglang:v0.5.16-cu130 --gpu-count 8",
+        options="--launchers --timeout",
+    ),
+    Command(
         "explain",
         "explain.explain",
         "every rule and candidate behind a job's answers, with its line",
         _JOB,
         operands="[LOOKUP...]",
-        options="--fallback-model-path",
+        options="--fallback-model-path --launchers --timeout",
     ),
     Command(
         "list",
@@ -216,10 +236,10 @@ _ALL = (
     Command(
         "audit",
         "audit.audit",
-        "check every benchmark config against every cluster that its label reaches",
-        _MASTERS,
+        "plan every job of the master files on every launcher that its label reaches",
+        "configs/*-master.yaml --baseline configs/audit-baseline.txt",
         operands="MASTER...",
-        options="--recipes --launchers --baseline --write-baseline --verbose",
+        options=f"{_CHECKOUT} --srt-slurm --baseline --write-baseline --verbose",
         formats="text json github",
         takes_job=False,
     ),

@@ -6,11 +6,13 @@ from itertools import groupby
 
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.terminal import count, paint, progress
-from runner_resolver.errors import printable
+from runner_resolver.errors import UsageError, printable
 from runner_resolver.reports.answer_diff import Change, differences
 
 
 def diff(call: Invocation) -> int:
+    if len(call.arguments.operands) != 2:
+        raise UsageError("diff needs OLD NEW, or --since REF; see `diff --help`")
     old, new = (call.named_config(path) for path in call.arguments.operands)
     with progress(call, "comparing") as update:
         changes = differences(old, new, update)

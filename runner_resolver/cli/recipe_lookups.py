@@ -9,12 +9,19 @@ from runner_resolver.cli.invocation import Invocation
 from runner_resolver.files import write_atomically
 from runner_resolver.lookup import srtslurm as srtslurm_data
 from runner_resolver.lookup.lanes import resolve_producer
+from runner_resolver.lookup.site import Site
 from runner_resolver.srt import edit as editing
-from runner_resolver.srt.submitted import resolve_lane, resolve_recipe, with_power_settled
+from runner_resolver.srt.submitted import (
+    find_submission,
+    optional_submission,
+    resolve_lane,
+    resolve_recipe,
+    with_power_settled,
+)
 
 
 def srtslurm(call: Invocation) -> int:
-    site = with_power_settled(call.site().with_job(IS_MULTINODE="true"))
+    site = with_power_settled(_multinode(call))
     root = call.arguments.get("--srtctl-root")
     root = root or os.path.join(
         site.job.require("GITHUB_WORKSPACE", "without --srtctl-root, the clone"), "srt-slurm"
@@ -30,12 +37,17 @@ def srtslurm(call: Invocation) -> int:
 
 
 def recipe(call: Invocation) -> int:
-    return print_exports(call, resolve_recipe(call.site().with_job(IS_MULTINODE="true")))
+    return print_exports(call, resolve_recipe(find_submission(_multinode(call))))
 
 
 def lane(call: Invocation) -> int:
-    return print_exports(call, resolve_lane(call.site().with_job(IS_MULTINODE="true")))
+    site = _multinode(call)
+    return print_exports(call, resolve_lane(site, optional_submission(site)))
 
 
 def producer(call: Invocation) -> int:
     return print_exports(call, resolve_producer(call.site()))
+
+
+def _multinode(call: Invocation) -> Site:
+    return call.site().with_job(IS_MULTINODE="true")

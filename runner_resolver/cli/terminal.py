@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -55,6 +56,16 @@ def markdown_text(text: str) -> str:
     """Write as entities whatever Markdown, HTML or GitHub could take for markup, a link or a mention."""
     escaped = "".join(f"&#{ord(char)};" if char in "\\`*_[]<>|&~#!$@" else char for char in printable(text))
     return escaped.replace("://", "&#58;//").replace("www.", "www&#46;")
+
+
+def markdown_code(text: str) -> str:
+    """Write a value as a code span, whose fence is longer than any run of backticks in it."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return (
+        f"{fence} {printable(text)} {fence}"
+        if "`" in text or text != text.strip()
+        else f"`{printable(text) or ' '}`"
+    )
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -28,6 +28,11 @@ FLAGS = {
 }
 # The variables that are on or off, and how the workflows spell "on".
 SWITCHES = {"IS_MULTINODE": "true", "IS_AGENTIC": "1", "USES_DCGM_POWER": "1", "EVAL_ONLY": "true"}
+_ALL_SWITCHES = {
+    **SWITCHES,
+    **dict.fromkeys(("RUN_EVAL", "SYNTHETIC_ACCEPTANCE"), "true"),
+    **dict.fromkeys(("REQUIRE_POWER", "KEEP_LOGS", "DRY_RUN"), "1"),
+}
 
 
 class Job:
@@ -62,12 +67,20 @@ class Job:
         return self.get(name)
 
     def is_on(self, name: str) -> bool:
-        value, on = self.get(name), SWITCHES[name]
+        value, on = self.get(name), _ALL_SWITCHES[name]
         if value in ("", "false", "0", on):
             return value == on
         off = "false" if on == "true" else "0"
         meant = off if value.lower() in ("false", "no", "off") else on
         raise NoAnswer(f"{self.describe(name)} is neither {on!r} nor {off!r}; did you mean {meant!r}?")
+
+    def check_switches(self) -> None:
+        for name in _ALL_SWITCHES:
+            self.is_on(name)
+        if (method := self.get("SPEC_DECODING")) != method.lower():
+            raise NoAnswer(
+                f"{self.describe('SPEC_DECODING')} is in the wrong case; did you mean {method.lower()!r}?"
+            )
 
     def describe(self, name: str) -> str:
         """Name a value and where it was set, for a message."""

@@ -1,134 +1,163 @@
-"""Checks every benchmark config against every cluster that its label reaches."""
+"""Plans every job of the master files on every launcher that its label reaches, and reports what is wrong."""
 
 from __future__ import annotations
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import NamedTuple
 
-from runner_resolver.config.data import CLUSTER, Config, dotted, lane_entries, listed, model_entries
+from runner_resolver.config.data import dotted, lane_entries, listed, model_entries
 from runner_resolver.config.patterns import matches
-from runner_resolver.errors import InvalidFile, ResolverError, did_you_mean
+from runner_resolver.errors import ResolverError, did_you_mean
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
-from runner_resolver.lookup.clusters import all_runners, clusters_of_label, clusters_of_runner, runner_prefix
+from runner_resolver.launch.checkout import Checkout
+from runner_resolver.launch.plan import Plan
+from runner_resolver.launch.sweep import SweepJob, sweep
+from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.lanes import select_lane
-from runner_resolver.lookup.models import find_entry, needs_checkpoint, resolve_model
-from runner_resolver.lookup.site import Site
-from runner_resolver.srt.against_job import check_against_job
+from runner_resolver.lookup.models import find_entry
+from runner_resolver.reports import audit_inventory, audit_launchers, without_launcher
+from runner_resolver.reports.baseline import Audited
 from runner_resolver.srt.masters import Benchmark
-from runner_resolver.srt.preflight import Verdict, preflight
-from runner_resolver.srt.telemetry import uses_power
-from runner_resolver.srt.tree import RecipeTree
+from runner_resolver.srt.submitted import recipe_variable
 
-if TYPE_CHECKING:
-    from runner_resolver.config.data import KeyPath
+_SEVERITIES = (ERROR, WARNING, UNCHECKED)
+# The key of a config that a finding about its jobs points at. Any other points at the job's row.
+_KEYS = {"unmapped-model": "model-prefix", "wrong-checkpoint": "model"}
+
+
+class Counts(NamedTuple):
+    """`unplanned` jobs have a launcher that is never run, so only the config was asked about them."""
+
+    planned: int
+    refused: int
+    unplanned: int
 
 
 def audit(
-    config: Config, benchmarks: list[Benchmark], tree: RecipeTree, launchers: str, progress: Progress
-) -> list[Finding]:
-    """Return the findings, errors first. A rule and a subject together name one of them."""
-    run = _Audit(config, tree)
-    for done, benchmark in enumerate(benchmarks):
-        run.check(benchmark)
-        progress(done, len(benchmarks))
-    findings = [*run.findings, *_launchers(config, launchers), *_inventory(config), *run.unused()]
-    order = (ERROR, WARNING, UNCHECKED)
-    return sorted(dict.fromkeys(findings), key=lambda finding: (order.index(finding.severity), finding.rule))
+    checkout: Checkout, benchmarks: list[Benchmark], progress: Progress
+) -> tuple[list[Audited], Counts]:
+    """Return the findings, errors first."""
+    config = checkout.config
+    jobs, unread = sweep(config, benchmarks)
+    plans = checkout.plans(jobs, progress)
+    run = _Audit(checkout)
+    for job, plan in zip(jobs, plans):
+        run.add(job, plan or without_launcher.check(job, checkout), is_planned=plan is not None)
+    others = [
+        *unread,
+        *audit_launchers.check(checkout, jobs, plans),
+        *audit_inventory.launchers(config, checkout.launchers),
+        *audit_inventory.labels_and_hardware(config),
+        *run.unused(),
+    ]
+    found = [*_labels(checkout, benchmarks), *run.findings(), *map(Audited, others)]
+    found = sorted(
+        dict.fromkeys(found), key=lambda one: (_SEVERITIES.index(one.finding.severity), one.finding.rule)
+    )
+    planned = [plan for plan in plans if plan and (plan.kind or not plan.ok)]
+    return found, Counts(len(planned), sum(not plan.ok for plan in planned), len(plans) - len(planned))
 
 
-def baseline_line(finding: Finding) -> str:
-    """Return how a baseline file names a finding: without its line or its wording, which change."""
-    return " ".join(f"{finding.severity}: {finding.rule}: {finding.subject}".split())
+def _labels(checkout: Checkout, benchmarks: list[Benchmark]) -> Iterator[Audited]:
+    labels = checkout.config.section("labels")
+    for benchmark in benchmarks:
+        if benchmark.label not in labels:
+            named = clusters_of_label(checkout.config, benchmark.label)
+            hint = f"; it is checked against {named[0]}" if named else did_you_mean(benchmark.label, labels)
+            message = f"its runner label {benchmark.label!r} is not under 'labels'{hint}"
+            place = benchmark.document.path, benchmark.document.line(benchmark.name, "runner")
+            yield Audited(
+                Finding(ERROR, "undeclared-label", message, *place, benchmark.name), benchmark.label
+            )
 
 
 class _Audit:
-    def __init__(self, config: Config, tree: RecipeTree) -> None:
-        self.config = config
-        self.tree = tree
-        self.findings: list[Finding] = []
-        self._plans: dict[str, list[Verdict] | None] = {}
-        self._used: set[KeyPath] = set()
+    """Gathers the findings of all jobs. Many jobs of a config have the same one, which is told once."""
 
-    def check(self, benchmark: Benchmark) -> None:
-        label, labels = benchmark.label, self.config.section("labels")
-        if label not in labels:
-            named = clusters_of_label(self.config, label)
-            hint = f"; it is checked against {named[0]}" if named else did_you_mean(label, labels)
-            message = f"its runner label {label!r} is not under 'labels'{hint}"
-            self._add(benchmark, ERROR, "undeclared-label", benchmark.name, message, "runner")
-        plans = {config_file: self._preflight(config_file) for config_file in benchmark.recipes}
-        if absent := [config_file for config_file, found in plans.items() if found is None]:
-            message = f"{len(absent)} of its {len(plans)} recipes are not in the folder, such as {absent[0]}"
-            self._add(
-                benchmark,
-                UNCHECKED,
-                "recipe-not-here",
-                benchmark.name,
-                message,
-                *benchmark.recipes[absent[0]][1:],
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._first: dict[tuple[str, ...], Audited] = {}
+        self._jobs: Counter[tuple[str, ...]] = Counter()
+        self._unread: dict[str, dict[str, SweepJob]] = defaultdict(dict)
+        self._used: set[object] = set()
+
+    def add(self, job: SweepJob, plan: Plan, is_planned: bool) -> None:
+        recipe = ""
+        if plan.site:
+            with suppress(ResolverError):  # Then the plan has that refusal already.
+                recipe = plan.site.job.get(recipe_variable(plan.site))
+                self._used.add((select_lane(plan.site) or (None, None))[1])
+        for finding in (*plan.findings, *self._checkpoint(plan)):
+            if found := self._named(job, finding, recipe):
+                key = (*found.lines, found.finding.message)
+                self._first.setdefault(key, found)
+                self._jobs[key] += 1
+        srt = plan.srt_slurm
+        is_unread = not (srt.submitted or self._checkout.clone) if srt else False
+        if is_unread or (recipe and not is_planned and not self._checkout.recipes.file(recipe)):
+            self._unread[job.benchmark.name].setdefault(recipe, job)
+
+    def findings(self) -> Iterator[Audited]:
+        for key, (finding, values) in self._first.items():
+            jobs = f" ({self._jobs[key]} jobs)" if self._jobs[key] > 1 and finding.severity != WARNING else ""
+            yield Audited(finding._replace(message=finding.message + jobs), values)
+        for name, recipes in self._unread.items():
+            recipe, job = next(iter(recipes.items()))
+            message = (
+                f"{len(recipes)} of its recipes, such as {recipe}, are not in the workspace; pass --srt-slurm"
+            )
+            yield Audited(
+                Finding(UNCHECKED, "recipe-not-here", message, job.benchmark.document.path, job.line, name)
             )
 
-        power = {uses_power(plan.recipe) for found in plans.values() for plan in found or ()}
-        if absent or not power:
-            power.add(False)
-        sites = [benchmark.site(self.config, cluster) for cluster in clusters_of_label(self.config, label)]
-        for site in sites:
-            subject = f"{benchmark.name} on {site.cluster}"
-            try:
-                if lane := select_lane(site):
-                    self._used.add(lane[1])
-                for is_on in sorted(power) if _must_be_mapped(site, sites) else ():
-                    self._check_model(benchmark, site.with_job(USES_DCGM_POWER=str(int(is_on))), subject)
-                for config_file, found in plans.items():
-                    for finding in (
-                        finding for plan in found or () for finding in check_against_job(plan, site)
-                    ):
-                        # At submission a warning must do, but here there is time to mend it.
-                        severity = ERROR if finding.rule == "container" else finding.severity
-                        name = os.path.basename(config_file)
-                        self.findings.append(
-                            finding._replace(severity=severity, subject=f"{subject} ({name})")
-                        )
-            except ResolverError as error:
-                self._add(benchmark, ERROR, "unmapped-model", subject, str(error), "model-prefix")
-
     def unused(self) -> Iterator[Finding]:
-        for cluster in self.config.clusters():
-            for _, where in (*model_entries(self.config, cluster), *lane_entries(self.config, cluster)):
+        config = self._checkout.config
+        for cluster in config.clusters():
+            for _, where in (*model_entries(config, cluster), *lane_entries(config, cluster)):
                 if where not in self._used:
-                    subject = f"{cluster} {dotted(where[2:])}"
-                    yield _in_config(
-                        self.config, WARNING, "unused-entry", subject, "no config resolves to it", where
-                    )
+                    subject, message = f"{cluster} {dotted(where[2:])}", "no config resolves to it"
+                    yield audit_inventory.in_config(config, WARNING, "unused-entry", subject, message, where)
 
-    def _add(
-        self, benchmark: Benchmark, severity: str, rule: str, subject: str, message: str, *keys: object
-    ) -> None:
-        line = benchmark.document.line(benchmark.name, *keys)
-        self.findings.append(Finding(severity, rule, message, benchmark.document.path, line, subject))
+    def _named(self, job: SweepJob, finding: Finding, recipe: str) -> Audited | None:
+        """Give a job's finding the subject, the place and the values by which a baseline knows it."""
+        severity, rule, message, path, line, subject = finding
+        variables, benchmark = job.variables, job.benchmark
+        if rule == "no-scripts":
+            message = "the workspace has no benchmark script at all, so none was looked for"
+            return Audited(Finding(UNCHECKED, rule, message, subject="benchmarks/"))
+        if rule in audit_launchers.RULES:
+            return Audited(finding._replace(subject=subject or os.path.basename(path)))
+        if path.endswith((".yaml", ".yml")):  # It is in the job's recipe.
+            values = _line_of(self._checkout, path, line)
+            if rule == "container":  # At submission a warning must do, but here there is time to mend it.
+                severity, values = ERROR, f"{values} {variables['IMAGE']}"
+            subject = subject or (
+                recipe if rule == "unreadable" else f"{job.subject} ({os.path.basename(recipe)})"
+            )
+            return Audited(Finding(severity, rule, message, path, line, subject), values)
+        if severity == WARNING and rule == "lookup":  # It concerns this check's empty disk.
+            return None
+        values = {
+            "unmapped-model": " ".join(
+                variables[name] for name in ("FRAMEWORK", "MODEL_PREFIX", "PRECISION")
+            ),
+            "wrong-checkpoint": f"{variables['MODEL']} gets {subject}",
+            "missing-recipe": recipe,
+        }.get(rule, message)
+        said = f" ({os.path.basename(path)}:{line})" if line else ""
+        at = benchmark.document.line(benchmark.name, _KEYS[rule]) if rule in _KEYS else job.line
+        return Audited(
+            Finding(severity, rule, message + said, benchmark.document.path, at, job.subject), values
+        )
 
-    def _preflight(self, config_file: str) -> list[Verdict] | None:
-        """Only a power job's revision is known, so only that is held to the pinned producer's rules."""
-        if config_file not in self._plans:
-            try:
-                recipes = self.tree.recipes(config_file)
-            except InvalidFile as error:
-                self.findings.append(
-                    Finding(ERROR, "unreadable", error.problem, error.path, error.line, config_file)
-                )
-                recipes = []
-            plans = [preflight(recipe, any_revision=not uses_power(recipe)) for recipe in recipes or ()]
-            self.findings += [
-                finding._replace(subject=config_file) for plan in plans for finding in plan.findings
-            ]
-            self._plans[config_file] = None if recipes is None else plans
-        return self._plans[config_file]
-
-    def _check_model(self, benchmark: Benchmark, site: Site, subject: str) -> None:
-        path, model = str(resolve_model(site)["MODEL_PATH"]), site.job.get("MODEL")
-        entry, where = find_entry(site) or ({}, ())
+    def _checkpoint(self, plan: Plan) -> Iterator[Finding]:
+        site, path = plan.site, plan.model_path
+        if site is None or path is None or not (chosen := find_entry(site)):
+            return
+        config, model, (entry, where) = site.config, site.job.get("MODEL"), chosen
         self._used.add(where)
         if "hub-ids" in entry:
             holds = listed(entry["hub-ids"])
@@ -140,69 +169,14 @@ class _Audit:
             agrees = path.rstrip("/").rpartition("/")[2].lower() == model.rpartition("/")[2].lower()
             reason = "whose name differs; if it is that model, say so in the entry's hub-ids"
         if not agrees:
-            entry_at = f"{os.path.basename(self.config.origin)}:{self.config.line(where)}"
+            entry_at = f"{os.path.basename(config.origin)}:{config.line(where)}"
             message = f"its model is {model}, but it gets {path} ({entry_at}), {reason}"
-            self._add(benchmark, ERROR, "wrong-checkpoint", subject, message, "model")
+            yield Finding(ERROR, "wrong-checkpoint", message, subject=path)
 
 
-def _must_be_mapped(site: Site, reached: list[Site]) -> bool:
-    """What one cluster of a label maps, another must map too, unless it can download it."""
-    downloads = not site.job.is_on("IS_MULTINODE") and "hf-cache-dir" in site.fields("paths")
-    return needs_checkpoint(site) or (not downloads and any(map(needs_checkpoint, reached)))
-
-
-def _in_config(
-    config: Config, severity: str, rule: str, subject: str, message: str, where: KeyPath
-) -> Finding:
-    return Finding(severity, rule, message, config.origin, config.line(where), subject)
-
-
-def _first_label(config: Config, runner: str) -> KeyPath:
-    labels = config.section("labels").items()
-    return next(("labels", label, members.index(runner)) for label, members in labels if runner in members)
-
-
-def _by_prefix(runners: list[str]) -> dict[str, list[str]]:
-    grouped = defaultdict(list)
-    for runner in runners:
-        grouped[runner_prefix(runner)].append(runner)
-    return grouped
-
-
-def _launchers(config: Config, directory: str) -> Iterator[Finding]:
-    if not os.path.isdir(directory):
-        yield Finding(
-            UNCHECKED, "launchers-not-here", "not a directory; pass --launchers", directory, None, "launchers"
-        )
-        return
-    names = (name for name in os.listdir(directory) if matches("launch_*.sh", name))
-    present = {name.removeprefix("launch_").removesuffix(".sh"): name for name in sorted(names)}
-    runners = _by_prefix(all_runners(config))
-    for prefix, members in runners.items():
-        if prefix not in present:
-            message = f"there is no launch_{prefix}.sh for {', '.join(members)}"
-            yield _in_config(config, ERROR, "no-launcher", prefix, message, _first_label(config, members[0]))
-    for prefix, name in present.items():
-        if prefix not in runners:
-            path = os.path.join(directory, name)
-            yield Finding(WARNING, "no-runner", "no label has a runner for this launcher", path, 1, prefix)
-
-
-def _inventory(config: Config) -> Iterator[Finding]:
-    labels = config.section("labels")
-    labelled = {
-        runner for label, members in labels.items() if label.startswith(CLUSTER) for runner in members
-    }
-    for prefix, members in _by_prefix([name for name in all_runners(config) if name not in labelled]).items():
-        severity = WARNING if len(clusters_of_runner(config, members[0])) == 1 else ERROR
-        message = f"no cluster: label has {', '.join(members)}" + (
-            ", so they find no cluster" * (severity == ERROR)
-        )
-        yield _in_config(
-            config, severity, "no-cluster-label", prefix, message, _first_label(config, members[0])
-        )
-    for label in labels:
-        if label.startswith(CLUSTER) and label not in config.section("hardware"):
-            yield _in_config(
-                config, WARNING, "no-hardware", label, "it has no entry under 'hardware'", ("labels", label)
-            )
+def _line_of(checkout: Checkout, path: str, line: int | None) -> str:
+    """Return the text that a finding points at, where that is in a recipe of the workspace."""
+    with suppress(ResolverError):
+        lines = checkout.recipes.document(path).text.splitlines()
+        return "".join(lines[line - 1 : line]).partition(" #")[0] if line else ""
+    return ""

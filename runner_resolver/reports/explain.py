@@ -11,12 +11,14 @@ from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.models import needs_checkpoint, resolve_model
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
-from runner_resolver.srt.submitted import resolve_lane
+from runner_resolver.lookup.srtslurm import srtslurm
+from runner_resolver.reports.plan_changes import flat
+from runner_resolver.srt.submitted import optional_submission, resolve_lane
 
 if TYPE_CHECKING:
     from runner_resolver.lookup.site import Exports
 
-LOOKUPS = ("model", "paths", "image", "cluster", "power")
+LOOKUPS = ("model", "paths", "image", "cluster", "power", "srtslurm")
 
 
 class Step(NamedTuple):
@@ -38,6 +40,7 @@ def usual_lookups(site: Site) -> list[str]:
         "paths": site.fields("paths"),
         "image": site.job.get("IMAGE"),
         "cluster": True,
+        "srtslurm": False,  # The plan covers it.
         "power": site.job.get("CONFIG_FILE") and site.job.get("GITHUB_WORKSPACE"),
     }
     return [name for name in LOOKUPS if has[name]]
@@ -49,7 +52,8 @@ def explain(site: Site, lookup: str, fallback: str | None) -> Explanation:
         "paths": resolve_paths,
         "image": lambda site: resolve_image(site, site.job.require("IMAGE", "the image")),
         "cluster": resolve_cluster,
-        "power": resolve_lane,
+        "power": lambda site: resolve_lane(site, optional_submission(site)),
+        "srtslurm": lambda site: dict(flat("", srtslurm(site.with_job(IS_MULTINODE="true"), "srt-slurm"))),
     }
     site = Site(site.config, site.cluster, site.job, site.probe, site.moved)
     answer, refusal = {}, None

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from runner_resolver.config.data import Config, texts
+from runner_resolver.config.data import Config
 from runner_resolver.errors import InvalidFile
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.site import Site
 from runner_resolver.srt.document import Document
 from runner_resolver.srt.fields import brief, is_true
+from runner_resolver.srt.submitted import RECIPE_VARIABLES
 
 _VARIABLES = {
     "framework": "FRAMEWORK",
@@ -20,14 +21,18 @@ _VARIABLES = {
     "model": "MODEL",
     "image": "IMAGE",
 }
-_RECIPE_VARIABLES = ("CONFIG_FILE", "EVAL_CONFIG_FILE")
 
 
 class Benchmark(NamedTuple):
-    """One config in one of its scenarios. `recipes` maps each CONFIG_FILE to the keys of its place."""
+    """One config in one of its scenarios, whose content is `points`.
+
+    `recipes` maps each CONFIG_FILE to the keys of its place.
+    """
 
     document: Document
     name: str
+    scenario: Any
+    points: Any
     label: str
     disaggregated: bool
     variables: dict[str, str]
@@ -53,6 +58,17 @@ def read_master(document: Document) -> list[Benchmark]:
     return [benchmark for name, entry in document.data.items() for benchmark in _read(document, name, entry)]
 
 
+def settings_of(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[str, str, tuple[Any, ...]]]:
+    """Yield the name, value and keys of each item of an `additional-settings` from `node` down."""
+    if isinstance(node, (dict, list)):
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from settings_of(child, (*keys, key))
+    elif isinstance(node, str) and keys[-2:-1] == ("additional-settings",):
+        name, equals, value = node.partition("=")
+        if equals and name.isidentifier() and "\0" not in value:
+            yield name, value, keys
+
+
 def _read(document: Document, name: Any, entry: Any) -> Iterator[Benchmark]:
     def field(key: str, kind: type, expected: str) -> Any:
         value = entry.get(key) if isinstance(entry, dict) else None
@@ -67,13 +83,14 @@ def _read(document: Document, name: Any, entry: Any) -> Iterator[Benchmark]:
     variables["IS_MULTINODE"] = str(is_true(entry.get("multinode"))).lower()
     for scenario, points in field("scenarios", dict, "a mapping").items():
         recipes: dict[str, tuple[Any, ...]] = {}
-        for setting, keys in texts(points, (name, "scenarios", scenario)):
-            variable, _, value = setting.partition("=")
-            if keys[-2] == "additional-settings" and variable in _RECIPE_VARIABLES and value:
+        for variable, value, keys in settings_of(points, (name, "scenarios", scenario)):
+            if variable in RECIPE_VARIABLES and value:
                 recipes.setdefault(value, keys)
         yield Benchmark(
             document=document,
             name=str(name),
+            scenario=scenario,
+            points=points,
             label=field("runner", str, "text"),
             disaggregated=is_true(entry.get("disagg")),
             variables={**variables, "IS_AGENTIC": str(int("agentic" in str(scenario)))},

@@ -7,12 +7,11 @@ _child=
 _watcher=
 
 common::log() { printf 'launcher: %s\n' "$*" >&2; }
-common::warn() { common::log "warning: $*"; }
-common::die() { common::log "error: $*"; exit 1; }
+common::warn() { planner::tell common::warn "$*"; common::log "warning: $*"; }
+common::die() { planner::tell common::die "$*"; common::log "error: $*"; exit 1; }
 common::is_dry() { [[ ${DRY_RUN:-0} == 1 ]]; }
 
 common::start() {
-    [[ ${DRY_RUN:-0} == [01] ]] || common::die "DRY_RUN must be 0 or 1: ${DRY_RUN}"
     [[ ${LAUNCHER_POLL_SECONDS:=5} =~ ^[0-9]*\.?[0-9]+$ ]] ||
         common::die "LAUNCHER_POLL_SECONDS is not a number: ${LAUNCHER_POLL_SECONDS}"
     SCRATCH=/dev/null
@@ -47,26 +46,31 @@ common::require_number() {
 
 # Usage: common::require_programs PROGRAM...
 common::require_programs() {
+    planner::tell common::require_programs "$@"
+    common::is_dry || common::find_programs "$@"
+}
+
+# Usage: common::find_programs PROGRAM...
+common::find_programs() {
     local name
 
     for name; do
-        common::is_dry || command -v "${name}" > /dev/null || common::die "program is not on PATH: ${name}"
+        command -v "${name}" > /dev/null || common::die "program is not on PATH: ${name}"
     done
 }
 
-# Usage: common::require_script PATH
-common::require_script() {
-    if [[ ! -f $1 ]]; then
-        common::is_dry || common::die "benchmark script does not exist: $1"
-        common::warn "benchmark script does not exist here: $1"
-    fi
+# Usage: common::run COMMAND...
+# Whatever a launcher changes by itself goes through here: it is a step of the plan, and a dry run skips it.
+common::run() {
+    planner::tell_command common::run "$@"
+    common::is_dry || { common::show "$@" && common::await "$@"; }
 }
 
-# Usage: common::run COMMAND...
-# Whatever changes something goes through here: it is printed, and in a dry run only printed.
-common::run() {
-    common::show "$@"
-    common::is_dry || common::await "$@"
+# Usage: common::begin STAGE TEXT
+# Announces a step of the plan.
+common::begin() {
+    planner::tell common::begin "$1"
+    printf '+ %s\n' "$2"
 }
 
 common::show() {
@@ -111,10 +115,17 @@ common::remove() {
     rm -rf -- "$1"
 }
 
-# Usage: common::defer FUNCTION
+# Usage: common::defer COMMAND [ARGUMENT...]
 # Runs it however the launcher ends, last in first out, with EXIT_STATUS set. A dry run skips it.
 # It must not end by a bare `return`, which in a trap gives the status from before the trap.
-common::defer() { _deferred=("$1" "${_deferred[@]}"); }
+common::defer() {
+    planner::tell_command common::defer "$@"
+    common::at_exit "$@"
+}
+
+# Usage: common::at_exit COMMAND [ARGUMENT...]
+# The same for the plan's own steps.
+common::at_exit() { _deferred=("${*@Q}" "${_deferred[@]}"); }
 
 common::_finish() {
     local step
@@ -128,10 +139,11 @@ common::_finish() {
     [[ -z ${INTERRUPTED} ]] || common::log "interrupted"
     if ! common::is_dry; then
         for step in "${_deferred[@]}"; do
-            "${step}" || ((EXIT_STATUS)) || EXIT_STATUS=1
+            eval "${step}" || ((EXIT_STATUS)) || EXIT_STATUS=1
         done
         rm -rf -- "${SCRATCH}"
     fi
+    planner::finish "${EXIT_STATUS}"
     exit "${EXIT_STATUS}"
 }
 

@@ -1,21 +1,14 @@
 # shellcheck shell=bash
-# DCGM power telemetry: the exporter, the provenance stamps and the verdict.
+# DCGM power telemetry: the provenance stamps and the verdict.
 
-POWER_STAMPS=(power-producer-sha.txt exporter-image.sha256)
+readonly POWER_STAMPS=(power-producer-sha.txt exporter-image.sha256)
 
-power::is_on() { [[ ${USES_DCGM_POWER} == 1 ]]; }
-
+# Usage: power::write_stamps EXPORTER_FILE
 # Runs in the clone, whose HEAD has been verified.
-power::prepare() {
-    image::prepare "${DCGM_EXPORTER_IMAGE}"
-    common::defer power::copy_stamps
-    common::run power::_write_stamps
-}
-
-power::_write_stamps() {
+power::write_stamps() {
     git rev-parse HEAD > "${GITHUB_WORKSPACE}/${POWER_STAMPS[0]}"
-    unsquashfs -l "${DCGM_EXPORTER_SQSH}" > /dev/null || common::die "not a whole image: ${DCGM_EXPORTER_SQSH}"
-    sha256sum -- "${DCGM_EXPORTER_SQSH}" > "${GITHUB_WORKSPACE}/${POWER_STAMPS[1]}"
+    unsquashfs -l "$1" > /dev/null || common::die "not a whole image: $1"
+    sha256sum -- "$1" > "${GITHUB_WORKSPACE}/${POWER_STAMPS[1]}"
 }
 
 # Usage: power::copy_stamps [LOGS]
@@ -25,38 +18,14 @@ power::copy_stamps() {
     mkdir -p -- "${target}" && cp -- "${POWER_STAMPS[@]/#/"${GITHUB_WORKSPACE}"/}" "${target}"
 }
 
-# Prints the verdict. It fails only for void data that is required.
-power::report() {
-    local -r report=(power report "${GITHUB_WORKSPACE}/LOGS" --producer-sha="${POWER_SRT_SLURM_PIN}"
-        --agentic="${IS_AGENTIC:-0}")
+# Usage: power::judge PRODUCER_COMMIT required|optional
+# Prints the verdict. Void data that is required fails the launcher, unless the job itself has failed first.
+power::judge() {
+    local -r report=(power report "${GITHUB_WORKSPACE}/LOGS" --producer-sha="$1" --agentic="${IS_AGENTIC:-0}")
 
-    if job::is_eval_only; then
-        common::log "power: not checked, since an eval-only job measures nothing"
-        return
-    fi
-    [[ -z ${GITHUB_STEP_SUMMARY-} ]] || job::ask "${report[@]}" --format=markdown >> "${GITHUB_STEP_SUMMARY}" || true
-    if ! job::ask "${report[@]}"; then
-        common::warn "the power data is not valid, so this job publishes none"
-        [[ ${RECIPE_REQUIRES_POWER} != 1 && ${REQUIRE_POWER-} != 1 ]]
-    fi
-}
-
-# An agentic job's artifact goes to the workspace's own adapter.
-power::adapt_agentic() {
-    local concurrency options=()
-
-    [[ ${REQUIRE_POWER-} != 1 ]] || options=(--require-power)
-    for concurrency in "${CONCURRENCIES[@]}"; do
-        common::run python -m utils.agentic.aggregation.power_adapter \
-            --result-dir "LOGS/agentic/conc_${concurrency}" --agg-result "${RESULT_FILENAME}_conc${concurrency}.json" \
-            --power-dir LOGS/power --logs-root LOGS --expected-producer-sha "${POWER_SRT_SLURM_PIN}" "${options[@]}"
-    done
-}
-
-# An agentic recipe does not list its concurrencies, but the producer needs them.
-power::set_concurrencies() {
-    [[ ${CONC_LIST-} =~ ^\ *[1-9][0-9]*(\ +[1-9][0-9]*)*\ *$ ]] ||
-        common::die "CONC_LIST is not a list of numbers: ${CONC_LIST-}"
-    read -ra CONCURRENCIES <<< "${CONC_LIST}"
-    srt::edit --set "benchmark.concurrencies=[$(IFS=, && echo "${CONCURRENCIES[*]}")]"
+    [[ -z ${GITHUB_STEP_SUMMARY-} ]] || resolver::run "${report[@]}" --format=markdown >> "${GITHUB_STEP_SUMMARY}" || true
+    ! resolver::run "${report[@]}" || return 0
+    common::warn "the power data is not valid, so this job publishes none"
+    slurm::require_success
+    [[ $2 != required ]] || common::die "the power data is required, but not valid"
 }

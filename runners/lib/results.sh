@@ -9,7 +9,15 @@ RESULTS_READER=()
 declare -A _earlier=()
 
 # If this job fails early, the workflow must not upload the last one's files.
-results::clear() { common::run rm -rf -- LOGS multinode_server_logs.tar.gz "${POWER_STAMPS[@]}"; }
+results::clear() { common::is_dry || common::await rm -rf -- LOGS multinode_server_logs.tar.gz "${POWER_STAMPS[@]}"; }
+
+# Usage: results::expect_in DIRECTORY [READER...]
+# Makes it the folder of the job's logs and results.
+results::expect_in() {
+    JOB_LOGS=$1 RESULTS_READER=("${@:2}")
+    mkdir -p -- "$1"
+    results::ignore_existing "$1"
+}
 
 # Usage: results::ignore_existing DIRECTORY [FIND_TEST...]
 # What an earlier job left is no result of this one, unless it is written again. No two clocks are compared.
@@ -61,9 +69,16 @@ results::_take_renamed() {
 }
 
 results::take_evals() {
-    if [[ ${RUN_EVAL-} == true ]] || job::is_eval_only; then
-        results::take_found "${JOB_LOGS}" results::take -regex '.*/eval_results/[^/]*'
-    fi
+    ! job::runs_evals || results::take_found "${JOB_LOGS}" results::take -regex '.*/eval_results/[^/]*'
+}
+
+# Usage: results::take_agentic DIRECTORY
+results::take_agentic() {
+    local file
+
+    for file in "$1/${RESULT_FILENAME}"_conc*.json; do
+        results::take "${file}"
+    done
 }
 
 # Usage: results::copy_tree SOURCE TARGET

@@ -3,42 +3,27 @@
 
 JOB_ID=
 JOB_STATE=
-# A launcher sets this where another project's job may have the runner's name.
 NAME_IS_SHARED=
 _job_id_pattern=
 
-# Usage: slurm::options ARRAY [all]
-# Fills the array with where the job runs, and with `all` also with what a single-node job asks for.
-slurm::options() {
-    local -n _options=$1
-
-    [[ -n ${CLUSTER_GRES-} ]] || common::die "runners.yaml has no entry under 'slurm' for: ${CLUSTER_NAME}"
-    _options=(
-        ${SLURM_PARTITION:+"--partition=${SLURM_PARTITION}"}
-        ${SLURM_ACCOUNT:+"--account=${SLURM_ACCOUNT}"}
-        ${CLUSTER_EXCLUDE:+"--exclude=${CLUSTER_EXCLUDE}"}
-        "--job-name=${RUNNER_NAME}"
-    )
-    [[ ${2-} != all ]] || _options+=(
-        "--gres=${CLUSTER_GRES}"
-        ${CLUSTER_EXCLUSIVE:+--exclusive}
-        ${CLUSTER_MEMORY:+"--mem=${CLUSTER_MEMORY}"}
-        ${CLUSTER_CPUS_PER_TASK:+"--cpus-per-task=${CLUSTER_CPUS_PER_TASK}"}
-        ${CLUSTER_TIME_LIMIT:+"--time=${CLUSTER_TIME_LIMIT}"}
-    )
-}
-
 # Usage: slurm::submit stdout|both PATTERN COMMAND...
-# Runs a command that starts a job, and sets JOB_ID from the pattern's group in its output.
-# From then on the job is cancelled if the launcher ends before it does.
+# slurm::start, as a launcher's own step.
 slurm::submit() {
-    common::show "${@:3}"
+    planner::tell_command common::run "${@:3}"
     if common::is_dry; then
         JOB_ID=0
-        return
+    else
+        common::show "${@:3}"
+        slurm::start "$@"
     fi
+}
+
+# Usage: slurm::start stdout|both PATTERN COMMAND...
+# Runs a command that starts a job, and sets JOB_ID from the pattern's group in its output.
+# From then on the job is cancelled if the launcher ends before it does.
+slurm::start() {
     _job_id_pattern=$2
-    common::defer slurm::cancel
+    common::at_exit slurm::cancel
     common::await common::capture "$1" "${@:3}" || common::die "$3 failed with status: $?"
     slurm::_read_job_id
     [[ -n ${JOB_ID} ]] || common::die "no job id in the output of: $3"
@@ -94,6 +79,9 @@ slurm::follow() {
     done
     common::log "job ${JOB_ID} ended: ${JOB_STATE}"
 }
+
+# Follows a job that a script of the workspace has submitted.
+slurm::follow_script() { slurm::follow "${JOB_LOGS}/slurm_job-${JOB_ID}.out"; }
 
 slurm::_poll() {
     local state

@@ -25,8 +25,12 @@ TAKES_A_NODE = ("salloc", "srun", "srtctl", "docker")
         ({"HF_HUB_CACHE": None}, "variable is not set: HF_HUB_CACHE"),
         ({"FRAMEWORK": "sglnag", "RUNNER_NAME": "h200-cw_00"}, "sglnag"),
         ({"IS_MULTINODE": "true"}, "runs no multi-node jobs"),
-        ({"RESOLVER": "/bin/true"}, "printed no exports"),
-        ({"DRY_RUN": "yes"}, "DRY_RUN must be 0 or 1"),
+        ({"RESOLVER": "/bin/true"}, "is the archive whole?"),
+        ({"DRY_RUN": "yes"}, "DRY_RUN='yes' is neither '1' nor '0'"),
+        ({"IS_AGENTIC": "true"}, "did you mean '1'?"),
+        ({"REQUIRE_POWER": "true"}, "did you mean '1'?"),
+        ({"EVAL_ONLY": "True"}, "did you mean 'true'?"),
+        ({"SPEC_DECODING": "MTP"}, "did you mean 'mtp'?"),
     ],
 )
 def test_a_bad_single_node_job_is_refused_before_a_node_is_allocated(sandbox, changes, phrase):
@@ -64,7 +68,9 @@ def test_a_broken_recipe_of_the_clone_is_not_submitted(sandbox):
 def test_values_are_never_run_as_shell_text(sandbox):
     text = "$(touch injected);`touch injected`'\"\\"
     replay = multi(sandbox, RUNNER_NAME="b200-dgxc-slurm_7", FRAMEWORK="dynamo-vllm")
-    outcome = replay.run(MODEL=text, SLURM_ACCOUNT=text, ISL=text, RESULT_FILENAME=text, SPEC_DECODING=text)
+    outcome = replay.run(
+        MODEL=text, SLURM_ACCOUNT=text, ISL=text, RESULT_FILENAME=text, SPEC_DECODING=text.lower()
+    )
     assert outcome.status == 0, outcome.err
     assert replay.srtslurm()["default_account"] == replay.job_env()["SERVED_MODEL_NAME"] == text
     assert (replay.workspace / RESULT.replace("result", text, 1)).exists()

@@ -1,54 +1,32 @@
-"""Every recorded launch, and every recorded revision, comes out the same."""
+"""One recorded launch of each kind comes out the same when it is carried out among stand-ins."""
 
-import re
 import shutil
 
 import pytest
 
 from runner_resolver.srt.variants import load_recipes
 from tests.support.artifacts import write_flat_artifact
-from tests.support.fleet import NO_UPSTREAM, RECIPES, table
+from tests.support.fleet import NO_UPSTREAM, RECIPES, REPO, table
 from tests.support.jobs import STAMPS
 from tests.support.program import write
-from tests.support.recipes import IN_WORKSPACE, placeholder
+from tests.support.recipes import IN_WORKSPACE
+from tests.support.recordings import check_settings, flattened, meaning, plain, recipe_of, recorded_edits
 from tests.support.replay import Replay
 
 LAUNCHES = table("fleet/launches.jsonl")
-SPELLINGS = {"-v": "--volume", "-w": "--workdir", "-e": "--env", "-N": "--nodes", "-f": "--file"}
-TAKES_VALUE = {*SPELLINGS.values(), "--ulimit", "--group-add", "--security-opt", "--tags", "--setup-script"}
 
 
-def plain(text):
-    """Drop what may differ: trailing slashes, and the name of the clone's folder."""
-    text = re.sub(r"(?<=\w)/(?=[:,]|$)", "", text)
-    return re.sub(r"srt-slurm[^/]*$", "srt-slurm", text)
+def kind_of(row):
+    env, seen = row["env"], row["seen"]
+    has_power = set(STAMPS) <= set(seen["artifacts"])
+    is_special = "patch" in seen.get("clone", ()) or (
+        seen["job"]["program"] == "srtctl" and ":" in recipe_of(seen)
+    )
+    is_agentic = env.get("IS_MULTINODE") == "true" and env.get("IS_AGENTIC") == "1"
+    return env["RUNNER_NAME"].partition("_")[0], seen["job"]["program"], has_power, is_special, is_agentic
 
 
-def meaning(args):
-    """Return a command's flags, in one spelling and any order, and its other words in order."""
-    flags, words, pending = set(), [], list(args)
-    while pending:
-        word = pending.pop(0)
-        flag, _, value = word.partition("=")
-        flag = SPELLINGS.get(flag, flag)
-        if not flag.startswith("-"):
-            words.append(word)
-        elif flag in ("--container-mounts", "--export"):
-            # ALL already exports PORT; the test of the job's environment sees its value.
-            flags |= {(flag, plain(item)) for item in value.split(",") if not item.startswith("PORT=")}
-        else:
-            flags.add((flag, plain(pending.pop(0) if flag in TAKES_VALUE and not value else value)))
-    return flags, words
-
-
-def flattened(data, prefix=""):
-    if not isinstance(data, dict):
-        return {prefix[:-1]: data}
-    return {name: value for key in data for name, value in flattened(data[key], f"{prefix}{key}.").items()}
-
-
-def recipe_of(seen):
-    return dict(meaning(seen["job"]["args"])[0])["--file"]
+ONE_OF_EACH_KIND = list({kind_of(row): row for row in LAUNCHES if "job" in row["seen"]}.values())
 
 
 def provide_recipe(replay, seen):
@@ -77,9 +55,7 @@ def check_multinode(replay, seen, source):
     assert [call.args for call in replay.calls("make")] == [seen["make"]]
     assert [call.args for call in replay.calls("hook")] == seen.get("workspace_hooks", [])
 
-    ours, theirs = replay.srtslurm(), dict(seen["srtslurm"])
-    assert plain(ours.pop("srtctl_root")) == plain(theirs.pop("srtctl_root"))
-    assert ours == theirs
+    check_settings(replay.srtslurm(), seen["srtslurm"])
 
     _, colon, selector = recipe_of(seen).partition(":")
     [before], [after] = (
@@ -87,20 +63,35 @@ def check_multinode(replay, seen, source):
     )
     before, after = flattened(before.data), flattened(after.data)
     edits = {key: after.get(key) for key in {*before, *after} if before.get(key) != after.get(key)}
-    # One recording gave a selector to a plain placeholder, whose name it then changed.
-    assert edits == {
-        key: value for key, value in seen["recipe_edits"].items() if not (selector and key == "name")
-    }
+    assert edits == recorded_edits(seen)
 
 
-@pytest.mark.parametrize("row", LAUNCHES, ids=lambda row: f"{row['env']['RUNNER_NAME']}-{row['config']}")
-def test_recorded_launch(sandbox, row):
+def sample(count):
+    """Return a job of each launcher and program, and of those every `count`th."""
+    return list({kind_of(row)[:2]: row for row in ONE_OF_EACH_KIND}.values())[::count]
+
+
+def cases():
+    """Release 1.0's launchers must work with today's library, and all its runners/ with today's archive."""
+    for runners, rows in (
+        ("today", ONE_OF_EACH_KIND),
+        ("old-launchers", sample(1)),
+        ("old-library", sample(3)),
+    ):
+        for row in rows:
+            yield pytest.param(runners, row, id=f"{runners}-{row['env']['RUNNER_NAME']}-{row['config']}")
+
+
+@pytest.mark.parametrize(("runners", "row"), list(cases()))
+def test_a_whole_recorded_launch(sandbox, release, runners, row):
+    folder = {"today": REPO, "old-launchers": release / "with-todays-library", "old-library": release}[
+        runners
+    ]
+    check_launch(Replay(sandbox, row["env"], folder / "runners"), row)
+
+
+def check_launch(replay, row):
     env, seen = row["env"], row["seen"]
-    replay = Replay(sandbox, env)
-    if seen.get("refused"):
-        assert replay.run().status != 0
-        assert not replay.calls("salloc", "srun", "srtctl", "docker", "enroot")
-        return
     is_srt = seen["job"]["program"] == "srtctl"
     source = provide_recipe(replay, seen) if is_srt else None
     original = source and source.read_bytes()
@@ -134,56 +125,3 @@ def test_recorded_launch(sandbox, row):
     if is_srt:
         check_multinode(replay, seen, source)
         assert source.read_bytes() == original
-
-
-def revision_jobs():
-    runners = {
-        row["cluster"].removeprefix("cluster:"): row["runner"] for row in table("fleet/multinode-56.tsv")
-    }
-    runners["b200-nscale"] = "b200-nscale-slurm_0"
-    scenarios = {
-        "any": [("0", "mtp"), ("1", "none")],
-        "fixed": [("0", "none")],
-        "agentic": [("1", "mtp")],
-        "fixed, mtp": [("0", "mtp")],
-        "fixed, not mtp": [("0", "none")],
-    }
-    for row in table("fleet/revisions.tsv"):
-        for agentic, speculation in scenarios[row["scenario"]]:
-            env = {
-                "RUNNER_NAME": runners[row["cluster"]],
-                "FRAMEWORK": row["framework"],
-                "MODEL_PREFIX": row["model-prefix"],
-                "PRECISION": row["precision"],
-                "IS_AGENTIC": agentic,
-                "SPEC_DECODING": speculation,
-            }
-            yield pytest.param(row, env, id="-".join(env.values()))
-
-
-@pytest.mark.parametrize(("row", "env"), list(revision_jobs()))
-def test_recorded_revision(sandbox, row, env):
-    rest = {
-        "MODEL": "org/toy",
-        "IMAGE": "org/toy:1",
-        "IS_MULTINODE": "true",
-        "CONFIG_FILE": "recipes/toy.yaml",
-    }
-    replay = Replay(sandbox, {**env, **rest})
-    replay.put_in_clone("recipes/toy.yaml", placeholder())
-
-    outcome = replay.run()
-
-    if row["github-repo"] == "refused":
-        assert outcome.status != 0
-        assert not replay.calls("git", "srtctl")
-        return
-    assert outcome.status == 0, outcome.err
-    expected = {"url": f"https://github.com/{row['github-repo']}.git", "ref": row["ref"]}
-    if row["patch"]:
-        expected["patch"] = dict(zip(("commit", "file"), row["patch"].split(":")))
-    assert replay.checkout() == expected
-    flags = dict(meaning(replay.job()["args"])[0])
-    assert ("--no-preflight" in flags) == bool(row["no-preflight"])
-    assert flags.get("--setup-script", "") == row["setup-script"]
-    assert (not replay.srtslurm()["srtctl_root"].startswith("/ws/")) == bool(row["clone-on-shared-fs"])

@@ -13,6 +13,7 @@ from tests.support.recipes import IN_WORKSPACE, load, placeholder, save
 
 PROGRAMS = """salloc srun sbcast squeue sacct scancel docker enroot unsquashfs sudo rsync findmnt
     git uv make curl srtctl python""".split()  # noqa: SIM905
+SCRIPTS = (DATA / "fleet/benchmark-scripts.txt").read_text().split()
 HOOK = "runners/inject_synthetic_acceptance.py"
 _HOOK_SOURCE = """\
 import os, sys
@@ -27,13 +28,13 @@ class Call(NamedTuple):
     args: list
 
 
-def launcher(env):
-    return REPO / f"runners/launch_{env['RUNNER_NAME'].partition('_')[0]}.sh"
+def launcher(env, runners=REPO / "runners"):
+    return runners / f"launch_{env['RUNNER_NAME'].partition('_')[0]}.sh"
 
 
 class Replay:
-    def __init__(self, sandbox, env):
-        self.sandbox = sandbox
+    def __init__(self, sandbox, env, runners=REPO / "runners"):
+        self.sandbox, self.runners = sandbox, runners
         self.workspace = sandbox.workspace
         self.state = sandbox.at("/standin")
         self.clone, self.logs = self.state / "clone", self.state / "logs"
@@ -48,8 +49,11 @@ class Replay:
         write(self.logs / "sweep_4242.log", "the job's log\n")
         write(self.workspace / HOOK, _HOOK_SOURCE)
         self.clone.mkdir()
-        for name in (DATA / "fleet/benchmark-scripts.txt").read_text().split():
-            self.add_script(name)
+        for name in SCRIPTS:
+            if name.rpartition("/")[2].startswith(
+                f"{env.get('EXP_NAME', env['MODEL_PREFIX']).partition('_')[0]}_"
+            ):
+                self.add_script(name)
 
     def _programs(self):
         folder = self.sandbox.folder / "replay"
@@ -74,7 +78,7 @@ class Replay:
 
     def run(self, **changes):
         env = {name: value for name, value in {**self.env, **changes}.items() if value is not None}
-        return execute(BASH, launcher(self.env), env=env, cwd=self.workspace)
+        return execute(BASH, launcher(self.env, self.runners), env=env, cwd=self.workspace)
 
     def calls(self, *programs):
         words = self.sandbox.restored((self.state / "calls").read_text().split("\0")[:-1])

@@ -1,0 +1,137 @@
+"""Gets a job's plan from its real launcher, which runs dry with a clean environment and a time limit."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+
+from runner_resolver.errors import NoAnswer
+from runner_resolver.findings import ERROR, Finding
+from runner_resolver.launch import wire
+from runner_resolver.launch.conversation import Conversation
+from runner_resolver.launch.declared import Surroundings
+from runner_resolver.launch.launchers import Launcher
+from runner_resolver.launch.plan import HIDDEN, Plan, is_secret
+
+HANGS = "launcher-hangs"
+FAILS = "launcher-fails"
+# Through these, the caller's environment would run code in the launcher or change how it behaves.
+_UNCLEAN = (
+    "BASH",
+    "SHELLOPTS",
+    "PS4",
+    "GITHUB_ACTIONS",
+    "GITHUB_STEP_SUMMARY",
+    "LAUNCHER_PLANNER",
+    "POSIXLY_",
+)
+_KEPT_BYTES = 4096
+
+
+def plan_job(
+    launcher: Launcher, environment: Mapping[str, str], surroundings: Surroundings, seconds: float
+) -> Plan:
+    """`seconds` is what the launcher itself may take. The planner's own time does not count."""
+    if launcher.obstacle:
+        raise NoAnswer(f"{launcher.path} is never run for a plan: {launcher.obstacle}")
+    clean = {
+        name: HIDDEN if value and is_secret(name) else value
+        for name, value in {**_path_only(), **environment}.items()
+        if not name.startswith(_UNCLEAN)
+    } | {"DRY_RUN": "1"}
+    conversation = Conversation(surroundings, clean)
+    status, last_words = _run(launcher, clean, conversation, seconds)
+    plan = conversation.plan()
+    if status is None:
+        _fail(plan, launcher, HANGS, f"the launcher did not end its dry run within {seconds:g} s")
+    elif plan.ok and status:
+        said = f": {last_words}" if last_words else ""
+        _fail(plan, launcher, FAILS, f"the launcher failed with status {status}{said}")
+    elif plan.ok and plan.kind is None:
+        _fail(plan, launcher, FAILS, "the launcher ended without starting a job")
+    return plan
+
+
+def syntax_error(path: str) -> Finding | None:
+    """Bash reads a script as it goes, so a job may never reach the broken part."""
+    done = subprocess.run(["bash", "-n", "--", path], capture_output=True, env=_path_only(), check=False)
+    if done.returncode == 0:
+        return None
+    first = next(iter(os.fsdecode(done.stderr).splitlines()), "").removeprefix(f"{path}: line ")
+    number, _, message = first.partition(": ")
+    line = int(number) if number.isdigit() else None
+    return Finding(ERROR, "launcher-syntax", message if line else first, path, line, os.path.basename(path))
+
+
+def _path_only() -> dict[str, str]:
+    return {"PATH": os.environ.get("PATH", os.defpath)}
+
+
+def _fail(plan: Plan, launcher: Launcher, rule: str, message: str) -> None:
+    plan.findings.append(Finding(ERROR, rule, message, launcher.path))
+
+
+def _run(
+    launcher: Launcher, environment: dict[str, str], conversation: Conversation, seconds: float
+) -> tuple[int | None, str]:
+    """Return the launcher's status, or None if it hangs, and the last line of its own on stderr."""
+    with ExitStack() as stack:
+        (its_answers, answers), (calls, its_calls), (errors, its_errors) = (os.pipe() for _ in range(3))
+        for descriptor in (answers, calls, errors):
+            stack.callback(os.close, descriptor)
+        try:
+            process = subprocess.Popen(
+                ["bash", "--", os.path.abspath(launcher.path)],
+                env={**environment, "LAUNCHER_PLANNER": f"{its_answers} {its_calls}"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=its_errors,
+                pass_fds=(its_answers, its_calls),
+                start_new_session=True,
+            )
+        finally:
+            for descriptor in (its_answers, its_calls, its_errors):
+                os.close(descriptor)
+        try:
+            has_ended, said = _listen(conversation, calls, answers, errors, seconds)
+            if has_ended and conversation.status is None:  # It has replaced the library's trap, or itself.
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(seconds)
+            status = process.returncode if conversation.status is None else conversation.status
+        finally:
+            # With whatever it has started in the background.
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+    lines = [line for line in os.fsdecode(said).splitlines() if line and not line.startswith("launcher: ")]
+    return status, lines[-1] if lines else ""
+
+
+def _listen(
+    conversation: Conversation, calls: int, answers: int, errors: int, seconds: float
+) -> tuple[bool, bytes]:
+    reader, poller, said = wire.Reader(), select.poll(), b""
+    # stderr comes first, so that all of it is read before the call that ends the conversation.
+    for descriptor in (errors, calls):
+        poller.register(descriptor, select.POLLIN)
+    while conversation.status is None:
+        start = time.monotonic()
+        ready = [descriptor for descriptor, _ in poller.poll(max(seconds, 0) * 1000)]
+        seconds -= time.monotonic() - start
+        if not ready or seconds < 0:
+            return False, said
+        if errors in ready:
+            if not (chunk := os.read(errors, 1 << 16)):
+                poller.unregister(errors)
+            said = (said + chunk)[-_KEPT_BYTES:]
+        elif chunk := os.read(calls, 1 << 16):
+            with suppress(BrokenPipeError):
+                conversation.answer(reader.feed(chunk), answers)
+        else:
+            break
+    return True, said

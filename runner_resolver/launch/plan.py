@@ -1,0 +1,201 @@
+"""The plan of one launch: all that it will do, or why it will not start."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from runner_resolver.findings import ERROR, Finding, has_errors
+from runner_resolver.lookup.site import Site
+from runner_resolver.srt.changes import Edit
+from runner_resolver.srt.submitted import Submission
+from runner_resolver.srt.variants import Recipe
+
+SRT_SLURM, PYXIS, DOCKER, SCRIPT = "srt-slurm", "pyxis", "docker", "script"
+# How the library runs a step: as a child that a signal stops, or in the launcher's own shell.
+AS_CHILD = ("common::await",)
+IN_SHELL = ()
+
+HIDDEN = "(secret)"
+_SECRET = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|API_?KEY|ACCESS_KEY)(_|$)")
+# A shorter value, such as the 1 of a switch, would hide innocent text wherever it occurs.
+_SHORTEST_SECRET = 6
+
+
+class Origin(NamedTuple):
+    """A line of a launcher or of the config."""
+
+    path: str
+    line: int | None
+
+
+class Step(NamedTuple):
+    """One command. `call` is the index of the launcher's call that runs it, `via` the words before it.
+
+    `source` is set for a command that the launcher itself names: the text of the functions that it uses.
+    """
+
+    call: int
+    stage: str
+    words: tuple[str, ...]
+    via: tuple[str, ...] = AS_CHILD
+    source: str | None = None
+
+
+class Image(NamedTuple):
+    """`how` is the config's `import`. An image that pyxis, Docker or a script pulls has no file."""
+
+    reference: str
+    file: str | None
+    uri: str
+    how: str
+    lock_timeout: str | None
+
+
+class Slurm(NamedTuple):
+    partition: str | None
+    account: str | None
+    time_limit: str | None
+
+
+class Power(NamedTuple):
+    producer_commit: str
+    exporter_image: str
+
+
+class Revision(NamedTuple):
+    """A checkout of srt-slurm. With `commit`, the job stops unless that is what `ref` gives."""
+
+    url: str
+    ref: str
+    commit: str | None
+    origin: Origin
+
+
+class SrtSlurm(NamedTuple):
+    """`submitted` is the recipe with its edits, where it can be read before the clone exists."""
+
+    revision: Revision
+    patch: list[str]
+    clone: str
+    options: list[str]
+    submission: Submission
+    edits: list[Edit]
+    changes: dict[str, Any]
+    submitted: Recipe | None
+    settings: dict[str, Any]
+
+
+class Reason(NamedTuple):
+    """One line of `explain`: a call of the launcher, or with `is_nested` a decision that it led to."""
+
+    origin: Origin
+    text: str
+    is_nested: bool
+
+
+class Plan:
+    """A refused launch has as much of a plan as could be worked out."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.exit_code = 1
+        self.cluster: str | None = None
+        self.workload: str | None = None
+        self.kind: str | None = None
+        self.model_path: str | None = None
+        self.images: list[Image] = []
+        self.slurm: Slurm | None = None
+        self.mounts: dict[str, str] | None = None
+        self.script: str | None = None
+        self.srt_slurm: SrtSlurm | None = None
+        self.power: Power | None = None
+        self.environment: dict[str, str] = {}
+        self.exports: dict[int, dict[str, str]] = {}
+        self.programs: list[str] = []
+        self.steps: list[Step] = []
+        self.reasons: list[Reason] = []
+        # The job on its cluster, as it was when the checkpoint was chosen.
+        self.site: Site | None = None
+        # Every row of the launcher's revision table that this job reached.
+        self.revisions: list[Revision] = []
+        self.secrets: list[str] = []
+
+    @property
+    def ok(self) -> bool:
+        return not has_errors(self.findings)
+
+    def add(self, call: int, stage: str, *words: str, via: tuple[str, ...] = AS_CHILD) -> None:
+        self.steps.append(Step(call, stage, words, via))
+
+    def export(self, call: int, **values: str) -> None:
+        """Add variables that the library exports before the steps of a call."""
+        self.environment |= values
+        self.exports[call] = {**self.exports.get(call, {}), **values}
+
+    def hide(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, HIDDEN)
+        return text
+
+    def as_json(self) -> dict[str, Any]:
+        srt = self.srt_slurm
+        data = {
+            "ok": self.ok,
+            "findings": [finding._asdict() for finding in self.findings],
+            "cluster": self.cluster,
+            "workload": self.workload,
+            "kind": self.kind,
+            "model_path": self.model_path,
+            "images": [
+                {"reference": image.reference, "file": image.file, "import": image.how}
+                for image in self.images
+            ],
+            "slurm": self.slurm and self.slurm._asdict(),
+            "mounts": self.mounts,
+            "script": self.script,
+            "srt_slurm": srt and _srt_json(srt),
+            "power": self.power and self.power._asdict(),
+            "environment": self.environment,
+            "programs": self.programs,
+            "steps": [
+                {"stage": step.stage, "command": list(step.words), "own": step.source is not None}
+                for step in self.steps
+            ],
+        }
+        if errors := [finding.message for finding in self.findings if finding.severity == ERROR]:
+            data["refusal"] = errors[0]
+        hidden: dict[str, Any] = self._hidden(data)
+        return hidden
+
+    def _hidden(self, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {self.hide(str(key)): self._hidden(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self._hidden(item) for item in data]
+        # YAML also has dates and sets, which JSON lacks.
+        return data if isinstance(data, (int, float, type(None))) else self.hide(str(data))
+
+
+def is_secret(name: str) -> bool:
+    return _SECRET.search(name) is not None
+
+
+def secrets_in(variables: Mapping[str, str]) -> list[str]:
+    return [value for name, value in variables.items() if len(value) >= _SHORTEST_SECRET and is_secret(name)]
+
+
+def _srt_json(srt: SrtSlurm) -> dict[str, Any]:
+    return {
+        "url": srt.revision.url,
+        "ref": srt.revision.ref,
+        "required_commit": srt.revision.commit,
+        "patch": dict(zip(("commit", "file"), srt.patch)) or None,
+        "clone": srt.clone,
+        "options": srt.options,
+        "recipe": srt.submission.argument,
+        "recipe_source": srt.submission.source,
+        "edits": srt.changes,
+        "settings": srt.settings,
+    }

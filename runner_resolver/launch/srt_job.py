@@ -1,0 +1,245 @@
+"""The plan of a job that goes through srt-slurm."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+
+from runner_resolver.findings import Finding
+from runner_resolver.launch import steps
+from runner_resolver.launch.declared import Declared, Refusal
+from runner_resolver.launch.plan import IN_SHELL, SRT_SLURM, Origin, Plan, Power, Revision, Slurm, SrtSlurm
+from runner_resolver.launch.wire import Call
+from runner_resolver.lookup.site import Site
+from runner_resolver.lookup.srtslurm import srtslurm
+from runner_resolver.srt import changes
+from runner_resolver.srt.against_job import check_against_job
+from runner_resolver.srt.preflight import preflight
+from runner_resolver.srt.submitted import Submission
+from runner_resolver.srt.variants import Recipe, select
+
+_SUBMIT = ("slurm::start", "both", ".*Job ([0-9]+) submitted.*")
+_ACCEPTANCE_SCRIPT = "runners/inject_synthetic_acceptance.py"
+_POWER_ADAPTER = ("python", "-m", "utils.agentic.aggregation.power_adapter")
+
+
+def run(plan: Plan, declared: Declared, index: int) -> None:
+    """All that can be refused comes before the images, whose import may take a node."""
+    call, site, submission = declared.calls[index], declared.site(index), declared.submission
+    plan.kind = SRT_SLURM
+    if submission is None:
+        raise Refusal(f"{call.name} needs srt::prepare before it")
+    steps.require_result_name(declared, call)
+    if submission.uses_power:
+        plan.power = Power(call.variables["POWER_SRT_SLURM_PIN"], call.variables["DCGM_EXPORTER_IMAGE"])
+    revision = _revision(plan, declared, index)
+    clone = call.variables["SRT_CLONE"]
+    settings = srtslurm(site, clone)
+    plan.slurm = Slurm(*(settings.get(f"default_{name}") for name in Slurm._fields))
+    edits = _edits(plan, declared, index, submission)
+    recipe = _read_recipe(plan, declared, submission, revision)
+    submitted = recipe and changes.in_memory(recipe, edits)
+    patches = [] if plan.power else declared.named("srt::patch", index)
+    srt = plan.srt_slurm = SrtSlurm(
+        revision=revision,
+        patch=patches[-1].arguments if patches else [],
+        clone=clone,
+        options=declared.words("srt::option", index),
+        submission=submission,
+        edits=edits,
+        changes=changes.values(edits, recipe),
+        submitted=submitted,
+        settings=settings,
+    )
+    if submitted:
+        plan.findings += check(submitted, submission, site)
+
+    _add_clone(plan, declared, index, srt)
+    _add_install(plan, declared, index, srt)
+    if declared.named("srt::with_synthetic_acceptance", index):
+        _add_acceptance(plan, declared, index, submission.file)
+    _add_images(plan, declared, index)
+    _add_job(plan, declared, index, srt)
+
+
+def check(recipe: Recipe, submission: Submission, site: Site) -> list[Finding]:
+    """Only a power job's revision is known, so only that is held to the pinned producer's rules.
+
+    What is wrong with the recipe for any job has the recipe as its subject.
+    """
+    verdict = preflight(recipe, any_revision=not submission.uses_power)
+    own = [finding._replace(subject=submission.argument) for finding in verdict.findings]
+    return own + [finding._replace(subject="") for finding in check_against_job(verdict, site)]
+
+
+def revision_of(declared: Declared, call: Call) -> Revision:
+    """Read a call of srt::use."""
+    repository, ref, *commit = call.arguments
+    url = repository if "://" in repository else f"https://github.com/{repository}.git"
+    return Revision(url, ref, next(filter(None, commit), None), Origin(declared.path(call), call.line))
+
+
+def _revision(plan: Plan, declared: Declared, index: int) -> Revision:
+    call, named = declared.calls[index], declared.named("srt::use", index)
+    if plan.power:
+        pin = plan.power.producer_commit
+        return Revision(
+            call.variables["POWER_SRT_SLURM_URL"], pin, pin, Origin(declared.path(call), call.line)
+        )
+    if not named:
+        raise Refusal(f"the launcher names no srt-slurm revision (srt::use) for: {plan.workload}")
+    return revision_of(declared, named[-1])
+
+
+def _concurrencies(call: Call) -> list[str]:
+    text = call.variables.get("CONC_LIST", "")
+    if not re.fullmatch(" *[1-9][0-9]*( +[1-9][0-9]*)* *", text):
+        raise Refusal(f"CONC_LIST is not a list of numbers: {text}")
+    return text.split()
+
+
+def _edits(plan: Plan, declared: Declared, index: int, submission: Submission) -> list[changes.Edit]:
+    call, words = declared.calls[index], declared.words("srt::edit", index)
+    if plan.power and declared.site(index).job.is_on("IS_AGENTIC"):
+        # An agentic recipe does not list its concurrencies, but the producer needs them.
+        words += ["--set", f"benchmark.concurrencies=[{','.join(_concurrencies(call))}]"]
+    if submission.selector is None:  # The variants of an override file keep their names.
+        words += ["--set-text", f"name={call.variables['RUNNER_NAME']}"]
+    if excluded := call.variables.get("CLUSTER_EXCLUDE"):
+        words += ["--set-text", f"sbatch_directives.exclude={excluded}"]
+    return changes.read_edits(words)
+
+
+def _read_recipe(plan: Plan, declared: Declared, submission: Submission, revision: Revision) -> Recipe | None:
+    """Return None for a recipe that lives in srt-slurm, unless a clone of that is at hand."""
+    recipes = submission.recipes
+    if read := declared.surroundings.clone:
+        document, findings = read(revision, None if submission.source else submission.file)
+        plan.findings += findings
+        recipes = select(document, submission.selector) if document else recipes
+    return changes.only(recipes, submission.argument) if recipes else None
+
+
+def _add_clone(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
+    url, ref, commit, _ = srt.revision
+    plan.add(index, "clone", "common::remove", srt.clone)
+    plan.add(index, "clone", "git", "clone", url, srt.clone)
+    plan.add(index, "clone", "cd", "--", srt.clone, via=IN_SHELL)
+    plan.add(index, "clone", "git", "checkout", ref)
+    if commit:
+        plan.add(index, "clone", "srt::require_commit", ref, commit, via=IN_SHELL)
+    if srt.patch:
+        plan.add(index, "clone", "srt::apply_patch", *srt.patch)
+    steps.add_own_steps(plan, declared, index, "srt::after_clone", "after-clone")
+    plan.add(index, "recipe", "srt::write_files", via=IN_SHELL)
+
+
+def _add_install(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
+    variables = declared.calls[index].variables
+    uv = {"UV_INSTALL_DIR": f"{declared.workspace}/.local/bin"}
+    if folder := variables.get("UV_DIR"):
+        places = {"UV_INSTALL_DIR": "bin", "UV_CACHE_DIR": "cache", "UV_PYTHON_INSTALL_DIR": "python"}
+        uv = {name: f"{folder}/{place}" for name, place in places.items()}
+    plan.export(index, **uv)
+    plan.add(index, "install", "srt::find_uv", uv["UV_INSTALL_DIR"], via=IN_SHELL)
+    venv = ".venv"
+    if declared.named("srt::venv_outside_clone", index):
+        venv = f"{declared.workspace}/.venv-srtctl"
+        plan.add(index, "install", "common::remove", venv)
+    plan.add(index, "install", "uv", "venv", *declared.words("srt::venv", index), venv)
+    plan.add(index, "install", "srt::activate", os.path.join(srt.clone, venv), via=IN_SHELL)
+    # Without --python, a UV_PYTHON in the environment would send it into that Python instead.
+    plan.add(index, "install", "uv", "pip", "install", "-e", ".", "--python", f"{venv}/bin/python")
+    plan.add(index, "install", "common::find_programs", "srtctl", via=IN_SHELL)
+    targets = [make.arguments for make in declared.named("srt::make", index)] or [["setup"]]
+    plan.add(index, "install", "make", *targets[-1], f"ARCH={variables['CLUSTER_ARCH']}")
+    if venv != ".venv" or not srt.clone.startswith(f"{declared.workspace}/"):
+        # The job would inherit it, and use the login node's Python on the compute nodes.
+        plan.add(index, "install", "unset", "VIRTUAL_ENV", via=IN_SHELL)
+
+
+def _add_acceptance(plan: Plan, declared: Declared, index: int, file: str) -> None:
+    job = declared.site(index).job
+    is_wanted = job.is_on("SYNTHETIC_ACCEPTANCE")
+    script = (f"{declared.workspace}/{_ACCEPTANCE_SCRIPT}", file, job.get("FRAMEWORK"))
+    plan.add(index, "recipe", "srt::inject_acceptance", "required" if is_wanted else "optional", *script)
+    if is_wanted:
+        plan.add(index, "recipe", "srt::check_recipe", via=IN_SHELL)
+
+
+def _add_images(plan: Plan, declared: Declared, index: int) -> None:
+    site, variables = declared.site(index), declared.calls[index].variables
+    references = (
+        variables["IMAGE"],
+        variables.get("CLUSTER_NGINX_IMAGE"),
+        plan.power and plan.power.exporter_image,
+    )
+    steps.add_caches(plan, declared, index)
+    for reference in filter(None, references):
+        steps.add_image(plan, declared, index, steps.find_image(site, reference))
+    if plan.power:
+        plan.add(index, "import", "common::at_exit", "power::copy_stamps", via=IN_SHELL)
+        plan.add(index, "import", "power::write_stamps", variables["DCGM_EXPORTER_SQSH"])
+
+
+def _add_job(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
+    call, job, submission = declared.calls[index], declared.site(index).job, srt.submission
+    variables, outputs = call.variables, f"{srt.clone}/outputs"
+
+    def add(stage: str, *words: str) -> None:
+        plan.add(index, stage, *words, via=IN_SHELL)
+
+    keep_logs = ("srt::keep_logs", outputs, *(["with-stamps"] if plan.power else []))
+    model = (job.get("MODEL_PREFIX"), job.get("PRECISION"))
+    tags = ",".join([call.arguments[0], *model, variables["SRT_WORKLOAD"], time.strftime("infmax-%Y%m%d")])
+    add("submit", "results::ignore_existing", variables["INFMAX_WORKSPACE"], "-maxdepth", "1")
+    add("submit", "common::at_exit", *keep_logs)
+    plan.add(
+        index,
+        "submit",
+        "srtctl",
+        "apply",
+        "-f",
+        submission.argument,
+        "--tags",
+        tags,
+        *srt.options,
+        via=_SUBMIT,
+    )
+    if excluded := variables.get("CLUSTER_EXCLUDE"):
+        add("submit", "srt::require_exclusion", outputs, excluded)
+    add("run", "srt::follow", outputs)
+
+    add("results", "cd", "--", declared.workspace)
+    if variables["SRT_HAS_FIXED_RESULTS"]:
+        add("results", "results::take_fixed_length")
+    add("results", "results::take_evals")
+    if job.is_on("IS_AGENTIC"):
+        add("results", "results::take_agentic", variables["INFMAX_WORKSPACE"])
+    add("results", "results::warn_if_none")
+    add("results", *keep_logs)
+    # An eval-only job measures nothing.
+    power = None if job.is_on("EVAL_ONLY") else plan.power
+    if power:
+        is_required = submission.requires_power or job.is_on("REQUIRE_POWER")
+        add("results", "power::judge", power.producer_commit, "required" if is_required else "optional")
+    add("results", "slurm::require_success")
+    for concurrency in _concurrencies(call) if power and job.is_on("IS_AGENTIC") else ():
+        plan.add(index, "results", *_adapter(plan, declared, index, concurrency))
+    steps.add_after_results(plan, declared, index)
+
+
+def _adapter(plan: Plan, declared: Declared, index: int, concurrency: str) -> list[str]:
+    """An agentic job's artifact goes to the workspace's own adapter."""
+    assert plan.power
+    job = declared.site(index).job
+    options = {
+        "--result-dir": f"LOGS/agentic/conc_{concurrency}",
+        "--agg-result": f"{job.raw('RESULT_FILENAME') or 'RESULT'}_conc{concurrency}.json",
+        "--power-dir": "LOGS/power",
+        "--logs-root": "LOGS",
+        "--expected-producer-sha": plan.power.producer_commit,
+    }
+    required = ["--require-power"] if job.is_on("REQUIRE_POWER") else []
+    return [*_POWER_ADAPTER, *(word for pair in options.items() for word in pair), *required]

@@ -1,0 +1,94 @@
+"""The messages between the Bash library (runners/lib/planner.sh) and the planner.
+
+Both directions are fields that end in NUL. The first character of a field from Bash gives its kind:
+
+    (ID     starts a call. ID is empty if the launcher does not wait for an answer
+    :TEXT   the launcher's file, its line, the call's name, and then each argument
+    =TEXT   variables, as `declare -p` prints them
+    {TEXT   functions, as `declare -f` prints them
+    )       ends the call. One that a signal cut short has no end, and is dropped
+
+An answer is one field of shell code, whose first line is `#ID`. If the planner fails, the library gets its
+message and then the field `!STATUS`.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+# The newest LAUNCHER_PROTOCOL of planner.sh that this planner understands. It understands all older ones.
+PROTOCOL = 1
+
+_VARIABLE = re.compile(
+    rb"""^declare -(\S+) (\w+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|\$'([^'\\]*(?:\\.[^'\\]*)*)')$""",
+    re.MULTILINE | re.DOTALL,
+)
+_ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
+
+
+class Call(NamedTuple):
+    """One call of the library by a launcher. Only a call that waits for an answer has variables."""
+
+    name: str
+    arguments: list[str]
+    path: str
+    line: int
+    id: str
+    variables: dict[str, str]
+    exported: frozenset[str]
+    functions: dict[str, str]
+
+
+class Reader:
+    """Turns the bytes that a launcher sends, in pieces of any size, into calls."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+        self._fields: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> Iterator[Call]:
+        *fields, self._rest = (self._rest + chunk).split(b"\0")
+        for field in filter(None, fields):
+            if field.startswith(b"("):
+                self._fields = [field]
+            elif field != b")":
+                self._fields.append(field)
+            elif self._fields:
+                yield _call(self._fields)
+
+
+def answer(call: Call, lines: Iterable[str]) -> bytes:
+    # The first NUL ends whatever else has reached the pipe, such as a warning of the interpreter.
+    return os.fsencode("\n".join([f"\0#{call.id}", *lines, "\0"]))
+
+
+def _call(fields: list[bytes]) -> Call:
+    path, line, name, *arguments = (os.fsdecode(field[1:]) for field in fields if field.startswith(b":"))
+    kinds = {field[:1]: field[1:] for field in fields}
+    variables, exported = {}, set()
+    for flags, variable, quoted, escaped in _VARIABLE.findall(kinds.get(b"=", b"")):
+        variables[variable.decode()] = os.fsdecode(_unescaped(escaped) if escaped else _unquoted(quoted))
+        if b"x" in flags:
+            exported.add(variable.decode())
+    functions = _functions(os.fsdecode(kinds[b"{"])) if b"{" in kinds else {}
+    return Call(
+        name, arguments, path, int(line), kinds[b"("].decode(), variables, frozenset(exported), functions
+    )
+
+
+def _unquoted(text: bytes) -> bytes:
+    return _ESCAPE.sub(rb"\1", text) if b"\\" in text else text
+
+
+def _unescaped(text: bytes) -> bytes:
+    """Read the inside of $'...', whose escapes are Python's own but for \\E."""
+    text = _ESCAPE.sub(lambda found: b"\x1b" if found[1] == b"E" else found[0], text)
+    return text.decode("unicode_escape").encode("latin-1")
+
+
+def _functions(text: str) -> dict[str, str]:
+    _, *parts = re.split(r"(?m)^(\S+) \(\) \n", text)
+    return dict(zip(parts[::2], parts[1::2]))

@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# Defines the library's functions. It loads no job and sets no shell option, so a test can source it.
+
+LAUNCHER_LIB=${BASH_SOURCE[0]%/*}
+[[ ${LAUNCHER_LIB} == /* ]] || LAUNCHER_LIB=${PWD}/${LAUNCHER_LIB}
+readonly LAUNCHER_LIB
+
+source "${LAUNCHER_LIB}/../runner_model_utils.sh"
+source "${LAUNCHER_LIB}/common.sh"
+source "${LAUNCHER_LIB}/planner.sh"
+source "${LAUNCHER_LIB}/declarations.sh"
+# The rest carries a plan out, and takes all that it needs as arguments.
+source "${LAUNCHER_LIB}/slurm.sh"
+source "${LAUNCHER_LIB}/image.sh"
+source "${LAUNCHER_LIB}/node.sh"
+source "${LAUNCHER_LIB}/srt.sh"
+source "${LAUNCHER_LIB}/results.sh"
+source "${LAUNCHER_LIB}/power.sh"
