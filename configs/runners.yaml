@@ -659,6 +659,22 @@ models:
             - ${model-weights-dir}/GLM-5-NVFP4
           srt-slurm-model-prefix: nvidia/GLM-5-NVFP4
           served-model-name: glm-5-nvfp4
+      glm5.2:
+        fp4:
+          when:
+            agentic: true
+          model-paths:
+            - ${model-weights-dir}/GLM-5.2-NVFP4
+          srt-slurm-model-prefix: nvidia/GLM-5.2-NVFP4
+          served-model-name: GLM-5.2-NVFP4
+    dynamo-vllm:
+      minimaxm3:
+        fp4:
+          when:
+            agentic: true
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M3-NVFP4
+          srt-slurm-model-prefix: nvidia/MiniMax-M3-NVFP4
   cluster:h100-dgxc:
     dynamo-sglang:
       dsr1:
@@ -861,9 +877,17 @@ slurm:
       - findmnt
       - rsync
   cluster:gb300-nv:
-    partition: batch_1
+    partition:
+      value: batch_1
+      override: SLURM_PARTITION
     account: benchmark
-    time-limit: "4:00:00"
+    time-limit:
+      - when:
+          agentic: true
+          model-prefix: dsv4
+          framework: dynamo-trt
+        value: "8:00:00"
+      - value: "4:00:00"
     arch: aarch64
   cluster:h100-cw:
     partition: h100
@@ -1032,6 +1056,7 @@ srtslurm:
       /hf_hub_cache: ${hf-cache-dir}
       /configs/dynamo-wheels: ${dynamo-wheels-dir}
     use-segment-sbatch-directive: false
+    eval-recipe: true
   cluster:h100-dgxc:
     container-aliases:
       - when:

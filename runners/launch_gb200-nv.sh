@@ -41,7 +41,7 @@ dsv4/fp4/dynamo-vllm/agentic | qwen3.5/fp4/dynamo-sglang/agentic)
 glm5.2/fp4/dynamo-sglang/agentic | minimaxm3/fp4/dynamo-vllm/agentic)
     srt::use NVIDIA/srt-slurm v1.0.50 e4019633c9e2bc25f38c44b81edf52bb0504d937
     ;;
-kimik3/*/dynamo-vllm/agentic) srt::use NVIDIA/srt-slurm v1.0.36 ;;
+kimik3/*/dynamo-vllm/agentic) srt::use NVIDIA/srt-slurm v1.0.53 ;;
 */agentic) srt::use cquil11/srt-slurm-nv de59739b172e507e15ebf145bfe305f606e82fbf ;;
 dsv4/*/dynamo-vllm/*) srt::use NVIDIA/srt-slurm v1.0.31 ;;
 glm5/*/dynamo-trt/*) srt::use NVIDIA/srt-slurm v1.0.26 ;;

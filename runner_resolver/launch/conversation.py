@@ -89,7 +89,7 @@ class Conversation:
         if not declared.is_dry:
             yield from [shell.show(plan_text.summary(plan))] if call.name in STARTS_THE_JOB else []
             yield from (line for step in own for line in shell.step(plan, step))
-        elif any(step.via[:1] == ("slurm::start",) for step in own):
+        elif any(step.stage in ("queue", "submit") for step in own):
             yield "JOB_ID=0"
         if call.name == "single::allocate" and not any(
             one.reference == call.variables["IMAGE"] for one in plan.images

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from runner_resolver.config.data import mount_problem
 from runner_resolver.config.image_reference import ImageReference
-from runner_resolver.launch import steps
+from runner_resolver.launch import images, steps
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import DOCKER, IN_SHELL, PYXIS, Image, Plan
 
@@ -28,11 +28,11 @@ def allocate(plan: Plan, declared: Declared, index: int) -> None:
     """The import on the node needs the job's id, so the library calls image::prepare once it has one."""
     call = declared.calls[index]
     _describe(plan, declared, index, PYXIS)
-    image = steps.find_image(declared.site(index), call.variables["IMAGE"])
+    image = images.find_image(declared.site(index), call.variables["IMAGE"])
     options = steps.slurm_options(declared, call, with_size=True)
     steps.add_caches(plan, declared, index)
     if image.how != "compute":
-        steps.add_image(plan, declared, index, image)
+        images.add_image(plan, declared, index, image)
     plan.add(index, "queue", "salloc", *options, "--no-shell", *call.arguments, via=_ALLOCATE)
 
 
@@ -47,9 +47,9 @@ def run(plan: Plan, declared: Declared, index: int) -> None:
     options = [f"--jobid={job_id}"] if job_id else steps.slurm_options(declared, call, with_size=True)
     image = next((image for image in plan.images if image.reference == call.variables["IMAGE"]), None)
     if image is None:
-        image = steps.find_image(declared.site(index), call.variables["IMAGE"])
+        image = images.find_image(declared.site(index), call.variables["IMAGE"])
         steps.add_caches(plan, declared, index)
-        steps.add_image(plan, declared, index, image, job_id)
+        images.add_image(plan, declared, index, image, job_id)
     if not job_id:
         plan.add(index, "run", "common::at_exit", "slurm::cancel", via=IN_SHELL)
     if copy:

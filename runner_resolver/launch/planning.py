@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from runner_resolver.errors import InvalidFile, ResolverError
 from runner_resolver.findings import ERROR, WARNING, Fault, Finding
-from runner_resolver.launch import one_node, programs, script_job, shell, srt_job, steps
+from runner_resolver.launch import images, one_node, programs, script_job, shell, srt_job, steps
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import (
     HIDDEN,
@@ -98,8 +98,8 @@ def _act(plan: Plan, declared: Declared, index: int) -> None:
 
 def _prepare_image(plan: Plan, declared: Declared, index: int) -> None:
     call = declared.calls[index]
-    image = steps.find_image(declared.site(index), call.arguments[0])
-    steps.add_image(plan, declared, index, image, call.variables.get("JOB_ID", ""))
+    image = images.find_image(declared.site(index), call.arguments[0])
+    images.add_image(plan, declared, index, image, call.variables.get("JOB_ID", ""))
 
 
 def _add_reasons(plan: Plan, declared: Declared) -> None:

@@ -7,7 +7,7 @@ import re
 import time
 
 from runner_resolver.findings import Finding
-from runner_resolver.launch import steps
+from runner_resolver.launch import images, steps
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import IN_SHELL, SRT_SLURM, Origin, Plan, Power, Revision, Slurm, SrtSlurm
 from runner_resolver.launch.wire import Call
@@ -19,7 +19,7 @@ from runner_resolver.srt.preflight import preflight
 from runner_resolver.srt.submitted import Submission
 from runner_resolver.srt.variants import Recipe, select
 
-_SUBMIT = ("slurm::start", "both", ".*Job ([0-9]+) submitted.*")
+_SUBMIT = ("srt::submit",)
 _ACCEPTANCE_SCRIPT = "runners/inject_synthetic_acceptance.py"
 _POWER_ADAPTER = ("python", "-m", "utils.agentic.aggregation.power_adapter")
 
@@ -59,6 +59,9 @@ def run(plan: Plan, declared: Declared, index: int) -> None:
     _add_install(plan, declared, index, srt)
     if declared.named("srt::with_synthetic_acceptance", index):
         _add_acceptance(plan, declared, index, submission.file)
+    if "SRTSLURM_CONFIG" in call.variables:  # srtctl would take that file in place of ours.
+        plan.add(index, "recipe", "unset", "SRTSLURM_CONFIG", via=IN_SHELL)
+    plan.add(index, "recipe", "srt::consult", submission.argument)
     _add_images(plan, declared, index)
     _add_job(plan, declared, index, srt)
 
@@ -177,7 +180,7 @@ def _add_images(plan: Plan, declared: Declared, index: int) -> None:
     )
     steps.add_caches(plan, declared, index)
     for reference in filter(None, references):
-        steps.add_image(plan, declared, index, steps.find_image(site, reference))
+        images.add_image(plan, declared, index, images.find_image(site, reference))
     if plan.power:
         plan.add(index, "import", "common::at_exit", "power::copy_stamps", via=IN_SHELL)
         plan.add(index, "import", "power::write_stamps", variables["DCGM_EXPORTER_SQSH"])

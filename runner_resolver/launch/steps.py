@@ -1,17 +1,14 @@
-"""The parts of a plan that every kind of job shares: Slurm's options, caches, images and own steps."""
+"""The parts of a plan that every kind of job shares: Slurm's options, caches and own steps."""
 
 from __future__ import annotations
 
 import re
 
 from runner_resolver.launch.declared import Declared, Refusal
-from runner_resolver.launch.plan import AS_CHILD, IN_SHELL, Image, Plan, Slurm, Step
+from runner_resolver.launch.plan import AS_CHILD, Plan, Slurm, Step
 from runner_resolver.launch.wire import Call
 from runner_resolver.lookup.directories import to_create
-from runner_resolver.lookup.images import resolve_image
-from runner_resolver.lookup.site import Site
 
-_IMPORT_MINUTES = 180
 # Slurm's option, and the variable of the `cluster` lookup that a launcher may have changed since.
 _PLACE = {"partition": "SLURM_PARTITION", "account": "SLURM_ACCOUNT", "exclude": "CLUSTER_EXCLUDE"}
 _SIZE = {
@@ -41,35 +38,6 @@ def slurm_options(declared: Declared, call: Call, with_size: bool) -> list[str]:
 def add_caches(plan: Plan, declared: Declared, index: int) -> None:
     if caches := to_create(declared.site(index)):
         plan.add(index, "prepare", "node::create_caches", *caches)
-
-
-def find_image(site: Site, reference: str) -> Image:
-    found = resolve_image(site, reference)
-    return Image(
-        reference,
-        found["SQUASH_FILE"],
-        str(found["ENROOT_URI"]),
-        str(found["IMAGE_IMPORT"]),
-        found["IMAGE_LOCK_TIMEOUT"],
-    )
-
-
-def add_image(plan: Plan, declared: Declared, index: int, image: Image, job_id: str = "") -> None:
-    """A compute node imports within the job's allocation if there is one, and else in one of its own."""
-    plan.images.append(image)
-    if image.file is None:
-        return
-    arguments = (image.uri, image.file, str(image.lock_timeout))
-    if image.how == "pre-staged":
-        plan.add(index, "import", "image::expect", image.file, via=IN_SHELL)
-    elif image.how == "login":
-        plan.add(index, "import", "image::import", *arguments)
-    elif job_id:
-        plan.add(index, "import", "image::import", *arguments, "srun", f"--jobid={job_id}")
-    else:
-        srun = ["srun", *slurm_options(declared, declared.calls[index], with_size=False)]
-        size = ("--nodes=1", "--ntasks=1", f"--time={_IMPORT_MINUTES}")
-        plan.add(index, "import", "image::import_unless_whole", *arguments, *srun, *size)
 
 
 def own_step(index: int, stage: str, call: Call, via: tuple[str, ...] = AS_CHILD) -> Step:

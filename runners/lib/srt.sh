@@ -37,6 +37,43 @@ srt::inject_acceptance() {
     fi
 }
 
+# Usage: srt::consult RECIPE
+# srtctl is the authority on keys and types. For one that it does not know in srtslurm.yaml, it only warns,
+# and goes on without the whole file.
+srt::consult() {
+    local -r said=${SCRATCH}/dry-run
+    local dropped
+
+    if ! srtctl dry-run -f "$1" &> "${said}"; then
+        tail -n 20 "${said}" >&2
+        common::die "this revision of srtctl refuses the recipe: $1"
+    fi
+    if dropped=$(grep -aom 1 'Failed to load or validate srtslurm\.yaml.*' "${said}"); then
+        common::die "this revision of srtctl would run the job without srtslurm.yaml: ${dropped#*.yaml: }"
+    fi
+}
+
+# Usage: srt::submit srtctl apply ARGUMENT...
+# A revision without --no-preflight has no check to switch off, and would refuse the option.
+srt::submit() {
+    local word words=()
+
+    for word; do
+        if [[ ${word} == --no-preflight ]] && ! srt::_has_option "${word}"; then
+            common::log "this revision of srtctl does not have ${word}, so it is left out"
+        else
+            words+=("${word}")
+        fi
+    done
+    slurm::start both '.*Job ([0-9]+) submitted.*' "${words[@]}"
+}
+
+# Usage: srt::_has_option OPTION
+srt::_has_option() {
+    common::await srtctl apply --help > "${SCRATCH}/help" || common::die "srtctl cannot list its options"
+    grep -qwe "$1" "${SCRATCH}/help"
+}
+
 # Usage: srt::require_exclusion OUTPUTS NODES
 srt::require_exclusion() {
     grep -qF -- "--exclude=$2" "$1/${JOB_ID}/sbatch_script.sh" ||

@@ -121,7 +121,7 @@ def test_void_power_data_fails_the_job_only_where_it_is_required(sandbox, requir
 
 def test_stamps_are_left_when_the_submission_fails(sandbox):
     replay = multi(sandbox, placeholder(port=B300_PORT))
-    write(replay.state / "fail.srtctl")
+    write(replay.state / "fail.srtctl.apply.-f")
     replay.run().refused("srtctl failed with status: 3")
     assert all((replay.workspace / "LOGS/power" / name).is_file() for name in STAMPS)
 
@@ -167,7 +167,7 @@ def test_a_missing_hook_stops_only_a_job_that_needs_it(sandbox, wanted, status):
     replay = multi(sandbox, **GB200, SYNTHETIC_ACCEPTANCE=wanted)
     (replay.workspace / HOOK).unlink()
     assert replay.run().status == status
-    assert len(replay.calls("srtctl")) == 1 - status
+    assert len(replay.submissions()) == 1 - status
 
 
 def test_a_clone_on_shared_storage_uses_what_compute_nodes_have(sandbox):

@@ -21,7 +21,7 @@ def test_a_job_that_cannot_be_cancelled_fails_the_launcher_and_keeps_its_files(s
 
 def test_a_submitter_that_fails_has_its_job_cancelled_by_name(sandbox):
     replay = multi(sandbox)
-    write(replay.state / "fail.srtctl")
+    write(replay.state / "fail.srtctl.apply.-f")
     assert replay.run().status == 1
     assert [call.args for call in replay.calls("scancel")] == [["--user=ci", "--name=b300-nv_01"]]
 

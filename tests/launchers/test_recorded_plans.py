@@ -2,11 +2,13 @@
 
 import pytest
 
-from tests.support.fleet import NO_UPSTREAM, RECIPES, table
+from tests.support.fleet import CHECKOUT, NO_UPSTREAM, RECIPES, table
 from tests.support.plans import Planner
-from tests.support.recordings import check_plan
+from tests.support.recipes import IN_WORKSPACE
+from tests.support.recordings import check_plan, commands
 
 LAUNCHES = table("fleet/launches.jsonl")
+SWEEP = table("fleet/sweep.jsonl")
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +27,19 @@ def test_recorded_launch(planner, row):
     assert plan["ok"] != bool(row["seen"].get("refused")), plan["findings"]
     if plan["ok"]:
         check_plan(plan, row)
+
+
+@pytest.mark.parametrize(
+    "row", [row for row in SWEEP if "seen" in row], ids=lambda row: row["env"]["RUNNER_NAME"]
+)
+def test_recorded_launch_of_the_sweep(planner, row):
+    is_workspaces = row["seen"].get("recipe_from") == "workspace"
+    if is_workspaces and not CHECKOUT.is_dir():
+        pytest.skip(NO_UPSTREAM)
+    plan = planner.plan(row["env"], CHECKOUT / IN_WORKSPACE)
+    assert plan["ok"], plan["findings"]
+    check_plan(plan, row)
+    assert bool(commands(plan, "write_eval_metadata")) == ("meta_env.json" in row["seen"]["artifacts"])
 
 
 def revision_jobs():

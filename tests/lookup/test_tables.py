@@ -76,9 +76,10 @@ def test_every_entry_of_the_config_is_reached_by_a_job_that_some_test_checks(mon
         "FRAMEWORK": "dynamo-sglang",
         "MODEL_PREFIX": "glm5.2",
     }
-    jobs = [row["env"] for row in (*MODELS, *LAUNCHES)] + [
-        {**agentic_power, "PRECISION": "fp8", "IS_AGENTIC": "1"}
-    ]
+    jobs = [
+        row["env"]
+        for row in (*MODELS, *LAUNCHES, *(row for row in table("fleet/sweep.jsonl") if "seen" in row))
+    ] + [{**agentic_power, "PRECISION": "fp8", "IS_AGENTIC": "1"}]
     jobs += [{**row["env"], "IMAGE": row["image"]} for row in table("fleet/images.jsonl")]
     lookups = (resolve_model, resolve_paths, resolve_cluster, find_lane, partial(srtslurm, srtctl_root="/s"))
     for job in (Job({"USER": "ci", **env}) for env in jobs):

@@ -1,13 +1,14 @@
 #!/bin/bash
 # Stands in for every program that a launcher calls, by the name of its link, and records the call.
 # $STANDIN is a folder: `calls` gets the calls, `job.env` the job's environment, and the test leaves in
-# it `clone/` and `logs/`, which git and the job copy, and optionally `fail.PROGRAM` and `states`.
+# it `clone/` and `logs/`, which git and the job copy, and optionally `states`, and `fail.PROGRAM`
+# or `fail.PROGRAM.FIRST.SECOND` for the calls with those two arguments.
 set -eu
 
 program=${0##*/}
 [[ ${program} != *.sh ]] || { set -- "$0" "$@"; program=script; }
 printf '%s\0' "${program}" "${SLURMD_NODENAME-}" "$#" "$@" >> "${STANDIN}/calls"
-[[ ! -e ${STANDIN}/fail.${program} ]] || exit 3
+[[ ! -e ${STANDIN}/fail.${program} && ! -e ${STANDIN}/fail.${program}.${1-}.${2-} ]] || exit 3
 
 start_job() { env -0 > "${STANDIN}/job.env"; }
 leave_logs() { mkdir -p "$1" && cp -R "${STANDIN}/logs/." "$1"; }
@@ -57,6 +58,18 @@ git)
     esac
     ;;
 srtctl)
+    # `srtctl.keys` and `srtctl.flags` hold what a revision lacks, one on each line.
+    if [[ $1 == dry-run ]]; then
+        ! key=$(grep -sowFf "${STANDIN}/srtctl.keys" srtslurm.yaml) ||
+            echo "WARNING Failed to load or validate srtslurm.yaml: {'${key}': ['Unknown field.']}" >&2
+        exit
+    elif [[ $2 == --help ]]; then
+        printf '%s\n' --no-preflight --setup-script --tags | grep -vFf <(cat "${STANDIN}/srtctl.flags" 2> /dev/null)
+        exit
+    elif flag=$(grep -sowFf "${STANDIN}/srtctl.flags" <<< "$*"); then
+        echo "srtctl: error: unrecognized arguments: ${flag}" >&2
+        exit 2
+    fi
     start_job
     cp srtslurm.yaml "${STANDIN}/"
     cp "${3%%:*}" "${STANDIN}/recipe.yaml"

@@ -16,6 +16,8 @@ STANDINS = REPO / "tests/standins"
 UPSTREAM = Path(os.environ.get("RESOLVER_UPSTREAM", REPO.parent / "shared/upstream"))
 MASTERS = [UPSTREAM / "nvidia-master.yaml", UPSTREAM / "amd-master.yaml"]
 RECIPES = UPSTREAM / "recipes"
+CHECKOUT = UPSTREAM.parent / "checkout"
+SRT_RECIPES = UPSTREAM.parent / "srt-slurm/recipes-at"
 
 NO_UPSTREAM = "InferenceX's own files are absent; see tests/data/README.md"
 needs_upstream = pytest.mark.skipif(not UPSTREAM.is_dir(), reason=NO_UPSTREAM)

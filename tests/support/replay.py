@@ -20,6 +20,7 @@ import os, sys
 with open(os.environ["STANDIN"] + "/calls", "a") as calls:
     print("hook", "", len(sys.argv), *sys.argv, sep="\\0", end="\\0", file=calls)
 """
+_LIBRARY_SOURCE = '_write_lm_eval_meta_json() { echo "$IS_MULTINODE [$2] $3 $NOT_SET" > "$1"; }\n'
 
 
 class Call(NamedTuple):
@@ -48,6 +49,7 @@ class Replay:
         write(self.state / "calls")
         write(self.logs / "sweep_4242.log", "the job's log\n")
         write(self.workspace / HOOK, _HOOK_SOURCE)
+        write(self.workspace / "benchmarks/benchmark_lib.sh", _LIBRARY_SOURCE)
         self.clone.mkdir()
         for name in SCRIPTS:
             if name.rpartition("/")[2].startswith(
@@ -93,10 +95,13 @@ class Replay:
         text = (self.state / "job.env").read_text().replace(f"runtime-{os.getuid()}", "runtime-0")
         return self.sandbox.restored(dict(item.split("=", 1) for item in text.split("\0") if item))
 
+    def submissions(self):
+        return [call for call in self.calls("srtctl") if call.args[:2] == ["apply", "-f"]]
+
     def job(self):
         [call] = [
             call
-            for call in self.calls("srun", "docker", "srtctl", "script")
+            for call in (*self.calls("srun", "docker", "script"), *self.submissions())
             if (call.program != "srun" or "--no-container-entrypoint" in call.args) and not call.node
         ]
         return {

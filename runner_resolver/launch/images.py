@@ -1,0 +1,40 @@
+"""The images of a plan, and the steps that get each onto the cluster."""
+
+from __future__ import annotations
+
+from runner_resolver.launch.declared import Declared
+from runner_resolver.launch.plan import IN_SHELL, Image, Plan
+from runner_resolver.launch.steps import slurm_options
+from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.site import Site
+
+_IMPORT_MINUTES = 180
+
+
+def find_image(site: Site, reference: str) -> Image:
+    found = resolve_image(site, reference)
+    return Image(
+        reference,
+        found["SQUASH_FILE"],
+        str(found["ENROOT_URI"]),
+        str(found["IMAGE_IMPORT"]),
+        found["IMAGE_LOCK_TIMEOUT"],
+    )
+
+
+def add_image(plan: Plan, declared: Declared, index: int, image: Image, job_id: str = "") -> None:
+    """A compute node imports within the job's allocation if there is one, and else in one of its own."""
+    plan.images.append(image)
+    if image.file is None:
+        return
+    arguments = (image.uri, image.file, str(image.lock_timeout))
+    if image.how == "pre-staged":
+        plan.add(index, "import", "image::expect", image.file, via=IN_SHELL)
+    elif image.how == "login":
+        plan.add(index, "import", "image::import", *arguments)
+    elif job_id:
+        plan.add(index, "import", "image::import", *arguments, "srun", f"--jobid={job_id}")
+    else:
+        srun = ["srun", *slurm_options(declared, declared.calls[index], with_size=False)]
+        size = ("--nodes=1", "--ntasks=1", f"--time={_IMPORT_MINUTES}")
+        plan.add(index, "import", "image::import_unless_whole", *arguments, *srun, *size)
