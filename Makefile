@@ -12,7 +12,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 TOOLS := .venv/tools/bin
 DEV := .venv/dev/bin
 
-.PHONY: all demo test test-sweep lint bench dist schema lock clean FORCE
+.PHONY: all demo test test-long lint bench dist schema lock clean FORCE
 .DELETE_ON_ERROR:
 
 all: resolver.pyz
@@ -25,11 +25,10 @@ demo: resolver.pyz
 	  ./resolver.pyz model
 
 test: resolver.pyz .venv/dev/ready
-	$(DEV)/python -m pytest --numprocesses auto --dist loadgroup -m 'not sweep' $(PYTEST_ARGS)
+	$(DEV)/python -m pytest --numprocesses auto --dist loadgroup -m 'not long' $(PYTEST_ARGS)
 
-# Each of these tests uses all cores.
-test-sweep: resolver.pyz .venv/dev/ready
-	$(DEV)/python -m pytest -m sweep $(PYTEST_ARGS)
+test-long: resolver.pyz .venv/dev/ready
+	$(DEV)/python -m pytest --numprocesses auto --dist loadgroup -m long $(PYTEST_ARGS)
 
 lint: .venv/dev/ready
 	$(DEV)/ruff check .

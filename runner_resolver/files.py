@@ -98,20 +98,32 @@ def encode_like(original: bytes, text: str) -> bytes:
     return mark + text.encode(encoding)
 
 
-def write_atomically(path: str, content: bytes, mode: int | None = None) -> None:
-    """Write beside the file, then rename. Links are followed, and an existing file keeps its mode."""
-    target = os.path.realpath(path)
-    if os.path.exists(target) and not os.path.isfile(target):
+def require_writable(path: str) -> os.stat_result | None:
+    """Return the state of a file that may be replaced, if any. A rename would ask only its folder."""
+    if not os.path.exists(path):
+        return None
+    state = os.stat(path)
+    if not os.path.isfile(path):
         raise InvalidFile(path, "cannot write it: not a regular file")
+    if not (state.st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise InvalidFile(path, "cannot write it: it is read-only; it is unchanged")
+    if os.geteuid() not in (0, state.st_uid):
+        raise InvalidFile(path, "cannot write it: it is another user's, who would lose it; it is unchanged")
+    return state
+
+
+def write_atomically(path: str, content: bytes, mode: int | None = None) -> None:
+    """Write beside the file, then rename. Links are followed, and a file keeps its mode and owner."""
+    target, old = os.path.realpath(path), require_writable(path)
     temporary = f"{target}.{os.urandom(4).hex()}.tmp"
     try:
-        if mode is None and os.path.exists(target):
-            mode = os.stat(target).st_mode & 0o7777
         with open(temporary, "xb") as file:
             file.write(content)
             file.flush()
-            if mode is not None:
-                os.fchmod(file.fileno(), mode)
+            new = os.fstat(file.fileno())
+            if old and (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+            os.fchmod(file.fileno(), (old or new).st_mode & 0o7777 if mode is None else mode)
             os.fsync(file.fileno())
         os.replace(temporary, target)
     except OSError as error:

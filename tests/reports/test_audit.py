@@ -22,7 +22,7 @@ def real():
 
 
 @needs_upstream
-@pytest.mark.sweep
+@pytest.mark.long
 @pytest.mark.xdist_group("real audit")
 class TestTheRealFleet:
     def test_jobs_that_get_another_checkpoint(self, real):
