@@ -2,39 +2,100 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+import os
+import tempfile
 
+from runner_resolver import git
+from runner_resolver.cli import diff_answers, diff_jobs
+from runner_resolver.cli.checkouts import CONFIG, LAUNCHERS, checkout_at
 from runner_resolver.cli.invocation import Invocation
-from runner_resolver.cli.terminal import count, paint, progress
-from runner_resolver.errors import UsageError, printable
+from runner_resolver.cli.terminal import paint, progress
+from runner_resolver.config.data import Config
+from runner_resolver.config.validate import validate
+from runner_resolver.errors import InvalidConfig, UsageError
+from runner_resolver.files import may_exist
 from runner_resolver.reports.answer_diff import Change, differences
+from runner_resolver.reports.job_diff import Comparison, compare
+
+_NO_CONFIG = b"labels:\n  none:\n    - none\n"
+_ANY_JOB = "What the config answers for any job, also one that no master file has"
+# GitHub drops a step's summary above 1 MiB.
+_MAX_MARKDOWN_LINES = 300
 
 
 def diff(call: Invocation) -> int:
-    if len(call.arguments.operands) != 2:
-        raise UsageError("diff needs OLD NEW, or --since REF; see `diff --help`")
-    old, new = (call.named_config(path) for path in call.arguments.operands)
+    operands, since = call.arguments.operands, call.arguments.get("--since")
+    folders = sum(map(os.path.isdir, operands))
+    if len(operands) != (2 if since is None else 0):
+        raise UsageError("diff needs OLD NEW, or else --since REF; see `diff --help`")
+    if folders == 1:
+        raise UsageError("diff compares two configs or two checkouts, not one of each")
+    if since is not None:
+        workspace = call.arguments.get("--workspace") or "."
+        new = _config_of(call, workspace)
+        with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
+            folder = git.export(workspace, since, scratch)
+            old = _config_at(call, folder, since)
+            jobs: Comparison | None = _jobs(call, (folder, old), (workspace, new))
+    elif folders:
+        old, new = (_config_of(call, folder) for folder in operands)
+        jobs = _jobs(call, (operands[0], old), (operands[1], new))
+    else:
+        (old, new), jobs = map(call.named_config, operands), None
     with progress(call, "comparing") as update:
         changes = differences(old, new, update)
-    if call.arguments.format == "json":
-        call.print_json({"changes": [change._asdict() for change in changes]})
-        return 1 if changes else 0
-    for _, group in groupby(
-        changes, lambda change: (*change[:2], change.job.partition("exists(")[0].strip())
-    ):
-        _print_cases(call, list(group))
-    call.print(f"{count(len(changes), 'answer')} changed." if changes else "No answer changes.")
-    return 1 if changes else 0
+    _print(call, jobs, changes)
+    return int(bool(changes or (jobs and jobs.groups)))
 
 
-def _print_cases(call: Invocation, cases: list[Change]) -> None:
-    """These differ only in what is on disk. Show each new value, with the emptiest disk that gives it."""
-    shown: dict[tuple[str, str | None], Change] = {}
-    for change in sorted(cases, key=lambda change: change.job.count("(")):
-        shown.setdefault((change.name, change.new), change)
-    for job, changes in groupby(shown.values(), lambda change: change.job):
-        call.print(paint(call, printable(f"{cases[0].cluster}: {cases[0].lookup}, for {job}"), "title"))
-        for change in changes:
-            call.print(printable(f"  {change.name}: {change.old or '(none)'} -> {change.new or '(none)'}"))
-    if others := len(cases) - len(shown):
-        call.print(f"  and {count(others, 'case')} with other directories on disk; see --format json")
+def _config_of(call: Invocation, folder: str) -> Config:
+    path = os.path.normpath(os.path.join(folder, CONFIG))
+    if not may_exist(path):
+        raise UsageError(f"{folder!r} is not the top of a checkout: it has no {CONFIG}")
+    return call.named_config(path)
+
+
+def _config_at(call: Invocation, folder: str, ref: str) -> Config:
+    """A pull request that adds the config, or mends it, must not fail for what it replaces."""
+    path = os.path.join(folder, CONFIG)
+    try:
+        return call.named_config(path)
+    except InvalidConfig as error:
+        first = str(error).split("\n")[0].replace(f"{folder}/", f"{ref}:")
+        call.warnings.append(f"the old config cannot be used, so every job counts as new: {first}")
+        return validate(_NO_CONFIG, path)
+
+
+def _jobs(call: Invocation, *sides: tuple[str, Config]) -> Comparison:
+    old, new = (
+        checkout_at(call, folder, config, os.path.normpath(os.path.join(folder, LAUNCHERS)))
+        for folder, config in sides
+    )
+    with progress(call, "planning") as update:
+        return compare(old, new, update)
+
+
+def _print(call: Invocation, jobs: Comparison | None, changes: list[Change]) -> None:
+    """Real jobs come first."""
+    form, is_whole = call.arguments.format, call.arguments.has("--verbose")
+    if form == "json":
+        call.print_json(
+            {**(diff_jobs.as_json(jobs) if jobs else {}), "changes": [one._asdict() for one in changes]}
+        )
+        return
+    lines = (
+        list((diff_jobs.as_markdown if form == "markdown" else diff_jobs.as_text)(jobs, is_whole))
+        if jobs
+        else []
+    )
+    *answers, total = diff_answers.as_text(changes)
+    if form == "text" and (changes or not jobs):
+        lines += ["", f"{_ANY_JOB}:"] if jobs else []
+        lines += [*(line if line.startswith(" ") else paint(call, line, "title") for line in answers), total]
+    elif changes or not jobs:
+        shown = answers if is_whole else answers[:_MAX_MARKDOWN_LINES]
+        shown += ["..."] if len(shown) < len(answers) else []
+        # An indented block is code, whatever it holds.
+        lines += ["", f"<details><summary>{_ANY_JOB}: {total}</summary>", ""]
+        lines += [*(f"    {line}" for line in shown), "", "</details>"]
+    call.print("\n".join(lines))

@@ -17,7 +17,7 @@ from runner_resolver.launch.plan import HIDDEN, Plan
 from runner_resolver.launch.questions import has_scripts
 from runner_resolver.launch.sweep import SweepJob
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
-from runner_resolver.srt.tree import RecipeTree
+from runner_resolver.srt.tree import RecipeTree, recipe_directory
 
 # What every job has on a real runner. A check does not depend on who runs it, or where.
 _RUNNER = {
@@ -84,6 +84,10 @@ class Checkout:
         return {**_RUNNER, "GITHUB_WORKSPACE": _WORKSPACE, **job.variables}
 
     def portable(self, text: str) -> str:
+        """Take out of a plan's text where this checkout happens to be."""
+        recipes = self.recipes.directory
+        if text.startswith(f"{recipes}/"):
+            text = recipe_directory(self.config, "$GITHUB_WORKSPACE") + text.removeprefix(recipes)
         return text.replace(self.seen_as, "$GITHUB_WORKSPACE") if self.seen_as else text
 
     def _plan(self, job: SweepJob) -> Plan | None:

@@ -1,56 +1,19 @@
-"""`diff` of two checkouts: the real jobs that launch differently, and then the answers for any job."""
+"""How `diff` shows the real jobs that launch differently."""
 
 from __future__ import annotations
 
-import os
-import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from runner_resolver import git
-from runner_resolver.cli.checkouts import CONFIG, LAUNCHERS, checkout_at
-from runner_resolver.cli.invocation import Invocation
-from runner_resolver.cli.terminal import count, markdown_code, markdown_text, progress
-from runner_resolver.config.validate import validate
-from runner_resolver.errors import InvalidConfig, UsageError, printable
-from runner_resolver.files import may_exist
-from runner_resolver.launch.checkout import Checkout
-from runner_resolver.reports.job_diff import Comparison, Group, compare
+from runner_resolver.cli.checkouts import LAUNCHERS
+from runner_resolver.cli.terminal import count, markdown_code, markdown_text
+from runner_resolver.errors import printable
+from runner_resolver.reports.job_diff import Comparison, Group
 from runner_resolver.reports.plan_changes import Difference
 
 # What is shown of a long list, unless --verbose asks for all.
 _MAX_GROUPS, _MAX_DIFFERENCES, _MAX_CONFIGS, _MAX_VALUE = 60, 12, 3, 300
-_NO_CONFIG = b"labels:\n  none:\n    - none\n"
-
-
-def at_revision(call: Invocation, workspace: str, ref: str) -> tuple[Checkout, Checkout, Comparison]:
-    with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
-        return of_folders(call, git.export(workspace, ref, scratch), workspace, f"{ref}:")
-
-
-def of_folders(
-    call: Invocation, old_folder: str, new_folder: str, old_name: str | None = None
-) -> tuple[Checkout, Checkout, Comparison]:
-    new_path, old_path = (os.path.normpath(os.path.join(one, CONFIG)) for one in (new_folder, old_folder))
-    if not may_exist(new_path):
-        raise UsageError(f"{new_folder!r} is no checkout: it has no {CONFIG}")
-    new_config = call.named_config(new_path)
-    try:
-        old_config = call.named_config(old_path)
-    except InvalidConfig as error:
-        if old_name is None:
-            raise
-        # A pull request that adds the config, or mends it, must not fail for what it replaces.
-        first = str(error).split("\n")[0].replace(f"{old_folder}/", old_name)
-        call.warnings.append(f"the old config cannot be used, so every job counts as new: {first}")
-        old_config = validate(_NO_CONFIG, old_path)
-    old, new = (
-        checkout_at(call, folder, config, os.path.normpath(os.path.join(folder, LAUNCHERS)))
-        for folder, config in ((old_folder, old_config), (new_folder, new_config))
-    )
-    with progress(call, "planning") as update:
-        return old, new, compare(old, new, update)
 
 
 def as_json(comparison: Comparison) -> dict[str, Any]:
@@ -137,10 +100,10 @@ def _title(group: Group, is_whole: bool) -> str:
     return f"{count(len(group.jobs), kind)} of {', '.join(named)}{others} on {where}"
 
 
-def _line(difference: Difference, form: Any, is_whole: bool) -> str:
+def _line(difference: Difference, form: Callable[[str], str], is_whole: bool) -> str:
     def shown(value: str | None) -> str:
         is_cut = value and len(value) > _MAX_VALUE and not is_whole
-        return "(none)" if value is None else str(form(f"{value[:_MAX_VALUE]}..." if is_cut else value))
+        return "(none)" if value is None else form(f"{value[:_MAX_VALUE]}..." if is_cut else value)
 
     name = difference.name if form is str else markdown_text(difference.name)
     return f"{name} {shown(difference.old)} -> {shown(difference.new)}"

@@ -1,0 +1,172 @@
+"""`diff` of two checkouts."""
+
+import shutil
+
+import pytest
+
+from tests.support.checkouts import (
+    SINGLE_SCRIPT,
+    checkout,
+    commit_all,
+    git,
+    multi_node,
+    replace,
+    rows,
+    single_node,
+)
+from tests.support.program import resolver, write
+from tests.support.recipes import IN_WORKSPACE, save
+
+B300, H200 = "runners/launch_b300-nv.sh", "runners/launch_h200-cw.sh"
+CONFIG, MASTER, RECIPE = "configs/runners.yaml", "configs/toy-master.yaml", f"{IN_WORKSPACE}/toy.yaml"
+REF = "c180328b98c3793ca84a1e24a030f90545eb7d5d"
+MANY, ONE = "2 jobs of many on b300-nv:", "2 jobs of one on h200-cw:"
+
+
+@pytest.fixture
+def pair(tmp_path):
+    return checkout(tmp_path / "old"), checkout(tmp_path / "new one")
+
+
+def shown(pair, *flags):
+    """Return the lines about real jobs, without the count at their end."""
+    outcome = resolver("diff", *pair, *flags)
+    assert outcome.status == 1, outcome
+    return outcome.out.partition(" differently.\n")[0].splitlines()[:-1]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "lines"),
+    [
+        (B300, REF, "v1.0.53", [f"{MANY} srt-slurm {REF} -> v1.0.53"]),
+        (
+            B300,
+            "srt::run b300",
+            "srt::option --x\nsrt::run b300",
+            [f"{MANY} step srtctl apply (none) -> --x"],
+        ),
+        (B300, "srt::run b300", "srt::edit --set a.b=1\nsrt::run b300", [f"{MANY} recipe's a.b (none) -> 1"]),
+        (B300, "srt::run b300", "export A=b\nsrt::run b300", [f"{MANY} variable A (none) -> b"]),
+        (
+            B300,
+            "srt::run b300",
+            "! job::is_eval_only || srt::venv -x\nsrt::run b300",
+            ["1 eval job of many on b300-nv: step uv venv (none) -> -x"],
+        ),
+        (H200, "--container-mount-home", "--other", [f"{ONE} step srun --container-mount-home -> --other"]),
+        (H200, "single::allocate", "common::die closed", [f"{ONE} launch starts -> refused: closed"]),
+        (
+            CONFIG,
+            "partition: h200",
+            "partition: h200-new",
+            [
+                f"{ONE}",
+                "  partition h200 -> h200-new",
+                "  step salloc --partition=h200 -> --partition=h200-new",
+            ],
+        ),
+        (CONFIG, "/scratch/models  # Read", "/nvme/models  # Read", None),
+        (
+            RECIPE,
+            "max_attempts: 360",
+            "max_attempts: '360'",
+            [f'{MANY} recipe\'s health_check.max_attempts 360 -> "360"'],
+        ),
+        (MASTER, "tp: 8", "tp: 4", None),
+    ],
+)
+def test_a_change_is_told_once_with_the_jobs_that_see_it(pair, file, old, new, lines):
+    replace(pair[1] / file, old, new)
+    found = shown(pair)
+    assert found == lines if lines else len(found) > 1 and found[0] in (MANY, ONE)
+
+
+def test_what_follows_from_a_new_image_is_not_told_again(pair):
+    replace(pair[1] / MASTER, "lmsysorg/sglang:v1", "lmsysorg/sglang:v2")
+    lines = shown(pair)
+    assert (
+        lines[0] == "4 jobs of one, many on b300-nv, h200-cw: image lmsysorg/sglang:v1 -> lmsysorg/sglang:v2"
+    )
+    assert [line.split(": ")[1].split(" /")[0] for line in lines[1:]] == ["file of image"] * 2
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "note"),
+    [
+        (B300, "# B300", "# The B300", "These launchers changed, but not for any job"),
+        (RECIPE, "name: toy", "name: other  # The launch replaces it.", ""),
+        (CONFIG, "# Every fact", "# Each fact", ""),
+        ("runners/lib/slurm.sh", "# Allocating", "# On allocating", "which no plan looks into: lib/slurm.sh"),
+    ],
+)
+def test_an_edit_that_changes_no_launch_says_so(pair, file, old, new, note):
+    replace(pair[1] / file, old, new)
+    outcome = resolver("diff", *pair)
+    assert outcome.status == 0
+    assert outcome.out.startswith("None of the 4 jobs of the master files launches differently.\n")
+    assert note in outcome.out
+
+
+def test_a_removed_script_and_a_file_that_a_launcher_reads(pair):
+    for folder, version in zip(pair, ("v1.0.1", "v1.0.2")):
+        replace(folder / B300, REF, '"$(< configs/srt.version)"')
+        write(folder / "configs/srt.version", version)
+    assert shown(pair) == [f"{MANY} srt-slurm v1.0.1 -> v1.0.2"]
+    (pair[1] / SINGLE_SCRIPT).rename(pair[1] / "benchmarks/other.sh")
+    assert f"{ONE} launch starts -> refused: benchmark script does not exist: {SINGLE_SCRIPT}" in shown(pair)
+
+
+def test_rows_are_paired_by_what_they_are_not_by_their_place(pair):
+    for folder, sizes in zip(pair, ([2, 4, 8], [1, 2, 8])):
+        save(folder / MASTER, {"one": single_node(scenarios=rows(*({"tp": tp} for tp in sizes)))})
+    outcome = resolver("diff", *pair, "--format=json").json
+    assert (outcome["jobs_compared"], outcome["jobs_changed"]) == (6, 2)
+    assert {"name": "job's TP", "old": "4", "new": "1"} in outcome["jobs"][0]["changes"]
+    save(pair[1] / MASTER, {"many": multi_node("recipes/toy.yaml")})
+    assert shown(pair) == [
+        "6 jobs of one on h200-cw: launch in the sweep -> (none)",
+        f"{MANY} launch (none) -> starts",
+    ]
+
+
+def test_an_old_launcher_is_never_run_but_its_change_is_told(pair, tmp_path):
+    write(pair[0] / H200, f"touch {tmp_path}/ran\n")
+    assert shown(pair) == [f"{ONE} launch not planned -> starts"]
+    write(pair[1] / H200, f"touch {tmp_path}/ran # Edited.\n")
+    assert "text of launch_h200-cw.sh, to unknown effect" in shown(pair)[0]
+    assert "For 2 jobs only the config was compared" in resolver("diff", *pair).out
+    assert not (tmp_path / "ran").exists()
+
+
+def test_since_a_revision_real_jobs_come_first_and_git_is_left_alone(pair, monkeypatch):
+    folder = pair[0]
+    commit_all(folder.parent)  # The checkout is a folder of its repository.
+    replace(folder / CONFIG, "/scratch/models  # Read", "/nvme/models  # Read")
+    monkeypatch.chdir(folder)
+    status = git(folder, "status", "--short")
+    real, others = resolver("diff", "--since=HEAD").out.split("2 of 4 jobs launch differently.\n")
+    assert "checkpoint /scratch/models/DeepSeek-V4-Pro -> /nvme/models/DeepSeek-V4-Pro" in real
+    assert "b300-nv: model, for " in others
+    assert git(folder, "status", "--short") == status
+    resolver("diff", "--since=nothing").refused("is no revision", status=2)
+
+
+def test_since_a_revision_without_a_config_every_job_is_new(pair):
+    folder = pair[0]
+    shutil.move(folder / CONFIG, folder.parent)
+    commit_all(folder)
+    shutil.move(folder.parent / "runners.yaml", folder / CONFIG)
+    outcome = resolver("diff", "--since=HEAD", "--workspace", folder)
+    assert "launch (none) -> starts" in outcome.out
+    assert "HEAD:configs/runners.yaml" in outcome.err
+
+
+def test_in_markdown_a_value_stays_text(pair):
+    replace(pair[1] / B300, REF, "'`a` <b>@c'")
+    assert resolver("diff", *pair, "--format=markdown").out.splitlines()[:5] == [
+        "### 2 of 4 jobs launch differently",
+        "",
+        "**2 jobs of many on b300-nv**",
+        "",
+        f"- srt-slurm `{REF}` -> `` `a` <b>@c ``",
+    ]
