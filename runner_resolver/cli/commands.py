@@ -180,6 +180,15 @@ _ALL = (
         takes_job=False,
     ),
     Command(
+        "launch report",
+        "launch_report.report",
+        "what a job ran, and why it failed",
+        "LOGS",
+        operands="LOGS",
+        formats="text json markdown github",
+        takes_job=False,
+    ),
+    Command(
         "validate",
         "validate.validate",
         "all errors of a config",
