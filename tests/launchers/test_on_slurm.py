@@ -18,7 +18,7 @@ from tests.support.machine import BASH, PYTHON, wait_until
 from tests.support.program import execute, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
 from tests.support.replay import launcher
-from tests.support.slurm import on_slurm
+from tests.support.slurm import on_slurm, require_containers
 
 pytestmark = on_slurm
 TOKEN = "hf_not_for_logs"
@@ -47,9 +47,15 @@ class Site:
         }
 
     def single(self, body, runner="h200-cw_00"):
+        """Make `body` the benchmark script. It runs inside the image, and sees only what is mounted."""
+        require_containers()
         hardware = runner.partition("-")[0]
         write(self.workspace / f"benchmarks/single_node/fixed_seq_len/dsr1_fp8_{hardware}.sh", body)
         self.env |= {**SINGLE, "RUNNER_NAME": runner}
+        # The site provides these, and pyxis refuses to mount what does not exist.
+        paths = execute(self.sandbox.archive, "paths", "--format=json", env=self.env).json
+        for name in paths.keys() & {"HF_CACHE_DIR", "AIPERF_CACHE_DIR"}:
+            Path(paths[name]).mkdir(parents=True, exist_ok=True)
 
     def power_job(self, body, branch="main", pin=None):
         """Make a local repository the producer, and `body` what its job runs."""
@@ -104,6 +110,11 @@ class Site:
         wait_until(lambda: not self.slurm.ask("squeue", "-h", "-n", self.env["RUNNER_NAME"]), 20)
         return True
 
+    def seen(self):
+        """The variables of a job that ran `env > seen.env`."""
+        lines = (self.workspace / "seen.env").read_text().splitlines()
+        return dict(line.split("=", 1) for line in lines if "=" in line)
+
     def bundled(self):
         with tarfile.open(self.workspace / "multinode_server_logs.tar.gz") as bundle:
             return {name.removeprefix("./") for name in bundle.getnames()}
@@ -123,26 +134,43 @@ def site(sandbox, slurm):
     slurm.drain_queue()
 
 
-def test_a_single_node_job_gets_its_gpus_image_and_mounts(site):
-    site.single("env > seen.env")
+def test_a_single_node_job_runs_in_its_image_with_its_gpus_mounts_and_variables(site):
+    site.single(
+        'env > seen.env; cp /origin .; echo hub > "$HF_HUB_CACHE/a"; echo aiperf > /aiperf_mmap_cache/b\n'
+        '[[ -e $STANDIN ]] && touch saw-the-host; echo "{}" > "$RESULT_FILENAME.json"'
+    )
 
     outcome = site.run()
 
     assert outcome.status == 0, outcome.err
-    lines = (site.workspace / "seen.env").read_text().splitlines()
-    seen = dict(line.split("=", 1) for line in lines if "=" in line)
+    seen = site.seen()
     assert (seen["CUDA_VISIBLE_DEVICES"], seen["SLURM_JOB_PARTITION"]) == ("0,1,2,3", "h200")
-    assert (seen["PORT"], seen["HF_TOKEN"]) == ("8888", TOKEN)
-    assert site.sandbox.restored(seen["PYXIS_container_mounts"]).split(",") == [
-        "/ws:/workspace",
-        "/mnt/vast/gharunner/hf-hub-cache:/mnt/hf_hub_cache/",
-        "/mnt/vast/gharunner/ai-perf-cache:/aiperf_mmap_cache",
-    ]
-    assert execute("unsquashfs", "-l", seen["PYXIS_container_image"], env=site.env).status == 0
+    assert (seen["PWD"], seen["PORT"], seen["HF_TOKEN"]) == ("/workspace", "8888", TOKEN)
+    assert site.sandbox.at("/mnt/vast/gharunner/hf-hub-cache/a").read_text() == "hub\n"
+    assert site.sandbox.at("/mnt/vast/gharunner/ai-perf-cache/b").read_text() == "aiperf\n"
+    assert not (site.workspace / "saw-the-host").exists()
+    assert (site.workspace / "origin").read_text().startswith("docker://nvcr.io#org/engine:1 ")
     assert (
         site.state / "imports"
     ).read_text() == f"{seen['SLURMD_NODENAME']} docker://nvcr.io#org/engine:1\n"
     assert site.queue_empties()
+
+
+def test_the_pyxis_stand_in_prefers_the_images_variables_as_pyxis_does(site):
+    write(site.state / "image.env", "PORT=80\n")
+    site.single('echo "{}" > "$RESULT_FILENAME.json"')
+    assert site.run().status == 0
+    [image] = site.sandbox.root.rglob("*.sqsh")
+
+    def port(*options):
+        srun = ["srun", "--partition=h200", f"--container-image={image}", "--export=ALL,PORT=1", *options]
+        return execute(*srun, "bash", "-c", "echo $PORT", env=site.env)
+
+    assert port().out == "80\n"
+    assert port("--container-env=OTHER,PORT").out == "1\n"
+    assert "cannot mount /absent" in port("--container-mounts=/absent:/a").err
+    with site.slurm.pyxis("old"):
+        assert "unrecognized option" in port("--container-env=PORT").err
 
 
 def test_a_failing_single_node_job_gives_its_status_and_frees_the_node(site):
@@ -152,11 +180,7 @@ def test_a_failing_single_node_job_gives_its_status_and_frees_the_node(site):
 
 
 def test_a_workspace_sent_by_sbcast_brings_its_results_back_after_a_failure(site):
-    # pyxis is a stand-in, so the script goes to the folder that would be mounted.
-    body = (
-        'cd "${PYXIS_container_mounts%%:*}"; mkdir results; cp input results/a; touch b.json scratch; exit 4'
-    )
-    site.single(body, "mi300x-amds_00")
+    site.single("mkdir results; cp input results/a; touch b.json scratch; exit 4", "mi300x-amds_00")
     write(site.workspace / "input", "sent")
 
     outcome = site.run()
@@ -187,9 +211,8 @@ def test_the_end_of_a_workflow_step_cancels_the_allocation(site):
 
 
 def test_a_signal_brings_back_what_a_sent_workspace_holds(site):
-    body = 'cd "${PYXIS_container_mounts%%:*}"; touch server.log "$STANDIN/started"; sleep 300'
-    site.single(body, "mi300x-amds_00")
-    assert site.interrupt((site.state / "started").exists, signal.SIGTERM) == 143
+    site.single("touch server.log /root/started; sleep 300", "mi300x-amds_00")
+    assert site.interrupt(site.sandbox.at("/home/ci/started").exists, signal.SIGTERM) == 143
     assert (site.workspace / "server.log").exists()
     assert site.queue_empties()
 

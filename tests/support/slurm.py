@@ -6,12 +6,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.support.machine import SYSTEM_PATH, compile_library, wait_until
+from tests.support.machine import SYSTEM_PATH, compile_library, missing, require, wait_until
 from tests.support.program import execute, write
 
 on_slurm = pytest.mark.xdist_group("slurm")
@@ -25,6 +25,13 @@ def free_ports(count):
         for one in sockets:
             one.bind(("127.0.0.1", 0))
         return [one.getsockname()[1] for one in sockets]
+
+
+def require_containers():
+    """What the stand-ins for enroot and pyxis need to start a task inside an image."""
+    require("bash-static", "busybox", "unshare")
+    if execute("unshare", "--map-root-user", "--mount", "true", env={"PATH": SYSTEM_PATH}).status:
+        missing("this machine does not allow user namespaces")
 
 
 class Slurm:
@@ -66,6 +73,15 @@ class Slurm:
             lambda: self.ask("sinfo", "-h", "-t", "idle", "-p", PARTITIONS[0], "-o", "%D %t") == "3 idle"
         )
 
+    @contextmanager
+    def pyxis(self, release):
+        """For a while, have an "old" pyxis, without --container-env, or with None no pyxis at all."""
+        self._plug_in(release)
+        try:
+            yield
+        finally:
+            self._plug_in("")
+
     def drain_queue(self):
         self.ask("scancel", "--user", self.env["USER"])
         wait_until(lambda: not self.ask("squeue", "-h"))
@@ -89,12 +105,16 @@ class Slurm:
             env = {**self.env, "PATH": SYSTEM_PATH}
             self._daemons.append(subprocess.Popen(command, env=env, cwd=self.folder, stdout=log, stderr=log))
 
+    def _plug_in(self, release):
+        line = "" if release is None else f"required {self.plugin} {self.folder} {release}\n"
+        write(self.folder / "plugstack.conf", line)
+
     def _configure(self):
         folder, user = self.folder, self.env["USER"]
-        for name in ("state", "dev", *(f"spool/{node}" for node in NODES)):
+        for name in ("state", "rootfs", "dev/dri", *(f"spool/{node}" for node in NODES)):
             (folder / name).mkdir(parents=True)
-        for index in range(8):
-            (folder / f"dev/gpu{index}").symlink_to(os.devnull)
+        for name in ("kfd", *(f"gpu{index}" for index in range(8))):
+            (folder / "dev" / name).symlink_to(os.devnull)
         controller, *ports = free_ports(1 + len(NODES))
         settings = f"""
             ClusterName=test SlurmctldHost=localhost(127.0.0.1) SlurmctldPort={controller}
@@ -118,4 +138,4 @@ class Slurm:
         settings += [f"PartitionName={name} Nodes={','.join(NODES)} MaxTime=INFINITE" for name in PARTITIONS]
         write(folder / "slurm.conf", "\n".join(settings) + "\n")
         write(folder / "gres.conf", f"NodeName=n[1-3] Name=gpu Type=h200 File={folder}/dev/gpu[0-7]\n")
-        write(folder / "plugstack.conf", f"required {self.plugin}\n")
+        self._plug_in("")
