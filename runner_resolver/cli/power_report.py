@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.terminal import markdown_table, markdown_text, paint, progress, text_table
@@ -23,6 +24,26 @@ _COLUMNS = {
     "J/query": "joules_per_successful_query",
     "J/output token": "joules_per_output_token",
 }
+
+
+class Checked(NamedTuple):
+    """One run of the report, in both of its forms. `verdict` is "valid", "invalid" or "not checked"."""
+
+    verdict: str
+    text: str
+    markdown: str
+
+
+def check(call: Invocation, directory: str, producer: str | None, may_be_agentic: bool) -> Checked:
+    """For a launch, which needs the verdict, its log and its step summary from one reading of the samples."""
+    logs = Logs(directory)
+    if may_be_agentic and is_agentic(logs):
+        return Checked("not checked", _NOT_CHECKED, _NOT_CHECKED)
+    artifact = read_artifact(logs, producer, lambda done, total: None)
+    results = evaluate(logs, artifact)
+    verdict = "INVALID" if any(result.reasons for result in results) else "valid"
+    text = f"power: {verdict}\n{_text(call, artifact, results)}"
+    return Checked(verdict.lower(), text, _markdown(verdict, artifact, results))
 
 
 def report(call: Invocation) -> int:
