@@ -1,0 +1,62 @@
+"""The lines around a place in a log, and the time at which they were written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+_BEFORE, _AFTER = 4, 3
+_WIDTH = 300
+# How far to look to each side. A traceback lies between an error and the last line that has a time.
+_REACH = 1 << 16
+_BLOCK = 1 << 20
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# Month, day and time: "2026-03-07T09:33:41", "03-07 09:33:41", "03/07/2026-09:33:41" and "E0307 09:33:41".
+_TIME = re.compile(rb"(?:(\d\d)[-/](\d\d)(?:/\d{4})?[-T ]|\b[IWEF](\d\d?)(\d\d) )(\d\d):(\d\d):(\d\d)")
+
+
+class Excerpt(NamedTuple):
+    """`lines` maps numbers to text, and `line` is the number of the one that matters."""
+
+    file: str
+    line: int
+    lines: dict[int, str]
+
+
+def time_at(path: str, offset: int) -> tuple[int, ...] | None:
+    """Return the time on that line or the nearest above. It has no year, which many logs leave out."""
+    before, after = _around(path, offset)
+    for line in reversed((before + after.partition(b"\n")[0]).splitlines()):
+        if match := _TIME.search(line):
+            return tuple(int(part) for part in match.groups() if part)
+    return None
+
+
+def excerpt(path: str, offset: int, hide: Callable[[str], str]) -> Excerpt:
+    """`hide` takes secrets out, before a line is shortened and only a part of one would be left."""
+    before, after = (
+        hide(_COLOUR.sub("", part.decode("utf-8", "replace"))).split("\n") for part in _around(path, offset)
+    )
+    # A progress bar redraws itself after a carriage return, so one line can hold thousands of drawings.
+    start, rest = before.pop().rpartition("\r")[2], after.pop(0).partition("\r")[0]
+    if len(start) > _WIDTH // 2:
+        start = f"...{start[-_WIDTH // 2 :]}"
+    if after and not after[-1]:
+        after.pop()
+    above = before[-_BEFORE:]
+    number = _line_number(path, offset)
+    texts = [line.rstrip("\r").rpartition("\r")[2] for line in (*above, start + rest, *after[:_AFTER])]
+    shown = [text if len(text) <= _WIDTH else f"{text[:_WIDTH]}..." for text in texts]
+    return Excerpt(path, number, dict(enumerate(shown, number - len(above))))
+
+
+def _around(path: str, offset: int) -> tuple[bytes, bytes]:
+    with open(path, "rb") as file:
+        start = file.seek(max(offset - _REACH, 0))
+        return file.read(offset - start), file.read(_REACH)
+
+
+def _line_number(path: str, offset: int) -> int:
+    with open(path, "rb") as file:
+        return 1 + sum(file.read(min(_BLOCK, offset - at)).count(b"\n") for at in range(0, offset, _BLOCK))

@@ -1,0 +1,273 @@
+"""`launch report`: the cause that it names, and how it shows it."""
+
+import json
+import os
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runner_resolver.reports.causes import CAUSES
+from tests.support import logs as samples
+from tests.support.artifacts import write_flat_artifact
+from tests.support.fleet import PIN
+from tests.support.logs import GPU_MEMORY, PORT, SERVING, TIME_LIMIT, UNHEALTHY, WATCHDOG
+from tests.support.program import resolver, write
+
+FAILED = {"ok": True, "kind": "srt-slurm", "status": 1, "failure": {"stage": "run", "message": "it failed"}}
+
+
+class Job:
+    def __init__(self, workspace):
+        self.logs = workspace / "LOGS"
+        self.record()
+
+    def record(self, state="FAILED", **fields):
+        write(
+            self.logs / "launch.json", json.dumps({**FAILED, "job": {"id": "77", "state": state}, **fields})
+        )
+
+    def log(self, name, *lines):
+        return write(self.logs / name, "".join(f"{line}\n" for line in lines))
+
+    def report(self, *options, **env):
+        outcome = resolver("launch", "report", self.logs, *options, env=env)
+        assert outcome.status == 0, outcome.err
+        return outcome
+
+    def json(self):
+        return self.report("--format=json").json
+
+    def cause(self):
+        found = self.json()["cause"]
+        return found["name"], found["file"] and os.path.relpath(found["file"], self.logs), found["line"]
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job(tmp_path)
+
+
+def at(time, line):
+    return f"[2026-03-07 {time} TP3] {line}"
+
+
+@pytest.mark.parametrize("name", samples.FAILURES)
+def test_each_cause_is_found_among_lines_that_only_look_like_one(job, name):
+    for line in samples.FAILURES[name]:
+        job.log("n1_decode_w0.out", *samples.LOOK_ALIKES, line, "the end")
+        assert job.cause() == (name, "n1_decode_w0.out", len(samples.LOOK_ALIKES) + 1), line
+
+
+def test_every_cause_has_a_sample():
+    assert {cause.name for cause in CAUSES if cause.signs} == {*samples.FAILURES, "unknown"}
+
+
+def test_lines_that_only_look_like_a_cause_give_unknown(job):
+    job.log("a.log", *samples.LOOK_ALIKES)
+    write(job.logs / "results/answers.json", json.dumps([GPU_MEMORY]))
+    job.log("attempt-1/a.log", GPU_MEMORY)
+    assert job.cause() == ("unknown", None, None)
+    assert job.json()["also_seen"] == []
+
+
+@pytest.mark.parametrize(
+    ("state", "name", "retry"),
+    [
+        ("NODE_FAIL", "node-failure", "yes"),
+        ("TIMEOUT", "time-limit", "no"),
+        ("PREEMPTED", "preempted", "yes"),
+        ("OUT_OF_MEMORY", "host-memory", "no"),
+        ("CANCELLED by 1001", "cancelled", "yes"),
+    ],
+)
+def test_slurms_verdict_goes_before_the_errors_that_it_brings_about(job, state, name, retry):
+    job.record(state)
+    job.log("a.log", WATCHDOG, UNHEALTHY)
+    found = job.json()
+    assert (found["cause"]["name"], found["cause"]["retry"]) == (name, retry)
+    assert [other["name"] for other in found["also_seen"]] == ["fabric", "health-timeout"]
+
+
+@pytest.mark.parametrize(
+    ("first", "echo", "name"),
+    [
+        # Clocks differ, and an echo cannot be the cause of these whatever they say.
+        (at("09:00:05", GPU_MEMORY), at("09:00:01", WATCHDOG), "gpu-memory"),
+        (PORT, at("09:30:00", UNHEALTHY), "port-in-use"),
+        (at("09:00:00", GPU_MEMORY), TIME_LIMIT, "gpu-memory"),
+        (f"ERROR 03-07 09:00:01 [core.py:1] {PORT}", at("09:00:02", GPU_MEMORY), "port-in-use"),
+        (f"[03/07/2026-09:00:01] [E] {GPU_MEMORY}", f"E0307 09:00:02.1 8 a.cc:1] {PORT}", "gpu-memory"),
+        (at("09:00:01", GPU_MEMORY), at("09:00:02", GPU_MEMORY), "gpu-memory"),
+        (at("09:00:01", WATCHDOG), at("09:00:02", "RuntimeError: a request failed"), "fabric"),
+        (at("09:00:01", UNHEALTHY), at("09:00:02", WATCHDOG), "health-timeout"),
+        (WATCHDOG, UNHEALTHY, "fabric"),
+        (at("09:00:01", "AssertionError: odd shape"), at("09:00:01", WATCHDOG), "unknown"),
+        ("ModuleNotFoundError: No module named 'deep_ep'", at("09:30:00", UNHEALTHY), "unknown"),
+    ],
+)
+@pytest.mark.parametrize("names", [("a.out", "b.out"), ("b.out", "a.out")])
+def test_the_first_cause_goes_before_its_echoes_on_other_ranks(job, first, echo, name, names):
+    job.log(names[1], echo)
+    job.log(names[0], first)
+    assert job.cause() == (name, names[0], 1)
+
+
+def test_an_exception_is_dated_by_the_start_of_its_traceback(job):
+    job.log("a.out", at("09:00:09", PORT))
+    job.log("b.out", at("09:00:01", "Scheduler hit an exception"), *['  File "a.py"'] * 50, GPU_MEMORY)
+    assert job.cause() == ("gpu-memory", "b.out", 52)
+
+
+@pytest.mark.parametrize("repeats", [1, 1000])
+def test_what_a_server_survived_is_not_blamed(job, repeats):
+    job.log("a.out", *[PORT] * repeats, SERVING)
+    assert job.cause()[0] == "unknown"
+    assert [other["name"] for other in job.json()["also_seen"]] == ["port-in-use"]
+    job.log("a.out", *[PORT] * repeats, SERVING, PORT)
+    assert job.cause() == ("port-in-use", "a.out", repeats + 2)
+
+
+def test_a_flood_of_echoes_hides_no_cause(job):
+    job.log("a.out", *[WATCHDOG] * 30_000, GPU_MEMORY, *[WATCHDOG] * 30_000)
+    assert job.cause() == ("gpu-memory", "a.out", 30_001)
+
+
+@pytest.mark.parametrize("name", ["server.log", "results/server.log"])
+def test_a_single_node_jobs_logs_lie_beside_the_record(job, name):
+    job.log(f"../{name}", GPU_MEMORY)
+    assert job.cause()[0] == "unknown"
+    job.record(kind="pyxis")
+    assert job.cause() == ("gpu-memory", f"../{name}", 1)
+
+
+def test_a_job_that_succeeded_or_never_started_is_not_diagnosed_from_logs(job):
+    job.log("a.out", GPU_MEMORY)
+    job.record("COMPLETED", status=0, failure=None)
+    assert (job.json()["outcome"], job.json()["cause"]) == ("succeeded", None)
+    assert "::error" not in job.report(GITHUB_ACTIONS="true").out
+    job.record(ok=False, findings=[{"severity": "error", "message": "no such model"}])
+    assert job.cause() == ("refused", None, None)
+    assert "no such model" in job.report().out
+
+
+def test_the_lines_around_the_cause_are_readable(job):
+    bar = "".join(f"\rLoading {done}%" for done in range(101))
+    job.log(
+        "a.out", "one", "two", f"\x1b[36mthree\x1b[0m\a{'!' * 400}", bar, "five\r", f"{bar}\r{PORT}", "seven"
+    )
+    assert [(line["line"], line["text"]) for line in job.json()["cause"]["context"]] == [
+        (2, "two"),
+        (3, f"three\a{'!' * 294}..."),
+        (4, "Loading 100%"),
+        (5, "five"),
+        (6, PORT),
+        (7, "seven"),
+    ]
+    assert "three\\x07!" in job.report().out
+
+
+def test_on_github_there_is_one_annotation_and_log_text_stays_text(job, tmp_path):
+    lines = [
+        "::add-mask::a",
+        "x ##[error]b",
+        "```",
+        f"{PORT} 100%0A <img src=x> hf_0123456789",
+        "\r::endgroup::",
+    ]
+    job.log("a,b\n::stop-commands::c.log", *lines)
+    job.record(failure={"stage": "run", "message": "[a](http://b) @all\n::warning::d"})
+    summary = write(tmp_path / "summary", "earlier\n")
+
+    out = job.report(GITHUB_ACTIONS="true", GITHUB_STEP_SUMMARY=summary, HF_TOKEN="hf_0123456789").out
+
+    [command] = [line for line in out.splitlines() if line.lstrip().startswith("::")]
+    assert command.startswith("::error title=launch report::launch: failed in the stage run")
+    assert command.endswith(f"%0A{PORT} 100%250A <img src=x> ***")
+    assert "##[" not in out
+    before, quoted, _ = summary.read_text().split("````")
+    assert before.startswith("earlier\n")
+    assert "&#91;a&#93;(http&#58;//b) &#64;all" in before
+    assert f"> 4 | {PORT} 100%0A <img src=x> ***\n" in quoted
+
+
+def test_the_power_verdict_comes_from_the_record_or_else_from_one_run(job, tmp_path):
+    write_flat_artifact(job.logs)
+    job.record(status=0, power={"producer_commit": PIN})
+    job.report("--format=github", GITHUB_STEP_SUMMARY=tmp_path / "summary")
+    assert (tmp_path / "summary").read_text().count("### Power: valid") == 1
+    job.record(status=0, power={"producer_commit": "0" * 40})
+    assert job.json()["power"] == "invalid"
+    job.record(power={"producer_commit": PIN, "verdict": "invalid"}, failure={"stage": "power"})
+    assert (job.json()["power"], job.cause()[0]) == ("invalid", "power")
+
+
+@pytest.mark.parametrize(
+    ("content", "phrase"),
+    [
+        (None, "there is no such file"),
+        (b'{"status": 1, "jo', "not valid JSON"),
+        (b"\xff\0\xfe", "not valid JSON"),
+        (b"[" * 100_000, "not valid JSON"),
+        (b"[]", "not the record of a launch"),
+        (b'{"status": 0, "record_version": 2}', "its version is 2"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_without_a_usable_record_the_logs_are_still_searched(job, content, phrase):
+    (job.logs / "launch.json").unlink()
+    if content:
+        write(job.logs / "launch.json", content)
+    job.log("a.log", PORT)
+    assert job.cause() == ("port-in-use", "a.log", 1)
+    assert job.json()["outcome"] is None
+    assert phrase in job.report().out
+
+
+def test_damaged_logs_are_searched_as_far_as_they_can_be(job, tmp_path):
+    noise = random.Random(0).randbytes(100_000)
+    write(job.logs / "a.log", noise + bytes(3 << 20) + b"\xff" + PORT.encode())
+    os.mkfifo(job.logs / "fifo.log")
+    (job.logs / "outside.log").symlink_to(write(tmp_path / "private", GPU_MEMORY))
+    (job.logs / "loop").symlink_to(job.logs)
+    write(job.logs / os.fsdecode(b"\xff.log"), WATCHDOG)
+    assert job.cause() == ("port-in-use", "a.log", noise.count(b"\n") + 1)
+    assert job.report().out.count("not searched, since it is no regular file") == 2
+
+
+def test_a_search_that_could_not_run_is_not_taken_for_a_clean_log(job, monkeypatch):
+    job.log("a.log", PORT)
+    monkeypatch.setenv("PATH", "/nowhere")
+    assert job.json()["notes"] == [f"{job.logs}/a.log: not searched: grep: No such file or directory"]
+
+
+def test_a_missing_folder_gives_a_report_and_fails(tmp_path):
+    outcome = resolver("launch", "report", tmp_path / "LOGS")
+    assert outcome.status == 1
+    assert "there are no logs to search" in outcome.out
+    resolver("launch", "report", write(tmp_path / "logs.tar.gz")).refused("unpack its tarball")
+
+
+KEYS = (
+    "ok kind job state id attempts failure stage stages name seconds images identity power findings srt_slurm"
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "power", "a\n\0\ud800"]),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=4)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=60)
+@given(
+    st.dictionaries(st.sampled_from(KEYS.split()), VALUES), st.sampled_from(["text", "markdown", "github"])
+)
+def test_a_record_with_any_values_gives_a_report(tmp_path_factory, fields, form):
+    logs = tmp_path_factory.getbasetemp() / "any-record"
+    write(logs / "launch.json", json.dumps({"status": 1, **fields}))
+    outcome = resolver("launch", "report", logs, "--format", form)
+    assert outcome.status == 0
+    assert "launch: " in outcome.out.splitlines()[0]

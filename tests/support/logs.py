@@ -1,0 +1,119 @@
+"""Lines of logs, written for these tests in the shapes that the real programs print. Model-labelled."""
+
+GPU_MEMORY = (
+    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 3.50 GiB. GPU 5 has 1.02 GiB free."
+)
+WATCHDOG = "[Rank 9] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=71, OpType=ALLGATHER)"
+UNHEALTHY = "[ERROR] Model did not get healthy in 1800 seconds"
+PORT = "OSError: [Errno 98] Address already in use"
+SERVING = "INFO:     Application startup complete."
+_STEP = "slurmstepd: error: *** STEP 77.0 ON n2 CANCELLED AT 2026-03-07T09:40:00"
+TIME_LIMIT = f"{_STEP} DUE TO TIME LIMIT ***"
+
+FAILURES = {
+    "node-failure": [
+        f"{_STEP} DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ***",
+        "srun: error: Node failure on n3",
+    ],
+    "preempted": [f"{_STEP} DUE TO PREEMPTION ***"],
+    "time-limit": [
+        TIME_LIMIT,
+        "salloc: Job 77 has exceeded its time limit and its allocation has been revoked.",
+    ],
+    "gpu-memory": [
+        GPU_MEMORY,
+        "[rank2]: torch.OutOfMemoryError: HIP out of memory. Tried to allocate 896.00 MiB.",
+        "RuntimeError: CUDA error: out of memory",
+        "n1:41:88 [3] alloc.h:120 NCCL WARN Cuda failure 2 'out of memory'",
+        "[TensorRT-LLM][ERROR] CUDA runtime error in ::cudaMalloc(ptr, n): out of memory (buffers.h:90)",
+        "[03/07/2026-09:33:41] [TRT-LLM] [RANK 2] [E] Error loading a layer: CUDA out of memory. Tried",
+        "(EngineCore_DP0 pid=9) ERROR 03-07 09:33:41 [core.py:7] ValueError: No available memory for the "
+        "cache blocks. Try increasing `gpu_memory_utilization`",
+        "ValueError: Free memory on device (12.5/178.4 GiB) on startup is less than desired GPU memory "
+        "utilization (0.9, 160.5 GiB).",
+        "RuntimeError: Not enough memory. Please try to increase --mem-fraction-static.",
+    ],
+    "host-memory": [
+        "slurmstepd: error: Detected 1 oom_kill event in StepId=77.0.",
+        "slurmstepd: error: Detected 2 oom-kill event(s) in step 77.batch cgroup.",
+        "srun: error: n2: tasks 4-7: Out Of Memory",
+        "OSError: [Errno 12] Cannot allocate memory",
+        "RuntimeError: [enforce fail at alloc_cpu.cpp:9] DefaultCPUAllocator: can't allocate memory",
+        "  what():  std::bad_alloc",
+        "MemoryError",
+    ],
+    "disk-full": [
+        "OSError: [Errno 28] No space left on device: '/root/.triton/cache/a'",
+        "tar: lib/libtorch.so: Cannot write: Disk quota exceeded",
+        "docker: failed to register layer: write /lib/a.so: no space left on device.",
+    ],
+    "gpu-fault": ["RuntimeError: CUDA error: uncorrectable ECC error encountered"],
+    "port-in-use": [
+        PORT,
+        "zmq.error.ZMQError: Address already in use (addr='tcp://10.0.0.2:5557')",
+        "torch.distributed.DistNetworkError: The server socket has failed to listen on any local network "
+        "address. port: 29500, useIpv6: false, code: -98, name: EADDRINUSE",
+        "ERROR:    [Errno 98] error while attempting to bind on ('::', 8888): address already in use",
+    ],
+    "hub-refusal": [
+        "huggingface_hub.errors.GatedRepoError: 403 Client Error. (Request ID: Root=1-aa)",
+        "requests.exceptions.HTTPError: 401 Client Error: Unauthorized for url: https://huggingface.co/org/m",
+    ],
+    "hub-unavailable": [
+        "huggingface_hub.errors.HfHubHTTPError: 429 Client Error: Too Many Requests for url: https://hf.co/api",
+        "OSError: We couldn't connect to 'https://huggingface.co' to load the files",
+    ],
+    "registry-refusal": [
+        "[ERROR] URL https://nvcr.io/v2/org/engine/manifests/1 returned error code: 401 Unauthorized",
+        "slurmstepd: error: pyxis:     [ERROR] URL https://ghcr.io/v2/a/manifests/2 returned error code: 404",
+        "docker: Error response from daemon: pull access denied for org/engine, repository does not exist",
+    ],
+    "registry-unavailable": [
+        "[ERROR] URL https://registry-1.docker.io/v2/org/a/manifests/1 returned error code: 429",
+        "docker: Error response from daemon: toomanyrequests: You have reached your pull rate limit.",
+    ],
+    "missing-weights": [
+        "RuntimeError: Cannot find any model weights with `/model`",
+        "huggingface_hub.errors.HFValidationError: Repo id must be in the form 'repo_name' or "
+        "'namespace/repo_name': '/scratch/models/M'.",
+        "  Value error, Invalid repository ID or local directory specified: '/model'.",
+        "OSError: /model does not appear to have a file named config.json.",
+        "FileNotFoundError: No such file or directory: /model/model-00017-of-00163.safetensors",
+        "safetensors_rust.SafetensorError: Error while deserializing header: incomplete metadata",
+    ],
+    "network": ["fatal: unable to access 'https://github.com/a/b.git/': Could not resolve host: github.com"],
+    "slurm-refusal": ["salloc: error: Job submit/allocate failed: Invalid partition name specified"],
+    "fabric": [
+        f"[rank9]:[E307 09:43:41.031 ProcessGroupNCCL.cpp:632] {WATCHDOG}",
+        "RuntimeError: NCCL error: unhandled system error (run with NCCL_DEBUG=INFO for details)",
+        "n1:41:88 [0] net_ib.cc:9 NCCL WARN NET/IB: Got completion from peer 10.0.0.3 with status=12",
+        "E0307 09:33:41.551047 82 worker_pool.cpp:2] A slice failed: transport retry counter exceeded",
+        "nixl._bindings.nixlBackendError: NIXL_ERR_BACKEND",
+    ],
+    "health-timeout": [UNHEALTHY, "RuntimeError: Server did not become healthy"],
+}
+
+LOOK_ALIKES = [
+    "WARNING - autotuner.py:13 - [Autotuner]: CUDA out of memory, falling back to default tactic",
+    "[03/07/2026-09:33:41] [TRT-LLM] [RANK 0] [W] CUDA out of memory in a warm-up of 16384 tokens",
+    "[rank1]:[W307 09:33:41.2 socket.cpp:4] [c10d] The server socket could not bind: Address already in use",
+    "INFO 03-07 09:33:41 [utils.py:6] Port 8001 is already in use, trying port 8002",
+    "\x1b[33m WARN\x1b[0m dynamo_runtime: Health check failed after 3 attempts",
+    "[2026-03-07 09:33:41 TP0] KV cache pool is full. Retract requests. #retracted_reqs: 4",
+    "[2026-03-07 09:33:41 TP0] Decode out of memory happened. #retracted_reqs: 2, #new_token_ratio: 0.1",
+    "[2026-03-07 09:33:41] Ignore import error when loading a model: ModuleNotFoundError: no module 'x'",
+    "ERROR 03-07 09:33:41 [repo_utils.py:4] Error retrieving safetensors: Repo id must be in the form 'a/b'",
+    "HTTP Error 429 thrown while requesting HEAD https://huggingface.co/org/m. Retrying in 2s [Retry 1/5].",
+    "requests.exceptions.HTTPError: 429 Client Error: Too Many Requests for url: http://localhost:8888/v1",
+    "n1:41:41 [0] NCCL INFO NCCL_ASYNC_ERROR_HANDLING set by environment to 1",
+    "n1:41:41 [0] ibvwrap.cc:9 NCCL WARN Failed to open libibverbs.so[.1]",
+    "server_args=ServerArgs(watchdog_timeout=300, dist_timeout=None, preemption_mode=None)",
+    "WARNING 03-07 09:33:41 [scheduler.py:1] Sequence group 7 is preempted by PreemptionMode.RECOMPUTE",
+    "Model is not ready, waiting for 4 prefills and 1 decodes to spin up.",
+    "curl: (7) Failed to connect to 0.0.0.0 port 8888 after 0 ms: Connection refused",
+    "+ grep -q 'No space left on device' server.log",
+    '    raise ValueError("No available memory for the cache blocks. "',
+    "    except torch.OutOfMemoryError:",
+    "RuntimeError: [gloo/transport/tcp/pair.cc:5] Connection closed by peer [10.0.0.3]:4410",
+    f"{_STEP} ***",
+]
