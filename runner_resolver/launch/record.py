@@ -158,8 +158,8 @@ def read(folder: str) -> Stored:
         record = Stored(json.loads(read_bytes(path)))
     except (ValueError, RecursionError) as error:
         raise InvalidFile(path, f"not valid JSON: {error}") from None
-    if "status" not in record.data:
-        raise InvalidFile(path, "not the record of a launch")
+    if record.data.get("status", "") is not None and record.get(int, "status") is None:
+        raise InvalidFile(path, "not the record of a launch, whose status is a whole number or null")
     if (version := record.data.get("record_version", VERSION)) != VERSION:
         raise InvalidFile(path, f"its version is {version!r:.20}, and this resolver reads version {VERSION}")
     return record

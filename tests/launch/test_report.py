@@ -210,6 +210,7 @@ def test_the_power_verdict_comes_from_the_record_or_else_from_one_run(job, tmp_p
         (b'{"status": 1, "jo', "not valid JSON"),
         (b"\xff\0\xfe", "not valid JSON"),
         (b"[" * 100_000, "not valid JSON"),
+        (b'{"status": "0"}', "not the record of a launch"),
         (b"[]", "not the record of a launch"),
         (b'{"status": 0, "record_version": 2}', "its version is 2"),
     ],
