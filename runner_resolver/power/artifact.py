@@ -10,11 +10,11 @@ from runner_resolver.errors import InvalidFile
 from runner_resolver.findings import Progress
 from runner_resolver.power import manifest as manifests
 from runner_resolver.power.logs import Faults, Logs, is_count
+from runner_resolver.power.plausibility import doubts
+from runner_resolver.power.samples import FILE as SAMPLES
 from runner_resolver.power.samples import Gpu, Series, read_samples
 from runner_resolver.power.windows import Window, check_coverage, read_windows
 
-# Watts of one GPU board. An idle data-centre GPU draws over 30, and the largest are rated 1,400.
-PLAUSIBLE_WATTS = (10, 2000)
 _PRODUCER_STAMP = "power/power-producer-sha.txt"
 _EXPORTER_STAMP = "power/exporter-image.sha256"
 
@@ -60,23 +60,30 @@ def read_artifact(logs: Logs, producer: str | None, progress: Progress) -> Artif
     artifact.owners.update(manifests.expected_gpus(manifest, details))
     artifact.samples.update(read_samples(logs, details, progress))
     manifests.check_gpus(artifact.owners, artifact.samples, details)
-    artifact.windows.extend(read_windows(logs, manifests.expected_windows(manifest, details), details))
+    expected = manifests.expected_windows(manifest, details)
+    artifact.windows.extend(read_windows(logs, expected, details))
     owned = {gpu: series for gpu, series in artifact.samples.items() if gpu in artifact.owners}
     steps = {window: check_coverage(window, owned, details) for window in artifact.windows}
     if not details:
-        _check_stored_audit(manifest, artifact.samples, steps, details)
+        in_order = sorted(steps, key=lambda window: expected.index((window.kind, window.concurrency)))
+        _check_stored_audit(
+            manifest, artifact.samples, {window: steps[window] for window in in_order}, details
+        )
+    _check_digest(logs, manifest, artifact)
 
     if details:
         gates.add("package_recompute_invalid", "the artifact breaks the rules below")
     if manifest.get("publication_valid") is not (not details):
         stored = json.dumps(manifest.get("publication_valid"))[:80]
+        # A later producer also voids a run for what its files cannot show, such as a wrong clock.
+        reasons = "" if details else f"; its reason_codes are {manifest['reason_codes']!s:.300}"
         gates.add(
             "producer_verdict_mismatch",
-            f"the manifest says publication_valid: {stored}, but its files do not",
+            f"the manifest says publication_valid: {stored}, but its files do not{reasons}",
         )
     _check_producer(logs, manifest, producer, artifact)
     _check_exporter(logs, manifest, artifact)
-    artifact.warnings.extend(_implausible(owned))
+    artifact.warnings.extend(doubts(owned, artifact.windows))
     return artifact
 
 
@@ -104,20 +111,32 @@ def _check_stored_audit(
     rows = sum(len(series.times) for series in samples.values())
     scrapes = manifest.get("scrape_count")
     agrees = {
-        "sample_row_count": manifest.get("sample_row_count") == rows,
+        "sample_row_count": _same(manifest.get("sample_row_count"), rows),
         "scrape_count": is_count(scrapes, 1 + max(series.sequence[-1] for series in samples.values())),
-        "observed_devices": _same_items(manifest.get("observed_devices"), observed),
-        "window_validations": _same_items(manifest.get("window_validations"), validations),
+        "observed_devices": _same(manifest.get("observed_devices"), observed),
+        "window_validations": _same(manifest.get("window_validations"), validations),
         "artifact_errors": manifest.get("artifact_errors") == [],
     }
     for key in (key for key, holds in agrees.items() if not holds):
         faults.add("stored_audit_mismatch", f"{manifests.FILE}: {key} does not agree with the {rows} samples")
 
 
-def _same_items(stored: Any, computed: list[dict[str, Any]]) -> bool:
-    return (
-        isinstance(stored, list) and len(stored) == len(computed) and all(item in stored for item in computed)
-    )
+def _same(stored: Any, computed: Any) -> bool:
+    """As JSON text, 4.0 is not 4 and true is not 1. The first test keeps out what is too deep to write."""
+    return stored == computed and json.dumps(stored, sort_keys=True) == json.dumps(computed, sort_keys=True)
+
+
+def _check_digest(logs: Logs, manifest: dict[str, Any], artifact: Artifact) -> None:
+    stored = manifest.get("samples_sha256")
+    if stored is None or not artifact.samples:
+        return
+    if (digest := logs.sha256(SAMPLES)) == stored:
+        artifact.provenance["samples_sha256"] = digest
+    else:
+        artifact.details.add(
+            "samples_digest_mismatch",
+            f"{SAMPLES} has the SHA-256 {digest}, but the manifest records {stored!s:.80}",
+        )
 
 
 def _stamp(logs: Logs, relative: str, code: str, gates: Faults) -> str | None:
@@ -159,16 +178,3 @@ def _check_exporter(logs: Logs, manifest: dict[str, Any], artifact: Artifact) ->
         artifact.warnings.append(
             f"{_EXPORTER_STAMP} is of {image}, but the job ran {ran.get('container_image_resolved')!s:.200}"
         )
-
-
-def _implausible(samples: dict[Gpu, Series]) -> list[str]:
-    low, high = PLAUSIBLE_WATTS
-    ranges = {gpu: (min(series.watts), max(series.watts)) for gpu, series in samples.items()}
-    found = [
-        f"{gpu} reads {least if least < low else most:g} W, outside the plausible range of {low} to {high} W"
-        for gpu, (least, most) in ranges.items()
-        if least < low or most > high
-    ]
-    return (
-        found if len(found) <= 8 else [*found[:8], f"and {len(found) - 8} more GPUs with implausible watts"]
-    )

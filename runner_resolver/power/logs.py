@@ -84,10 +84,24 @@ class Logs:
         except OSError as error:
             raise InvalidFile(relative, f"cannot read it: {error.strerror}") from None
 
+    def sha256(self, relative: str) -> str:
+        import hashlib  # Slow to import, and few manifests have a digest.
+
+        digest = hashlib.sha256()
+        try:
+            with open(self.file(relative), "rb") as file:
+                while block := file.read(1 << 20):
+                    digest.update(block)
+        except OSError as error:
+            raise InvalidFile(relative, f"cannot read it: {error.strerror}") from None
+        return digest.hexdigest()
+
     def json(self, relative: str) -> dict[str, Any]:
         """Return an object's fields."""
         try:
-            data = json.loads(self.read(relative))
+            data = json.loads(self.read(relative).decode())  # The aggregator reads plain UTF-8 alone.
+        except UnicodeDecodeError:
+            raise InvalidFile(relative, "not UTF-8, as the producer writes it") from None
         except (ValueError, RecursionError) as error:
             raise InvalidFile(relative, f"not valid JSON: {error}") from None
         if not isinstance(data, dict):

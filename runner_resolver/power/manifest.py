@@ -9,13 +9,19 @@ from runner_resolver.power.samples import Gpu, Series
 
 FILE = "power/manifest.json"
 CLOCK = "head_node_unix_clock"
-METRIC = "DCGM_FI_DEV_POWER_USAGE"
+# Each exporter's metric, and the names that srt-slurm has given to what it measures.
+_SCOPES = {
+    "DCGM_FI_DEV_POWER_USAGE": ("gpu_device_board_as_reported_by_dcgm",),
+    "gpu_power_usage": (
+        "gpu_device_power_as_reported_by_amd_device_metrics_exporter",
+        "amd_device_metrics_exporter_gpu_power_usage",
+    ),
+}
+_ROLES = ("prefill", "decode", "agg")
 _CONSTANTS = {
     "schema_version": 1,
     "producer": "srt-slurm.dcgm-power",
-    "source_metric": METRIC,
     "unit": "W",
-    "power_scope": "gpu_device_board_as_reported_by_dcgm",
     "timestamp_source": CLOCK,
     "status": "complete",
 }
@@ -52,6 +58,11 @@ def check_lifecycle(manifest: dict[str, Any], faults: Faults) -> None:
 
     for key, value in _CONSTANTS.items():
         require(manifest.get(key) == value and type(manifest[key]) is type(value), key, repr(value))
+    scopes = _SCOPES.get(str(manifest.get("source_metric")), ())
+    require(scopes, "source_metric", " or ".join(map(repr, _SCOPES)))
+    require(
+        not scopes or manifest.get("power_scope") in scopes, "power_scope", " or ".join(map(repr, scopes))
+    )
     for key in ("started_at_unix", "stopped_at_unix"):
         require(is_number(manifest.get(key)), key, "a time")
     for key in ("sample_interval_seconds", "request_timeout_seconds"):
@@ -76,20 +87,12 @@ def expected_gpus(manifest: dict[str, Any], faults: Faults) -> dict[Gpu, Owner]:
     if not devices:
         faults.add("expected_device_missing", f"{FILE} expects no GPU")
     for index, device in enumerate(devices):
-        host, number = device.get("hostname"), device.get("gpu_index")
-        assigned = [
-            Owner(item.get("worker_role", ""), item.get("het_group"))
-            for item in objects(device.get("assignments"))
-        ]
-        well_formed = assigned and all(
-            isinstance(role, str) and role and (group is None or is_count(group)) for role, group in assigned
-        )
-        if not (
-            isinstance(host, str) and host and isinstance(number, int) and is_count(number) and well_formed
-        ):
-            faults.add(_INVALID, f"{FILE}: expected_devices[{index}] lacks a host, an index or a role")
+        if lacking := _lacking(device):
+            faults.add(_INVALID, f"{FILE}: expected_devices[{index}] has no valid {', '.join(lacking)}")
             continue
-        gpu = Gpu(host, number)
+        gpu = Gpu(device["hostname"], device["gpu_index"])
+        host = gpu.host
+        assigned = [Owner(item["worker_role"], item.get("het_group")) for item in device["assignments"]]
         if gpu in owners:
             faults.add(_INVALID, f"{FILE} expects {gpu} twice")
         if len(roles := sorted({owner.role for owner in assigned})) > 1:
@@ -100,6 +103,21 @@ def expected_gpus(manifest: dict[str, Any], faults: Faults) -> dict[Gpu, Owner]:
     return owners
 
 
+def _lacking(device: dict[str, Any]) -> list[str]:
+    """Return the fields of an expected device that are missing or malformed."""
+    items = objects(device.get("assignments"))
+    valid = {
+        "hostname": isinstance(device.get("hostname"), str) and device["hostname"],
+        "gpu_index": is_count(device.get("gpu_index")),
+        "assignments": items,
+        "worker_role": all(item.get("worker_role") in _ROLES for item in items),
+        "worker_index": all(is_count(item.get("worker_index")) for item in items),
+        "worker_process": all(is_count(item.get("worker_process")) for item in items),
+        "het_group": all(item.get("het_group") is None or is_count(item["het_group"]) for item in items),
+    }
+    return [name for name, holds in valid.items() if not holds]
+
+
 def expected_windows(manifest: dict[str, Any], faults: Faults) -> list[tuple[str, int]]:
     """Return the benchmark type and the concurrency of each window."""
     windows: dict[tuple[str, int], None] = {}
@@ -108,7 +126,7 @@ def expected_windows(manifest: dict[str, Any], faults: Faults) -> list[tuple[str
         faults.add("measurement_window_missing", f"{FILE} expects no window")
     for index, entry in enumerate(entries):
         key = entry.get("benchmark_type", 0), entry.get("concurrency", 0)
-        if isinstance(key[0], str) and is_count(key[1], 1) and key not in windows:
+        if isinstance(key[0], str) and key[0] and is_count(key[1], 1) and key not in windows:
             windows[key] = None
         else:
             faults.add(_INVALID, f"{FILE}: expected_windows[{index}] is malformed or repeated")

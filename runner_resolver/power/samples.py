@@ -19,6 +19,9 @@ from runner_resolver.power.logs import Faults, Logs
 FILE = "power/samples.csv"
 COLUMNS = ["schema_version", "timestamp_unix", "scrape_seq", "hostname", "gpu_index", "gpu_uuid", "power_w"]
 MAX_GAP = 3.0
+# The columns that later versions add, each with the range of a cell that is not empty.
+_ADDED = {"gpu_util_pct": (0, 100), "sm_active": (0, 1), "temperature_c": (-273.15, 200)}
+_HEADERS = {1: COLUMNS, 2: [*COLUMNS, *_ADDED][:-1], 3: [*COLUMNS, *_ADDED]}
 _MAX_LINE = 1 << 20
 _ROWS_PER_UPDATE = 50_000
 _MALFORMED = "samples_csv_malformed"
@@ -77,13 +80,18 @@ def read_samples(logs: Logs, faults: Faults, progress: Progress) -> dict[Gpu, Se
             size = os.fstat(file.fileno()).st_size
             _refuse_endless_lines(file.fileno(), size)
             rows = csv.reader(file)
-            if next(rows, None) != COLUMNS:
-                faults.add("samples_csv_header_mismatch", f"{FILE} does not start with {','.join(COLUMNS)}")
+            header = next(rows, [])
+            version = next((number for number, columns in _HEADERS.items() if columns == header), 0)
+            if not version:
+                faults.add(
+                    "samples_csv_header_mismatch",
+                    f"{FILE} starts with {','.join(header)[:160]!r}, which is no header of versions 1 to 3",
+                )
                 return gpus
             line = 0
             while line != rows.line_num:
                 line = rows.line_num
-                for row in _store(islice(rows, _ROWS_PER_UPDATE), gpus):
+                for row in _store(islice(rows, _ROWS_PER_UPDATE), version, gpus):
                     faults.add(_MALFORMED, f"{FILE}:{rows.line_num}: not a sample: {','.join(row)[:120]!r}")
                 progress(os.lseek(file.fileno(), 0, os.SEEK_CUR), size)
             if os.pread(file.fileno(), 1, size - 1) != b"\n":
@@ -109,21 +117,25 @@ def _refuse_endless_lines(descriptor: int, size: int) -> None:
             raise csv.Error(f"a line is longer than {_MAX_LINE >> 20} MiB")
 
 
-def _store(rows: Iterator[list[str]], gpus: dict[Gpu, Series]) -> Iterator[list[str]]:
+def _store(rows: Iterator[list[str]], version: int, gpus: dict[Gpu, Series]) -> Iterator[list[str]]:
     """Store each row, and yield those that are malformed. This loop is most of a report's time."""
     known: dict[tuple[str, str, str, str], Series] = {}
     stamp, time = "", math.nan
+    ranges = [_ADDED[name] for name in _HEADERS[version][len(COLUMNS) :]]
     for row in rows:
         try:
-            version, time_text, sequence_text, host, number, uuid, watts_text = row
+            cells = _without_added(row, ranges) if ranges else row
+            version_text, time_text, sequence_text, host, number, uuid, watts_text = cells
             if time_text != stamp:  # The GPUs of one node share a timestamp, which is slow to parse.
                 stamp, time = time_text, _finite(time_text)
             sequence, watts = int(sequence_text), float(watts_text)
             if not (sequence >= 0 and 0 <= watts < math.inf and time_text):
                 raise ValueError
-            series = known.get((version, host, number, uuid))
+            series = known.get((version_text, host, number, uuid))
             if series is None:
-                series = known[version, host, number, uuid] = _series(gpus, version, host, number, uuid)
+                if int(version_text) != version:
+                    raise ValueError
+                series = known[version_text, host, number, uuid] = _series(gpus, host, number, uuid)
             series.sequence.append(sequence)
         except (ValueError, OverflowError):
             yield row
@@ -132,14 +144,25 @@ def _store(rows: Iterator[list[str]], gpus: dict[Gpu, Series]) -> Iterator[list[
             series.watts.append(watts)
 
 
+def _without_added(row: list[str], ranges: list[tuple[float, float]]) -> list[str]:
+    """No figure uses the added columns, but a row is malformed if they are."""
+    added = row[len(COLUMNS) :]
+    if len(added) != len(ranges):
+        raise ValueError
+    for cell, (low, high) in zip(added, ranges):
+        if cell and not low <= float(cell) <= high:
+            raise ValueError
+    return row[: len(COLUMNS)]
+
+
 def _finite(text: str) -> float:
     if not math.isfinite(value := float(text)):
         raise ValueError
     return value
 
 
-def _series(gpus: dict[Gpu, Series], version: str, host: str, number: str, uuid: str) -> Series:
-    if int(version) != 1 or int(number) < 0 or not host or not uuid:
+def _series(gpus: dict[Gpu, Series], host: str, number: str, uuid: str) -> Series:
+    if int(number) < 0 or not host or not uuid:
         raise ValueError
     series = gpus.setdefault(Gpu(host, int(number)), Series())
     if uuid not in series.uuids[:2]:

@@ -1,7 +1,9 @@
 """`power report`."""
 
+import hashlib
 import json
 import os
+import shutil
 import tempfile
 from itertools import accumulate
 from pathlib import Path
@@ -18,6 +20,7 @@ from tests.support.program import on_terminal, resolver, write
 SAMPLES = DATA / "power"
 WINDOW = "power/windows/results_concurrency_8_gpus_16_ctx_8_gen_8.json"
 RESULT = "sa-bench_isl_8192_osl_1024/results_concurrency_8_gpus_16_ctx_8_gen_8.json"
+INVALID_FIELD = "manifest_field_invalid"
 HOSTS = {"p": ("prefill", 2), "d": ("decode", 3)}
 
 
@@ -29,14 +32,26 @@ def codes(outcome):
     return {fault["code"] for fault in outcome.json["faults"]}
 
 
-@pytest.mark.parametrize("folder", sorted(SAMPLES.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", sorted(path.parent for path in SAMPLES.glob("*/expected.json")), ids=lambda folder: folder.name
+)
 def test_verdict_and_figures_are_the_aggregators(folder):
     expected = json.loads((folder / "expected.json").read_text())["results"]
     outcome = report(folder / "LOGS", "--format=json")
     names = ("bench_result", "power_valid", "reasons", "aggregate")
     assert outcome.json["results"] == [{name: result[name] for name in names} for result in expected]
     assert codes(outcome) >= {code for result in expected for code in result["detail_codes"]}
+    assert outcome.json["warnings"] == []
     assert outcome.status == int(not all(result["power_valid"] for result in expected))
+
+
+@pytest.mark.parametrize("folder", sorted((SAMPLES / "edited").iterdir()), ids=lambda folder: folder.name)
+def test_an_edited_artifact_is_as_its_folder_is_named(folder):
+    outcome = report(folder / "LOGS", "--format=json")
+    assert outcome.status == int(folder.name.startswith("void"))
+    assert outcome.json["results"][0]["aggregate"].get("total_gpu_energy_j") == (
+        None if outcome.status else 400
+    )
 
 
 def test_a_gap_is_told_in_words():
@@ -74,6 +89,17 @@ def linking_outside(path):
         ("power/manifest.json", replacing('"complete"', '"running"'), "manifest_field_invalid"),
         ("power/manifest.json", replacing('"scrape_count": 8', '"scrape_count": 7'), "stored_audit_mismatch"),
         ("power/manifest.json", replacing('"prefill"', '"decode"'), "topology_env_mismatch"),
+        ("power/manifest.json", replacing("{", "\ufeff{"), "manifest_malformed"),
+        ("power/manifest.json", replacing('"worker_process": 0', '"worker_process": true'), INVALID_FIELD),
+        ("power/manifest.json", replacing('"prefill"', '"encode"'), INVALID_FIELD),
+        ("power/manifest.json", replacing("DCGM_FI_DEV_POWER_USAGE", "gpu_power_usage"), INVALID_FIELD),
+        ("power/manifest.json", replacing("DCGM_FI_DEV_POWER_USAGE", "gpu_package_power"), INVALID_FIELD),
+        ("power/manifest.json", replacing('0, "gpu_uuids"', '0.0, "gpu_uuids"'), "stored_audit_mismatch"),
+        (
+            "power/manifest.json",
+            replacing('coverage_valid": true', 'coverage_valid": 1'),
+            "stored_audit_mismatch",
+        ),
         ("power/samples.csv", Path.unlink, "samples_csv_missing"),
         ("power/samples.csv", linking_outside, "samples_csv_missing"),
         ("power/samples.csv", cutting(3), "samples_csv_malformed"),
@@ -109,6 +135,98 @@ def test_damage_has_a_named_reason_and_gives_no_figures(tmp_path, name, damage, 
     assert code in codes(outcome)
     assert [result["aggregate"] for result in outcome.json["results"]] == [
         {"power_metric_schema_version": 2, "power_valid": 0}
+    ]
+
+
+def rewrite_manifest(logs, change):
+    path = logs / "power/manifest.json"
+    manifest = json.loads(path.read_text())
+    write(path, json.dumps(manifest | change(manifest)))
+
+
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [
+        (["observed_devices"], 1),
+        (["window_validations"], 1),
+        (["expected_windows"], 1),
+        (["expected_windows", "window_validations"], 0),
+        (["expected_devices"], 0),
+    ],
+)
+def test_the_manifests_lists_have_the_producers_order(tmp_path, keys, status):
+    logs = shutil.copytree(SAMPLES / "valid_two_windows/LOGS", tmp_path / "LOGS")
+    rewrite_manifest(logs, lambda manifest: {key: manifest[key][::-1] for key in keys})
+    outcome = report(logs)
+    assert (outcome.status, "[stored_audit_mismatch]" in outcome.out) == (status, bool(status))
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_later_samples_and_amds_metric_give_the_same_figures(tmp_path, version):
+    write_flat_artifact(tmp_path, version=version)
+    scope = "gpu_device_power_as_reported_by_amd_device_metrics_exporter"
+    rewrite_manifest(tmp_path, lambda _: {"source_metric": "gpu_power_usage", "power_scope": scope})
+    assert report(tmp_path, "--format=json").json["results"][0]["aggregate"]["total_gpu_energy_j"] == 40000
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("\n3,", "\n2,"),
+        (",97,", ",101,"),
+        (",97,", ",nan,"),
+        (",61.5", ""),
+        (",61.5", ",1,"),
+        ("61.5", "hot"),
+    ],
+)
+def test_a_later_row_must_fit_its_header(tmp_path, old, new):
+    write_flat_artifact(tmp_path, version=3)
+    replacing(old, new)(tmp_path / "power/samples.csv")
+    assert "samples.csv:2: not a sample" in report(tmp_path).out
+
+
+def test_a_digest_reveals_edited_watts(tmp_path):
+    write_flat_artifact(tmp_path)
+    samples = tmp_path / "power/samples.csv"
+    digest = hashlib.sha256(samples.read_bytes()).hexdigest()
+    rewrite_manifest(tmp_path, lambda _: {"samples_sha256": digest})
+    outcome = report(tmp_path, "--format=json")
+    assert (outcome.status, outcome.json["provenance"]["samples_sha256"]) == (0, digest)
+    replacing(",600", ",599")(samples)
+    assert "samples_digest_mismatch" in codes(report(tmp_path, "--format=json"))
+
+
+def test_a_run_that_its_producer_voided_stays_void_with_the_reason(tmp_path):
+    write_flat_artifact(tmp_path)
+    rewrite_manifest(
+        tmp_path, lambda _: {"publication_valid": False, "reason_codes": ["clock_sync_unverified"]}
+    )
+    outcome = report(tmp_path)
+    assert outcome.status == 1
+    assert "clock_sync_unverified" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("prefill", "decode", "seconds", "stuck"),
+    [
+        (lambda time: 600 + time, lambda time: 400 + time, 70, []),
+        (lambda time: 600 + time, lambda time: 88.5, 5, ["d"]),
+        (lambda time: 600 + time, lambda time: 88.5 if time else 90, 5, ["d"]),
+        (lambda time: 600, lambda time: 88.5, 5, ["d"]),
+        (lambda time: 600, lambda time: 400, 5, []),
+        (lambda time: 90, lambda time: 88.5, 70, ["d", "p"]),
+    ],
+)
+def test_a_node_that_repeats_one_reading_is_named(tmp_path, prefill, decode, seconds, stuck):
+    levels = {"prefill": prefill, "decode": decode}
+    write_artifact(
+        tmp_path, HOSTS, range(seconds + 2), lambda role, gpu, time: levels[role](time) + gpu, (0.5, seconds)
+    )
+    outcome = report(tmp_path, "--format=json")
+    assert outcome.status == 0
+    assert [warning.partition(" repeats")[0] for warning in outcome.json["warnings"]] == [
+        f"every GPU of {host}" for host in stuck
     ]
 
 

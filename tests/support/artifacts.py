@@ -8,12 +8,17 @@ from tests.support.program import write
 
 EPOCH = 1_800_000_000.0
 FOLDER = "sa-bench_isl_8192_osl_1024"
+ADDED = {
+    1: ("", ""),
+    2: (",gpu_util_pct,sm_active", ",97,0.85"),
+    3: (",gpu_util_pct,sm_active,temperature_c", ",97,,61.5"),
+}
 
 
-def write_artifact(logs, hosts, times, watts, window, producer=PIN, folder=FOLDER):
+def write_artifact(logs, hosts, times, watts, window, producer=PIN, folder=FOLDER, version=1):
     """`hosts` maps a name to (role, GPUs), and `watts` is a function of (role, GPU, time).
 
-    Times count from EPOCH. Returns the path of the benchmark's result.
+    Times count from EPOCH, and `version` is that of the samples. Returns the path of the benchmark's result.
     """
     gpus = [(host, role, index) for host, (role, count) in hosts.items() for index in range(count)]
     stamps = [EPOCH + time for time in times]
@@ -27,19 +32,23 @@ def write_artifact(logs, hosts, times, watts, window, producer=PIN, folder=FOLDE
         (host, index): f"GPU-{n:08x}-0000-4000-8000-000000000000" for n, (host, _, index) in enumerate(gpus)
     }
 
+    columns, cells = ADDED[version]
+
     write(logs / "power/power-producer-sha.txt", f"{producer}\n")
     write(logs / "power/exporter-image.sha256", f"{'0' * 64}  /images/exporter.sqsh\n")
     with open(logs / "power/samples.csv", "w", newline="\r\n", encoding="utf-8") as file:
-        file.write("schema_version,timestamp_unix,scrape_seq,hostname,gpu_index,gpu_uuid,power_w\n")
+        file.write(f"schema_version,timestamp_unix,scrape_seq,hostname,gpu_index,gpu_uuid,power_w{columns}\n")
         for scrape, (time, stamp) in enumerate(zip(times, stamps)):
             file.writelines(
-                f"1,{stamp!r},{scrape},{host},{index},{uuids[host, index]},{watts(role, index, time)}\n"
+                f"{version},{stamp!r},{scrape},{host},{index},{uuids[host, index]},"
+                f"{watts(role, index, time)}{cells}\n"
                 for host, role, index in gpus
             )
 
     inside = stamps[bisect_right(stamps, start) - 1 : bisect_left(stamps, end) + 1]
     longest = max(later - earlier for earlier, later in zip(inside, inside[1:]))
     seen = {"first_sample_time_unix": stamps[0], "last_sample_time_unix": stamps[-1]}
+    worker = {"worker_index": 0, "worker_process": 0, "het_group": None}
     manifest = {
         "schema_version": 1,
         "producer": "srt-slurm.dcgm-power",
@@ -57,12 +66,12 @@ def write_artifact(logs, hosts, times, watts, window, producer=PIN, folder=FOLDE
         "publication_valid": True,
         "dcgm_exporter": {"container_image_resolved": "/images/exporter.sqsh"},
         "expected_devices": [
-            {"hostname": host, "gpu_index": index, "assignments": [{"worker_role": role, "het_group": None}]}
+            {"hostname": host, "gpu_index": index, "assignments": [{"worker_role": role, **worker}]}
             for host, role, index in gpus
         ],
         "observed_devices": [
             {"hostname": host, "gpu_index": index, "gpu_uuids": [uuid], **seen}
-            for (host, index), uuid in uuids.items()
+            for (host, index), uuid in sorted(uuids.items())
         ],
         "expected_windows": [kind],
         "scrape_count": len(times),
