@@ -8,7 +8,7 @@ import os
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.terminal import count, finding_line, progress, tally
 from runner_resolver.errors import UsageError, printable
-from runner_resolver.files import write_atomically
+from runner_resolver.files import require_writable, write_atomically
 from runner_resolver.findings import has_errors
 from runner_resolver.power.enrol import Enrolment
 from runner_resolver.srt.document import Document
@@ -24,6 +24,8 @@ def enable(call: Invocation) -> int:
     # Every edit is worked out before the first is written, so that a refusal changes nothing.
     edits = [] if checking or has_errors(enrolment.findings) else enrolment.edits()
     findings = enrolment.findings + (enrolment.missing() if checking else [])
+    for before, _ in () if dry_run else edits:
+        require_writable(before.path)
     for before, after in edits:
         if not dry_run:
             write_atomically(before.path, after.content)
@@ -54,8 +56,9 @@ def _enrolment(call: Invocation) -> Enrolment:
         if is_master(document):
             benchmarks += read_master(document)
         else:
-            for recipe in select(document, selector):
-                enrolment.add_recipe(recipe, call.site())
+            recipes, site = select(document, selector), call.site()
+            for recipe in recipes:
+                enrolment.add_recipe(recipe, site)
     if benchmarks:
         tree = recipe_tree(call)
         with progress(call, "reading recipes") as update:

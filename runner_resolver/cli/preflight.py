@@ -8,8 +8,10 @@ from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.terminal import count, finding_line, paint
 from runner_resolver.errors import InvalidFile, printable
 from runner_resolver.findings import ERROR, Finding, has_errors
+from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.srt import preflight as checking
 from runner_resolver.srt.against_job import check_against_job
+from runner_resolver.srt.resources import INFRA
 from runner_resolver.srt.variants import load_recipes, split_selector
 
 
@@ -25,9 +27,9 @@ def preflight(call: Invocation) -> int:
             refusal = {"ok": False, "refusal": error.problem, "findings": [finding._asdict()]}
             call.print_json({"recipe": path, "selector": selector, **refusal}, indent=None)
         raise
-    refused = False
+    refused, gpus = False, gpus_per_node(site) if site else None
     for chosen in recipes:
-        verdict = checking.preflight(chosen, call.arguments.has("--any-revision"))
+        verdict = checking.preflight(chosen, call.arguments.has("--any-revision"), gpus)
         if site:
             verdict.findings.extend(check_against_job(verdict, site.with_job(IS_MULTINODE="true")))
         if as_json:
@@ -41,15 +43,22 @@ def preflight(call: Invocation) -> int:
 
 
 def _node_map(call: Invocation, verdict: checking.Verdict) -> str:
-    resources = verdict.resources
-    assert resources, "an accepted recipe has a layout"
-    nodes = count(resources.worker_nodes + resources.dedicated_infra, "node")
-    roles = ", ".join(f"{role.workers} {role.name} x {count(role.gpus, 'GPU')}" for role in resources.roles)
-    started = count(len(verdict.processes), "process")
-    title = f"{printable(verdict.recipe.name)}: {resources.backend}, {nodes}, {started}"
-    lines = [paint(call, f"{title} ({roles})", "title")]
-    if resources.dedicated_infra:
-        lines.append("infra node: etcd and NATS")
+    resources, title = verdict.resources, f"{printable(verdict.recipe.name)}: {printable(verdict.backend)}"
+    if resources is None:
+        return paint(call, f"{title}, no layout yet", "title")
+    started = count(len(verdict.processes), "process") if verdict.processes else "workers not placed"
+    roles = ", ".join(
+        f"{role.workers or '?'} {role.name} x {count(role.gpus, 'GPU') if role.gpus else '? GPUs'}"
+        for role in resources.roles
+    )
+    title += f", {count(resources.total_nodes, 'node')}, {started} ({roles or 'services alone'})"
+    lines = [paint(call, title, "title")]
+    lines += [
+        f"{'infra' if INFRA in parts else 'dedicated'} node: {', '.join(parts)}"
+        for parts in resources.dedicated
+    ]
+    if resources.pooled:
+        lines.append(f"{count(resources.pooled, 'node')} for services")
     idle = checking.idle_gpus(resources, verdict.processes)
     by_node = groupby(
         sorted(verdict.processes, key=lambda process: process.node), lambda process: process.node
@@ -60,11 +69,11 @@ def _node_map(call: Invocation, verdict: checking.Verdict) -> str:
         lines.append(f"node {node}")
         for process in processes:
             ports = "  ".join(f"{kind} {port}" for kind, port in process.ports.items())
-            lines.append(f"  GPU {checking.spans(process.gpus):<6}{process!s:<26}{ports}")
+            lines.append(f"  GPU {checking.spans(process.gpus):<6}{process!s:<26}{ports}".rstrip())
         if node in idle:
             lines.append(f"  GPU {checking.spans(idle[node]):<6}idle")
-        opened = checking.spans(port for item in verdict.opened if item.node == node for port in item.ports)
-        lines.append(f"  opens {opened}")
-    if used < resources.worker_nodes:
+        if opened := [port for item in verdict.opened if item.node == node for port in item.ports]:
+            lines.append(f"  opens {checking.spans(opened)}")
+    if 0 < used < resources.worker_nodes:
         lines.append(f"{count(resources.worker_nodes - used, 'node')} without a worker")
     return "\n".join(lines)

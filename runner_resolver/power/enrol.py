@@ -3,54 +3,54 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 from runner_resolver.config.data import Config
-from runner_resolver.errors import InvalidFile, NoAnswer, UsageError
+from runner_resolver.errors import NoAnswer, UsageError
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.lanes import existing_lanes, find_lane, require_lane
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.site import Site
-from runner_resolver.lookup.srtslurm import EXPORTER_ALIAS, model_aliases
+from runner_resolver.lookup.srtslurm import model_aliases
+from runner_resolver.power.block import block_changes
+from runner_resolver.srt.against_job import inherited_exporter
 from runner_resolver.srt.document import Document
-from runner_resolver.srt.edit import edit
-from runner_resolver.srt.fields import convert, is_true
+from runner_resolver.srt.edit import edit_all
 from runner_resolver.srt.masters import Benchmark
 from runner_resolver.srt.preflight import preflight
-from runner_resolver.srt.telemetry import MAX_PERIOD, PROVIDER, STORAGE, exporter_port, uses_power
+from runner_resolver.srt.spelling import engines
+from runner_resolver.srt.telemetry import exporter_port, uses_power
 from runner_resolver.srt.tree import RecipeTree
 from runner_resolver.srt.variants import BASE, Recipe, select
 
 _FRAMEWORKS = {"sglang": "dynamo-sglang", "vllm": "dynamo-vllm", "trtllm": "dynamo-trt"}
 
 
-def power_block(port: int) -> dict[str, Any]:
-    return {
-        "enabled": True,
-        "provider": PROVIDER,
-        "default_frequency": 1.0,
-        "storage_subdir": STORAGE,
-        "required": False,
-        "startup_timeout_seconds": 120,
-        "request_timeout_seconds": 2,
-        "collector_join_timeout_seconds": 10,
-        "dcgm_exporter": {"container_image": EXPORTER_ALIAS, "port": port},
-    }
+class _Wanted(NamedTuple):
+    """`inherits` says that the recipe leaves its exporter to the cluster's srtslurm.yaml, which names one."""
+
+    recipe: Recipe
+    port: int
+    inherits: bool
+
+    def changes(self, recipe: Recipe) -> list[tuple[list[str], Any]]:
+        return block_changes(recipe, None if self.inherits else self.port)
 
 
 class Enrolment:
     """The recipes that must have power or may have it, each with its exporter's port."""
 
     def __init__(self) -> None:
-        self._wanted: dict[tuple[str, str | None], tuple[Recipe, int]] = {}
+        self._wanted: dict[tuple[str, str | None], _Wanted] = {}
         self.findings: list[Finding] = []
         self._enrolled: set[tuple[str, str | None]] = set()
         self._judged: set[str] = set()
         self._outside: list[tuple[Recipe, str]] = []
 
     def enrolled(self) -> list[Recipe]:
-        return [recipe for key, (recipe, _) in self._wanted.items() if key in self._enrolled]
+        return [wanted.recipe for key, wanted in self._wanted.items() if key in self._enrolled]
 
     def add_benchmark(self, config: Config, benchmark: Benchmark, tree: RecipeTree) -> None:
         for cluster in clusters_of_label(config, benchmark.label) if benchmark.recipes else ():
@@ -106,29 +106,30 @@ class Enrolment:
     def missing(self) -> list[Finding]:
         """Return a finding for each recipe that `edits` would change."""
         findings = []
-        for recipe, port in self._wanted.values():
+        for wanted in self._wanted.values():
+            recipe, port, inherits = wanted
             if not uses_power(recipe):
                 message = "it is enrolled in a power lane but lacks the block; `power enable` adds it"
                 findings.append(_finding(recipe, "power-missing", message))
-            elif exporter_port(recipe) != port:
+            elif exporter_port(recipe) != port and not inherits:
                 message = f"the exporter's port is {exporter_port(recipe) or 'missing'}, but must be {port}"
                 findings.append(_finding(recipe, "exporter-port", message))
-            elif keys := [".".join(keys) for keys, _ in _changes(recipe, port)]:
+            elif keys := [".".join(keys) for keys, _ in wanted.changes(recipe)]:
                 message = f"its block has no usable {', '.join(keys)}; `power enable` mends that"
                 findings.append(_finding(recipe, "power-missing", message))
         return findings
 
     def edits(self) -> list[tuple[Document, Document]]:
         """Return each file that changes, before and after."""
+        by_file = defaultdict(list)
+        for (path, _), wanted in self._wanted.items():
+            by_file[path].append(wanted)
         files: dict[str, tuple[Document, Document]] = {}
-        for (path, _), (recipe, port) in self._wanted.items():
-            before, document = files.get(path, (recipe.document, recipe.document))
-            [current] = select(document, recipe.selector)
-            for keys, value in _changes(current, port):
-                document = edit(document, [*recipe.block, "telemetry", *keys], value)
-            files[path] = before, document
-            if document is not before:
-                self._warn_if_refused(*select(document, recipe.selector))
+        for path, group in by_file.items():
+            before = group[0].recipe.document
+            _, after = files[path] = before, _with_blocks(before, group)
+            for wanted in group if after is not before else ():
+                self._warn_if_refused(*select(after, wanted.recipe.selector))
         for recipe, reason in self._outside:
             _, after = files.get(os.path.realpath(recipe.document.path), (None, recipe.document))
             if uses_power(*select(after, recipe.selector)):
@@ -140,7 +141,7 @@ class Enrolment:
             finding._replace(severity=WARNING, message=f"preflight will refuse it: {finding.message}")
             for finding in preflight(recipe).findings
             # The launcher gives an agentic job its concurrencies.
-            if finding.rule == "telemetry"
+            if (finding.severity, finding.rule) == (ERROR, "telemetry")
             and not (_is_agentic(recipe) and "concurrencies" in finding.message)
         ]
 
@@ -149,7 +150,11 @@ class Enrolment:
         key = os.path.realpath(recipe.document.path), recipe.selector
         if enrolled:
             self._enrolled.add(key)
-        if (other := self._wanted.setdefault(key, (recipe, port))[1]) != port:
+        wanted = _Wanted(recipe, port, bool(inherited_exporter(recipe, site.with_job(USES_DCGM_POWER="1"))))
+        _, other, inherits = self._wanted.setdefault(key, wanted)
+        if not wanted.inherits:
+            self._wanted[key] = self._wanted[key]._replace(inherits=False)
+        if other != port and not (inherits and wanted.inherits):
             self._fault(
                 recipe, "exporter-port", f"it runs on clusters with the exporter ports {other} and {port}"
             )
@@ -164,31 +169,17 @@ def _finding(recipe: Recipe, rule: str, message: str) -> Finding:
     )
 
 
-def _changes(recipe: Recipe, port: int) -> list[tuple[list[str], Any]]:
-    """Return what to set below `telemetry`. A recipe's own choices, such as `required: true`, stay."""
-    present, block = recipe.get("telemetry"), power_block(port)
-    if not isinstance(present, dict) or not present:
-        return [([], block)]
-    if is_true(present.get("enabled")) and not uses_power(recipe):
-        problem = (
-            f"it already uses the provider {present.get('provider', 'scraper')!r}, and srtctl runs only one"
-        )
-        raise InvalidFile(recipe.document.path, problem, recipe.line("telemetry"))
-    is_right = {
-        "enabled": uses_power(recipe),
-        "provider": present.get("provider") == PROVIDER,
-        "default_frequency": 0 < (convert(float, present.get("default_frequency")) or 0) <= MAX_PERIOD,
-        "storage_subdir": present.get("storage_subdir") == STORAGE,
-        "dcgm_exporter.container_image": recipe.get("telemetry", "dcgm_exporter", "container_image"),
-        "dcgm_exporter.port": convert(int, recipe.get("telemetry", "dcgm_exporter", "port")) == port,
-    }
-    values = {key: value for key, value in block.items() if key != "dcgm_exporter"}
-    values |= {f"dcgm_exporter.{key}": value for key, value in block["dcgm_exporter"].items()}
-    return [
-        (key.split("."), value)
-        for key, value in values.items()
-        if not is_right.get(key, key in present or uses_power(recipe))
-    ]
+def _with_blocks(document: Document, wanted: list[_Wanted]) -> Document:
+    """The base comes first, since the variants inherit its block. Those of a zip group share one."""
+    for is_base in (True, False):
+        changes = {
+            (*one.recipe.block, "telemetry", *keys): value
+            for one in wanted
+            if (one.recipe.selector == BASE) == is_base
+            for keys, value in one.changes(*select(document, one.recipe.selector))
+        }
+        document = edit_all(document, list(changes.items()))
+    return document
 
 
 def _is_agentic(recipe: Recipe) -> bool:
@@ -197,7 +188,7 @@ def _is_agentic(recipe: Recipe) -> bool:
 
 def _job_of(recipe: Recipe, site: Site) -> dict[str, str]:
     read = {
-        "FRAMEWORK": _FRAMEWORKS.get(str(recipe.get("backend", "type") or "sglang"), ""),
+        "FRAMEWORK": _FRAMEWORKS.get(engines(recipe)[0], ""),
         "PRECISION": str(recipe.get("model", "precision") or ""),
         "IS_AGENTIC": str(int(_is_agentic(recipe))),
     }

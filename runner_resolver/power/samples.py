@@ -20,7 +20,7 @@ FILE = "power/samples.csv"
 COLUMNS = ["schema_version", "timestamp_unix", "scrape_seq", "hostname", "gpu_index", "gpu_uuid", "power_w"]
 MAX_GAP = 3.0
 # The columns that later versions add, each with the range of a cell that is not empty.
-_ADDED = {"gpu_util_pct": (0, 100), "sm_active": (0, 1), "temperature_c": (-273.15, 200)}
+_ADDED = {"gpu_util_pct": (0.0, 100.0), "sm_active": (0.0, 1.0), "temperature_c": (-273.15, 200.0)}
 _HEADERS = {1: COLUMNS, 2: [*COLUMNS, *_ADDED][:-1], 3: [*COLUMNS, *_ADDED]}
 _MAX_LINE = 1 << 20
 _ROWS_PER_UPDATE = 50_000

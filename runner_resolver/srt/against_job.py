@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.errors import NoAnswer, alternatives
 from runner_resolver.findings import Finding
@@ -9,10 +11,10 @@ from runner_resolver.lookup.lanes import require_lane
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
-from runner_resolver.lookup.srtslurm import EXPORTER_ALIAS, aliases, model_aliases
-from runner_resolver.srt.fields import Report
+from runner_resolver.lookup.srtslurm import EXPORTER_ALIAS, aliases, model_aliases, settings
 from runner_resolver.srt.preflight import Verdict
-from runner_resolver.srt.telemetry import exporter_port, uses_power
+from runner_resolver.srt.report import Report
+from runner_resolver.srt.telemetry import exporter_port, inherits_exporter, uses_power
 from runner_resolver.srt.variants import Recipe
 
 
@@ -30,7 +32,23 @@ def check_against_job(verdict: Verdict, site: Site) -> list[Finding]:
         _check_model(recipe, site, report)
     if site.job.get("IMAGE"):
         _check_container(recipe, site, report)
+        if verdict.lacking:
+            message = f"a fragment cannot be launched unless its launcher gives {', '.join(verdict.lacking)}"
+            report.error("fragment", "model", f"{message}; srt::edit sets them")
+    if uses_power(recipe) and (port := inherited_exporter(recipe, site).get("port")):
+        for item in [item for item in verdict.opened if port in item.ports][:1]:
+            message = (
+                f"port {port} of node {item.node} is both {item.owner} and the exporter of {site.cluster}"
+            )
+            report.error("port-clash", item.key or "telemetry", message)
     return report.findings + check_power(recipe, site)
+
+
+def inherited_exporter(recipe: Recipe, site: Site) -> dict[str, Any]:
+    """Return the exporter that the recipe gets from the cluster's srtslurm.yaml, if it gets one."""
+    may_inherit = inherits_exporter(recipe) and site.fields("srtslurm")
+    exporter = settings(site).get("default_gpu_exporter") if may_inherit else None
+    return exporter if isinstance(exporter, dict) else {}
 
 
 def check_power(recipe: Recipe, site: Site) -> list[Finding]:
@@ -44,6 +62,8 @@ def check_power(recipe: Recipe, site: Site) -> list[Finding]:
     except NoAnswer as error:
         report.error("outside-lane", "telemetry", str(error))
         return report.findings
+    if inherited_exporter(recipe, site):
+        return []
     port = site.setting("power", "exporter-port")
     if exporter_port(recipe) != port:
         message = f"the exporter's port is {exporter_port(recipe) or 'missing'}; {site.cluster} needs {port}"
@@ -61,7 +81,7 @@ def _check_model(recipe: Recipe, site: Site, report: Report) -> None:
     path = recipe.get("model", "path")
     entry, _ = find_entry(site) or ({}, ())
     names = model_aliases(site, entry)
-    if not path or path in names:
+    if not path or path in names or "$" in path or path.startswith("~"):  # srtctl expands those two.
         return
     if not path.startswith(("/", "hf:")):
         message = f"model.path {path!r} is no absolute path, hf: id or alias of {site.cluster}"

@@ -13,6 +13,7 @@ from runner_resolver.findings import has_errors
 from runner_resolver.srt.document import Document
 from runner_resolver.srt.edit import REMOVE, CannotEdit, changed, dump, edit, places
 from runner_resolver.srt.preflight import preflight
+from runner_resolver.srt.spelling import respelt
 from runner_resolver.srt.variants import Recipe
 
 # For one key, a later option of this list beats an earlier one.
@@ -82,9 +83,11 @@ def in_text(recipe: Recipe, edits: Sequence[Edit], is_copy: bool) -> Document:
 
 
 def _wanted(edits: Sequence[Edit], recipe: Recipe | None) -> dict[str, Any]:
+    """A launcher serves recipes of both schemas, so an edit's key may be in the spelling of either."""
+    spelt = [one._replace(key=respelt(recipe, one.key)) for one in edits] if recipe else edits
     return {
         key: value
-        for key, value, if_present in edits
+        for key, value, if_present in spelt
         if not (if_present and recipe and recipe.get(*key.split(".")) is None)
     }
 

@@ -30,11 +30,13 @@ class Document:
         self.text = decode_yaml(self.content, path)
         self.duplicates: list[Duplicate] = []
         self._sizes: dict[int, tuple[int, int] | None] = {}
+        self._entries: dict[int, dict[str, tuple[yaml.Node, yaml.Node]]] = {}
         try:
             loader = _Loader(self.text, path)
-            self.root = loader.get_single_node()
-            if not isinstance(self.root, yaml.MappingNode):
+            root = loader.get_single_node()
+            if not isinstance(root, yaml.MappingNode):
                 raise InvalidFile(path, "expected a mapping of 'key: value' lines", 1)
+            self.root = root
             self._measure(self.root, ())
             self.data: dict[Any, Any] = loader.construct_document(self.root)
         except yaml.reader.ReaderError as error:
@@ -50,17 +52,19 @@ class Document:
     def entry(self, keys: Sequence[Any]) -> list[tuple[yaml.Node, yaml.Node]]:
         """Follow keys and indices as far as they exist. Return the (key node, value node) of each step."""
         steps: list[tuple[yaml.Node, yaml.Node]] = []
-        node = self.root
+        node: yaml.Node = self.root
         for key in keys:
-            found = []
+            found = None
             if isinstance(node, yaml.MappingNode):
-                found = [pair for pair in node.value if pair[0].value == str(key)]
+                if id(node) not in self._entries:
+                    self._entries[id(node)] = {pair[0].value: pair for pair in node.value}
+                found = self._entries[id(node)].get(str(key))
             elif isinstance(node, yaml.SequenceNode) and isinstance(key, int):
-                found = [(item, item) for item in node.value[key : key + 1]]
+                found = next(((item, item) for item in node.value[key : key + 1]), None)
             if not found:
                 break
-            steps.append(found[-1])
-            node = found[-1][1]
+            steps.append(found)
+            node = found[1]
         return steps
 
     def line(self, *keys: Any) -> int:

@@ -6,6 +6,8 @@ An edit is a guess at the text, which counts only if parsing it gives exactly th
 from __future__ import annotations
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,6 +19,7 @@ from runner_resolver.srt.document import Document
 from runner_resolver.srt.variants import BASE, Recipe
 
 REMOVE = object()
+_ANCHOR = re.compile(r"&\w")
 
 
 class CannotEdit(InvalidFile):
@@ -73,10 +76,49 @@ def edit(document: Document, keys: Sequence[str], value: Any) -> Document:
             edited = Document(document.path, encode_like(document.content, text))
         except InvalidFile:
             continue
-        if _same(edited.data, wanted) and len(edited.duplicates) <= len(document.duplicates):
+        if _is_right(edited, wanted, document):
             return edited
     problem = f"cannot change {'.'.join(keys)} without rewriting other lines; edit it by hand"
     raise CannotEdit(document.path, problem, document.line(*keys))
+
+
+def edit_all(document: Document, changes: Sequence[tuple[Sequence[str], Any]]) -> Document:
+    """Make many edits. Each costs a parse, so a file of variants is edited one top-level entry at a time."""
+    if len({keys[0] for keys, _ in changes}) > 1 and (edited := _edit_by_entry(document, changes)):
+        return edited
+    for keys, value in changes:
+        document = edit(document, keys, value)
+    return document
+
+
+def _edit_by_entry(document: Document, changes: Sequence[tuple[Sequence[str], Any]]) -> Document | None:
+    """Return None if the entries do not stand by themselves, or are not right when put together again."""
+    by_entry = defaultdict(list)
+    for keys, value in changes:
+        by_entry[keys[0]].append((keys, value))
+    starts = {key.start_mark.index - key.start_mark.column: key.value for key, _ in document.root.value}
+    bounds = [*sorted(starts), len(document.text)]
+    parts, anchors, wanted = [document.text[: bounds[0]]], "", dict(document.data)
+    try:
+        for start, end in zip(bounds, bounds[1:]):
+            text = document.text[start:end]
+            if own := by_entry.pop(starts[start], None):
+                above = anchors if "*" in text else ""  # An alias needs its anchor.
+                part = Document(document.path, (above + text).encode())
+                for keys, value in own:
+                    part = edit(part, keys, value)
+                    wanted[keys[0]] = changed(wanted.get(keys[0]), keys[1:], value)
+                text = part.text[len(above) :]
+            parts.append(text)
+            anchors += text if _ANCHOR.search(text) else ""
+        edited = Document(document.path, encode_like(document.content, "".join(parts)))
+    except InvalidFile:
+        return None
+    return edited if not by_entry and _is_right(edited, wanted, document) else None
+
+
+def _is_right(edited: Document, wanted: dict[Any, Any], before: Document) -> bool:
+    return _same(edited.data, wanted) and len(edited.duplicates) <= len(before.duplicates)
 
 
 def _same(first: Any, second: Any) -> bool:

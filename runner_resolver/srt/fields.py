@@ -1,130 +1,53 @@
-"""The keys of a recipe that we know, and their types. srtctl has more, so an unknown key only warns."""
+"""Checks a recipe's keys and types, and converts its values as srtctl's loader does."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
 from typing import Any
 
-from runner_resolver.errors import did_you_mean
-from runner_resolver.findings import ERROR, WARNING, Finding
+from runner_resolver.errors import alternatives, nearest
+from runner_resolver.findings import ERROR, WARNING
+from runner_resolver.srt.keys import (
+    ENGINES,
+    KEYS,
+    PRODUCER_ENGINES,
+    Concurrencies,
+    Engine,
+    Nodes,
+    Retired,
+    TextMap,
+    engine_keys,
+)
+from runner_resolver.srt.report import Report
+from runner_resolver.srt.spelling import DEFAULT_ENGINE, ROLES
 from runner_resolver.srt.variants import Recipe
 
-ROLES = ("prefill", "decode", "agg")
-# How the engine and environment maps spell each role.
-LONG_ROLES = {"prefill": "prefill", "decode": "decode", "agg": "aggregated"}
-BACKENDS = ("sglang", "vllm", "trtllm", "mocker")
-
+COLOCATE = "colocate"
 _TRUE = (True, "true", "True", "TRUE", "t", "T", "on", "On", "ON", "y", "Y", "yes", "Yes", "YES", "1")
 _FALSE = (False, "false", "False", "FALSE", "f", "F", "off", "Off", "OFF", "n", "N", "no", "No", "NO", "0")
-
-
-class _Environment:
-    """A map of text."""
-
-
 _EXPECTED = {
     int: "a whole number",
     float: "a number",
     bool: "true or false",
     str: "text; quote it",
+    list: "a list",
     dict: "a mapping",
-    _Environment: "a mapping",
+    TextMap: "a mapping",
+    Engine: "a mapping",
+    Nodes: f"a whole number or {COLOCATE}",
+    Concurrencies: "a list or text, as [4, 8] or 4x8",
 }
-
-
-def _all(kind: Any, names: str) -> dict[str, Any]:
-    return dict.fromkeys(names.split(), kind)
-
-
-# A dict is a section, `dict` a free-form map, and `object` anything.
-_FIELDS: dict[str, Any] = {
-    **_all(str, "name setup_script"),
-    **_all(dict, "dynamo identity profiling sbatch_directives srun_options"),
-    **_all(object, "container_mounts extra_mount output reporting sweep enable_config_dump"),
-    "environment": _Environment,
-    "model": _all(str, "path container precision"),
-    "slurm": _all(str, "account partition time_limit"),
-    "health_check": _all(int, "max_attempts interval_seconds"),
-    "infra": {"etcd_nats_dedicated_node": bool, "nats_max_payload_mb": int},
-    "resources": {
-        "gpu_type": str,
-        "gpus_per_node": int,
-        **{key: int for role in ROLES for key in (f"{role}_nodes", f"{role}_workers", f"gpus_per_{role}")},
-        **_all(bool, "het_jobs spread_workers"),
-    },
-    "backend": {
-        **_all(str, "type dp_launch_mode"),
-        **_all(bool, "allow_prefill_decode_colocation allow_prefill_decode_colocation_across_nodes"),
-        **{f"{name}_config": _all(dict, "prefill decode aggregated") for name in BACKENDS},
-        **{f"{role}_environment": _Environment for role in LONG_ROLES.values()},
-        **_all(object, "connector kv_events_config mooncake_kv_store"),
-    },
-    "frontend": {
-        **_all(str, "type nginx_container nginx_session_affinity_header"),
-        **_all(bool, "enable_multiple_frontends nginx_session_affinity"),
-        "num_additional_frontends": int,
-        "args": dict,
-        "env": _Environment,
-    },
-    "benchmark": {
-        **_all(
-            str, "type command container_image client_placement custom_tokenizer dataset_name dataset_path"
-        ),
-        **_all(int, "isl osl num_prompts_mult num_warmup_mult"),
-        **_all(object, "concurrencies req_rate"),
-        "random_range_ratio": float,
-        "use_chat_template": bool,
-        "env": _Environment,
-    },
-    "telemetry": {
-        **_all(bool, "enabled required"),
-        **_all(str, "provider storage_subdir container_image binary_path"),
-        **_all(float, "default_frequency startup_timeout_seconds request_timeout_seconds"),
-        "collector_join_timeout_seconds": float,
-        **_all(object, "sync_interval_secs compaction_threads extra_metadata node_exporter live_metrics"),
-        "dcgm_exporter": {"container_image": str, "port": int, "command": str},
-    },
-}
+_TYPES: dict[type, Any] = {TextMap: dict, Engine: dict, Concurrencies: (list, str)}
 # Elsewhere null may mean "not given". Here srtctl has a default, which null does not stand for.
 _NEVER_NULL = re.compile(
-    r"(.*\.)?(environment|env|\w+_environment)\..+|environment|dynamo|(backend|frontend|benchmark)\.type"
-    r"|resources\.gpus_per_node|telemetry\.(default_frequency|storage_subdir|\w+_timeout_seconds)"
+    r"(.*\.)?(environment|env|\w+_environment|sbatch_directives|srun_options)\..+|environment|dynamo|backend"
+    r"|(backend|frontend|benchmark)\.type|resources\.gpus_per_node"
+    r"|telemetry\.(default_frequency|collect_interval_ms|storage_subdir|(startup|request)_timeout_seconds)"
 )
-_MAX_OF_A_KIND = 50
-_REQUIRED = ("name", "model.path", "model.container", "model.precision", "resources.gpu_type")
-
-
-class Report:
-    """The findings about one recipe. With `any_revision`, what depends on the revision only warns."""
-
-    def __init__(self, recipe: Recipe, any_revision: bool = False) -> None:
-        self.recipe = recipe
-        self.any_revision = any_revision
-        self.findings: list[Finding] = []
-        self._counts: Counter[tuple[str, str]] = Counter()
-
-    def add(self, severity: str, rule: str, key: str, message: str, line: int | None = None) -> None:
-        """`key` is the dotted key whose line the finding gets."""
-        self._counts[rule, severity] += 1
-        if self._counts[rule, severity] > _MAX_OF_A_KIND:
-            return
-        line = line or self.recipe.line(*key.split("."))
-        self.findings.append(
-            Finding(severity, rule, message, self.recipe.document.path, line, self.recipe.selector or "")
-        )
-
-    def error(self, rule: str, key: str, message: str) -> None:
-        self.add(ERROR, rule, key, message)
-
-    def warning(self, rule: str, key: str, message: str) -> None:
-        self.add(WARNING, rule, key, message)
-
-    def error_if_pinned(self, rule: str, key: str, message: str) -> None:
-        if self.any_revision:
-            self.warning(rule, key, f"{message}; some revisions of srt-slurm allow it")
-        else:
-            self.error(rule, key, message)
+_MODEL = ("model.path", "model.container", "model.precision")
+_REQUIRED = {1: ("name", *_MODEL, "resources.gpu_type"), 2: ("name", *_MODEL, "resources")}
+# Only a slip of the fingers gets advice, since a key that we do not know may be real.
+_SLIP = 0.88
 
 
 def is_true(value: Any) -> bool:
@@ -135,12 +58,14 @@ def convert(kind: Any, value: Any) -> Any:
     """Return a value as srtctl's loader gives it, or None if that refuses it."""
     if kind is bool:
         return is_true(value) if value in _TRUE + _FALSE else None
+    if kind is Nodes:
+        return COLOCATE if value == COLOCATE else convert(int, value)
     if kind in (int, float):
         try:
             return kind(value) if type(value) in (int, float, str) and abs(float(value)) < 1e100 else None
         except (ValueError, OverflowError):
             return None
-    return value if isinstance(value, dict if kind is _Environment else kind) else None
+    return value if isinstance(value, _TYPES.get(kind, kind)) else None
 
 
 def concurrencies(recipe: Recipe) -> list[int]:
@@ -152,38 +77,75 @@ def concurrencies(recipe: Recipe) -> list[int]:
 
 
 def typed(report: Report) -> Recipe:
-    """Check keys and types. Return the recipe with its numbers and switches converted."""
+    """Check keys and types. Return the recipe with its values converted, and each engine as a mapping."""
     recipe = report.recipe
-    for key in _REQUIRED:
+    for key in _REQUIRED[recipe.schema]:
         if recipe.get(*key.split(".")) in (None, ""):
-            report.error("missing-key", key, f"{key} is missing")
+            report.missing("missing-key", key, f"{key} is missing")
     _check_duplicates(report)
-    return recipe._replace(data=_section(report, recipe.data, _FIELDS, ""))
+    return recipe._replace(data=_section(report, recipe.data, KEYS[recipe.schema], ""))
 
 
-def _section(report: Report, data: dict[Any, Any], fields: dict[str, Any], prefix: str) -> dict[Any, Any]:
+def _section(report: Report, data: dict[Any, Any], kinds: dict[str, Any], prefix: str) -> dict[Any, Any]:
     result = {}
     for name, value in data.items():
-        key, kind = f"{prefix}{name}", fields.get(name)
+        key, kind = f"{prefix}{name}", kinds.get(name)
         if kind is None:
-            report.warning(
-                "unknown-key", key, f"{key} is not a key that we know{did_you_mean(str(name), fields)}"
-            )
+            _report_unknown(report, prefix, str(name), kinds)
+        elif isinstance(kind, Retired):
+            report.error("wrong-schema", key, f"schema 2 has no {key}; {kind.advice}")
         elif value is None:
             if (isinstance(kind, dict) and not prefix) or _NEVER_NULL.fullmatch(key):
                 report.error("wrong-type", key, f"{key} may not be empty; remove it or fill it in")
-        elif (converted := convert(dict if isinstance(kind, dict) else kind, value)) is None:
-            expected = _EXPECTED[dict if isinstance(kind, dict) else kind]
-            report.error("wrong-type", key, f"{key} is {brief(value)}, but must be {expected}")
-        elif kind is int and converted < 0 and prefix != "resources.":
-            report.error("wrong-type", key, f"{key} is {converted}; a count cannot be negative")
-        elif isinstance(kind, dict):
-            result[name] = _section(report, value, kind, f"{key}.")
-        elif kind is _Environment:
-            result[name] = _section(report, value, dict.fromkeys(value, str), f"{key}.")
-        else:
+        elif (converted := _value(report, key, kind, value)) is not None:
             result[name] = converted
     return result
+
+
+def _value(report: Report, key: str, kind: Any, value: Any) -> Any:
+    if kind is Engine and isinstance(value, str) and report.recipe.schema == 2:
+        value = {"type": value}
+    plain = dict if isinstance(kind, dict) else kind
+    if (converted := convert(plain, value)) is None:
+        report.error("wrong-type", key, f"{key} is {brief(value)}, but must be {_EXPECTED[plain]}")
+    elif kind in (int, Nodes) and converted != COLOCATE and converted < 0:
+        report.error("wrong-type", key, f"{key} is {converted}; a count cannot be negative")
+    elif isinstance(kind, dict):
+        return _section(report, value, kind, f"{key}.")
+    elif kind is TextMap:
+        return _section(report, value, dict.fromkeys(value, str), f"{key}.")
+    elif kind is Engine:
+        return _section(report, value, _keys_of_engine(report, key, value), f"{key}.")
+    return converted
+
+
+def _keys_of_engine(report: Report, key: str, options: dict[Any, Any]) -> dict[str, Any]:
+    engine = options.get("type", DEFAULT_ENGINE)
+    known = PRODUCER_ENGINES if report.is_producer else ENGINES
+    keys = engine_keys(report.recipe.schema, str(engine))
+    if engine in known:
+        return keys
+    if isinstance(engine, str):
+        name = f"{key}.type" if isinstance(report.recipe.get(*key.split(".")), dict) else key
+        # srt-slurm gains engines, so an unknown one is refused only if it is a slip.
+        tell = report.error if not engine or nearest(engine, known, 0.8) else report.error_if_pinned
+        tell("layout-shape", name, f"{name} {engine!r} is unknown{alternatives(engine, known)}")
+    return dict.fromkeys(options, object) | keys
+
+
+def _report_unknown(report: Report, prefix: str, name: str, kinds: dict[str, Any]) -> None:
+    key = prefix + name
+    if key == "roles":
+        report.error("wrong-schema", key, "roles is a key of schema 2, but the recipe lacks `schema: 2`")
+    elif prefix == "roles.":
+        report.error("layout-shape", key, f"{name!r} is no role{alternatives(name, ROLES)}")
+    elif prefix == "backend." and name in (f"{engine}_config" for engine in ENGINES):
+        engine = report.recipe.get("backend", "type") or DEFAULT_ENGINE
+        report.error("other-engine", key, f"{key} is another engine's block; backend.type is {engine}")
+    else:
+        meant = nearest(name, (one for one, kind in kinds.items() if not isinstance(kind, Retired)), _SLIP)
+        advice = f"did you mean {meant!r}?" if meant else "srtctl refuses it unless its revision has it"
+        report.warning("unknown-key", key, f"{key} is not a key that we know; {advice}")
 
 
 def brief(value: Any) -> str:
@@ -203,7 +165,7 @@ def _check_duplicates(report: Report) -> None:
             )
         else:
             is_free_form = any(
-                str(key).endswith(("_config", "environment")) or key == "env" for key in keys[:-1]
+                str(key).endswith(("_config", "environment")) or key in ("env", "args") for key in keys[:-1]
             )
             report.add(
                 WARNING if is_free_form else ERROR, "duplicate-key", "", f"{message}; the last wins", line

@@ -8,33 +8,53 @@ from typing import Any, NamedTuple
 
 from runner_resolver.errors import nearest
 from runner_resolver.findings import ERROR, WARNING, Finding, has_errors
-from runner_resolver.srt.fields import Report, concurrencies, typed
+from runner_resolver.srt.fields import concurrencies, typed
 from runner_resolver.srt.layout import NoLayout, Process, lay_out
-from runner_resolver.srt.ports import Opened, clashes, opened_ports
-from runner_resolver.srt.resources import Resources, read_resources, splits_ranks
+from runner_resolver.srt.ports import Opened, check_ports, known_kinds
+from runner_resolver.srt.report import Report
+from runner_resolver.srt.resources import DEFAULT_GPUS_PER_NODE, INFRA, Resources, read_resources
+from runner_resolver.srt.sizes import check_sizes, is_ragged
+from runner_resolver.srt.spelling import engines
 from runner_resolver.srt.telemetry import check_telemetry, exporter_port, requires_power, uses_power
 from runner_resolver.srt.variants import Recipe
 
+# After one of these the values that a layout would rest on are not those that were meant.
+_UNREADABLE = ("wrong-type", "wrong-schema", "layout-shape")
+_ABOUT_SIZES = ("worker-size", "parallel-size", "out-of-nodes", "gpu-double-booked", "idle-gpus")
+
 
 class Verdict(NamedTuple):
-    """A recipe's job. A refused recipe has as much of one as could be worked out."""
+    """A recipe's job, or as much of one as could be worked out.
+
+    It has only the ports that the job's revision is sure to use. `lacking` has the keys that a fragment
+    leaves to its launcher.
+    """
 
     recipe: Recipe
     findings: list[Finding]
     resources: Resources | None
     processes: list[Process]
     opened: list[Opened]
+    lacking: list[str]
+
+    @property
+    def backend(self) -> str:
+        return "+".join(engines(self.recipe))
 
     def as_json(self) -> dict[str, Any]:
-        data = {
+        errors = [finding.message for finding in self.findings if finding.severity == ERROR]
+        data: dict[str, Any] = {
             "recipe": self.recipe.document.path,
             "selector": self.recipe.selector,
-            "ok": not has_errors(self.findings),
-            "backend": self.recipe.get("backend", "type") or "sglang",
+            "ok": not errors,
+            "schema": self.recipe.schema,
+            "backend": self.backend,
         }
-        if errors := [finding.message for finding in self.findings if finding.severity == ERROR]:
+        if errors:
             data["refusal"] = errors[0]
-        if self.resources and self.processes:
+        if self.lacking:
+            data["lacking"] = self.lacking
+        if self.resources and (self.processes or not errors):
             data.update(self._layout(self.resources))
         return {**data, "findings": [finding._asdict() for finding in self.findings]}
 
@@ -43,50 +63,101 @@ class Verdict(NamedTuple):
         notes = {
             "idle_gpus": idle and not uses_power(self.recipe),
             "idle_gpus_power": idle and uses_power(self.recipe),
-            "dp_with_tp": any(map(splits_ranks, resources.roles)),
+            "dp_with_tp": any(role.splits_ranks for role in resources.roles),
         }
+        processes = [
+            {"node": node, "role": worker.role.name, "worker": worker.number, "rank": rank}
+            | {"gpus": list(gpus), "ports": ports}
+            for worker, node, rank, gpus, ports in self.processes
+        ]
         layout = {
             "frontend": resources.frontend,
-            "dp_launch_mode": resources.launch_mode if resources.backend == "vllm" else None,
-            "total_nodes": resources.worker_nodes + resources.dedicated_infra,
+            "dp_launch_mode": next(
+                (role.launch_mode for role in resources.roles if role.backend == "vllm"), None
+            ),
+            "total_nodes": resources.total_nodes,
             "worker_nodes": resources.worker_nodes,
             "gpus_per_node": resources.gpus_per_node,
-            "dedicated_infra": resources.dedicated_infra,
+            "dedicated_infra": resources.is_dedicated(INFRA),
             "het": resources.het,
             "exporter_port": exporter_port(self.recipe),
             "notes": [note for note, holds in notes.items() if holds] or None,
             "roles": {
-                role.name: {"workers": role.workers, "gpus_per_worker": role.gpus} for role in resources.roles
+                role.name: {"workers": role.workers or None, "gpus_per_worker": role.gpus or None}
+                for role in resources.roles
             },
-            "process_count": len(self.processes),
-            "processes": [
-                {"node": node, "role": worker.role.name, "worker": worker.number, "rank": rank}
-                | {"gpus": list(gpus), "ports": ports}
-                for worker, node, rank, gpus, ports in self.processes
-            ],
+            "process_count": len(processes) or None,
+            "processes": processes or None,
         }
         return {key: value for key, value in layout.items() if value is not None}
 
 
-def preflight(recipe: Recipe, any_revision: bool = False) -> Verdict:
+def preflight(recipe: Recipe, any_revision: bool = False, cluster_gpus: int | None = None) -> Verdict:
+    """`cluster_gpus` is gpus_per_node of srtslurm.yaml, which a recipe of schema 2 may inherit."""
     report = Report(recipe, any_revision)
     recipe = typed(report)
-    if any(finding.rule == "wrong-type" for finding in report.findings):
-        return Verdict(recipe, report.findings, None, [], [])
-    _check_benchmark(recipe, report)
-    check_telemetry(recipe, report)
-    resources = read_resources(recipe, report)
+    verdict = Verdict(recipe, report.findings, None, [], [], report.lacking)
+    if not has_errors(finding for finding in report.findings if finding.rule in _UNREADABLE):
+        _check_benchmark(recipe, report)
+        check_telemetry(recipe, report)
+        inherits = recipe.schema == 2 and recipe.get("resources", "gpus_per_node") is None
+        verdict = _laid_out(verdict, report, (inherits and cluster_gpus) or DEFAULT_GPUS_PER_NODE)
+        if inherits and not cluster_gpus:
+            _doubt_sizes(report)
+    if report.lacking:
+        message = f"this is a fragment, which can run only if its launcher gives {', '.join(report.lacking)}"
+        report.warning("fragment", "model", message)
+    return verdict
+
+
+def _laid_out(verdict: Verdict, report: Report, default_gpus: int) -> Verdict:
+    recipe = verdict.recipe
+    resources = read_resources(recipe, report, default_gpus)
     if resources is None:
-        return Verdict(recipe, report.findings, None, [], [])
+        return verdict
+    verdict, per_node = verdict._replace(resources=resources), resources.gpus_per_node
+    for role in resources.roles:
+        check_sizes(role, per_node, report)
+    if not all(role.workers and role.gpus for role in resources.roles) or (
+        not report.is_producer and any(is_ragged(role, per_node) for role in resources.roles)
+    ):
+        return verdict
     try:
-        processes = lay_out(recipe, resources)
+        processes = _processes(resources, report)
     except NoLayout as error:
         report.error(error.rule, error.key, str(error))
-        return Verdict(recipe, report.findings, resources, [], [])
-    opened = opened_ports(recipe, resources, processes)
+        return verdict
     _check_gpus(recipe, resources, processes, report)
-    _check_ports(opened, report)
-    return Verdict(recipe, report.findings, resources, processes, opened)
+    opened, kinds = check_ports(recipe, resources, processes, report), known_kinds(resources, report)
+    processes = [
+        process._replace(ports={kind: port for kind, port in process.ports.items() if kind in kinds})
+        for process in processes
+    ]
+    return verdict._replace(processes=processes, opened=opened if kinds else [])
+
+
+def _processes(resources: Resources, report: Report) -> list[Process]:
+    try:
+        return lay_out(resources, is_bounded=True)
+    except NoLayout as error:
+        if report.is_producer or error.rule != "port-range":
+            raise
+        processes = lay_out(resources, is_bounded=False)
+        report.old_limit(error.rule, error.key, f"with the pinned producer, {error}")
+        return processes
+
+
+def _doubt_sizes(report: Report) -> None:
+    """The size of a node was a guess, so no size is refused."""
+    report.findings[:] = [
+        finding._replace(severity=WARNING) if finding.rule in _ABOUT_SIZES else finding
+        for finding in report.findings
+    ]
+    message = (
+        f"resources.gpus_per_node is left to the cluster, and taken as {DEFAULT_GPUS_PER_NODE}; "
+        "pass --cluster to check the sizes"
+    )
+    report.warning("gpus-per-node", "resources", message)
 
 
 def idle_gpus(resources: Resources, processes: list[Process]) -> dict[int, list[int]]:
@@ -118,14 +189,14 @@ def _check_benchmark(recipe: Recipe, report: Report) -> None:
         for key in ("concurrencies", *lengths):
             if not recipe.get("benchmark", key):
                 message = f"sa-bench needs benchmark.{key}, which srtctl misses only inside the job"
-                report.error("benchmark", f"benchmark.{key}", message)
+                report.missing("benchmark", f"benchmark.{key}", message)
         if recipe.get("benchmark", "concurrencies") and not concurrencies(recipe):
             message = "benchmark.concurrencies must be positive numbers, as [4, 8] or 4x8"
             report.error("benchmark", "benchmark.concurrencies", message)
     # We do not know all types, but a slip in one of these would switch its checks off.
     for section, known in (("benchmark", "sa-bench"), ("frontend", "dynamo")):
         kind = recipe.get(section, "type")
-        if kind and kind != known and nearest(kind, [known], cutoff=0.8):
+        if kind not in (None, known, "custom") and nearest(kind, [known], cutoff=0.8):
             report.warning(
                 "unknown-type", f"{section}.type", f"{section}.type is {kind!r}; did you mean {known!r}?"
             )
@@ -137,12 +208,12 @@ def _check_gpus(recipe: Recipe, resources: Resources, processes: list[Process], 
         if taken := [
             gpu for gpu in process.gpus if owners.setdefault((process.node, gpu), process) is not process
         ]:
-            first, role = owners[process.node, taken[0]], process.worker.role.name
+            first, role = owners[process.node, taken[0]], process.worker.role
             report.error(
                 "gpu-double-booked",
-                f"resources.{role}_nodes",
+                role.key("nodes"),
                 f"GPUs {spans(taken)} of node {process.node} go to both {first.worker} and {process.worker}; "
-                f"one more in {role}_nodes would give it a node of its own",
+                f"one more in {role.spelt('nodes')} would give it a node of its own",
             )
     if uses_power(recipe) and (idle := idle_gpus(resources, processes)):
         listed = "; ".join(f"GPUs {spans(gpus)} of node {node}" for node, gpus in idle.items())
@@ -153,23 +224,3 @@ def _check_gpus(recipe: Recipe, resources: Resources, processes: list[Process], 
             f"{listed} have no worker but are sampled, which probably voids the power data; "
             f"workers that fill their nodes of {resources.gpus_per_node} GPUs would fit",
         )
-
-
-def _check_ports(opened: list[Opened], report: Report) -> None:
-    if wrong := [item for item in opened if item.key and not 1 <= item.ports.start <= 65535]:
-        report.error(
-            "port-range", wrong[0].key, f"{wrong[0].owner} is {wrong[0].ports.start}, not 1 to 65535"
-        )
-    reported = set()
-    for port, first, second in clashes(opened):
-        key = second.key or first.key
-        if key not in reported:
-            reported.add(key)
-            if "bootstrap" in key:
-                advice = "; without this key each worker gets its own"
-            else:
-                used = {port for item in opened for port in item.ports}
-                free = next(other for other in range(port, port + len(used) + 1) if other not in used)
-                advice = f"; {free} is free" if key else ""
-            message = f"port {port} of node {first.node} is both {first.owner} and {second.owner}{advice}"
-            report.error("port-clash", key or "resources", message)

@@ -1,28 +1,48 @@
-"""The recipe's `telemetry` block, and the pinned producer's rules for it."""
+"""The recipe's `telemetry` block: whether it asks for power, and srt-slurm's rules for that."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from runner_resolver.srt.fields import Report, concurrencies, convert, is_true
+from runner_resolver.srt.fields import concurrencies, convert, is_true
+from runner_resolver.srt.report import Report
 from runner_resolver.srt.variants import Recipe
 
 PROVIDER = "dcgm-power"
 STORAGE = "power"
-MAX_PERIOD = 3.0
+# For each schema: the key of the time between two samples, its limit, and its unit.
+PERIODS = {1: ("default_frequency", 3, "seconds"), 2: ("collect_interval_ms", 3000, "milliseconds")}
 _DEFAULTS = {
-    "default_frequency": 5.0,
-    "storage_subdir": "telemetry",
+    "default_frequency": 1.0,
+    "collect_interval_ms": 1000,
+    "storage_subdir": STORAGE,
     "startup_timeout_seconds": 30.0,
     "request_timeout_seconds": 2.0,
+}
+# The revisions that have `provider` share the block with a scraper of metrics, whose defaults these are.
+_WITH_PROVIDER = {
+    "default_frequency": 5.0,
+    "storage_subdir": "telemetry",
     "collector_join_timeout_seconds": 10.0,
 }
+_SCRAPER_NEEDS = ("container_image", "node_exporter")
 _SLURM_OWN = ("SLURMD_NODENAME", "SLURM_HET_SIZE", "SLURM_NODELIST")
 _WINDOW_OWN = ("DIR", "BENCHMARK_TYPE", "CONCURRENCIES", "RESULT_ROOT")
 
 
 def uses_power(recipe: Recipe) -> bool:
-    return is_true(recipe.get("telemetry", "enabled")) and recipe.get("telemetry", "provider") == PROVIDER
+    """Later revisions have no `provider`: there the block records GPU power unless it is plainly for more."""
+    if not is_true(recipe.get("telemetry", "enabled")):
+        return False
+    block = recipe.get("telemetry")
+    if block.get("provider") is not None:
+        return bool(block["provider"] == PROVIDER)
+    if recipe.schema == 1:
+        return not any(map(block.get, _SCRAPER_NEEDS))
+    for_cpus = block.get("cpu_power_exporter") is not None or is_true(
+        recipe.get("telemetry", "cpu_power", "enabled")
+    )
+    return block.get("dcgm_exporter") is not None or not for_cpus
 
 
 def requires_power(recipe: Recipe) -> bool:
@@ -35,63 +55,86 @@ def exporter_port(recipe: Recipe) -> int | None:
     return port if enabled else None
 
 
+def inherits_exporter(recipe: Recipe) -> bool:
+    """Say whether the exporter is left to `default_gpu_exporter` of srtslurm.yaml."""
+    return recipe.schema == 2 and recipe.get("telemetry", "dcgm_exporter") is None
+
+
+def unusable_settings(recipe: Recipe, has_provider: bool) -> dict[str, str]:
+    """Return each setting of the block with which power cannot be recorded, and what it must be."""
+    block = _with_defaults(recipe, has_provider)
+    period, limit, unit = PERIODS[recipe.schema]
+
+    def number(key: str) -> float:
+        return convert(float, block.get(key)) or 0
+
+    request = number("request_timeout_seconds")
+    least_join = request if has_provider else 2 * (2 * request + 1)
+    rules = {
+        period: (0 < number(period) <= limit, f"above 0 and at most {limit} {unit}"),
+        "storage_subdir": (block["storage_subdir"] == STORAGE, f"{STORAGE!r}, the only folder that is read"),
+        "startup_timeout_seconds": (number("startup_timeout_seconds") > 0, "above 0"),
+        "request_timeout_seconds": (request > 0, "above 0"),
+        "collector_join_timeout_seconds": (
+            "collector_join_timeout_seconds" not in block
+            or number("collector_join_timeout_seconds") > least_join,
+            f"above {least_join:g}, given request_timeout_seconds",
+        ),
+    }
+    return {key: rule for key, (holds, rule) in rules.items() if not holds}
+
+
+def _with_defaults(recipe: Recipe, has_provider: bool) -> dict[str, Any]:
+    given = {key: value for key, value in recipe.get("telemetry").items() if value is not None}
+    return {**_DEFAULTS, **(_WITH_PROVIDER if has_provider else {}), **given}
+
+
 def check_telemetry(recipe: Recipe, report: Report) -> None:
     """`recipe` has passed the check of types."""
+    provider = recipe.get("telemetry", "provider")
     if not uses_power(recipe):
-        provider = recipe.get("telemetry", "provider")
         if recipe.get("telemetry", "enabled") and provider not in (None, "scraper"):
-            report.error(
-                "telemetry", "telemetry.provider", f"provider {provider!r} is neither scraper nor {PROVIDER}"
-            )
+            message = f"provider {provider!r} is neither scraper nor {PROVIDER}"
+            report.error("telemetry", "telemetry.provider", message)
         return
-    block = {**_DEFAULTS, **recipe.get("telemetry")}
-
-    def require(holds: Any, key: str, rule: str) -> None:
-        if not holds:
-            value = recipe.get("telemetry", *key.split("."))
-            found = (
-                f"is {value!r}"
-                if value is not None
-                else f"defaults to {block[key]!r}"
-                if key in block
-                else "is missing"
-            )
-            report.error("telemetry", f"telemetry.{key}", f"telemetry.{key} {found}, but must be {rule}")
-
-    require(
-        0 < block["default_frequency"] <= MAX_PERIOD, "default_frequency", "above 0 and at most 3 seconds"
-    )
-    require(
-        block["storage_subdir"] == STORAGE, "storage_subdir", f"{STORAGE!r}, the only folder that is read"
-    )
-    for key in ("startup_timeout_seconds", "request_timeout_seconds"):
-        require(block[key] > 0, key, "above 0")
-    longer = block["collector_join_timeout_seconds"] > block["request_timeout_seconds"]
-    require(longer, "collector_join_timeout_seconds", "above request_timeout_seconds")
-    require(
-        recipe.get("telemetry", "dcgm_exporter", "container_image"),
-        "dcgm_exporter.container_image",
-        "an image",
-    )
-    require(1 <= (exporter_port(recipe) or 0) <= 65535, "dcgm_exporter.port", "1 to 65535")
+    if provider is None:
+        message = (
+            f"the pinned producer records power only with provider: {PROVIDER}, which `power enable` sets"
+        )
+        report.old_limit("telemetry", "telemetry", message)
+    rules = unusable_settings(recipe, provider is not None)
+    if not inherits_exporter(recipe):
+        if not recipe.get("telemetry", "dcgm_exporter", "container_image"):
+            rules["dcgm_exporter.container_image"] = "an image"
+        if not 1 <= (exporter_port(recipe) or 0) <= 65535:
+            rules["dcgm_exporter.port"] = "1 to 65535"
+    defaults = _with_defaults(recipe, provider is not None)
+    for key, rule in rules.items():
+        value = recipe.get("telemetry", *key.split("."))
+        absent = f"defaults to {defaults[key]!r}" if key in defaults else "is missing"
+        found = absent if value is None else f"is {value!r}"
+        report.error("telemetry", f"telemetry.{key}", f"telemetry.{key} {found}, but must be {rule}")
     _check_measurable(recipe, report)
     _check_reserved(recipe, report)
 
 
 def _check_measurable(recipe: Recipe, report: Report) -> None:
-    kind = recipe.get("benchmark", "type") or "manual"
-    if kind not in ("sa-bench", "custom"):
-        report.error(
-            "telemetry", "benchmark.type", f"power needs benchmark.type sa-bench or custom, not {kind!r}"
-        )
-    if recipe.get("benchmark", "client_placement") not in (None, "head"):
-        report.error(
-            "telemetry", "benchmark.client_placement", "power needs the benchmark client on the head node"
-        )
+    benchmark = recipe.get("benchmark") or {}
+
+    def refuse(key: str, message: str) -> None:
+        (report.error if key in benchmark else report.missing)("telemetry", f"benchmark.{key}", message)
+
+    if (kind := benchmark.get("type") or "manual") not in ("sa-bench", "custom"):
+        refuse("type", f"power needs benchmark.type sa-bench or custom, not {kind!r}")
     numbers = concurrencies(recipe)
     if not numbers or len(set(numbers)) < len(numbers):
-        message = "power needs benchmark.concurrencies: positive numbers without repeats, as [4, 8] or 4x8"
-        report.error("telemetry", "benchmark.concurrencies", message)
+        refuse(
+            "concurrencies",
+            "power needs benchmark.concurrencies: positive numbers without repeats, as [4, 8] or 4x8",
+        )
+    key = "benchmark.client_placement" if recipe.schema == 1 else "benchmark.placement.node"
+    if recipe.get(*key.split(".")) not in (None, "head"):
+        report.error_if_pinned("telemetry", key, f"power needs the benchmark client on the head node ({key})")
 
 
 def _check_reserved(recipe: Recipe, report: Report) -> None:
@@ -106,4 +149,4 @@ def _check_reserved(recipe: Recipe, report: Report) -> None:
             if key.startswith("SRT_MEASUREMENT_WINDOW_") and key.endswith(_WINDOW_OWN):
                 reserved.append(f"benchmark.env.{key}")
     for key in reserved:
-        report.error_if_pinned("telemetry", key, f"with power, {key} is the producer's to set")
+        report.old_limit("telemetry", key, f"with power, {key} is the producer's to set")

@@ -14,6 +14,8 @@ from runner_resolver.srt.document import Document
 BASE = "base"
 MAX_VARIANTS = 1000
 _ZIP = "zip_override_"
+_OVERRIDES = ("override_", _ZIP)
+_SCHEMAS = (1, 2, "1", "2")
 
 
 class Recipe(NamedTuple):
@@ -31,6 +33,19 @@ class Recipe(NamedTuple):
     def block(self) -> tuple[str, ...]:
         """The keys under which this variant's own values are written."""
         return (self.selector.partition("[")[0],) if self.selector else ()
+
+    @property
+    def schema(self) -> int:
+        """Which layout of keys this has. The marker may stand at the top of a file of variants."""
+        is_own = "schema" in self.data
+        marker = (self.data if is_own else self.document.data).get("schema", 1)
+        if type(marker) in (int, str) and marker in _SCHEMAS:
+            return int(marker)
+        raise InvalidFile(
+            self.document.path,
+            f"schema {marker!r:.80} is not one that this resolver knows (known: 1, 2)",
+            self.line("schema") if is_own else self.document.line("schema"),
+        )
 
     def get(self, *keys: str) -> Any:
         """Return a value, or None if it or a mapping above it is missing."""
@@ -61,6 +76,13 @@ def load_recipes(argument: str) -> list[Recipe]:
 
 def select(document: Document, selector: str | None) -> list[Recipe]:
     """Return the recipes that srtctl would submit, one job each."""
+    recipes = _select(document, selector)
+    for recipe in recipes:
+        _ = recipe.schema  # Of an unknown schema nothing can be said, not even that it has no power.
+    return recipes
+
+
+def _select(document: Document, selector: str | None) -> list[Recipe]:
     data = document.data
     if BASE not in data:
         if selector is not None:
@@ -70,21 +92,17 @@ def select(document: Document, selector: str | None) -> list[Recipe]:
             raise InvalidFile(document.path, problem, 1)
         return [Recipe(document, None, data)]
 
-    keys = sorted(key for key in data if isinstance(key, str) and key.startswith(("override_", _ZIP)))
-    index = None
-    if selector is None:
-        chosen = keys
-    elif "*" in selector or "?" in selector:
-        chosen = [key for key in keys if fnmatchcase(key, selector)]
-    elif match := re.fullmatch(rf"({_ZIP}.+)\[([0-9]{{1,9}})\]", selector):
-        chosen, index = [key for key in keys if key == match[1]], int(match[2])
+    match = re.fullmatch(rf"({_ZIP}.+)\[([0-9]{{1,9}})\]", selector or "")
+    name, index = (match[1], int(match[2])) if match else (selector or "", None)
+    if selector is None or "*" in name or "?" in name:
+        chosen, index = [key for key in _overrides(data) if fnmatchcase(key, selector or "*")], None
     else:
-        chosen = [key for key in (BASE, *keys) if key == selector]
+        chosen = [name] if name in data and (name == BASE or name.startswith(_OVERRIDES)) else []
     if not chosen:
         problem = (
             "there is no override; select ':base'" if selector is None else f"nothing matches {selector!r}"
         )
-        raise InvalidFile(document.path, problem + alternatives(selector or "", (BASE, *keys)), 1)
+        raise InvalidFile(document.path, problem + alternatives(selector or "", (BASE, *_overrides(data))), 1)
     for key in (BASE, *chosen):
         if not isinstance(data[key], dict):
             raise InvalidFile(document.path, f"{key} must be a mapping", document.line(key))
@@ -93,6 +111,10 @@ def select(document: Document, selector: str | None) -> list[Recipe]:
     if len(wanted) > MAX_VARIANTS:
         raise InvalidFile(document.path, f"more than the limit of {MAX_VARIANTS} variants", 1)
     return [_variant(document, key, position) for key, position in wanted]
+
+
+def _overrides(data: dict[Any, Any]) -> list[str]:
+    return sorted(key for key in data if isinstance(key, str) and key.startswith(_OVERRIDES))
 
 
 def _positions(document: Document, key: str, index: int | None) -> list[int | None]:

@@ -7,11 +7,12 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.support.fleet import ARCHIVE, MASTERS, RECIPES, needs_upstream, table
 from tests.support.jobs import B300_PORT
 from tests.support.program import answer, execute, resolver, write
-from tests.support.recipes import benchmark, load, recipe, save
+from tests.support.recipes import benchmark, in_schema_2, load, recipe, save
 
 
 @pytest.fixture
@@ -173,3 +174,59 @@ def test_the_check_sees_power_in_a_variant_that_no_config_names(toy, tmp_path):
     save(toy, {"base": recipe(), "override_a": {"name": "a"}, "override_b": recipe(port=B300_PORT)})
     master = save(tmp_path / "master.yaml", {"a": benchmark("recipes/toy.yaml:override_a", runner="gb300")})
     assert "[outside-lane]" in resolver("power", "enable", master, "--recipes", toy.parent, "--check").out
+
+
+def test_schema_2_gets_its_own_block(enable, toy):
+    save(toy, in_schema_2(recipe()))
+    assert enable("--check").status == 1
+    assert enable().status == 0
+    assert load(toy) == in_schema_2(recipe(port=B300_PORT))
+    assert resolver("preflight", toy, "--cluster=b300-nv")[::2] == (0, "")
+    assert enable("--check").status == 0
+
+
+@pytest.mark.parametrize(
+    ("schema", "block"),
+    [
+        (1, {"enabled": True, "dcgm_exporter": {"container_image": "dcgm-exporter", "port": B300_PORT}}),
+        (1, {"request_timeout_seconds": 30}),
+        (2, {"request_timeout_seconds": 30, "collector_join_timeout_seconds": 12}),
+        (2, {"enabled": True, "required": True}),
+        (2, {"enabled": True, "cpu_power": {"enabled": True}}),
+        (2, recipe(port=B300_PORT)["telemetry"]),
+    ],
+)
+def test_a_block_that_cannot_record_power_is_mended(enable, toy, schema, block):
+    save(toy, {**(recipe() if schema == 1 else in_schema_2(recipe())), "telemetry": block})
+    assert enable("--check").status == 1
+    enable()
+    assert resolver("preflight", toy, "--cluster=b300-nv")[::2] == (0, "")
+    assert enable("--check").status == 0
+    assert load(toy)["telemetry"].get("required", False) == block.get("required", False)
+
+
+@pytest.mark.parametrize("shared", ["name: x", "environment: *shared", "health_check: {max_attempts: 1}"])
+def test_many_variants_cost_a_few_readings_of_their_file(toy, monkeypatch, shared):
+    base = yaml.safe_dump({"base": recipe()}) + "  environment: &shared {A: b}\n"
+    variants = "".join(f"\n# Variant {n}\noverride_{n}:\n  {shared}  # why\n" for n in range(40))
+    write(toy, base + variants)
+    parsed, load_text = [], yaml.SafeLoader.__init__
+    monkeypatch.setattr(
+        yaml.SafeLoader, "__init__", lambda self, text: parsed.append(text) or load_text(self, text)
+    )
+
+    assert resolver("power", "enable", toy, "--cluster=b300-nv").status == 0
+
+    assert sum("override_0" in text and "override_39" in text for text in parsed) == 2
+    block = recipe(port=B300_PORT)["telemetry"]
+    assert [one.get("telemetry") for one in load(toy).values()] == [None, *[block] * 40]
+    assert re.sub(r"  telemetry:\n(    .*\n)+", "", toy.read_text()) == base + variants
+
+
+def test_one_read_only_recipe_leaves_all_unchanged(toy):
+    locked = save(toy.with_name("locked.yaml"), recipe())
+    locked.chmod(0o444)
+    resolver("power", "enable", toy, locked, "--cluster=b300-nv").refused(
+        f"{locked}: cannot write it", "read-only"
+    )
+    assert load(toy) == load(locked) == recipe()

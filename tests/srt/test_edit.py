@@ -1,5 +1,7 @@
 """`recipe edit`."""
 
+import os
+
 import pytest
 import yaml
 
@@ -74,3 +76,24 @@ def test_a_copy_does_not_hide_a_duplicate_key_from_preflight(tmp_path):
 
 def test_several_jobs_are_refused():
     resolver("recipe", "edit", CASES / "good_overrides.yaml", "--remove=x").refused("selects 3 jobs")
+
+
+def test_a_key_of_the_other_schema_goes_where_this_recipe_has_it(tmp_path):
+    file = write(tmp_path / "a.yaml", "schema: 2\nroles:\n  decode:\n    env:\n      A: x\n      B: y\n")
+    flags = ("--remove=backend.decode_environment.A", "--set=resources.decode_workers=2")
+    assert resolver("recipe", "edit", file, *flags).status == 0
+    assert file.read_text() == "schema: 2\nroles:\n  decode:\n    env:\n      B: y\n    workers: 2\n"
+
+
+def test_a_read_only_file_is_refused(tmp_path):
+    file = write(tmp_path / "a.yaml", "a: 1\n", 0o444)
+    resolver("recipe", "edit", file, "--set=a=2").refused("it is read-only")
+    assert file.read_text() == "a: 1\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_root_leaves_a_file_with_its_owner(tmp_path):
+    file = write(tmp_path / "a.yaml", "a: 1\n")
+    os.chown(file, 4321, 8765)
+    assert resolver("recipe", "edit", file, "--set=a=2").status == 0
+    assert (file.read_text(), file.stat().st_uid, file.stat().st_gid) == ("a: 2\n", 4321, 8765)

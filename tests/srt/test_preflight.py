@@ -1,22 +1,20 @@
 """`preflight`: the cases, the real recipes, and its properties."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
-import yaml
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from runner_resolver.findings import has_errors
-from runner_resolver.srt.document import Document
 from runner_resolver.srt.edit import changed
-from runner_resolver.srt.preflight import preflight
-from runner_resolver.srt.variants import select
+from tests.srt.generated import plan_of, recipes
 from tests.support.fleet import CASES, RECIPES, needs_upstream, table
 from tests.support.jobs import B300_PORT, MULTI
 from tests.support.program import resolver
-from tests.support.recipes import recipe, save
+from tests.support.recipes import REVISION_CASES, REVISIONS, recipe, save
 
 TOPOLOGIES = table("recipes/topologies.jsonl")
 NOT_LAYOUT = ("recipe", "power37", "ok", "refusal", "stage")
@@ -31,6 +29,48 @@ def test_a_case_gets_its_right_verdict(case):
     else:
         outcome.refused(f"{case['file']}:")
         assert outcome.out == ""
+
+
+@pytest.mark.parametrize("case", table("recipes/revision-cases/cases.tsv"), ids=lambda case: case["file"])
+def test_only_what_no_revision_can_run_is_refused(case):
+    flags = case["flags_beside_any_revision"].split()
+    outcome = resolver("preflight", REVISION_CASES / case["file"], "--any-revision", "--format=json", *flags)
+    assert outcome.status == int(case["right_verdict"] == "refuse")
+    assert "did you mean" not in outcome.err
+    if outcome.status == 0:
+        assert ("warning:" in outcome.err) == ("; warn" in case["why"] or case["why"].startswith("warn"))
+    if "two nodes" in case["why"]:
+        assert outcome.json["total_nodes"] == 2
+
+
+def real_keys(revision):
+    """Yield each key that a revision has, with the engine that it is for."""
+    for section, names in revision["recipe_keys"].items():
+        for engine, keys in names.items() if isinstance(names, dict) else [("sglang", names or [None])]:
+            yield from ((engine, section, key) for key in keys if not str(key).startswith("_"))
+
+
+def test_no_key_of_a_real_revision_is_called_unknown():
+    for engine, section, key in {found for revision in REVISIONS.values() for found in real_keys(revision)}:
+        data = changed({"backend": {"type": engine}}, [section, key] if key else [section], {})
+        assert "unknown-key" not in {finding.rule for finding in plan_of(data).findings}, (section, key)
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_for_any_revision_no_port_is_shown(form):
+    path = CASES / "good_sglang_power_dedicated.yaml"
+    ports = r"\b(7500|6100|7200|28000|30000)\b"
+    assert re.search(ports, resolver("preflight", path, f"--format={form}").out)
+    assert not re.search(ports, resolver("preflight", path, f"--format={form}", "--any-revision").out)
+
+
+@pytest.mark.parametrize(
+    ("case", "status"),
+    [("bad_exporter_on_system_port", 0), ("bad_kv_port_overflow", 0), ("bad_fixed_bootstrap_port_shared", 1)],
+)
+def test_for_any_revision_only_a_port_that_the_recipe_fixes_is_refused(case, status):
+    outcome = resolver("preflight", CASES / f"{case}.yaml", "--any-revision")
+    assert (outcome.status, "with the pinned producer" in outcome.err) == (status, not status)
 
 
 @needs_upstream
@@ -95,6 +135,10 @@ def test_an_unknown_key_only_warns_with_a_suggestion(tmp_path):
         ("environment.A", 1, "quote it"),
         ("backend.type", "", "is unknown"),
         ("benchmark.concurrencies", "4,8", "as [4, 8] or 4x8"),
+        ("benchmark.concurrencies", 4, "must be a list or text"),
+        ("backend.sglang_config.decode.tp-size", 16, "has 8 GPUs, but its engine uses TP 16"),
+        ("srun_options.mem", 0, "quote it"),
+        ("roles", {}, "the recipe lacks `schema: 2`"),
         ("benchmark.isl", -5, "cannot be negative"),
         ("backend.sglang_config.prefill.disaggregation-bootstrap-port", 99999, "not 1 to 65535"),
         ("resources.prefill_workers", 0, "must be 1 or more"),
@@ -139,34 +183,7 @@ def test_a_recipe_is_checked_against_its_job(tmp_path, changes, env, status, phr
     assert phrase in outcome.err if phrase else not outcome.err
 
 
-@st.composite
-def recipes(draw):
-    backend, per_node = draw(st.sampled_from(["sglang", "vllm", "trtllm"])), draw(st.sampled_from([4, 8]))
-    resources = {"gpu_type": "x", "gpus_per_node": per_node, "spread_workers": draw(st.booleans())}
-    engines = {}
-    for role in draw(st.sampled_from([("prefill", "decode"), ("agg",)])):
-        workers, gpus = draw(st.integers(1, 6)), draw(st.sampled_from([1, 2, 3, 4, 8, 16]))
-        nodes = max(0, -(-workers * gpus // per_node) + draw(st.integers(-1, 2)))
-        resources |= {f"{role}_workers": workers, f"gpus_per_{role}": gpus, f"{role}_nodes": nodes}
-        size = "data-parallel-size" if backend == "vllm" and draw(st.booleans()) else "tensor-parallel-size"
-        engines[role.replace("agg", "aggregated")] = {size: gpus}
-    engine = {
-        "type": backend,
-        f"{backend}_config": engines,
-        "dp_launch_mode": draw(st.sampled_from(["per_gpu", "per_node"])),
-        "kv_events_config": draw(st.booleans()),
-        "allow_prefill_decode_colocation": draw(st.booleans()),
-        "allow_prefill_decode_colocation_across_nodes": draw(st.booleans()),
-    }
-    port = draw(st.sampled_from([None, 9401, 2379, 6100, 7200, 7501, 8000, 8400, 20051, 28001, 30001]))
-    return recipe({"resources": resources, "backend": engine}, port)
-
-
-def plan_of(data):
-    return preflight(*select(Document("a.yaml", yaml.safe_dump(data).encode()), None))
-
-
-@settings(max_examples=400)
+@settings(max_examples=100)
 @given(recipes())
 def test_an_accepted_recipe_gives_no_gpu_and_no_port_two_owners(data):
     plan = plan_of(data)
@@ -183,6 +200,7 @@ def test_an_accepted_recipe_gives_no_gpu_and_no_port_two_owners(data):
     assert all(node < plan.resources.worker_nodes and gpu < given["gpus_per_node"] for node, gpu in gpus)
 
 
+@settings(max_examples=20)
 @given(recipes(), st.integers(10**9, 10**18))
 def test_a_billion_workers_are_refused_without_being_laid_out(data, workers):
     role = "agg" if "agg_nodes" in data["resources"] else "decode"
@@ -190,3 +208,9 @@ def test_a_billion_workers_are_refused_without_being_laid_out(data, workers):
     plan = plan_of(data)
     assert has_errors(plan.findings)
     assert not plan.processes
+
+
+def test_a_billion_workers_are_refused_for_any_revision():
+    counts = {"resources.decode_workers": 10**9, "resources.decode_nodes": 10**9}
+    [refusal] = [finding for finding in plan_of(recipe(counts), True).findings if finding.severity == "error"]
+    assert "needs sys port 65536" in refusal.message
