@@ -125,7 +125,7 @@ def batch_script(recipe, settings, root):
         **recipe.get("sbatch_directives", {}),
     }
     lines = [f"#SBATCH --{name}={value}" for name, value in directives.items()]
-    return "\n".join(["#!/bin/bash", *lines, 'exec "${STANDIN}/job.sh"', ""])
+    return "\n".join(["#!/bin/bash", *lines, 'exec bash "${STANDIN}/job.sh"', ""])
 
 
 def check_paths(recipe, settings):

@@ -1,2 +1,3 @@
 setup:
-	mkdir -p configs && echo "$(ARCH)" > configs/etcd
+	mkdir -p configs bin
+	for file in configs/etcd configs/nats-server bin/uv bin/tachometer-scraper; do echo "$(ARCH)" > $$file; done
