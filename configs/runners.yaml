@@ -822,6 +822,35 @@ images:
   cluster:rtx6000pro-lat:
     import: direct
 
+# Where a folder is not named, an import uses the one of the site's own enroot.conf.
+enroot:
+  cluster:b200-dgxc:
+    cache:
+      when:
+        multinode: false
+      value: ${HOME}/.cache/enroot
+  cluster:b300-nv:  # Root-squashed NFS breaks an import on the login node.
+    cache:
+      when:
+        multinode: false
+      value: private
+    data:
+      when:
+        multinode: false
+      value: private
+    runtime:
+      when:
+        multinode: false
+      value: private
+    temp:
+      when:
+        multinode: false
+      value: private
+  cluster:gb200-nv:
+    runtime: private
+  cluster:h200-dgxc:
+    cache: ${HOME}/.cache/enroot
+
 # A cluster that is not here is a Docker host. A bare time limit is in minutes.
 slurm:
   cluster:b200-cw:
@@ -979,6 +1008,7 @@ environment:
 
 recipes:
   directory: benchmarks/multi_node/srt-slurm-recipes
+  single-node-directory: benchmarks/single_node/srt-slurm-recipes
   moved:
     trtllm/kimi-k25-nvfp4/b200-fp4: trtllm/kimi-k2.5/disagg/trtllm_dynamo/b200-fp4
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 
 from runner_resolver.errors import InvalidFile
@@ -11,15 +10,6 @@ MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
 # The largest master file has about 11,000.
 MAX_VALUES = 250_000
-
-# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 
 
 def may_exist(path: str) -> bool:
@@ -45,27 +35,16 @@ def read_bytes(path: str) -> bytes:
     return content
 
 
-def sniff_encoding(content: bytes) -> tuple[bytes, str]:
-    """Return the byte order mark, which may be empty, and the encoding of what follows it."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if content.startswith(mark):
-            return mark, encoding
-    # As in the YAML specification: an ASCII first character reveals UTF-16 without a mark.
-    if len(content) >= 2 and content[:2].count(0) == 1:
-        return b"", "utf-16-le" if content[0] else "utf-16-be"
-    return b"", "utf-8"
-
-
 def decode(content: bytes, path: str) -> str:
-    """Return the text of a file, with its line ends as they are."""
-    mark, encoding = sniff_encoding(content)
-    body = content[len(mark) :]
+    """Return the text of a file in UTF-8, UTF-16 or UTF-32, with its line ends as they are."""
+    from json import detect_encoding  # A lookup reads no text, and json is slow to import.
+
     try:
-        return body.decode(encoding)
+        return content.decode(detect_encoding(content))
     except UnicodeDecodeError as error:
-        line = body[: error.start].decode(encoding, "replace").count("\n") + 1
-        problem = f"byte 0x{body[error.start]:02x} is not valid {encoding.upper()}; save the file as UTF-8"
-        raise InvalidFile(path, problem, line) from None
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        problem = f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}"
+        raise InvalidFile(path, f"{problem}; save the file as UTF-8", line) from None
 
 
 def decode_yaml(content: bytes, path: str) -> str:
@@ -94,8 +73,12 @@ def false_space(text: str, line: int) -> tuple[int, int, str] | None:
 
 def encode_like(original: bytes, text: str) -> bytes:
     """Encode `text` in the way that `original` is encoded."""
-    mark, encoding = sniff_encoding(original)
-    return mark + text.encode(encoding)
+    from json import detect_encoding
+
+    encoding = detect_encoding(original)
+    if encoding in ("utf-16", "utf-32"):  # Python would write the byte order of this machine.
+        return f"\ufeff{text}".encode(f"{encoding}-{'le' if original[0] == 0xFF else 'be'}")
+    return text.encode(encoding)
 
 
 def require_writable(path: str) -> os.stat_result | None:

@@ -6,7 +6,7 @@ from runner_resolver.cli.commands import COMMANDS, JOB_OPTIONS, OPTIONS, SYNONYM
 from runner_resolver.errors import UsageError, alternatives, did_you_mean
 from runner_resolver.lookup.job import FLAGS, SWITCHES
 
-_SWITCH_VALUES = {FLAGS[name]: on for name, on in SWITCHES.items()}
+_SWITCH_VALUES = {FLAGS[name]: on for name, on in SWITCHES.items() if name in FLAGS}
 
 
 class Arguments:

@@ -67,7 +67,9 @@ def launcher_of_job(call: Invocation, site: Site, launchers: str) -> tuple[str, 
     runner = site.job.get("RUNNER_NAME")
     label = call.arguments.get("--runner-label") or call.arguments.get("--cluster")
     if label and not call.arguments.get("--runner"):
-        reached = runners_of_label(site.config, label if call.arguments.has("--runner-label") else site.label)
+        reached = runners_of_label(
+            site.config, label if call.arguments.has("--runner-label") else site.facts.label
+        )
         prefixes = {name.partition("_")[0] for name in reached}
         runner = runner if runner.partition("_")[0] in prefixes else next(iter(reached), runner)
     return runner, inspect(launcher_path(launchers, runner))

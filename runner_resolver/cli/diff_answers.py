@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -9,13 +10,30 @@ from runner_resolver.cli.terminal import count
 from runner_resolver.errors import printable
 from runner_resolver.reports.answer_diff import Change
 
+_MAX_ALIKE = 3
+
 
 def as_text(changes: list[Change]) -> Iterator[str]:
-    for _, group in groupby(
-        changes, lambda change: (*change[:2], change.job.partition("exists(")[0].strip())
-    ):
-        yield from map(printable, _cases(list(group)))
+    for _, of_lookup in groupby(changes, lambda change: change[:2]):
+        shown, left_out = _plainest(list(of_lookup))
+        for _, group in groupby(shown, lambda change: change.job.partition("exists(")[0].strip()):
+            yield from map(printable, _cases(list(group)))
+        if left_out:
+            yield f"  and {count(left_out, 'case')} of other jobs with these new values; see --format json"
     yield f"{count(len(changes), 'answer')} changed." if changes else "No answer changes."
+
+
+def _plainest(changes: list[Change]) -> tuple[list[Change], int]:
+    """One new entry can take over from many old ones. Of the jobs that get one new value, show a few."""
+    jobs: dict[tuple[str, str | None], list[str]] = defaultdict(list)
+    shown = set()
+    for change in sorted(changes, key=lambda change: (change.job.count("("), "!=" not in change.job)):
+        job, alike = change.job.partition("exists(")[0].strip(), jobs[change.name, change.new]
+        if job not in alike and len(alike) < _MAX_ALIKE:
+            alike.append(job)
+        if job in alike:
+            shown.add(change)
+    return [change for change in changes if change in shown], len(changes) - len(shown)
 
 
 def _cases(cases: list[Change]) -> Iterator[str]:

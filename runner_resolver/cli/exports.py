@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from runner_resolver.lookup.job import ANSWERED
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from runner_resolver.cli.invocation import Invocation
-    from runner_resolver.lookup.site import Exports
+    from runner_resolver.config.values import Variant
+    from runner_resolver.lookup.site import Exports, Site
 
 _PLAIN = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
 
@@ -17,6 +22,8 @@ def quote(text: str) -> str:
 
 def print_exports(call: Invocation, exports: Exports) -> int:
     """A variable without a value is cleared, so that none survives from an earlier lookup."""
+    if call.arguments.format != "json":
+        exports = exports | _marks(call.site(), exports)
     values = {name: value for name, value in exports.items() if value is not None}
     cleared = [name for name in exports if name not in values]
     if call.arguments.format == "json":
@@ -28,6 +35,28 @@ def print_exports(call: Invocation, exports: Exports) -> int:
         lines = [f"export {name}={quote(value)}" for name, value in values.items()]
         call.print("\n".join([*lines, f"unset {' '.join(cleared)}"] if cleared else lines))
     return 0
+
+
+def _marks(site: Site, exports: Exports) -> Exports:
+    """Mark each answer that a later lookup in the same shell could take for the operator's own."""
+    facts = site.facts
+    variants: list[Sequence[Variant]] = [
+        *facts.directories.values(),
+        *facts.environment.values(),
+        facts.slurm.partition,
+        facts.slurm.account,
+    ]
+    conditional = [name for name, each in facts.environment.items() if any(one.when for one in each)]
+    overrides = {
+        "MODEL_PATH",
+        *conditional,
+        *(one.override.variable for each in variants for one in each if one.override),
+    }
+    return {
+        ANSWERED + name: None if value == site.job.given(name) else value
+        for name, value in exports.items()
+        if name in overrides and value is not None
+    }
 
 
 def _github_line(name: str, value: str) -> str:

@@ -58,8 +58,8 @@ class Invocation:
         cluster = find_cluster(config, job, self.arguments.get("--cluster") or self._labelled_cluster())
         site = Site(config, cluster, job, disk_probe(self.timeout()), moved)
         for key in moved:
-            if key not in site.fields("paths"):
-                hint = alternatives(key, site.fields("paths"))
+            if key not in site.facts.directories:
+                hint = alternatives(key, site.facts.directories)
                 raise UsageError(f"--dir: cluster {cluster} has no directory {key!r}{hint}")
         site.warnings = self.warnings
         return site
@@ -76,7 +76,7 @@ class Invocation:
         if len(found) > 1:
             raise NoAnswer(f"--runner-label {label!r} reaches {' and '.join(found)}; name one with --cluster")
         if not found:
-            hint = alternatives(label or "", self.config().section("labels"))
+            hint = alternatives(label or "", self.config().labels)
             raise NoAnswer(f"unknown runner label {label!r} (from --runner-label){hint}")
         return found[0]
 

@@ -73,7 +73,7 @@ def _enrolment(call: Invocation) -> Enrolment:
 def recipe_tree(call: Invocation) -> RecipeTree:
     directory = call.arguments.get("--recipes")
     if not directory:
-        usual = call.config().section("recipes").get("directory", "DIR")
+        usual = call.config().recipes.directory or "DIR"
         raise UsageError(f"master files need the folder of their recipes: pass --recipes {usual}")
     return RecipeTree(call.config(), directory)
 

@@ -90,8 +90,7 @@ def _expected_producer(call: Invocation) -> str | None:
             raise UsageError(f"--producer-sha must be 40 lower-case hex digits, not {given!r}")
         return given
     site = call.site() if call.job().get("RUNNER_NAME") else call.optional_site()
-    pin: str | None = site.setting("power", "producer-commit") if site else None
-    return pin
+    return site.facts.power.producer_commit if site and site.facts.power else None
 
 
 def _faults(artifact: Artifact, results: list[Result]) -> list[Fault]:

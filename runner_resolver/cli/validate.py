@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.terminal import count
+from runner_resolver.config import generator
 from runner_resolver.config.schema import json_schema
 from runner_resolver.errors import InvalidConfig, printable
 
@@ -14,10 +15,15 @@ def validate(call: Invocation) -> int:
         config = call.named_config(operands[0]) if operands else call.config()
     except InvalidConfig as error:
         if as_json:
-            call.print_json({"valid": False, "errors": str(error).split("\n")})
+            call.print_json({"valid": False, "errors": str(error).split("\n"), "warnings": []})
         raise
+    found = [
+        f"{config.origin}:{place.line}: {str(place) or '(file)'}: {text}"
+        for place, text in generator.warnings(config)
+    ]
+    call.warnings += found
     if as_json:
-        call.print_json({"valid": True, "errors": []})
+        call.print_json({"valid": True, "errors": [], "warnings": found})
     else:
         call.print(f"{printable(config.origin)}: valid, {count(len(config.clusters()), 'cluster')}")
     return 0

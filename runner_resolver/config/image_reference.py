@@ -7,7 +7,8 @@ from runner_resolver.errors import NoAnswer
 _LOWER = "abcdefghijklmnopqrstuvwxyz0123456789"
 _ALPHANUMERIC = _LOWER + _LOWER.upper()
 _HUB_API = "registry-1.docker.io"
-_HUB_NAMES = ("docker.io", "index.docker.io", _HUB_API)
+# enroot does not map these to the API's host. That host itself stays: a site's credentials may name it.
+_HUB_NAMES = ("docker.io", "index.docker.io")
 
 
 def _made_of(text: str, edge: str, inner: str) -> bool:
@@ -59,11 +60,17 @@ class ImageReference:
         if not holds:
             raise NoAnswer(f"malformed image reference {self.text!r}: {problem}")
 
+    def spellings(self) -> list[str]:
+        """Return the reference with a slash and with a hash after its registry, if it names one."""
+        host = self.text.removesuffix(self.without_registry)[:-1]
+        return [f"{host}{mark}{self.without_registry}" for mark in "/#"] if host else []
+
     def pyxis_name(self) -> str:
         """Return the spelling that enroot 3 and 4 both read correctly, without `docker://`."""
+        is_official = (self.registry or (self.digest and _HUB_API)) == _HUB_API and "/" not in self.name
+        name = f"library/{self.name}" if is_official else self.name
         if not self.digest:
-            name = f"{self.name}:{self.tag}" if self.tag else self.name
+            name = f"{name}:{self.tag}" if self.tag else name
             return f"{self.registry}#{name}" if self.registry else name
         # enroot 3 cannot parse `@sha256:`, but passes a digest on when it stands in the tag's place.
-        name = self.name if self.registry or "/" in self.name else f"library/{self.name}"
         return f"{self.registry or _HUB_API}#{name}:sha256:{self.digest}"

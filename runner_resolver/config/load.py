@@ -9,6 +9,12 @@ from runner_resolver.config.data import Config
 from runner_resolver.errors import InvalidConfig, InvalidFile
 from runner_resolver.files import may_exist, read_bytes
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from runner_resolver.config.values import KeyPath
+
 BUILT_IN = "built-in runners.yaml"
 
 
@@ -24,7 +30,19 @@ class Installation:
 def compile_config(config: Config) -> bytes:
     """Return the form in which an archive holds its config."""
     # Version 2 shares no objects, so equal data gives equal bytes, and every Python reads it.
-    return marshal.dumps((config.source, config.data), 2)
+    return marshal.dumps((config.source, config.data, marshal.dumps(dict(config.lines()), 2)), 2)
+
+
+def _built_in(compiled: tuple[bytes, Any, bytes], origin: str) -> Config:
+    source, data, packed = compiled
+    lines: dict[KeyPath, int] = {}
+
+    def unpacked() -> dict[KeyPath, int]:  # A lookup needs no line.
+        if not lines:
+            lines.update(marshal.loads(packed))
+        return lines
+
+    return Config(data, source, origin, unpacked)
 
 
 def load_config(path: str | None, installation: Installation, set_by: str = "") -> Config:
@@ -32,14 +50,14 @@ def load_config(path: str | None, installation: Installation, set_by: str = "") 
     path = path or _beside(installation.executable)
     built_in = marshal.loads(installation.compiled) if installation.compiled else None
     if path is None and built_in:
-        return Config(built_in[1], built_in[0], BUILT_IN)
+        return _built_in(built_in, BUILT_IN)
     try:
         # A wheel has no compiled config, but a plain copy in this package.
         source = read_bytes(path or os.path.join(os.path.dirname(__file__), "runners.yaml"))
     except InvalidFile as error:
         raise InvalidConfig(f"{error} (named by {set_by})" if set_by else str(error)) from None
     if built_in and source == built_in[0]:
-        return Config(built_in[1], source, path or BUILT_IN)
+        return _built_in(built_in, path or BUILT_IN)
 
     from runner_resolver.config.validate import validate
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.data import dotted
+from runner_resolver.config.values import dotted
 from runner_resolver.errors import InvalidConfig, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from runner_resolver.config.data import KeyPath
+    from runner_resolver.config.values import KeyPath
 
 _MAX_REPORTED = 200
 

@@ -2,6 +2,7 @@
 
 `strictyaml.load` stops at the first error, knows no columns, and is quadratic in the width of a
 mapping. So this drives strictyaml's own scanner and parser, and applies its restrictions here.
+No other module uses a private part of strictyaml.
 """
 
 from __future__ import annotations
@@ -17,9 +18,9 @@ from runner_resolver.files import MAX_DEPTH, false_space
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, NoReturn
 
-    from runner_resolver.config.data import KeyPath
+    from runner_resolver.config.values import KeyPath
 
 _BLOCK_SPELLING = {
     events.SequenceStartEvent: "write each item on a line of its own, as '- item'",
@@ -32,12 +33,33 @@ _REPEAT = "write the value out in block style, or start a path from ${another-di
 class Node:
     """A value in the file: text, a list of nodes, a mapping of key to node, or None if it is refused."""
 
-    __slots__ = ("key_position", "position", "value")
+    __slots__ = ("is_quoted", "key_position", "position", "value")
 
-    def __init__(self, value: str | list[Node] | dict[str, Node] | None, position: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        value: str | list[Node] | dict[str, Node] | None,
+        position: tuple[int, int],
+        is_quoted: bool = False,
+    ) -> None:
         self.value = value
+        self.is_quoted = is_quoted
         self.position = position
         self.key_position = position
+
+
+class _Chunk:
+    """The part of strictyaml's YAMLChunk that its scalar validators use."""
+
+    def __init__(self, contents: str) -> None:
+        self.contents = contents
+
+    def expecting_but_found(self, *_: str) -> NoReturn:
+        raise ValueError(self.contents)
+
+
+def scalar(validator: Any, text: str) -> Any:
+    """Return what one of strictyaml's scalar validators makes of a text, or raise ValueError."""
+    return validator.validate_scalar(_Chunk(text))
 
 
 class _TooDeep(Exception):
@@ -123,7 +145,7 @@ class _Reader:
             problem = "a tag is not allowed: remove it and write the plain value, as 'key: value'"
             self._problems.add(where, problem, position)
         if isinstance(event, events.ScalarEvent):
-            return Node(self._scalar(event, where), position)
+            return Node(self._scalar(event, where), position, bool(event.style))
         if event.flow_style:
             problem = f"flow style is not allowed; use block style: {_BLOCK_SPELLING[type(event)]}"
             self._problems.add(where, problem, position)

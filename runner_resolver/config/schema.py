@@ -2,21 +2,37 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.data import STANDARD_DIRECTORIES
-from runner_resolver.config.shapes import Choice, Count, Either, List, Record, Shape, Switch, Table, Text
+from runner_resolver.config.sections import STANDARD_DIRECTORIES
+from runner_resolver.config.shapes import (
+    Choice,
+    Count,
+    Either,
+    List,
+    Record,
+    Shape,
+    Switch,
+    Table,
+    Text,
+    Tree,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
+
+    from runner_resolver.config.shapes import Rule
+    from runner_resolver.config.values import KeyPath
 
 _WORD = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
 _NAME = Text("a name of letters, digits and . _ + -", _WORD)
 _TEXT = Text("text with no space at either end", numeric=True)
-_LABEL = Text("a runner label", rf"(cluster:)?{_WORD}")
+_LABEL = Text("a runner label", rf"({_WORD}:)?{_WORD}")
 _CLUSTER = Text("'cluster:<name>'", rf"cluster:{_WORD}")
 _CLUSTER_OR_DEFAULT = Text("'cluster:<name>' or 'default'", rf"default|cluster:{_WORD}")
 _VARIABLE = Text("the name of an environment variable", r"[A-Z][A-Z0-9_]*")
-_PATH = Text("an absolute path, or one that starts from ${a-directory}", r"/(.*\S)?|\$\{[a-z][^}]*\}(.*\S)?")
+_ABSOLUTE = r"(/|\$\{([a-z][^}]*|HOME|GITHUB_WORKSPACE)\})(.*\S)?"
+_PATH = Text("an absolute path, or one that starts from ${a-directory}", _ABSOLUTE)
 _RELATIVE = Text("a relative path", r"[^/\s](.*\S)?")
 _NUMBER = Text("a whole number", r"[0-9]+(_[0-9]+)*", numeric=True)
 _SWITCH = Switch()
@@ -24,8 +40,23 @@ _SWITCH = Switch()
 _NAMED: list[Record] = []
 
 
-def _named(name: str, fields: dict[str, tuple[Shape, str]], *required: str) -> Record:
-    _NAMED.append(Record(fields, required, name))
+def _complete(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    """Check the keys of one variant against each other."""
+    for key in ("override-must-exist", "override-may-be-empty"):
+        if fields.get(key) and "override" not in fields:
+            yield (key,), "needs 'override', the name of the variable"
+
+
+def _complete_model(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    yield from _complete(fields)
+    if not fields.keys() & {"model-paths", "fallback", "override"}:
+        yield (), "'model-paths' is missing"
+    if "override" in fields and "allow-model-path-override" in fields:
+        yield (), "give either 'override' or 'allow-model-path-override'"
+
+
+def _named(name: str, fields: dict[str, tuple[Shape, str]], *required: str, rule: Rule = _complete) -> Record:
+    _NAMED.append(Record(fields, required, name, rule))
     return _NAMED[-1]
 
 
@@ -34,19 +65,25 @@ def _one_or_more(shape: Shape) -> Either:
 
 
 _PATTERNS = _one_or_more(_TEXT)
+_TESTS: dict[str, tuple[Shape, str]] = {
+    "framework": (_PATTERNS, "FRAMEWORK. In all patterns, * is any text and a list is any of its items."),
+    "model-prefix": (_PATTERNS, "MODEL_PREFIX."),
+    "precision": (_PATTERNS, "PRECISION."),
+    "model": (_PATTERNS, "MODEL."),
+    "model-basename": (_PATTERNS, "MODEL after its last slash."),
+    "image": (_PATTERNS, "The container image, as written."),
+    "multinode": (_SWITCH, "IS_MULTINODE is true."),
+    "agentic": (_SWITCH, "IS_AGENTIC is 1."),
+    "power": (_SWITCH, "USES_DCGM_POWER is 1."),
+    "eval-only": (_SWITCH, "EVAL_ONLY is true."),
+    "spec-decoding": (_PATTERNS, "SPEC_DECODING, which is none where it is not set."),
+    "runner": (_PATTERNS, "RUNNER_NAME."),
+    "label": (_PATTERNS, "One of the runner's labels."),
+    "variables": (Table(_VARIABLE, _PATTERNS), "Any other variables of the job, each with its patterns."),
+    "at-least": (Table(_VARIABLE, Count()), "Variables of the job, each with the least number that fits."),
+}
 _CONDITION = _named(
-    "condition",
-    {
-        "framework": (_PATTERNS, "FRAMEWORK. In all patterns, * is any text and a list is any of its items."),
-        "model-prefix": (_PATTERNS, "MODEL_PREFIX."),
-        "precision": (_PATTERNS, "PRECISION."),
-        "model": (_PATTERNS, "MODEL."),
-        "model-basename": (_PATTERNS, "MODEL after its last slash."),
-        "image": (_PATTERNS, "The container image, as written."),
-        "multinode": (_SWITCH, "IS_MULTINODE is true."),
-        "agentic": (_SWITCH, "IS_AGENTIC is 1."),
-        "power": (_SWITCH, "USES_DCGM_POWER is 1."),
-    },
+    "condition", {**_TESTS, "not": (_one_or_more(_named("exclusion", _TESTS)), "The jobs to leave out.")}
 )
 _WHEN: dict[str, tuple[Shape, str]] = {
     "when": (_one_or_more(_CONDITION), "The jobs that this is for: all keys must fit; of a list, one item.")
@@ -83,7 +120,16 @@ _TIME_SETTING = _setting(
 )
 _SWITCH_SETTING = _setting("switch-setting", _SWITCH, overridable=False)
 _PATH_SETTING = _setting("path-setting", _PATH, overridable=False)
-_ALIASES = List(Either(_TEXT, _named("alias", {**_WHEN, "value": (_TEXT, "The alias.")}, "value")))
+_FOLDER_SETTING = _setting("folder-setting", Text("an absolute path, or 'private'", f"private|{_ABSOLUTE}"))
+
+
+def _items(name: str, value: Shape) -> List:
+    """A list in which every item that fits the job counts."""
+    return List(Either(value, _named(name, {**_WHEN, "value": (value, f"The {name}.")}, "value")))
+
+
+_ALIASES = _items("alias", _TEXT)
+_OPTIONS = _items("option", Text("one option, as --name or --name=value", r"--[a-z][a-z0-9-]*(=.*\S)?"))
 
 _DIRECTORY = _named(
     "directory",
@@ -105,7 +151,7 @@ _MODEL = _named(
         "model-paths": (List(_PATH), "The candidates, in order. The first that exists wins."),
         "require-weights": (_SWITCH, "A candidate counts only if it holds a *.safetensors file."),
         "fallback": (
-            Text("an absolute path, an hf: id or ${MODEL}", r"(/|hf:|\$\{[a-z]).*\S|\$\{MODEL\}"),
+            Text("an absolute path, an hf: id or ${MODEL}", rf"{_ABSOLUTE}|hf:.*\S|\$\{{MODEL\}}"),
             "The answer if no candidate exists. The default is the first candidate.",
         ),
         **_PATH_OVERRIDE,
@@ -115,14 +161,15 @@ _MODEL = _named(
         "model-name": (_TEXT, "MODEL_NAME."),
         "hub-ids": (_PATTERNS, "The values of MODEL that this checkpoint is, for `audit`."),
     },
+    rule=_complete_model,
 )
 _IMAGE_RULE = _named(
     "image-rule",
     {
         **_WHEN,
         "import": (
-            Choice("login", "compute", "pre-staged", "direct"),
-            "Where enroot imports the image, or that it is already there, or that pyxis pulls it.",
+            Choice("login", "compute", "pre-staged", "direct", "if-present"),
+            "Where enroot imports it; or it is there, or pyxis pulls it, or pulls it unless it is there.",
         ),
         "directory": (_PATH, "Where the squash file is. The default is ${squash-dir}."),
         "separator": (Choice("_", "+"), "What replaces / : @ and # in the file's name. The default is _."),
@@ -144,13 +191,26 @@ _SLURM = Record(
         "memory": (_TEXT_SETTING, "For single-node jobs. 0 is all of it."),
         "arch": (Choice("x86_64", "aarch64"), "Of the compute nodes. The default is x86_64."),
         "programs": (List(_NAME), "Further programs that the launcher needs, for `doctor`."),
+        "salloc-options": (_OPTIONS, "Further options for a single-node job's allocation."),
+        "srun-options": (_OPTIONS, "Further options for the srun that starts a single-node job's container."),
+        "import-options": (_OPTIONS, "Further options for an srun that only imports an image."),
+    }
+)
+_ENROOT = Record(
+    {
+        name: (_FOLDER_SETTING, f"ENROOT_{name.upper()}_PATH during an import. The default is the site's.")
+        for name in ("cache", "data", "runtime", "temp")
     }
 )
 _SRTSLURM = Record(
     {
-        "nginx-image": (_TEXT, "The image behind the alias nginx-sqsh."),
+        "nginx-image": (_TEXT_SETTING, "The image behind the alias nginx-sqsh."),
         "container-aliases": (_ALIASES, "The names under which recipes ask for the job's image."),
         "model-aliases": (_ALIASES, "Names for the job's checkpoint besides its srt-slurm-model-prefix."),
+        "exporter-aliases": (
+            _ALIASES,
+            "The names of the power exporter's image. The default is dcgm-exporter.",
+        ),
         "mounts": (
             Table(Text("an absolute path in the container", r"/[A-Za-z0-9_./+-]*"), _PATH_SETTING),
             "Path in the container, and the host directory to mount there.",
@@ -160,6 +220,10 @@ _SRTSLURM = Record(
         "use-segment-sbatch-directive": (_SWITCH_SETTING, "srtctl's use_segment_sbatch_directive."),
         "use-exclusive-sbatch-directive": (_SWITCH_SETTING, "srtctl's use_exclusive_sbatch_directive."),
         "eval-recipe": (_SWITCH_SETTING, "With EVAL_ONLY=true, submit EVAL_CONFIG_FILE if it is set."),
+        "settings": (
+            Table(Text("a key of srtslurm.yaml", r"[a-z][a-z0-9_]*"), Tree(_WHEN)),
+            "Further keys of srtslurm.yaml, as srtctl spells them.",
+        ),
     }
 )
 _LANE = Record(
@@ -187,6 +251,7 @@ _HARDWARE = Record(
 _RECIPES = Record(
     {
         "directory": (_RELATIVE, "Where the workspace keeps what CONFIG_FILE calls recipes/."),
+        "single-node-directory": (_RELATIVE, "Where it keeps the recipes of single-node jobs."),
         "moved": (Table(_RELATIVE, _RELATIVE), "Folders below it that CONFIG_FILE knows by another name."),
     },
     ("directory",),
@@ -196,6 +261,11 @@ _DIRECTORY_KEY = Text(
     r"home-mount|[a-z][a-z0-9]*(-[a-z0-9]+)*-(dir|root)",
 )
 _DIRECTORIES = Table(_DIRECTORY_KEY, Either(_PATH, _DIRECTORY, List(_DIRECTORY)), STANDARD_DIRECTORIES)
+_VALUE_KEY = Text(
+    "a name in lower case that does not end in -dir or -root",
+    r"(?!home-mount$|.*-(dir|root)$)[a-z][a-z0-9]*(-[a-z0-9]+)*",
+)
+_CHECKPOINTS = Table(Text("the last part of MODEL, or 'default'", _WORD), Either(_PATH, _MODEL, List(_MODEL)))
 _MODELS = Table(_NAME, Table(_NAME, Table(_NAME, _one_or_more(_MODEL))))
 
 SCHEMA = Record(
@@ -209,6 +279,9 @@ SCHEMA = Record(
             Table(_CLUSTER, _MODELS),
             "Checkpoints, by cluster, framework, model prefix and precision.",
         ),
+        "checkpoints": (Table(_CLUSTER, _CHECKPOINTS), "Checkpoints, by cluster and the last part of MODEL."),
+        "values": (Table(_CLUSTER, Table(_VALUE_KEY, _TEXT_SETTING)), "Named values, for references."),
+        "enroot": (Table(_CLUSTER, _ENROOT), "The folders in which enroot imports."),
         "images": (Table(_CLUSTER, _one_or_more(_IMAGE_RULE)), "How images become squash files."),
         "slurm": (Table(_CLUSTER_OR_DEFAULT, _SLURM), "The scheduler's settings."),
         "environment": (Table(_CLUSTER, Table(_VARIABLE, _TEXT_SETTING)), "Variables that jobs need there."),

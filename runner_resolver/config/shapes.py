@@ -5,25 +5,31 @@ One definition made of these serves `strictyaml.load`, `validate` and the JSON S
 
 from __future__ import annotations
 
+import re
+
 import strictyaml
 from strictyaml import constants
 
 from runner_resolver.config.problems import Problems
-from runner_resolver.config.reader import Node
+from runner_resolver.config.reader import Node, scalar
 from runner_resolver.errors import alternatives
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any, NoReturn
+    from collections.abc import Callable, Iterator, Sequence
+    from typing import Any
 
-    from runner_resolver.config.data import KeyPath
+    from runner_resolver.config.values import KeyPath
+
+    # Looks at a record's data, and yields each problem with the keys that lead to it.
+    Rule = Callable[[dict[str, Any]], Iterator[tuple[KeyPath, str]]]
 
 _KINDS: dict[type, str] = {
     str: "a single value",
     list: "a list, each item as '- item'",
     dict: "a mapping of 'key: value' lines",
 }
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 
 
 class Shape:
@@ -55,24 +61,13 @@ class Shape:
         raise NotImplementedError
 
 
-class _Chunk:
-    """The part of strictyaml's YAMLChunk that its scalar validators use."""
-
-    def __init__(self, contents: str) -> None:
-        self.contents = contents
-
-    def expecting_but_found(self, *_: str) -> NoReturn:
-        raise ValueError(self.contents)
-
-
 class _Scalar(Shape):
     expected: str
     choices: Sequence[str] = ()
-    validate_scalar: Any
 
     def convert(self, value: str, where: KeyPath, problems: Problems) -> Any:
         try:
-            return self.validate_scalar(_Chunk(value))
+            return scalar(self, value)
         except ValueError:
             hint = alternatives(value, self.choices) if self.choices else ""
             problems.add(where, f"expected {self.expected}; found {value!r}{hint}")
@@ -155,7 +150,7 @@ class Table(Shape, strictyaml.MapPattern):
         for name, node in value.items():
             place = (*where, name)
             try:
-                self.key.validate_scalar(_Chunk(name))
+                scalar(self.key, name)
             except ValueError:
                 hint = alternatives(name, self.known) if self.known else ""
                 problems.add(place, f"expected {self.key.expected} as the key{hint}", node.key_position)
@@ -175,13 +170,18 @@ class Record(Shape, strictyaml.Map):
     kind = dict
 
     def __init__(
-        self, fields: dict[str, tuple[Shape, str]], required: Sequence[str] = (), name: str = ""
+        self,
+        fields: dict[str, tuple[Shape, str]],
+        required: Sequence[str] = (),
+        name: str = "",
+        rule: Rule | None = None,
     ) -> None:
         keys = {key if key in required else strictyaml.Optional(key): fields[key][0] for key in fields}
         strictyaml.Map.__init__(self, keys)
         self.fields = fields
         self.required = required
         self.name = name
+        self.rule = rule
 
     def convert(self, value: dict[str, Node], where: KeyPath, problems: Problems) -> dict[str, Any]:
         data = {}
@@ -196,6 +196,9 @@ class Record(Shape, strictyaml.Map):
             # Beside an unknown key, the missing one is most likely that key, misspelt.
             if name not in value and value.keys() <= self.fields.keys():
                 problems.add(where, f"{name!r} is missing")
+        if self.rule and not problems.any_under(where):
+            for keys, problem in list(self.rule(data)):
+                problems.add((*where, *keys), problem)
         return {name: item for name, item in data.items() if item is not None}
 
     def json_schema(self) -> dict[str, Any]:
@@ -222,3 +225,34 @@ class Either(Shape, strictyaml.OrValidator):
 
     def json_schema(self) -> dict[str, Any]:
         return {"anyOf": [shape.json_schema() for shape in self.shapes]}
+
+
+class Tree(Shape, strictyaml.Any):
+    """Data of any shape, for another program. Without quotes, true, false and numbers have their types.
+
+    A mapping with `when` is a variant, and so is every item of a list that has one.
+    """
+
+    def __init__(self, when: dict[str, tuple[Shape, str]]) -> None:
+        variant = Record({**when, "value": (self, "The value.")}, ("value",))
+        self._variants = Either(variant, List(variant))
+        self._data = Either(List(self), Table(Text("a key"), self))
+
+    def check(self, node: Node, where: KeyPath, problems: Problems) -> Any:
+        if not isinstance(node.value, str):
+            items = node.value if isinstance(node.value, list) else [node]
+            has_when = any(isinstance(item.value, dict) and "when" in item.value for item in items)
+            return (self._variants if has_when else self._data).check(node, where, problems)
+        problems.positions[where] = node.position
+        if node.is_quoted:
+            return node.value
+        if not node.value:
+            problems.add(where, 'expected a value; found nothing. Write "" for empty text')
+        elif node.value.lower() in ("true", "false"):
+            return node.value.lower() == "true"
+        elif number := _NUMBER.fullmatch(node.value):
+            return float(node.value) if number[2] else int(node.value)
+        return node.value
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": ["string", "number", "boolean", "array", "object"]}

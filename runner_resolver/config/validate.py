@@ -19,7 +19,8 @@ def validate(source: bytes, origin: str) -> Config:
     except InvalidFile as error:
         problems.add((), error.problem, (error.line or 1, 1))
     data = SCHEMA.check(root, (), problems) if root else None
-    config = Config(data or {}, source, origin, problems.positions)
+    lines = {where: line for where, (line, _) in problems.positions.items()}
+    config = Config(data, source, origin, lambda: lines)
     rules.check(config, problems)
     problems.raise_if_any()
     return config

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.data import mount_problem
 from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.config.templates import mount_problem
 from runner_resolver.launch import images, steps
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import DOCKER, IN_SHELL, PYXIS, Image, Plan

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from runner_resolver.config.values import Place
 from runner_resolver.errors import InvalidFile, ResolverError
 from runner_resolver.findings import ERROR, WARNING, Fault, Finding
 from runner_resolver.launch import images, one_node, programs, script_job, shell, srt_job, steps
@@ -105,7 +106,7 @@ def _prepare_image(plan: Plan, declared: Declared, index: int) -> None:
 def _add_reasons(plan: Plan, declared: Declared) -> None:
     """List each call with the decisions that it led to. A decision is told once, where it was first made."""
     config = declared.surroundings.config.origin
-    told: set[object] = set()
+    told: set[tuple[Place | None, str]] = set()
     for index, call in enumerate(declared.calls):
         if call.name in _UNSAID:
             continue
@@ -115,7 +116,10 @@ def _add_reasons(plan: Plan, declared: Declared) -> None:
         if site := declared.sites.get(index):
             notes = [note for note in dict.fromkeys(site.trail) if note not in told]
             told.update(notes)
-            plan.reasons += [Reason(Origin(config, None), plan.hide(text), True) for _, text in notes]
+            plan.reasons += [
+                Reason(Origin(config, place.line if place else None), plan.hide(text), is_nested=True)
+                for place, text in notes
+            ]
             plan.findings += [Finding(WARNING, "lookup", warning) for warning in site.warnings]
 
 

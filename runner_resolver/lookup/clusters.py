@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.data import CLUSTER, Config
+from runner_resolver.config.data import Config
+from runner_resolver.config.sections import CLUSTER
 from runner_resolver.errors import NoAnswer, UsageError, alternatives, did_you_mean
 from runner_resolver.lookup.job import Job
 
@@ -13,17 +14,15 @@ def runner_prefix(runner: str) -> str:
 
 
 def all_runners(config: Config) -> list[str]:
-    return sorted({runner for members in config.section("labels").values() for runner in members})
+    return sorted({runner for members in config.labels.values() for runner in members})
 
 
 def clusters_of_runner(config: Config, runner: str) -> list[str]:
     """Return the clusters that claim a runner. More than one means that the config cannot tell."""
-    labels = {
-        label: members for label, members in config.section("labels").items() if label.startswith(CLUSTER)
-    }
+    labels = {label: members for label, members in config.labels.items() if label.startswith(CLUSTER)}
     prefix = runner_prefix(runner)
     found = [label for label, members in labels.items() if runner in members]
-    found = found or [label for label, known in config.section("runner-prefixes").items() if prefix in known]
+    found = found or [label for label, known in config.runner_prefixes.items() if prefix in known]
     found = found or [label for label, members in labels.items() if prefix in map(runner_prefix, members)]
     if found:
         return sorted(label[len(CLUSTER) :] for label in found)
@@ -35,7 +34,7 @@ def clusters_of_runner(config: Config, runner: str) -> list[str]:
 
 def clusters_of_label(config: Config, label: str) -> list[str]:
     """Return the clusters that a job with this label can land on."""
-    members = config.section("labels").get(label)
+    members = config.labels.get(label)
     if members is None or label.startswith(CLUSTER):
         name = label.removeprefix(CLUSTER)
         return [name] if name in config.clusters() else []

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.data import STANDARD_DIRECTORIES
+from runner_resolver.config.sections import STANDARD_DIRECTORIES, Directory
 from runner_resolver.errors import NoAnswer
 from runner_resolver.lookup.site import Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from runner_resolver.config.data import Variant
     from runner_resolver.lookup.site import Exports
 
 
@@ -18,10 +17,10 @@ def variable_name(key: str) -> str:
 
 def directory_keys(site: Site) -> list[str]:
     """A key that ends in -root only serves references."""
-    return sorted(key for key in site.fields("paths") if not key.endswith("-root"))
+    return sorted(key for key in site.facts.directories if not key.endswith("-root"))
 
 
-def directories(site: Site) -> dict[str, tuple[str, Variant]]:
+def directories(site: Site) -> dict[str, tuple[str, Directory]]:
     """Return the path and the variant of each directory that this job has."""
     return {key: found for key in directory_keys(site) if (found := site.find_directory(key))}
 
@@ -37,4 +36,4 @@ def resolve_paths(site: Site) -> Exports:
 def to_create(site: Site) -> list[str]:
     """Return the directories that a launcher creates on the login node."""
     found = directories(site).values()
-    return [path for path, variant in found if variant.get("create") and not site.is_node_local(path)]
+    return [path for path, variant in found if variant.is_created and not site.is_node_local(path)]

@@ -3,43 +3,62 @@
 from __future__ import annotations
 
 from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.config.sections import ImageRule
 from runner_resolver.errors import NoAnswer
+from runner_resolver.lookup.probe import FILE, PRESENT
 from runner_resolver.lookup.site import Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from runner_resolver.config.data import Variant
     from runner_resolver.lookup.site import Exports
 
 _DEFAULT_LOCK_SECONDS = "600"
+_DEFAULT_RULE = ImageRule([])
 _MAX_FILE_NAME = 255
 
 
 def resolve_image(site: Site, text: str) -> Exports:
-    reference = ImageReference(text)
-    return place_image(site.with_job(IMAGE=reference.text), reference)
-
-
-def place_image(site: Site, reference: ImageReference) -> Exports:
     """Apply the rule that fits the job to a reference."""
-    where = ("images", site.label)
-    rules = site.config.section("images").get(site.label)
-    rule, place = site.select(rules, where) or ({"import": "compute"}, where)
-    site.note((*place, "import"), f"import: {rule['import']}")
+    reference = ImageReference(text)
+    site = site.with_job(IMAGE=reference.text)
+    rule = site.select(site.facts.images)
+    site.note(rule.place.at("import") if rule else None, f"import: {(rule or _DEFAULT_RULE).how}")
+    rule = rule or _DEFAULT_RULE
 
-    exports: Exports = {
-        "SQUASH_FILE": None,
+    how, file, seconds = rule.how, None, None
+    if how != "direct":
+        directory = site.expand(rule.directory) if rule.directory else site.directory("squash-dir")
+        file = f"{directory.rstrip('/')}/{_file_name(rule, reference)}"
+    if how == "if-present" and file:
+        state = site.look(file, FILE)
+        site.note(rule.place, f"{file}: {state}")
+        how, file = ("pre-staged", file) if state == PRESENT else ("direct", None)
+    if how in ("login", "compute"):
+        seconds = whole_number(site.text(rule.lock_timeout) or _DEFAULT_LOCK_SECONDS, "the lock timeout")
+    return {
+        "SQUASH_FILE": file,
         "ENROOT_URI": f"docker://{reference.pyxis_name()}",
-        "IMAGE_IMPORT": rule["import"],
-        "IMAGE_LOCK_TIMEOUT": None,
+        "IMAGE_IMPORT": how,
+        "IMAGE_LOCK_TIMEOUT": seconds,
     }
-    if rule["import"] != "direct":
-        directory = site.expand(rule.get("directory", "${squash-dir}"))
-        exports["SQUASH_FILE"] = f"{directory.rstrip('/')}/{_file_name(rule, reference)}"
-    if rule["import"] in ("login", "compute"):
-        seconds = site.resolve(rule.get("lock-timeout"), (*place, "lock-timeout")) or _DEFAULT_LOCK_SECONDS
-        exports["IMAGE_LOCK_TIMEOUT"] = whole_number(seconds, "the lock timeout")
-    return exports
+
+
+def image_directories(site: Site) -> dict[str, set[str]]:
+    """Return each directory that the images of any job can be in, with the kinds of import that use it.
+
+    A directory whose name depends on a job that is not given is left out.
+    """
+    rules = site.facts.images
+    found: dict[str, set[str]] = {}
+    for rule in rules if rules and not rules[-1].when else [*rules, _DEFAULT_RULE]:
+        for path in () if rule.how == "direct" else site.every_path(rule.directory or "${squash-dir}"):
+            found.setdefault(path.rstrip("/") or "/", set()).add(rule.how)
+    return found
+
+
+def enroot_folders(site: Site) -> dict[str, str]:
+    """Return a path, or `private`, for each of enroot's variables that is not left as the site has it."""
+    return {name: folder for name, one in site.facts.enroot.items() if (folder := site.text(one))}
 
 
 def squash_file(site: Site, text: str) -> str:
@@ -54,11 +73,11 @@ def whole_number(text: str, what: str) -> str:
     return digits
 
 
-def _file_name(rule: Variant, reference: ImageReference) -> str:
-    if "file" in rule:
-        return str(rule["file"])
-    name = reference.without_registry if rule.get("drop-registry") else reference.text
-    name = name.translate(dict.fromkeys(b"/:@#", rule.get("separator", "_"))) + ".sqsh"
+def _file_name(rule: ImageRule, reference: ImageReference) -> str:
+    if rule.file:
+        return rule.file
+    name = reference.without_registry if rule.drops_registry else reference.text
+    name = name.translate(dict.fromkeys(b"/:@#", rule.separator)) + ".sqsh"
     if len(name) > _MAX_FILE_NAME:
         raise NoAnswer(f"image reference {reference.text!r} is too long for a file name")
     return name

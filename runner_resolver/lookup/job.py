@@ -22,17 +22,19 @@ FLAGS = {
     "EVAL_ONLY": "--eval-only",
     "CONFIG_FILE": "--config-file",
     "EVAL_CONFIG_FILE": "--eval-config-file",
+    "SRT_RECIPE": "--srt-recipe",
     "GITHUB_WORKSPACE": "--workspace",
+    "SPEC_DECODING": "--spec-decoding",
     "GPU_COUNT": "--gpu-count",
     "MODEL_PATH": "--current-model-path",
 }
 # The variables that are on or off, and how the workflows spell "on".
-SWITCHES = {"IS_MULTINODE": "true", "IS_AGENTIC": "1", "USES_DCGM_POWER": "1", "EVAL_ONLY": "true"}
-_ALL_SWITCHES = {
-    **SWITCHES,
-    **dict.fromkeys(("RUN_EVAL", "SYNTHETIC_ACCEPTANCE"), "true"),
-    **dict.fromkeys(("REQUIRE_POWER", "KEEP_LOGS", "DRY_RUN"), "1"),
+SWITCHES = {
+    **dict.fromkeys(("IS_MULTINODE", "EVAL_ONLY", "RUN_EVAL", "SYNTHETIC_ACCEPTANCE"), "true"),
+    **dict.fromkeys(("IS_AGENTIC", "USES_DCGM_POWER", "REQUIRE_POWER", "KEEP_LOGS", "DRY_RUN"), "1"),
 }
+# Before a variable's name, it holds what a lookup exported there. That is no operator's override.
+ANSWERED = "RESOLVER_ANSWERED_"
 
 
 class Job:
@@ -51,13 +53,20 @@ class Job:
         """Return a variable exactly as it was set, or None."""
         return self._flags.get(name, self._environment.get(name))
 
+    def given(self, name: str) -> str | None:
+        """Return what the operator has set a variable to, which an earlier lookup's answer is not."""
+        value = self.raw(name)
+        is_answer = name not in self._flags and value == self._environment.get(ANSWERED + name)
+        return None if is_answer else value
+
     def get(self, name: str) -> str:
         if name == "MODEL_BASENAME":
             return self.get("MODEL").rpartition("/")[2]
         value = self.raw(name) or ""
         if value != value.strip():
             raise NoAnswer(f"{self.describe(name)} has a stray space; did you mean {value.strip()!r}?")
-        return value
+        # A shell's completion adds a slash, which would hide the name from every pattern.
+        return value.rstrip("/") or value if name == "MODEL" else value
 
     def require(self, name: str, purpose: str) -> str:
         source = "MODEL" if name == "MODEL_BASENAME" else name
@@ -67,7 +76,7 @@ class Job:
         return self.get(name)
 
     def is_on(self, name: str) -> bool:
-        value, on = self.get(name), _ALL_SWITCHES[name]
+        value, on = self.get(name), SWITCHES[name]
         if value in ("", "false", "0", on):
             return value == on
         off = "false" if on == "true" else "0"
@@ -75,7 +84,7 @@ class Job:
         raise NoAnswer(f"{self.describe(name)} is neither {on!r} nor {off!r}; did you mean {meant!r}?")
 
     def check_switches(self) -> None:
-        for name in _ALL_SWITCHES:
+        for name in SWITCHES:
             self.is_on(name)
         if (method := self.get("SPEC_DECODING")) != method.lower():
             raise NoAnswer(

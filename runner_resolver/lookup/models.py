@@ -2,54 +2,45 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.data import DEFAULT, dotted, listed, model_entries
+from runner_resolver.config.sections import DEFAULT, Model
+from runner_resolver.config.values import Place
 from runner_resolver.errors import NoAnswer, did_you_mean
-from runner_resolver.lookup.probe import ABSENT, NO_WEIGHTS, NOT_VISIBLE, PASSED_OVER, PRESENT
+from runner_resolver.lookup.conditions import refuse_case
+from runner_resolver.lookup.probe import ABSENT, DIRECTORY, NOT_VISIBLE, PRESENT, WEIGHTS
 from runner_resolver.lookup.site import Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Iterator, Mapping
+    from typing import TypeVar
 
-    from runner_resolver.config.data import KeyPath, Variant
     from runner_resolver.lookup.site import Exports
 
-_NAMES = {
-    "SRT_SLURM_MODEL_PREFIX": "srt-slurm-model-prefix",
-    "SERVED_MODEL_NAME": "served-model-name",
-    "MODEL_NAME": "model-name",
-}
+    T = TypeVar("T")
+
+_NAMES = ("SRT_SLURM_MODEL_PREFIX", "SERVED_MODEL_NAME", "MODEL_NAME")
 _KEYS = ("FRAMEWORK", "MODEL_PREFIX", "PRECISION")
 
 
 def resolve_model(site: Site, fallback: str | None = None) -> Exports:
     """Return what `model` exports. `fallback` serves a model that is not mapped here."""
-    entry, where = find_entry(site) or ({}, ())
-    if fallback and (not entry or (where[3] == DEFAULT and "model-paths" not in entry)):
-        site.note((), f"no checkpoint is mapped, so --fallback-model-path gives {fallback}")
+    entry = find_entry(site)
+    if fallback and (not entry or (entry.prefix == entry.basename == DEFAULT and not entry.candidates)):
+        site.note(None, f"no checkpoint is mapped, so --fallback-model-path gives {fallback}")
         return {"MODEL_PATH": fallback, **dict.fromkeys(_NAMES)}
     if not entry:
         raise NoAnswer(_unmapped(site))
-    entry = with_override(entry)
 
-    exports: Exports = {"MODEL_PATH": _choose_path(site, entry, where)}
-    given = site.job.raw("MODEL_PATH")
-    if given and given != exports["MODEL_PATH"] and entry.get("override") != "MODEL_PATH":
-        reason = (
-            f"takes its override from {entry['override']}" if "override" in entry else "allows no override"
-        )
-        site.warn(where, f"ignoring {site.job.describe('MODEL_PATH')}: {dotted(where)} {reason}")
-    for variable, key in _NAMES.items():
-        exports[variable] = site.expand(entry[key]) if key in entry else None
-        if key in entry:
-            site.note((*where, key), f"{variable}: {exports[variable]}")
+    exports: Exports = {"MODEL_PATH": _choose_path(site, entry)}
+    given, variable = site.job.given("MODEL_PATH"), entry.override and entry.override.variable
+    if given and given != exports["MODEL_PATH"] and variable != "MODEL_PATH":
+        reason = f"takes its override from {variable}" if variable else "allows no override"
+        site.warn(entry.place, f"ignoring {site.job.describe('MODEL_PATH')}: {entry.place} {reason}")
+    for name, template in zip(_NAMES, (entry.srt_slurm_prefix, entry.served_name, entry.model_name)):
+        exports[name] = site.expand(template) if template else None
+        if template:
+            site.note(template.place, f"{name}: {exports[name]}")
     return exports
-
-
-def with_override(entry: Variant) -> Variant:
-    """Write `allow-model-path-override` out."""
-    allowed = entry.get("allow-model-path-override")
-    return {**entry, "override": "MODEL_PATH", "override-must-exist": True} if allowed else entry
 
 
 def needs_checkpoint(site: Site) -> bool:
@@ -57,103 +48,116 @@ def needs_checkpoint(site: Site) -> bool:
 
     A single-node job downloads its model, unless the cluster maps such jobs of its framework.
     """
+    entries = site.facts.model_entries()
     if site.job.is_on("IS_MULTINODE"):
-        return bool(site.fields("models") or site.fields("srtslurm"))
+        return bool(entries) or site.facts.has_srtslurm
     return any(
-        where[2] in (DEFAULT, site.job.get("FRAMEWORK"))
-        and not all(condition.get("multinode") for condition in listed(entry.get("when", {})))
-        for entry, where in model_entries(site.config, site.cluster)
+        entry.framework in (DEFAULT, site.job.get("FRAMEWORK"))
+        and not (entry.when and all(condition.wants("IS_MULTINODE") for condition in entry.when))
+        for entry in entries
     )
 
 
-def find_entry(site: Site) -> tuple[Variant, KeyPath] | None:
-    """Return the entry for the job.
-
-    A named model prefix beats `default`; within each, the job's framework beats `default`; and
-    within each of those, the job's precision beats `default`.
-    """
-    for name in _KEYS:
-        site.job.require(name, "the checkpoint")
-    framework, prefix, precision = map(site.value, _KEYS)
-    models = site.config.section("models").get(site.label, {})
+def find_entry(site: Site) -> Model | None:
+    """Return the entry for the job: that of `models` if one fits, else that of `checkpoints`."""
     tried = set()
-    for prefix_key in (prefix, DEFAULT):
-        for framework_key in (framework, DEFAULT):
-            for precision_key in (precision, DEFAULT):
-                keys = (framework_key, prefix_key, precision_key)
-                node, where = _descend(site, models, keys)
-                if where in tried:
-                    continue
-                tried.add(where)
-                if node is None:
-                    site.note(where, f"{dotted(where[2:])}: no such entry")
-                elif chosen := site.select(node, where):
-                    site.note(chosen[1], f"{dotted(chosen[1][2:])}: chosen")
-                    return chosen
+    for place, variants in _places_to_try(site):
+        if place in tried:
+            continue
+        tried.add(place)
+        if variants is None:
+            site.note(place, f"{place.name}: no such entry")
+        elif entry := site.select(variants):
+            site.note(entry.place, f"{entry.place.name}: chosen")
+            return entry
     return None
 
 
-def _descend(site: Site, node: Any, keys: tuple[str, str, str]) -> tuple[Any, KeyPath]:
-    """Follow the keys down, as far as they exist."""
-    where: KeyPath = ("models", site.label)
-    for name, key in zip(_KEYS, keys):
-        where = (*where, key)
-        if key not in node:
-            # Going on to a default would turn a slip of the shift key into another checkpoint.
-            for known in node:
-                if key != DEFAULT and known.lower() == key.lower():
-                    raise NoAnswer(f"{site.job.describe(name)} is in the wrong case; did you mean {known!r}?")
-            return None, where
-        node = node[key]
-    return node, where
+def _places_to_try(site: Site) -> Iterator[tuple[Place, list[Model] | None]]:
+    """A named model prefix beats `default`. Within each the job's framework does, then its precision."""
+    facts = site.facts
+    if facts.models or not facts.checkpoints:
+        for name in _KEYS:
+            site.job.require(name, "the checkpoint")
+        framework, prefix, precision = map(site.value, _KEYS)
+        for prefix_key in (prefix, DEFAULT):
+            for framework_key in (framework, DEFAULT):
+                place = site.config.place("models", facts.label, framework_key)
+                if (prefixes := _under(site, facts.models, "FRAMEWORK", framework_key)) is None:
+                    yield place, None
+                elif (precisions := _under(site, prefixes, "MODEL_PREFIX", prefix_key)) is None:
+                    yield place.at(prefix_key), None
+                else:
+                    for key in (precision, DEFAULT):
+                        yield place.at(prefix_key, key), _under(site, precisions, "PRECISION", key)
+    if facts.checkpoints:
+        for key in (site.job.require("MODEL_BASENAME", "the checkpoint"), DEFAULT):
+            place = site.config.place("checkpoints", facts.label, key)
+            yield place, _under(site, facts.checkpoints, "MODEL_BASENAME", key)
 
 
-def _choose_path(site: Site, entry: Variant, where: KeyPath) -> str:
-    override = site.override(entry, where, site.look)
-    if override is None:
-        templates = enumerate(entry.get("model-paths", ()))
-        candidates = [
-            (site.expand(template), (*where, "model-paths", index)) for index, template in templates
-        ]
-    elif "fallback" in entry and not entry.get("override-must-exist"):
-        candidates = [(override, (*where, "override"))]
+def _under(site: Site, table: Mapping[str, T], variable: str, key: str) -> T | None:
+    for known in () if key in table or key == DEFAULT else table:
+        if known.lower() == key.lower():
+            refuse_case(site, {variable: known})
+    return table.get(key)
+
+
+def _choose_path(site: Site, entry: Model) -> str:
+    override = site.override(entry, site.look)
+    variable = entry.override.variable if entry.override else ""
+    if override is None or entry.override is None:
+        candidates = [(site.expand(template), template.place) for template in entry.candidates]
+    elif entry.fallback and not entry.override.must_exist:
+        candidates = [(override, entry.override.place)]
     else:
         return override
 
     for index, (path, place) in enumerate(candidates):
-        state = site.look(path, entry.get("require-weights", False)) if path.startswith("/") else ABSENT
+        wanted = WEIGHTS if entry.requires_weights else DIRECTORY
+        state = site.look(path, wanted) if path.startswith("/") else ABSENT
         if state in (PRESENT, NOT_VISIBLE):
             site.note(place, f"candidate {path}: {state}" + (" (node-local)" if state == NOT_VISIBLE else ""))
             for later, later_place in candidates[index + 1 :]:
                 site.note(later_place, f"candidate {later}: not needed")
             return path
         if override:
-            site.warn(place, f"ignoring {site.job.describe(entry['override'])}: {state}")
-        elif state in PASSED_OVER or state == NO_WEIGHTS:
+            site.warn(place, f"ignoring {site.job.describe(variable)}: {state}")
+        elif state != ABSENT:
             site.warn(place, f"candidate {path}: {state}, so it is passed over")
         else:
             site.note(place, f"candidate {path}: {state}")
 
-    if "fallback" in entry:
-        path = site.expand(entry["fallback"])
-        site.note((*where, "fallback"), f"no candidate counts, so the fallback is the answer: {path}")
+    if entry.fallback:
+        path = site.expand(entry.fallback)
+        site.note(entry.fallback.place, f"no candidate counts, so the fallback is the answer: {path}")
         return path
+    if not candidates:
+        raise NoAnswer(f"{entry.place} takes the checkpoint from {variable} alone, which gives none")
     site.note(candidates[0][1], "no candidate counts, so the first is the answer")
     return candidates[0][0]
 
 
 def _unmapped(site: Site) -> str:
+    facts = site.facts
+    misses = "; ".join(text for _, text in site.trail if "passed over" in text)
+    if facts.checkpoints:
+        name, known = site.job.get("MODEL_BASENAME"), sorted(facts.checkpoints.keys() - {DEFAULT})
+        reason = misses if name in known else f"it has {', '.join(known)}{did_you_mean(name, known)}"
+        return f"cluster {site.cluster} has no checkpoint for {site.job.describe('MODEL')}: {reason}"
+
     framework, prefix, precision = map(site.value, _KEYS)
-    mapped = {where[2:5] for _, where in model_entries(site.config, site.cluster)}
+    mapped = facts.model_entries()
     problem = f"cluster {site.cluster} has no checkpoint for {', '.join(map(site.job.describe, _KEYS))}"
     if not mapped:
         return f"{problem}: it maps no models"
-    same_model = sorted(keys for keys in mapped if keys[1] == prefix)
-    if any(keys[0] in (framework, DEFAULT) and keys[2] in (precision, DEFAULT) for keys in same_model):
-        misses = (text for _, text in site.trail if "passed over" in text)
-        return f"{problem}: {'; '.join(misses)}"
+    same_model = sorted({(entry.framework, entry.precision) for entry in mapped if entry.prefix == prefix})
+    if any(engine in (framework, DEFAULT) and kind in (precision, DEFAULT) for engine, kind in same_model):
+        return f"{problem}: {misses}"
     if same_model:
-        offers = (f"{keys[2]} on {'any framework' if keys[0] == DEFAULT else keys[0]}" for keys in same_model)
+        offers = (
+            f"{kind} on {'any framework' if engine == DEFAULT else engine}" for engine, kind in same_model
+        )
         return f"{problem}: it has {prefix} as {', '.join(offers)}"
-    prefixes = sorted({keys[1] for keys in mapped} - {DEFAULT})
+    prefixes = sorted({entry.prefix for entry in mapped} - {DEFAULT})
     return f"{problem}: it has {', '.join(prefixes) or 'no named model'}{did_you_mean(prefix, prefixes)}"

@@ -11,10 +11,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    # (path, whether it must hold weights) -> PRESENT, ABSENT, NO_WEIGHTS or one of PASSED_OVER
-    Probe = Callable[[str, bool], str]
+    # (path, DIRECTORY or WEIGHTS or FILE) -> PRESENT, ABSENT, NO_WEIGHTS or one of PASSED_OVER
+    Probe = Callable[[str, str], str]
 
 DEFAULT_TIMEOUT = 10.0
+
+DIRECTORY = "a directory"
+WEIGHTS = "a directory with weights"
+FILE = "a file"
 
 PRESENT = "present"
 ABSENT = "absent"
@@ -26,10 +30,10 @@ PASSED_OVER = ("ELOOP", "ESTALE", "EACCES")
 def disk_probe(timeout: float) -> Probe:
     """Return the probe of the real disk. It raises NoAnswer when it cannot tell."""
 
-    def probe(path: str, need_weights: bool) -> str:
+    def probe(path: str, wanted: str) -> str:
         from runner_resolver.isolate import run_isolated
 
-        [state] = run_isolated([lambda: _look(path, need_weights)], timeout)
+        [state] = run_isolated([lambda: _look(path, wanted)], timeout)
         if state is None:
             raise NoAnswer(
                 f"{path!r} did not answer within {timeout:g} s: is its mount dead? "
@@ -42,15 +46,17 @@ def disk_probe(timeout: float) -> Probe:
     return probe
 
 
-def empty_disk(path: str, need_weights: bool) -> str:
+def empty_disk(path: str, wanted: str) -> str:
     """The probe for checks that run away from the cluster."""
     return ABSENT
 
 
-def _look(path: str, need_weights: bool) -> str:
+def _look(path: str, wanted: str) -> str:
     try:
+        if wanted == FILE:
+            return PRESENT if os.stat(path).st_size and os.path.isfile(path) else ABSENT
         os.stat(path + "/.")  # Through the directory, so that a file or a closed directory fails.
-        if need_weights:
+        if wanted == WEIGHTS:
             shards = (name for name in os.listdir(path) if name.endswith(".safetensors"))
             return PRESENT if any(os.path.isfile(f"{path}/{name}") for name in shards) else NO_WEIGHTS
     except (FileNotFoundError, NotADirectoryError):

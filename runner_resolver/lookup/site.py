@@ -6,51 +6,48 @@ which is all that `explain` prints.
 
 from __future__ import annotations
 
-from runner_resolver.config.data import (
-    CLUSTER,
-    CONDITIONS,
-    DEFAULT,
+from runner_resolver.config.data import Config
+from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.config.sections import DEFAULT, Directory, Model
+from runner_resolver.config.templates import (
+    ABSOLUTE_REFERENCES,
     JOB_REFERENCES,
-    Config,
-    dotted,
-    listed,
     mount_problem,
     split_references,
-    variants,
 )
-from runner_resolver.config.image_reference import ImageReference
-from runner_resolver.config.patterns import matches
-from runner_resolver.errors import NoAnswer, alternatives, nearest
+from runner_resolver.config.values import Items, Place, Switch, Template, Text, Variant
+from runner_resolver.errors import NoAnswer, ResolverError, alternatives, nearest
+from runner_resolver.lookup import conditions
 from runner_resolver.lookup.job import Job
-from runner_resolver.lookup.probe import NOT_VISIBLE, PRESENT
+from runner_resolver.lookup.probe import DIRECTORY, NOT_VISIBLE, PRESENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-    from typing import Any
+    from collections.abc import Callable, Mapping, Sequence
+    from typing import TypeVar
 
-    from runner_resolver.config.data import KeyPath, Variant
     from runner_resolver.lookup.probe import Probe
 
     # Variable -> value. None means that a value left from an earlier lookup must be cleared.
     Exports = dict[str, "str | None"]
+    V = TypeVar("V", bound=Variant)
 
 
 class Site:
-    """`moved` replaces directories by key, whatever the config says."""
+    """`facts` are the cluster's, and `moved` replaces directories by key, whatever the config says."""
 
     def __init__(
         self, config: Config, cluster: str, job: Job, probe: Probe, moved: Mapping[str, str] | None = None
     ) -> None:
         self.config = config
         self.cluster = cluster
-        self.label = CLUSTER + cluster
+        self.facts = config.cluster(cluster)
         self.job = job
         self.probe = probe
         self.moved = moved or {}
-        self.trail: list[tuple[KeyPath, str]] = []
+        self.trail: list[tuple[Place | None, str]] = []
         self.warnings: list[str] = []
-        self._directories: dict[str, tuple[str, Variant] | None] = {}
+        self._directories: dict[str, tuple[str, Directory] | None] = {}
 
     def with_job(self, **values: str) -> Site:
         """Return this site for a job with some variables changed. Both keep one trail."""
@@ -58,21 +55,18 @@ class Site:
         site.trail, site.warnings = self.trail, self.warnings
         return site
 
-    def note(self, where: KeyPath, text: str) -> None:
-        self.trail.append((where, text))
+    def note(self, place: Place | None, text: str) -> None:
+        self.trail.append((place, text))
 
-    def warn(self, where: KeyPath, text: str) -> None:
-        self.note(where, text)
+    def warn(self, place: Place | None, text: str) -> None:
+        self.note(place, text)
         if text not in self.warnings:
             self.warnings.append(text)
-
-    def fields(self, section: str) -> dict[str, tuple[Any, KeyPath]]:
-        return self.config.fields(section, self.cluster)
 
     def value(self, name: str) -> str:
         """Return a variable of the job. A mistyped framework would silently get the defaults."""
         value = self.job.get(name)
-        declared = self.config.data.get("frameworks", ())
+        declared = self.config.frameworks
         if name == "FRAMEWORK" and value and value not in declared:
             known = {*declared, *self.config.mapped_frameworks()} - {DEFAULT}
             if value not in known and (declared or nearest(value, known, cutoff=0.85)):
@@ -82,57 +76,28 @@ class Site:
 
     # Conditions
 
-    def select(self, node: Any, where: KeyPath, key: str = "value") -> tuple[Variant, KeyPath] | None:
+    def select(self, variants: Sequence[V]) -> V | None:
         """Return the first variant whose `when` fits the job.
 
         A condition that would fit but for case refuses the job, unless the one that fits names that variable.
         """
         wrong_case: dict[str, str] = {}
-        for variant, place in variants(node, where, key):
+        for variant in variants:
+            if not variant.when:
+                conditions.refuse_case(self, wrong_case)
+                return variant
             misses = []
-            for condition in listed(variant.get("when", {})):
-                miss, near = self._miss(condition, is_checkpoint=where[0] == "models")
+            for condition in variant.when:
+                miss, near = conditions.miss(self, condition, is_checkpoint=isinstance(variant, Model))
                 if not miss:
-                    self._refuse_case(
-                        {name: meant for name, meant in wrong_case.items() if name not in condition}
-                    )
-                    return variant, place
+                    unnamed = {name: meant for name, meant in wrong_case.items() if not condition.wants(name)}
+                    conditions.refuse_case(self, unnamed)
+                    return variant
                 misses.append(miss)
                 wrong_case.update(near)
-            name = dotted(place[2:] if len(where) > 2 else (place[0], *place[2:]))
-            self.note(place, f"{name}: passed over: {'; '.join(misses)}")
-        self._refuse_case(wrong_case)
+            self.note(variant.place, f"{variant.place.name}: passed over: {'; '.join(misses)}")
+        conditions.refuse_case(self, wrong_case)
         return None
-
-    def _refuse_case(self, wrong_case: dict[str, str]) -> None:
-        if wrong_case:
-            name, meant = min(wrong_case.items())
-            raise NoAnswer(
-                f"{self.job.describe(CONDITIONS[name])} is in the wrong case; did you mean {meant!r}?"
-            )
-
-    def _miss(self, condition: Variant, is_checkpoint: bool) -> tuple[str | None, dict[str, str]]:
-        """Return why a condition does not fit the job, and if that is only case, the right spellings."""
-        near: dict[str, str] = {}
-        miss = None
-        # Switches first and in a fixed order, so that the order of keys in the file changes nothing.
-        for name in sorted(condition, key=lambda name: (not isinstance(condition[name], bool), name)):
-            variable, wanted = CONDITIONS[name], condition[name]
-            if isinstance(wanted, bool):
-                if self.job.is_on(variable) != wanted:
-                    return f"it needs {name}: {str(wanted).lower()}", {}
-                continue
-            if is_checkpoint:  # Guessing here would mean guessing the checkpoint.
-                self.job.require(variable, "the checkpoint")
-            value, patterns = self.value(variable), listed(wanted)
-            if not any(matches(pattern, value) for pattern in patterns):
-                shown = ", ".join(patterns[:4]) + (", ..." if len(patterns) > 4 else "")
-                miss = f"{name} {value!r} is not {shown}"
-                folded = [pattern for pattern in patterns if matches(pattern.lower(), value.lower())]
-                if not folded:
-                    return miss, {}
-                near[name] = folded[0]
-        return miss, near
 
     # References
 
@@ -140,109 +105,151 @@ class Site:
         parts = split_references(template)
         for index in range(1, len(parts), 2):
             name = parts[index]
-            if name not in JOB_REFERENCES:
-                root = self.directory(name)
-                parts[index] = root.rstrip("/") if parts[index + 1].startswith("/") else root
-            elif name == "PYXIS_IMAGE":
-                parts[index] = ImageReference(self.job.require("IMAGE", template)).pyxis_name()
-            else:
-                value = parts[index] = self.job.require(name, template)
-                if name not in ("MODEL", "IMAGE") and (value in ("", ".", "..") or "/" in value):
-                    raise NoAnswer(f"{self.job.describe(name)} gives no usable name for {template}")
+            value = self._job_reference(name, template) if name in JOB_REFERENCES else self._own(name)
+            parts[index] = value.rstrip("/") if parts[index + 1].startswith("/") else value
         return "".join(parts)
 
-    # Overrides
+    def expand_values(self, text: str) -> str:
+        """Fill in the cluster's named values, in text where ${UPPER_CASE} is another program's to read."""
+        if not self.facts.values:
+            return text
+        first, *pieces = text.split("${")
+        for name, brace, rest in (piece.partition("}") for piece in pieces):
+            is_ours = brace and name.islower() and name.replace("-", "").isalnum()
+            first += self._own(name) + rest if is_ours else f"${{{name}{brace}{rest}"
+        return first
 
-    def override(
-        self, variant: Variant, where: KeyPath, look: Callable[[str], str] | None = None
-    ) -> str | None:
+    def _own(self, name: str) -> str:
+        if name in self.facts.values:
+            if (value := self.text(self.facts.values[name])) is None:
+                raise NoAnswer(f"cluster {self.cluster} has no value {name!r} for this job")
+            return value
+        if name not in self.facts.directories and self.facts.values:
+            hint = alternatives(name, self.facts.values)
+            raise NoAnswer(f"cluster {self.cluster} has no value or directory {name!r}{hint}")
+        return self.directory(name)
+
+    def _job_reference(self, name: str, template: str) -> str:
+        if name == "CLUSTER":
+            return self.cluster
+        if name == "PYXIS_IMAGE":
+            return ImageReference(self.job.require("IMAGE", template)).pyxis_name()
+        value = self.job.require(name, template)
+        if name in ABSOLUTE_REFERENCES:
+            if not value.startswith("/"):
+                raise NoAnswer(f"{self.job.describe(name)} must be an absolute path for {template}")
+        elif name not in ("MODEL", "IMAGE") and (value in ("", ".", "..") or "/" in value):
+            raise NoAnswer(f"{self.job.describe(name)} gives no usable name for {template}")
+        return value
+
+    # Overrides and settings
+
+    def override(self, variant: Variant, look: Callable[[str], str] | None = None) -> str | None:
         """Return the operator's replacement for a value, if there is one and it counts."""
-        name = variant.get("override")
-        value = self.job.raw(name) if name else None
-        if name is None or value is None or not (value or variant.get("override-may-be-empty")):
-            if name:
-                self.note((*where, "override"), f"override {name}: not set")
+        if (override := variant.override) is None:
+            return None
+        name, place = override.variable, override.place
+        value = self.job.given(name)
+        if value is None or not (value or override.may_be_empty):
+            self.note(place, f"override {name}: not set")
             return None
         if value.isspace():
             raise NoAnswer(f"{self.job.describe(name)} is blank; unset it")
-        if look and variant.get("override-must-exist"):
+        if look and override.must_exist:
             state = look(value) if value.startswith("/") else "not an absolute path"
             if state not in (PRESENT, NOT_VISIBLE):
-                self.warn((*where, "override"), f"ignoring {self.job.describe(name)}: {state}")
+                self.warn(place, f"ignoring {self.job.describe(name)}: {state}")
                 return None
-        self.note((*where, "override"), f"override {self.job.describe(name)}: used")
+        self.note(place, f"override {self.job.describe(name)}: used")
         return value
 
-    def resolve(self, node: Any, where: KeyPath) -> Any:
+    def text(self, setting: Sequence[Text]) -> str | None:
         """Return the value of a setting for this job, or None if it has none."""
-        chosen = self.select(node, where)
-        if chosen is None:
+        if (variant := self.select(setting)) is None:
             return None
-        variant, place = chosen
-        value: Any = self.override(variant, place)
+        value = self.override(variant)
         if value is None:
-            value = self.expand(variant["value"]) if isinstance(variant["value"], str) else variant["value"]
-        elif not value.isprintable():
-            raise NoAnswer(f"{self.job.describe(variant['override'])} holds a control character")
-        self.note(
-            (*place, "value"), f"{where[-1]}: {str(value).lower() if isinstance(value, bool) else value}"
-        )
-        return None if value == "" else value
+            value = self.expand(variant.value)
+        elif variant.override and not value.isprintable():
+            raise NoAnswer(f"{self.job.describe(variant.override.variable)} holds a control character")
+        self.note(variant.value.place, f"{variant.place.key}: {value}")
+        return value or None
 
-    def setting(self, section: str, key: str) -> Any:
-        field = self.fields(section).get(key)
-        return self.resolve(*field) if field else None
+    def fixed(self, template: Template) -> str:
+        """Return a value that has no variants."""
+        value = self.expand(template)
+        self.note(template.place, f"{template.place.key}: {value}")
+        return value
+
+    def texts(self, items: Items) -> list[str]:
+        return [text for item in items.items if (text := self.text([item]))]
+
+    def switch(self, setting: Sequence[Switch]) -> bool | None:
+        if (variant := self.select(setting)) is None:
+            return None
+        self.note(variant.place.at("value"), f"{variant.place.key}: {str(variant.value).lower()}")
+        return variant.value
 
     # Directories and their visibility
 
     def directory(self, key: str) -> str:
         found = self.find_directory(key)
         if found is None:
-            known = [name for name in self.fields("paths") if name != key and not name.endswith("-root")]
-            scope = " for this job" if key in self.fields("paths") else ""
+            known = [name for name in self.facts.directories if name != key and not name.endswith("-root")]
+            scope = " for this job" if key in self.facts.directories else ""
             raise NoAnswer(
                 f"cluster {self.cluster} has no directory {key!r}{scope}{alternatives(key, known)}"
             )
         return found[0]
 
-    def find_directory(self, key: str) -> tuple[str, Variant] | None:
+    def find_directory(self, key: str) -> tuple[str, Directory] | None:
         """Return a directory's path and the variant that gave it, or None if this job has none."""
         if key not in self._directories:
-            field = self.fields("paths").get(key)
-            chosen = self.select(*field, "path") if field else None
-            self._directories[key] = (self._path(key, *chosen), chosen[0]) if chosen else None
+            variant = self.select(self.facts.directories.get(key, ()))
+            self._directories[key] = (self._path(key, variant), variant) if variant else None
         return self._directories[key]
 
-    def _path(self, key: str, variant: Variant, where: KeyPath) -> str:
+    def _path(self, key: str, variant: Directory) -> str:
         def look(path: str) -> str:
-            return NOT_VISIBLE if variant.get("node-local") else self.probe(path, False)
+            return NOT_VISIBLE if variant.is_node_local else self.probe(path, DIRECTORY)
 
         if path := self.moved.get(key):
             source = "--dir"
-        elif path := self.override(variant, where, look):
-            source = variant["override"]
+        elif variant.override and (path := self.override(variant, look)):
+            source = variant.override.variable
         else:
-            path = self.expand(variant["path"])
-            source = variant["path"]
+            path, source = self.expand(variant.path), variant.path
         if not path.startswith("/") or not path.isprintable():
             raise NoAnswer(
                 f"{key} must be an absolute path without control characters: {path!r} (from {source})"
             )
-        if (problem := mount_problem(path)) and key in self.config.mounted_directories(self.cluster):
+        if (problem := mount_problem(path)) and key in self.facts.mounted_directories():
             raise NoAnswer(f"{key}: {problem} (from {source})")
-        self.note((*where, "path"), f"{key}: {path}" + (f" (from {source})" if source != path else ""))
+        self.note(variant.path.place, f"{key}: {path}" + (f" (from {source})" if source != path else ""))
         return path
+
+    def every_path(self, template: str) -> list[str]:
+        """Return the paths that a template has for any kind of job, and for this one with its overrides."""
+        paths = []
+        try:
+            paths.append(self.expand(template))
+        except ResolverError:
+            pass
+        key, _, rest = template.removeprefix("${").partition("}")
+        for variant in self.facts.directories.get(key, ()):
+            paths += self.every_path(variant.path.rstrip("/") + rest if rest else variant.path)
+        return list(dict.fromkeys(paths))
 
     def is_node_local(self, path: str) -> bool:
         """Say whether the nearest directory above `path` that states its visibility is node-local."""
         stated: list[tuple[int, bool]] = [(-1, False)]
-        for key, (node, _) in self.fields("paths").items():
-            if any("node-local" in variant for variant, _ in variants(node, (), "path")):
-                root, variant = self.find_directory(key) or ("", {})
-                if "node-local" in variant and f"{path}/".startswith(root.rstrip("/") + "/"):
-                    stated.append((len(root), variant["node-local"]))
+        for key, variants in self.facts.directories.items():
+            if any(one.is_node_local is not None for one in variants) and (found := self.find_directory(key)):
+                root, variant = found
+                if variant.is_node_local is not None and f"{path}/".startswith(root.rstrip("/") + "/"):
+                    stated.append((len(root), variant.is_node_local))
         return max(stated)[1]
 
-    def look(self, path: str, need_weights: bool = False) -> str:
+    def look(self, path: str, wanted: str = DIRECTORY) -> str:
         """Probe a path, unless the login node cannot judge it."""
-        return NOT_VISIBLE if self.is_node_local(path) else self.probe(path, need_weights)
+        return NOT_VISIBLE if self.is_node_local(path) else self.probe(path, wanted)

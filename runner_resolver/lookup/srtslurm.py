@@ -1,94 +1,130 @@
 """The data of a job's srtslurm.yaml.
 
-srtctl ignores the whole file for one unknown key, so this emits only keys that every revision knows.
+srtctl ignores the whole file for one unknown key. The keys made here are those that every revision knows,
+and a launch asks srtctl itself about any further ones.
 """
 
 from __future__ import annotations
 
-from runner_resolver.config.data import mount_problem, variants
+from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.config.sections import Model
+from runner_resolver.config.templates import mount_problem
+from runner_resolver.config.values import Template
 from runner_resolver.errors import NoAnswer
 from runner_resolver.lookup.images import squash_file
-from runner_resolver.lookup.lanes import require_lane
+from runner_resolver.lookup.lanes import exporter_image, require_lane
 from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.scheduler import gpus_per_node, time_limit
 from runner_resolver.lookup.site import Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
-    from runner_resolver.config.data import Variant
+    from runner_resolver.config.values import Tree
 
 NGINX_ALIAS = "nginx-sqsh"
-EXPORTER_ALIAS = "dcgm-exporter"
-_DIRECTIVES = (
-    "use-gpus-per-node-directive",
-    "use-segment-sbatch-directive",
-    "use-exclusive-sbatch-directive",
-)
 
 
 def srtslurm(site: Site, srtctl_root: str) -> dict[str, Any]:
-    if not site.fields("srtslurm"):
+    facts = site.facts.srtslurm
+    if not site.facts.has_srtslurm:
         raise NoAnswer(f"cluster {site.cluster} runs no srt-slurm jobs: it has no entry under 'srtslurm'")
     image = squash_file(site, site.job.require("IMAGE", "srtslurm.yaml"))
-    containers = dict.fromkeys(aliases(site, "container-aliases"), image)
-    if nginx := site.setting("srtslurm", "nginx-image"):
+    containers = dict.fromkeys(container_aliases(site), image)
+    if nginx := site.text(facts.nginx_image):
         containers[NGINX_ALIAS] = squash_file(site, nginx)
     if site.job.is_on("USES_DCGM_POWER"):
         require_lane(site)
-        containers[EXPORTER_ALIAS] = squash_file(site, site.setting("power", "exporter-image"))
+        containers |= dict.fromkeys(
+            site.texts(facts.exporter_aliases), squash_file(site, exporter_image(site))
+        )
+    data = {key: setting(site, key) for key in setting_keys(site)} | {"default_mounts": _mounts(site) or None}
     return {
-        **settings(site),
+        **{key: value for key, value in data.items() if value is not None},
         "srtctl_root": srtctl_root,
         "model_paths": model_paths(site),
         "containers": containers,
     }
 
 
-def settings(site: Site) -> dict[str, Any]:
-    """Return the part that depends on neither the checkpoint nor the images."""
-    data = {
-        "default_account": site.setting("slurm", "account"),
-        "default_partition": site.setting("slurm", "partition"),
-        "default_time_limit": time_limit(site),
-        "gpus_per_node": gpus_per_node(site),
-        "network_interface": site.setting("srtslurm", "network-interface") or "",
-        **{key.replace("-", "_"): site.setting("srtslurm", key) for key in _DIRECTIVES},
-        "default_mounts": _mounts(site) or None,
-    }
-    return {key: value for key, value in data.items() if value is not None}
+def setting_keys(site: Site) -> list[str]:
+    """Return the keys that depend on neither the checkpoint, the images nor the mounts."""
+    return [*_SETTINGS, *site.facts.srtslurm.directives, *site.facts.srtslurm.settings]
+
+
+def setting(site: Site, key: str) -> object:
+    facts = site.facts.srtslurm
+    if key in _SETTINGS:
+        return _SETTINGS[key](site)
+    if key in facts.directives:
+        return site.switch(facts.directives[key])
+    if key not in facts.settings:
+        return None
+    value = _grown(site, facts.settings[key])
+    if value is not None:
+        site.note(facts.places[key], f"{key}: {value}")
+    return value
+
+
+def _grown(site: Site, tree: Tree) -> object:
+    """Return the data for this job. What has no value is left out, and so is what that leaves empty."""
+    if isinstance(tree, tuple):
+        branch = site.select(tree)
+        return branch and _grown(site, branch.value)
+    if isinstance(tree, dict):
+        return {key: value for key, one in tree.items() if (value := _grown(site, one)) is not None} or None
+    if isinstance(tree, list):
+        return [value for one in tree if (value := _grown(site, one)) is not None] or None
+    return site.expand(tree) if isinstance(tree, Template) else tree
 
 
 def model_paths(site: Site) -> dict[str, str]:
     path = str(resolve_model(site)["MODEL_PATH"])
     if problem := mount_problem(path.removeprefix("hf:")):
         raise NoAnswer(f"MODEL_PATH: {problem}")
-    entry, _ = find_entry(site) or ({}, ())
-    return dict.fromkeys(model_aliases(site, entry), path)
+    return dict.fromkeys(model_aliases(site, find_entry(site)), path)
 
 
-def model_aliases(site: Site, entry: Variant) -> list[str]:
+def model_aliases(site: Site, entry: Model | None) -> list[str]:
     """Return the names under which a recipe gets the checkpoint of this entry."""
-    own = [site.expand(entry["srt-slurm-model-prefix"])] if "srt-slurm-model-prefix" in entry else []
-    return own + aliases(site, "model-aliases")
+    own = [site.expand(entry.srt_slurm_prefix)] if entry and entry.srt_slurm_prefix else []
+    return own + site.texts(site.facts.srtslurm.model_aliases)
 
 
-def aliases(site: Site, key: str) -> list[str]:
-    """Return every alias of a list whose condition fits, not just the first."""
-    node, where = site.fields("srtslurm").get(key, (None, ()))
-    return [name for alias, place in variants(node, where) if (name := site.resolve(alias, place))]
+def container_aliases(site: Site) -> list[str]:
+    """srtctl matches an alias as whole text, so one that names a registry counts in both its spellings."""
+    names = site.texts(site.facts.srtslurm.container_aliases)
+    return list(dict.fromkeys(spelling for name in names for spelling in _spellings(name)))
+
+
+def _spellings(name: str) -> list[str]:
+    try:
+        return [name, *ImageReference(name).spellings()]
+    except NoAnswer:
+        return [name]
+
+
+def mount_source(site: Site, target: str) -> str | None:
+    source = site.text(site.facts.srtslurm.mounts.get(target, ()))
+    if problem := mount_problem(source or ""):
+        raise NoAnswer(f"the mount at {target}: {problem}")
+    return source
 
 
 def _mounts(site: Site) -> dict[str, str]:
-    node, where = site.fields("srtslurm").get("mounts", ({}, ()))
     mounts: dict[str, str] = {}
-    for target in sorted(node):
-        source = site.resolve(node[target], (*where, target))
-        if source is None:
-            continue
-        if problem := mount_problem(source):
-            raise NoAnswer(f"the mount at {target}: {problem}")
-        if mounts.setdefault(source, target) != target:
+    for target in sorted(site.facts.srtslurm.mounts):
+        if (source := mount_source(site, target)) and mounts.setdefault(source, target) != target:
             raise NoAnswer(f"srtctl cannot mount {source!r} at both {mounts[source]} and {target}")
     return mounts
+
+
+_SETTINGS: dict[str, Callable[[Site], object]] = {
+    "default_account": lambda site: site.text(site.facts.slurm.account),
+    "default_partition": lambda site: site.text(site.facts.slurm.partition),
+    "default_time_limit": time_limit,
+    "gpus_per_node": gpus_per_node,
+    "network_interface": lambda site: site.text(site.facts.srtslurm.network_interface) or "",
+}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from runner_resolver.config.sections import EXPORTER_ALIAS
 from runner_resolver.errors import InvalidFile
-from runner_resolver.lookup.srtslurm import EXPORTER_ALIAS
 from runner_resolver.srt.edit import REMOVE, changed
 from runner_resolver.srt.fields import convert, is_true
 from runner_resolver.srt.keys import KEYS, Retired

@@ -10,7 +10,7 @@ from runner_resolver.config.data import Config
 from runner_resolver.errors import NoAnswer, UsageError
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.lookup.clusters import clusters_of_label
-from runner_resolver.lookup.lanes import existing_lanes, find_lane, require_lane
+from runner_resolver.lookup.lanes import existing_lanes, find_lane, require_lane, require_power
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import model_aliases
@@ -56,7 +56,7 @@ class Enrolment:
         for cluster in clusters_of_label(config, benchmark.label) if benchmark.recipes else ():
             site = benchmark.site(config, cluster)
             lane = find_lane(site)
-            enrolled = bool(lane and lane.get("enrol") and benchmark.disaggregated)
+            enrolled = bool(lane and lane.is_enrolled and benchmark.disaggregated)
             for config_file, keys in benchmark.recipes.items():
                 recipes = tree.recipes(config_file)
                 if recipes is None and enrolled:
@@ -146,7 +146,7 @@ class Enrolment:
         ]
 
     def _want(self, recipe: Recipe, site: Site, enrolled: bool) -> None:
-        port = site.setting("power", "exporter-port")
+        port = require_power(site).exporter_port
         key = os.path.realpath(recipe.document.path), recipe.selector
         if enrolled:
             self._enrolled.add(key)
@@ -193,16 +193,15 @@ def _job_of(recipe: Recipe, site: Site) -> dict[str, str]:
         "IS_AGENTIC": str(int(_is_agentic(recipe))),
     }
     values = {name: site.job.get(name) or value for name, value in read.items()}
-    if not site.fields("power") or site.job.get("MODEL_PREFIX"):
+    if not site.facts.power or site.job.get("MODEL_PREFIX"):
         return values
-    models = site.config.section("models").get(site.label, {})
     path = recipe.get("model", "path")
     found = []
-    for prefix in sorted({prefix for prefixes in models.values() for prefix in prefixes}):
+    for prefix in sorted({entry.prefix for entry in site.facts.model_entries()}):
         trial = site.with_job(
             **values, MODEL_PREFIX=prefix, MODEL=site.job.get("MODEL") or "?", IS_MULTINODE="true"
         )
-        if all(values.values()) and path in model_aliases(trial, (find_entry(trial) or ({}, ()))[0]):
+        if all(values.values()) and path in model_aliases(trial, find_entry(trial)):
             found.append(prefix)
     if len(found) != 1:
         raise UsageError(

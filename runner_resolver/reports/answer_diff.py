@@ -1,41 +1,37 @@
-"""Which answers differ between two configs.
-
-The real lookups run on a job whose variables and disk are undecided. Whenever one asks for something,
-the comparison branches on its possible values, so that all cases are tried and none twice.
-"""
+"""Which answers differ between two configs, for any job that there could be."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from difflib import SequenceMatcher
+from functools import cache, partial
+from typing import NamedTuple
 
-from runner_resolver.config.data import CLUSTER, DEFAULT, Config
-from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.config.data import Config
+from runner_resolver.config.patterns import matches
+from runner_resolver.config.sections import CLUSTER, Cluster, Model
+from runner_resolver.config.values import Condition, meaning
 from runner_resolver.errors import ResolverError
 from runner_resolver.findings import Progress
+from runner_resolver.launch.runners import tests_of_runners
 from runner_resolver.lookup import srtslurm
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
 from runner_resolver.lookup.directories import variable_name
-from runner_resolver.lookup.images import place_image
-from runner_resolver.lookup.job import SWITCHES, Job
-from runner_resolver.lookup.lanes import find_lane, resolve_producer
+from runner_resolver.lookup.images import enroot_folders, resolve_image
+from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.lanes import exporter_image, find_lane, resolve_producer
 from runner_resolver.lookup.models import resolve_model
-from runner_resolver.lookup.probe import ABSENT, NO_WEIGHTS, PRESENT, empty_disk
+from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import cluster_variable, cluster_variables
 from runner_resolver.lookup.site import Site
+from runner_resolver.reports.open_job import Decided, OpenJob, explore
 from runner_resolver.reports.telling_values import telling_values
 
 REFUSED = "(refused)"
-_ANY_IMAGE = ImageReference("registry.example/other:tag")
-_MAX_NAMED = 6
-_DISK = ("exists(", "has-weights(")
-_YES_OR_NO: list[str | None] = [None, "yes"]
 
-Question = Callable[[Site], Mapping[str, Any]]
-# (name, old, new) -> the cases in which that happens, each as conditions in words.
-Outcomes = dict[tuple[str, "str | None", "str | None"], list[tuple[str, ...]]]
+Answer = Mapping[str, object]
+# A name, with its old and its new value.
+Outcome = tuple[str, "str | None", "str | None"]
 
 
 class Change(NamedTuple):
@@ -47,6 +43,14 @@ class Change(NamedTuple):
     new: str | None
 
 
+class _Question(NamedTuple):
+    """`reads` gives the facts that it depends on, besides directories and named values."""
+
+    lookup: str
+    reads: Callable[[Cluster], object]
+    ask: Callable[[Site], Answer]
+
+
 def differences(old: Config, new: Config, progress: Progress) -> list[Change]:
     before, after = _inventory(old, new), _inventory(new, old)
     changes = [
@@ -56,198 +60,212 @@ def differences(old: Config, new: Config, progress: Progress) -> list[Change]:
     ]
     clusters = sorted({*old.clusters(), *new.clusters()})
     for done, cluster in enumerate(clusters):
-        values = telling_values((old, new), cluster)
-        for lookup, sections, question in _questions(old, new, cluster):
-            if _inputs(old, cluster, sections) != _inputs(new, cluster, sections):
-                found = _explore(partial(_compare, old, new, cluster, question), values, {})
-                cases = [(job, *key) for key, each in found.items() for job in _plainest(each)]
-                changes += [
-                    Change(cluster, lookup, *case) for case in sorted(cases, key=lambda case: case[:2])
-                ]
+        changes += _on_cluster(old, new, cluster)
         progress(done, len(clusters))
     return changes
 
 
-def _plainest(cases: list[tuple[str, ...]]) -> Iterator[str]:
-    """Name each kind of job that sees one change, with the emptiest disk on which it does.
+def _on_cluster(old: Config, new: Config, cluster: str) -> Iterator[Change]:
+    before, after = old.cluster(cluster), new.cluster(cluster)
+    is_settled = _ground(old, cluster) == _ground(new, cluster)
+    if is_settled and meaning(before) == meaning(after):
+        return
+    values = cache(partial(telling_values, (old, new), cluster))
+    for question in _questions(old, new, cluster):
+        if is_settled and meaning(question.reads(before)) == meaning(question.reads(after)):
+            continue
+        edited = _edited(before, after) if is_settled and question.lookup == "model" else None
+        found = explore(partial(_compare, old, new, cluster, question), values(), partial(_may_reach, edited))
+        cases = [(job, *outcome) for outcome, jobs in found.items() for job in jobs]
+        yield from (
+            Change(cluster, question.lookup, *case) for case in sorted(cases, key=lambda one: one[:2])
+        )
 
-    What is left unsaid is absent: no override is set, and no other directory exists.
-    """
-    split = []
-    for case in cases:
-        said = [term for term in case if not term.startswith("!") or term[1:] in SWITCHES]
-        disk = [term for term in said if term.startswith(_DISK)]
-        split.append(([term for term in said if term not in disk], disk))
-    shown: list[set[str]] = []
-    for job, disk in sorted(split, key=lambda case: (len(case[0]), len(case[1]), case)):
-        if not any(earlier <= set(job) for earlier in shown):
-            shown.append(set(job))
-            yield " ".join(job + disk) or "any job"
+
+def _ground(config: Config, cluster: str) -> object:
+    """Return what every question on a cluster can depend on."""
+    facts = config.cluster(cluster)
+    own = meaning([facts.directories, facts.values])
+    labels = config.labels if tests_of_runners(config, cluster) else None
+    return own, facts.mounted_directories(), cluster in config.clusters(), labels
+
+
+def _edited(before: Cluster, after: Cluster) -> list[Model]:
+    """Return the entries that are not in both configs at the same place in their order."""
+    old, new = before.model_entries(), after.model_entries()
+    matcher = SequenceMatcher(None, list(map(meaning, old)), list(map(meaning, new)), autojunk=False)
+    changed = [one[1:] for one in matcher.get_opcodes() if one[0] != "equal"]
+    return [entry for start, end, first, last in changed for entry in (*old[start:end], *new[first:last])]
+
+
+def _may_reach(edited: list[Model] | None, decided: Decided) -> bool:
+    """A job that fits no edited entry has the same answer in both configs. Case is left to the lookup."""
+
+    def may_fit(variable: str, patterns: list[str]) -> bool:
+        value = decided.get(variable.removesuffix("_BASENAME"))
+        if value is None or not patterns:
+            return True
+        value = value.rpartition("/")[2] if variable == "MODEL_BASENAME" else value
+        return any(matches(pattern.lower(), value.lower()) for pattern in patterns)
+
+    def may_hold(condition: Condition) -> bool:
+        return all(may_fit(test.variable, test.patterns) for test in condition.tests)
+
+    return edited is None or any(
+        all(may_fit(variable, [key]) for variable, key in entry.keys.items())
+        and (not entry.when or any(map(may_hold, entry.when)))
+        for entry in edited
+    )
+
+
+def _compare(old: Config, new: Config, cluster: str, question: _Question, job: OpenJob) -> list[Outcome]:
+    def ask(config: Config) -> Mapping[str, str] | None:
+        if cluster not in config.clusters():
+            return None
+        try:
+            answer = question.ask(Site(config, cluster, job, job.probe))
+        except ResolverError:
+            return None
+        return {name: str(value) for name, value in answer.items() if value is not None}
+
+    before, after = ask(old), ask(new)
+    outcomes = []
+    for name in {*(before or ()), *(after or ())}:
+        was, becomes = (REFUSED if answer is None else answer.get(name) for answer in (before, after))
+        if was != becomes:
+            outcomes.append((name, was, becomes))
+    return outcomes
 
 
 def _inventory(config: Config, other: Config) -> dict[str, str]:
     """Return the answers that do not depend on a job."""
     runners = {*all_runners(config), *all_runners(other)}
     prefixes = {
-        prefix
-        for one in (config, other)
-        for known in one.section("runner-prefixes").values()
-        for prefix in known
+        prefix for one in (config, other) for known in one.runner_prefixes.values() for prefix in known
     }
     runners |= {f"{prefix}_NEW" for prefix in prefixes | set(map(runner_prefix, runners))}
+    if (config.labels, config.runner_prefixes) == (other.labels, other.runner_prefixes):
+        runners = set()
     answers = {f"cluster of {runner}": " or ".join(clusters_of_runner(config, runner)) for runner in runners}
     answers |= {f"{CLUSTER}{cluster}": "declared" for cluster in config.clusters()}
-    for label, members in config.section("labels").items():
+    for label, members in config.labels.items():
         answers |= {f"{runner} in label {label}": "yes" for runner in members}
-    for label, fields in config.section("hardware").items():
-        answers |= {f"{key} of {label}": str(value) for key, value in fields.items()}
-    declared = config.data.get("frameworks")
-    accepted = sorted({*declared, *config.mapped_frameworks()}) if declared else ["any"]
+    for label, hardware in config.hardware().items():
+        answers[f"gpus-per-node of {label}"] = str(hardware.gpus_per_node or "")
+        answers[f"available-cpu-dram-mib of {label}"] = str(hardware.memory_mib or "")
+    accepted = sorted({*config.frameworks, *config.mapped_frameworks()}) if config.frameworks else ["any"]
     answers["accepted frameworks"] = ", ".join(accepted)
-    answers["folder of recipes"] = config.section("recipes").get("directory", "")
-    answers |= {
-        f"folder of recipes/{old}": new for old, new in config.section("recipes").get("moved", {}).items()
-    }
+    answers["folder of recipes"] = config.recipes.directory
+    answers["folder of single-node recipes"] = config.recipes.single_node_directory
+    for folder in {*config.recipes.moved, *other.recipes.moved}:
+        if (found := config.recipes.locate(f"{folder}/")[:-1]) != folder:
+            answers[f"folder of recipes/{folder}"] = found
     return {name: value for name, value in answers.items() if value}
 
 
-def _inputs(config: Config, cluster: str, sections: str) -> object:
-    """Return all that a question can depend on. If that is equal, there is nothing to try."""
-    own = {name: config.section(name).get(CLUSTER + cluster) for name in ("paths", *sections.split())}
-    defaults = [config.section(name).get(DEFAULT) for name in own if own[name]]
-    return own, defaults, cluster in config.clusters(), config.mounted_directories(cluster)
+def _questions(old: Config, new: Config, cluster: str) -> Iterator[_Question]:
+    """Small questions keep the cases few: those of two overrides would multiply in one."""
+    sites = [Site(config, cluster, Job({}), empty_disk) for config in (old, new)]
 
+    def keys(of: Callable[[Site], list[str]]) -> list[str]:
+        return list(dict.fromkeys(key for site in sites for key in of(site)))
 
-def _questions(old: Config, new: Config, cluster: str) -> Iterator[tuple[str, str, Question]]:
-    """Yield each lookup, and the sections that it reads. Small questions keep the cases few."""
-    for key in sorted({*old.fields("paths", cluster), *new.fields("paths", cluster)}):
+    for key in sorted(keys(lambda site: list(site.facts.directories))):
         if not key.endswith("-root"):
-            yield "paths", "", partial(_directory, key)
-    yield "model", "models", resolve_model
-    yield "image", "images", lambda site: place_image(site, _ANY_IMAGE)
-    sites = (Site(config, cluster, Job({}), empty_disk) for config in (old, new))
-    for name in dict.fromkeys(name for site in sites for name in cluster_variables(site)):
-        yield "cluster", "slurm hardware environment srtslurm", partial(_variable, name)
-    yield "srtslurm", "srtslurm slurm hardware", _srtslurm
-    yield "srtslurm", "srtslurm", _aliases
-    yield "power lane", "power", _power
+            yield _Question("paths", lambda _: None, partial(_directory, key))
+    for key in keys(lambda site: list(site.facts.values)):
+        yield _Question("values", lambda _: None, partial(_named_value, key))
+    yield _Question("model", lambda facts: facts.model_entries(), resolve_model)
+    yield _Question(
+        "image", lambda facts: facts.images, lambda site: resolve_image(site, site.job.get("IMAGE"))
+    )
+    yield _Question("image", lambda facts: facts.enroot, enroot_folders)
+    for key in keys(cluster_variables):
+        yield _Question("cluster", partial(_of_variable, key), partial(_variable, key))
+    yield _Question("cluster", lambda facts: facts.slurm, _options)
+    for key in keys(srtslurm.setting_keys):
+        yield _Question("srtslurm", partial(_of_setting, key), partial(_setting, key))
+    for key in keys(lambda site: list(site.facts.srtslurm.mounts)):
+        yield _Question("srtslurm", partial(_of_mount, key), partial(_mount, key))
+    yield _Question("srtslurm", lambda facts: facts.srtslurm.eval_recipe, _eval_recipe)
+    yield _Question("srtslurm", _of_aliases, _aliases)
+    yield _Question("power lane", lambda facts: facts.power, _power)
 
 
-def _directory(key: str, site: Site) -> Mapping[str, Any]:
-    path, variant = site.find_directory(key) or (None, {})
-    traits = {"created": variant.get("create"), "node-local": path and site.is_node_local(path)}
+def _directory(key: str, site: Site) -> Answer:
+    if (found := site.find_directory(key)) is None:
+        return {}
+    path, variant = found
+    traits = {"created": variant.is_created, "node-local": site.is_node_local(path)}
     return {variable_name(key): path} | {f"{key} is {name}": "yes" for name, holds in traits.items() if holds}
 
 
-def _variable(name: str, site: Site) -> Mapping[str, Any]:
+def _named_value(key: str, site: Site) -> Answer:
+    return {key: site.text(site.facts.values.get(key, ()))}
+
+
+def _of_variable(name: str, facts: Cluster) -> object:
+    return facts.environment.get(name) or [
+        facts.has_slurm,
+        facts.slurm,
+        facts.hardware,
+        facts.srtslurm.nginx_image,
+    ]
+
+
+def _variable(name: str, site: Site) -> Answer:
     return {name: cluster_variable(site, name)}
 
 
-def _srtslurm(site: Site) -> Mapping[str, Any]:
-    if not site.fields("srtslurm"):
-        return {}
-    settings = srtslurm.settings(site)
-    mounts = {f"mount at {target}": source for source, target in settings.pop("default_mounts", {}).items()}
-    evaluates = (site.setting("srtslurm", "eval-recipe") and "yes") or None
-    return {
-        **settings,
-        **mounts,
-        "EVAL_CONFIG_FILE counts": evaluates,
+def _options(site: Site) -> Answer:
+    slurm = site.facts.slurm
+    kinds = {"salloc": slurm.salloc_options, "srun": slurm.srun_options, "import": slurm.import_options}
+    return {f"{kind} options": " ".join(site.texts(items)) or None for kind, items in kinds.items()}
+
+
+def _of_setting(key: str, facts: Cluster) -> object:
+    own = facts.srtslurm
+    return own.settings.get(key) or [facts.has_srtslurm, facts.slurm, facts.hardware, own]
+
+
+def _setting(key: str, site: Site) -> Answer:
+    value = srtslurm.setting(site, key) if site.facts.has_srtslurm else None
+    # With further keys, the text "8" and the number 8 are different answers.
+    return {key: repr(value) if key in site.facts.srtslurm.settings and value is not None else value}
+
+
+def _of_mount(target: str, facts: Cluster) -> object:
+    return facts.srtslurm.mounts.get(target)
+
+
+def _mount(target: str, site: Site) -> Answer:
+    return {f"mount at {target}": srtslurm.mount_source(site, target)}
+
+
+def _eval_recipe(site: Site) -> Answer:
+    return {"EVAL_CONFIG_FILE counts": "yes"} if site.switch(site.facts.srtslurm.eval_recipe) else {}
+
+
+def _of_aliases(facts: Cluster) -> object:
+    return [facts.srtslurm.container_aliases, facts.srtslurm.model_aliases, facts.srtslurm.exporter_aliases]
+
+
+def _aliases(site: Site) -> Answer:
+    kinds = {
+        "container": srtslurm.container_aliases(site),
+        "model": site.texts(site.facts.srtslurm.model_aliases),
+        "exporter": site.texts(site.facts.srtslurm.exporter_aliases),
     }
+    return {f"{kind} alias {name}": "yes" for kind, names in kinds.items() for name in names}
 
 
-def _aliases(site: Site) -> Mapping[str, Any]:
-    kinds = ("container", "model")
-    return {
-        f"{kind} alias {name}": "yes" for kind in kinds for name in srtslurm.aliases(site, f"{kind}-aliases")
-    }
-
-
-def _power(site: Site) -> Mapping[str, Any]:
-    if not site.fields("power"):
+def _power(site: Site) -> Answer:
+    if site.facts.power is None:
         return {}
     lane = find_lane(site)
     return {
         **resolve_producer(site),
-        "DCGM_EXPORTER_IMAGE": site.setting("power", "exporter-image"),
-        "exporter port": site.setting("power", "exporter-port"),
-        "power": lane and ("enrolled" if lane.get("enrol") else "permitted"),
+        "DCGM_EXPORTER_IMAGE": exporter_image(site),
+        "exporter port": site.facts.power.exporter_port,
+        "power": lane and ("enrolled" if lane.is_enrolled else "permitted"),
     }
-
-
-class _Undecided(Exception):
-    pass
-
-
-class _OpenJob(Job):
-    """A job, and its disk, that know only what has been decided so far."""
-
-    def __init__(self, decided: Mapping[str, str | None]) -> None:
-        super().__init__({})
-        self._decided = decided
-
-    def replace(self, **values: str) -> Job:
-        return _OpenJob({**self._decided, **values})
-
-    def raw(self, name: str) -> str | None:
-        if name not in self._decided:
-            raise _Undecided(name)
-        return self._decided[name]
-
-    def probe(self, path: str, need_weights: bool) -> str:
-        path = path.rstrip("/")
-        if not self.raw(f"exists({path})"):
-            return ABSENT
-        return NO_WEIGHTS if need_weights and not self.raw(f"has-weights({path})") else PRESENT
-
-
-def _compare(old: Config, new: Config, cluster: str, question: Question, job: _OpenJob) -> Outcomes:
-    def ask(config: Config) -> Mapping[str, str] | None:
-        try:
-            answer = question(Site(config, cluster, job, job.probe)) if cluster in config.clusters() else None
-        except ResolverError:
-            return None
-        return answer and {name: str(value) for name, value in answer.items() if value is not None}
-
-    before, after = ask(old), ask(new)
-    outcomes: Outcomes = {}
-    for name in {*(before or ()), *(after or ())}:
-        was, becomes = (REFUSED if answer is None else answer.get(name) for answer in (before, after))
-        if was != becomes:
-            outcomes[name, was, becomes] = [()]
-    return outcomes
-
-
-def _explore(
-    compare: Callable[[_OpenJob], Outcomes],
-    values: dict[str, list[str | None]],
-    decided: dict[str, str | None],
-) -> Outcomes:
-    try:
-        return compare(_OpenJob(decided))
-    except _Undecided as undecided:
-        [name] = undecided.args
-    options = values.get(name, _YES_OR_NO if name.startswith(_DISK) else [None])
-    leading_to: dict[Any, list[str | None]] = defaultdict(list)
-    for value in options:
-        for key, cases in _explore(compare, values, {**decided, name: value}).items():
-            for case in cases:
-                leading_to[key, case].append(value)
-    outcomes: Outcomes = defaultdict(list)
-    for (key, case), chosen in leading_to.items():
-        outcomes[key].append((*_condition(name, chosen, options), *case))
-    return outcomes
-
-
-def _condition(name: str, chosen: list[str | None], options: list[str | None]) -> list[str]:
-    if chosen == options:
-        return []
-    if options is _YES_OR_NO:
-        return [name if chosen[0] else f"!{name}"]
-    if chosen == [None]:
-        return [f"!{name}"]
-    is_rest = options[0] is not None and options[0] in chosen
-    named = [value for value in options if value not in chosen] if is_rest else chosen
-    shown = "|".join("(unset)" if value is None else value for value in named[:_MAX_NAMED])
-    more = f"|({len(named) - _MAX_NAMED} more)" if len(named) > _MAX_NAMED else ""
-    return [f"{name}{'!=' if is_rest else '='}{shown}{more}"]

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from runner_resolver.config.data import dotted, lane_entries, listed, model_entries
 from runner_resolver.config.patterns import matches
 from runner_resolver.errors import ResolverError, did_you_mean
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
@@ -16,7 +15,6 @@ from runner_resolver.launch.checkout import Checkout
 from runner_resolver.launch.plan import Plan
 from runner_resolver.launch.sweep import SweepJob, sweep
 from runner_resolver.lookup.clusters import clusters_of_label
-from runner_resolver.lookup.lanes import select_lane
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.reports import audit_inventory, audit_launchers, without_launcher
 from runner_resolver.reports.baseline import Audited
@@ -62,7 +60,7 @@ def audit(
 
 
 def _labels(checkout: Checkout, benchmarks: list[Benchmark]) -> Iterator[Audited]:
-    labels = checkout.config.section("labels")
+    labels = checkout.config.labels
     for benchmark in benchmarks:
         if benchmark.label not in labels:
             named = clusters_of_label(checkout.config, benchmark.label)
@@ -89,7 +87,7 @@ class _Audit:
         if plan.site:
             with suppress(ResolverError):  # Then the plan has that refusal already.
                 recipe = plan.site.job.get(recipe_variable(plan.site))
-                self._used.add((select_lane(plan.site) or (None, None))[1])
+                self._used.add(plan.site.select(plan.site.facts.lanes))
         for finding in (*plan.findings, *self._checkpoint(plan)):
             if found := self._named(job, finding, recipe):
                 key = (*found.lines, found.finding.message)
@@ -115,11 +113,12 @@ class _Audit:
 
     def unused(self) -> Iterator[Finding]:
         config = self._checkout.config
-        for cluster in config.clusters():
-            for _, where in (*model_entries(config, cluster), *lane_entries(config, cluster)):
-                if where not in self._used:
-                    subject, message = f"{cluster} {dotted(where[2:])}", "no config resolves to it"
-                    yield audit_inventory.in_config(config, WARNING, "unused-entry", subject, message, where)
+        for cluster in map(config.cluster, config.clusters()):
+            for place in (
+                one.place for one in (*cluster.model_entries(), *cluster.lanes) if one not in self._used
+            ):
+                subject, message = f"{cluster.name} {place.name}", "no config resolves to it"
+                yield Finding(WARNING, "unused-entry", message, config.origin, place.line, subject)
 
     def _named(self, job: SweepJob, finding: Finding, recipe: str) -> Audited | None:
         """Give a job's finding the subject, the place and the values by which a baseline knows it."""
@@ -155,12 +154,11 @@ class _Audit:
 
     def _checkpoint(self, plan: Plan) -> Iterator[Finding]:
         site, path = plan.site, plan.model_path
-        if site is None or path is None or not (chosen := find_entry(site)):
+        if site is None or path is None or not (entry := find_entry(site)):
             return
-        config, model, (entry, where) = site.config, site.job.get("MODEL"), chosen
-        self._used.add(where)
-        if "hub-ids" in entry:
-            holds = listed(entry["hub-ids"])
+        config, model = site.config, site.job.get("MODEL")
+        self._used.add(entry)
+        if holds := entry.hub_ids:
             agrees, reason = (
                 any(matches(known, model) for known in holds),
                 f"which holds {' or '.join(holds)}",
@@ -169,7 +167,7 @@ class _Audit:
             agrees = path.rstrip("/").rpartition("/")[2].lower() == model.rpartition("/")[2].lower()
             reason = "whose name differs; if it is that model, say so in the entry's hub-ids"
         if not agrees:
-            entry_at = f"{os.path.basename(config.origin)}:{config.line(where)}"
+            entry_at = f"{os.path.basename(config.origin)}:{entry.place.line}"
             message = f"its model is {model}, but it gets {path} ({entry_at}), {reason}"
             yield Finding(ERROR, "wrong-checkpoint", message, subject=path)
 

@@ -7,23 +7,24 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from runner_resolver.config.data import CLUSTER, Config
+from runner_resolver.config.data import Config
 from runner_resolver.config.patterns import matches
+from runner_resolver.config.sections import CLUSTER
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
 
 if TYPE_CHECKING:
-    from runner_resolver.config.data import KeyPath
+    from runner_resolver.config.values import KeyPath
 
 
 def in_config(
     config: Config, severity: str, rule: str, subject: str, message: str, where: KeyPath
 ) -> Finding:
-    return Finding(severity, rule, message, config.origin, config.line(where), subject)
+    return Finding(severity, rule, message, config.origin, config.place(*where).line, subject)
 
 
 def _first_label(config: Config, runner: str) -> KeyPath:
-    labels = config.section("labels").items()
+    labels = config.labels.items()
     return next(("labels", label, members.index(runner)) for label, members in labels if runner in members)
 
 
@@ -54,7 +55,7 @@ def launchers(config: Config, directory: str) -> Iterator[Finding]:
 
 
 def labels_and_hardware(config: Config) -> Iterator[Finding]:
-    labels = config.section("labels")
+    labels = config.labels
     labelled = {
         runner for label, members in labels.items() if label.startswith(CLUSTER) for runner in members
     }
@@ -67,7 +68,7 @@ def labels_and_hardware(config: Config) -> Iterator[Finding]:
             config, severity, "no-cluster-label", prefix, message, _first_label(config, members[0])
         )
     for label in labels:
-        if label.startswith(CLUSTER) and label not in config.section("hardware"):
+        if label.startswith(CLUSTER) and label not in config.hardware():
             yield in_config(
                 config, WARNING, "no-hardware", label, "it has no entry under 'hardware'", ("labels", label)
             )

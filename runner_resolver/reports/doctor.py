@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from runner_resolver.config.data import dotted, listed, model_entries, variants
+from runner_resolver.config.sections import Model
 from runner_resolver.errors import NoAnswer, ResolverError
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
 from runner_resolver.lookup.directories import directory_keys
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.lanes import existing_lanes
-from runner_resolver.lookup.models import find_entry, needs_checkpoint, resolve_model, with_override
+from runner_resolver.lookup.models import find_entry, needs_checkpoint, resolve_model
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
@@ -23,9 +23,6 @@ from runner_resolver.srt.fields import is_true
 from runner_resolver.srt.ports import infra_ports
 from runner_resolver.srt.preflight import Verdict
 from runner_resolver.srt.telemetry import exporter_port
-
-if TYPE_CHECKING:
-    from runner_resolver.config.data import KeyPath, Variant
 
 OK = health.OK
 _WRITTEN = ("hf-cache-dir", "squash-dir", "model-staging-dir", "aiperf-cache-dir")
@@ -49,11 +46,9 @@ def cluster_items(site: Site) -> list[Item]:
 
 
 def power_items(site: Site, verdicts: list[Verdict], has_nodes: bool) -> list[Item]:
-    if not site.fields("power"):
+    if site.facts.power is None:
         raise NoAnswer(f"--power: cluster {site.cluster} cannot record power: {existing_lanes(site)}")
-    checks: dict[str, Check] = {
-        "exporter": ("exporter", site.setting("power", "exporter-port"), gpus_per_node(site))
-    }
+    checks: dict[str, Check] = {"exporter": ("exporter", site.facts.power.exporter_port, gpus_per_node(site))}
     items = []
     for verdict in verdicts:
         ports = {port for opened in verdict.opened for port in opened.ports} | set(
@@ -113,7 +108,10 @@ def examine(
 def _srun_options(site: Site) -> list[str]:
     if site.job.get("SLURM_JOB_ID"):  # Inside an allocation, beside what already runs there.
         return ["--overlap"]
-    settings = {key: site.setting("slurm", key) for key in ("partition", "account")}
+    settings = {
+        "partition": site.text(site.facts.slurm.partition),
+        "account": site.text(site.facts.slurm.account),
+    }
     return ["--time=5", *(f"--{key}={value}" for key, value in settings.items() if value)]
 
 
@@ -136,17 +134,12 @@ def _expanded(site: Site, template: str) -> list[str]:
 def _directories(site: Site) -> Iterator[Item]:
     """Check the directories of every kind of job, and the one that an override names now."""
     for key in directory_keys(site):
-        node, where = site.fields("paths")[key]
-        found = [
-            (path, variant)
-            for variant, _ in variants(node, where, "path")
-            for path in _expanded(site, variant["path"])
-        ]
+        found = [(path, one) for one in site.facts.directories[key] for path in _expanded(site, one.path)]
         if current := site.find_directory(key):
             found = [current, *(other for other in found if other[1] != current[1])]
         for path, variant in found:
-            created = variant.get("create", False)
-            check = ("directory", path, variant.get("writable", created or key in _WRITTEN), created)
+            created, written = variant.is_created, variant.is_writable
+            check = ("directory", path, created or key in _WRITTEN if written is None else written, created)
             yield Item("directory", key, (check,), here=not site.is_node_local(path), on_nodes=True)
 
 
@@ -156,49 +149,46 @@ def _jobs_checkpoint(site: Site) -> Iterator[Item]:
         return
     # This probes nothing: a dead mount is for the checks to report.
     resolve_model(Site(site.config, site.cluster, site.job, empty_disk, site.moved))
-    entry, where = find_entry(site) or ({}, ())
-    paths = [site.expand(template) for template in entry.get("model-paths", ())]
-    entry = with_override(entry)
-    if override := site.override(entry, where):
-        paths = [override, *(paths if entry.get("override-must-exist") else ())]
-    if paths:
-        yield _checkpoint(site, entry, where, paths)
+    if entry := find_entry(site):
+        paths = [site.expand(template) for template in entry.candidates]
+        if entry.override and (override := site.override(entry)):
+            paths = [override, *(paths if entry.override.must_exist else ())]
+        if paths:
+            yield _checkpoint(site, entry, paths)
 
 
 def _all_checkpoints(site: Site) -> Iterator[Item]:
     seen = set()
-    for entry, where in model_entries(site.config, site.cluster):
-        names = [
-            name for when in listed(entry.get("when", {})) for name in listed(when.get("model-basename", []))
-        ]
-        for one in [site.with_job(MODEL=name) for name in names if "*" not in name] or [site]:
-            paths = [path for template in entry.get("model-paths", ()) for path in _expanded(one, template)]
-            if paths and (item := _checkpoint(site, entry, where, paths)).checks not in seen:
+    for entry in site.facts.model_entries():
+        tests = (test for when in entry.when for test in when.tests if test.variable == "MODEL_BASENAME")
+        names = [name for test in tests for name in test.patterns if "*" not in name]
+        names += filter(None, [entry.keys.get("MODEL_BASENAME")])
+        for one in [site.with_job(MODEL=name) for name in names] or [site]:
+            paths = [path for template in entry.candidates for path in _expanded(one, template)]
+            if paths and (item := _checkpoint(site, entry, paths)).checks not in seen:
                 seen.add(item.checks)
                 yield item
 
 
-def _checkpoint(site: Site, entry: Variant, where: KeyPath, paths: list[str]) -> Item:
-    kind = "weights" if entry.get("require-weights") else "checkpoint"
+def _checkpoint(site: Site, entry: Model, paths: list[str]) -> Item:
+    kind = "weights" if entry.requires_weights else "checkpoint"
     local = any(map(site.is_node_local, paths))
-    if_absent = WARNING if "fallback" in entry else ERROR
+    if_absent = WARNING if entry.fallback else ERROR
     return Item(
-        "checkpoint", dotted(where[2:]), tuple((kind, path) for path in paths), not local, local, if_absent
+        "checkpoint", entry.place.name, tuple((kind, path) for path in paths), not local, local, if_absent
     )
 
 
 def _programs(site: Site) -> Iterator[Item]:
-    rules = [rule for rule, _ in variants(site.config.section("images").get(site.label), ())]
-    imports = {rule["import"] for rule in rules} | (
-        set() if rules and "when" not in rules[-1] else {"compute"}
-    )
-    here = ["salloc", "srun", "squeue", "scancel"] if site.fields("slurm") else ["docker"]
-    here += ["sbatch", "scontrol", "git", "make", "curl", "tar"] if site.fields("srtslurm") else []
-    here += ["sha256sum"] if site.fields("power") else []
+    rules = site.facts.images
+    imports = {rule.how for rule in rules} | (set() if rules and not rules[-1].when else {"compute"})
+    here = ["salloc", "srun", "squeue", "scancel"] if site.facts.has_slurm else ["docker"]
+    here += ["sbatch", "scontrol", "git", "make", "curl", "tar"] if site.facts.has_srtslurm else []
+    here += ["sha256sum"] if site.facts.power else []
     here += _IMPORTER if "login" in imports else ()
-    here += site.fields("slurm").get("programs", ([], ()))[0]
+    here += site.facts.slurm.programs
     yield from (Item("program", name, (("program", name),)) for name in here)
-    if "compute" in imports and site.fields("slurm"):
+    if "compute" in imports and site.facts.has_slurm:
         yield from (
             Item("program", name, (("program", name),), here=False, on_nodes=True) for name in _IMPORTER
         )

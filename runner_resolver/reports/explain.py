@@ -36,8 +36,8 @@ class Explanation(NamedTuple):
 def usual_lookups(site: Site) -> list[str]:
     """Return the lookups for which the job and the cluster have what it takes."""
     has = {
-        "model": site.fields("models") or needs_checkpoint(site),
-        "paths": site.fields("paths"),
+        "model": site.facts.model_entries() or needs_checkpoint(site),
+        "paths": site.facts.directories,
         "image": site.job.get("IMAGE"),
         "cluster": True,
         "srtslurm": False,  # The plan covers it.
@@ -62,8 +62,6 @@ def explain(site: Site, lookup: str, fallback: str | None) -> Explanation:
     except ResolverError as error:
         refusal = str(error)
         if lookup == "model" and site.trail and not needs_checkpoint(site):
-            site.note((), "such a job downloads its model here, so its launcher does not ask")
-    steps = [
-        Step(site.config.line(where) if where else None, text) for where, text in dict.fromkeys(site.trail)
-    ]
+            site.note(None, "such a job downloads its model here, so its launcher does not ask")
+    steps = [Step(place.line if place else None, text) for place, text in dict.fromkeys(site.trail)]
     return Explanation(lookup, steps, answer, refusal)

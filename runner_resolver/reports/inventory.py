@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from runner_resolver.config.data import CLUSTER, Config, lane_entries, model_entries, references
+from runner_resolver.config.data import Config
+from runner_resolver.config.sections import CLUSTER, DEFAULT
+from runner_resolver.config.templates import references
 from runner_resolver.errors import ResolverError
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner
+from runner_resolver.lookup.conditions import describe_when
 from runner_resolver.lookup.job import Job
-from runner_resolver.lookup.lanes import describe_when
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import cluster_variable, gpus_per_node
 from runner_resolver.lookup.site import Site
@@ -31,8 +33,8 @@ def clusters(config: Config, wanted: list[str]) -> Rows:
                 "runners": homes.count([cluster]),
                 "gpus-per-node": gpus_per_node(site),
                 "arch": cluster_variable(site, "CLUSTER_ARCH"),
-                "models": sum(1 for _ in model_entries(config, cluster)),
-                "power-lanes": len(lane_entries(config, cluster)),
+                "models": len(site.facts.model_entries()),
+                "power-lanes": len(site.facts.lanes),
             }
         )
     return rows
@@ -42,7 +44,7 @@ def runners(config: Config, wanted: list[str]) -> Rows:
     rows = []
     for runner in all_runners(config):
         found = clusters_of_runner(config, runner)
-        labels = [label for label, members in config.section("labels").items() if runner in members]
+        labels = config.labels_of(runner)
         if set(found) & set(wanted) or wanted == config.clusters():
             scheduling = [label for label in labels if not label.startswith(CLUSTER)]
             rows.append({"runner": runner, "cluster": " or ".join(found) or None, "labels": scheduling})
@@ -53,16 +55,17 @@ def models(config: Config, wanted: list[str]) -> Rows:
     rows = []
     for cluster in wanted:
         site = _site(config, cluster)
-        for entry, where in model_entries(config, cluster):
-            templates = [*entry.get("model-paths", ()), *filter(None, [entry.get("fallback")])]
+        for entry in site.facts.model_entries():
+            templates = [*entry.candidates, *filter(None, [entry.fallback])]
+            named = [] if entry.basename == DEFAULT else [f"model-basename {entry.basename}"]
             rows.append(
                 {
                     "cluster": cluster,
-                    "model-prefix": where[3],
-                    "precision": where[4],
-                    "framework": where[2],
+                    "model-prefix": entry.prefix,
+                    "precision": entry.precision,
+                    "framework": entry.framework,
                     "paths": list(dict.fromkeys(_expanded(site, template) for template in templates)),
-                    "when": describe_when(entry) if "when" in entry else None,
+                    "when": ", ".join(filter(None, [*named, describe_when(entry)])) or None,
                 }
             )
     return sorted(rows, key=lambda row: (row["cluster"], row["model-prefix"], row["precision"]))

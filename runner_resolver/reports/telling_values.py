@@ -3,88 +3,145 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
-from runner_resolver.config.data import CONDITIONS, DEFAULT, KEYED_BY, PER_CLUSTER, Config, listed, nodes
+from runner_resolver.config.data import Config
+from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.patterns import matches
+from runner_resolver.config.values import RUNNER_LABELS, Override, Test, parts
+from runner_resolver.errors import NoAnswer
+from runner_resolver.launch.runners import tests_of_runners, traits
+from runner_resolver.lookup.clusters import all_runners, clusters_of_runner
 from runner_resolver.lookup.job import SWITCHES
 
-OTHER = "other"
-_MAX_PATTERNS = 500
-_NUMBERS = ("lock-timeout", "cpus-per-task", "time-limit")
-# So that a change in how names are cut up shows as well.
-_SHAPES = {"MODEL": "org/*", "IMAGE": "registry.example/*:tag"}
+Values = dict[str, "list[str | None]"]
+
+_MAX_WITNESSES = 500
+_NUMBERS = {"lock-timeout", "cpus-per-task", "time-limit"}
+# What a star stands for. Each variable has its own word, so that a reference to another one shows.
+# The further words make a difference to where a name is cut.
+_FILLINGS = {
+    "FRAMEWORK": ["other-framework"],
+    "MODEL_PREFIX": ["other-prefix"],
+    "PRECISION": ["other-precision"],
+    "MODEL": ["other-model", "org/other-model"],
+    "IMAGE": ["other", "registry.example/other", "other@sha256:" + "0" * 64, "other:tag", "0" * 64],
+    "RUNNER_NAME": ["other-runner"],
+}
+_UNTESTED: Values = {"USER": ["user"], "HOME": ["/home/user"], "GITHUB_WORKSPACE": ["/workspace"]}
 
 
-def telling_values(configs: Sequence[Config], cluster: str) -> dict[str, list[str | None]]:
+def telling_values(configs: Sequence[Config], cluster: str) -> Values:
     """Return the values to try for each variable. The first stands for any value that is not named."""
-    patterns: dict[str, set[str]] = {name: set() for name in CONDITIONS.values() if name not in SWITCHES}
-    overrides: dict[str, list[str | None]] = defaultdict(lambda: [None])
-    for config, section in ((config, section) for config in configs for section in PER_CLUSTER):
-        for owner in (DEFAULT, f"cluster:{cluster}"):
-            for node, where in nodes(config.section(section).get(owner), (section, owner)):
-                if section == "models" and 3 <= len(where) <= 5 and where[-1] != DEFAULT:
-                    patterns[CONDITIONS[KEYED_BY[len(where) - 3]]].add(where[-1])
-                elif isinstance(node, dict) and "when" in where[-2:]:
-                    for key in (key for key in node if CONDITIONS[key] in patterns):
-                        patterns[CONDITIONS[key]].update(listed(node[key]))
-                if isinstance(node, dict) and isinstance(name := node.get("override"), str):
-                    overrides[name].append("7" if set(where) & set(_NUMBERS) else f"/ops/{name}")
-                    overrides[name] += [""] if node.get("override-may-be-empty") else []
-    overrides["MODEL_PATH"].append("/ops/MODEL_PATH")
-    patterns["MODEL"] |= {f"*/{pattern}" for pattern in patterns.pop("MODEL_BASENAME")}
+    facts = [config.cluster(cluster) for config in configs]
+    patterns: dict[str, set[str]] = defaultdict(set, {name: set() for name in _FILLINGS})
+    others: Values = defaultdict(list, {"MODEL_PATH": ["/ops/MODEL_PATH"]})
+    for part in parts(facts):
+        if isinstance(part, Test) and part.patterns:
+            patterns[part.variable].update(part.patterns)
+        elif isinstance(part, Test) and not isinstance(part.wanted, bool):
+            others[part.variable].append(str(part.wanted))
+        elif isinstance(part, Override):
+            others[part.variable].append("7" if _NUMBERS & set(part.place.keys) else f"/ops/{part.variable}")
+            others[part.variable] += [""] if part.may_be_empty else []
+    for entry in (entry for one in facts for entry in one.model_entries()):
+        for variable, key in entry.keys.items():
+            patterns[variable].add(key)
 
-    values = {name: list(dict.fromkeys(found)) for name, found in overrides.items()}
+    basenames = patterns.pop("MODEL_BASENAME", set())
+    patterns.pop(RUNNER_LABELS, None)
+    values: Values = {
+        name: [*_witnesses(name, found, basenames if name == "MODEL" else set())]
+        for name, found in patterns.items()
+    }
+    values["RUNNER_NAME"] += _runners(configs, cluster)
+    for name, found in others.items():
+        values[name] = [None, *found, *values.get(name, ())]
     values |= {name: [None, on] for name, on in SWITCHES.items()}
-    values |= {name: [*_witnesses(sorted(found), _SHAPES.get(name, "*"))] for name, found in patterns.items()}
-    declared = {name for config in configs for name in config.data.get("frameworks", ())}
-    if declared:
-        # Only declared frameworks get an answer, so one of those must stand for the rest.
-        named = {
-            name for name in declared if any(matches(pattern, name) for pattern in patterns["FRAMEWORK"])
-        }
-        common = [
-            name
-            for name in declared - named
-            if all(name in one.data.get("frameworks", [name]) for one in configs)
-        ]
-        values["FRAMEWORK"] = [
-            min(common, default=OTHER),
-            *sorted(named | {*filter(_is_plain, patterns["FRAMEWORK"])}),
-        ]
-    return {**values, "USER": ["user"]}
+    if any(config.frameworks for config in configs):
+        values["FRAMEWORK"] = [*_frameworks(configs, patterns["FRAMEWORK"])]
+    return {name: list(dict.fromkeys(found)) for name, found in (_UNTESTED | values).items()}
+
+
+def _frameworks(configs: Sequence[Config], patterns: set[str]) -> list[str]:
+    """Only declared frameworks get an answer, so one of those must stand for the rest."""
+    declared = {name for config in configs for name in config.frameworks}
+    named = {name for name in declared if any(matches(pattern, name) for pattern in patterns)}
+    common = [name for name in declared - named if all(name in (one.frameworks or [name]) for one in configs)]
+    return [min(common, default=_FILLINGS["FRAMEWORK"][0]), *sorted(named | {*filter(_is_plain, patterns)})]
+
+
+def _runners(configs: Sequence[Config], cluster: str) -> list[str]:
+    """Return a runner for each way in which the cluster's conditions on runners and labels come out."""
+    found: dict[object, str] = {}
+    if any(tests_of_runners(config, cluster) for config in configs):
+        for runner in sorted({runner for config in configs for runner in all_runners(config)}):
+            if any(cluster in clusters_of_runner(config, runner) for config in configs):
+                found.setdefault(tuple(traits(config, cluster, runner) for config in configs), runner)
+    return list(found.values())
+
+
+def _witnesses(variable: str, whole: set[str], basenames: set[str]) -> list[str]:
+    """Return a text for each set of patterns that one text can match."""
+    fillings = _FILLINGS.get(variable, ["other"])
+    fits_whole, fits_basename = _fitting(whole), _fitting(basenames)
+    found: dict[object, str] = {}
+    combined = ["*"]
+
+    def add(pattern: str) -> bool:
+        known = len(found)
+        for text in _filled(pattern, fillings):
+            key = fits_whole(text), fits_basename(text.rpartition("/")[2])
+            found[key] = max(found.get(key, text), text, key=lambda text: _worth(variable, text))
+        return len(found) > known
+
+    add("*")
+    patterns = sorted({*whole, *basenames, *(f"*/{pattern}" for pattern in basenames)})
+    for pattern in patterns:
+        if _is_plain(pattern):
+            add(pattern)
+            continue
+        both = filter(None, [_both(earlier, pattern) for earlier in combined[:_MAX_WITNESSES]])
+        combined += [one for one in both if add(one) or one == pattern]
+    return list(found.values())
+
+
+def _fitting(patterns: set[str]) -> Callable[[str], frozenset[str]]:
+    starred = [(pattern, max(pattern.split("*"), key=len)) for pattern in patterns if not _is_plain(pattern)]
+    return lambda text: frozenset(
+        {text} & patterns
+        | {pattern for pattern, piece in starred if piece in text and matches(pattern, text)}
+    )
+
+
+def _filled(pattern: str, fillings: list[str]) -> Iterator[str]:
+    """Fill every star with the first word, and then each in turn with every other."""
+    pieces = pattern.split("*")
+    yield fillings[0].join(pieces)
+    for star in range(1, len(pieces)):
+        for filling in fillings[1:]:
+            yield fillings[0].join(pieces[:star]) + filling + fillings[0].join(pieces[star:])
+
+
+def _worth(variable: str, text: str) -> tuple[bool, ...]:
+    """Of texts that fit the same patterns, the best is the one whose other spellings differ from it."""
+    if variable == "IMAGE":
+        with suppress(NoAnswer):
+            image = ImageReference(text)
+            return True, bool(image.registry), image.pyxis_name() != text
+    return False, variable == "MODEL" and "/" in text
 
 
 def _is_plain(pattern: str) -> bool:
     return "*" not in pattern
 
 
-def _witnesses(patterns: list[str], shape: str) -> Iterable[str]:
-    """Return a text for each set of patterns that one text can match."""
-    found: dict[tuple[bool, ...], str] = {}
-
-    def add(pattern: str | None) -> None:
-        if pattern is not None:
-            found.setdefault(tuple(matches(known, _filled(pattern)) for known in patterns), pattern)
-
-    for seed in (shape, "*"):
-        add(seed)
-    for pattern in patterns:
-        for earlier in ["*", *found.values()][:_MAX_PATTERNS]:
-            add(_both(earlier, pattern))
-    return map(_filled, found.values())
-
-
-def _filled(pattern: str) -> str:
-    return pattern.replace("sha256:*", "sha256:" + "0" * 64).replace("*", OTHER)
-
-
 def _both(first: str, second: str) -> str | None:
-    """Return a pattern whose texts all match both, or None if there are none."""
-    for plain, pattern in ((first, second), (second, first)):
-        if _is_plain(plain):
-            return plain if matches(pattern, plain) else None
+    """Return a pattern whose texts all match both patterns, which have stars, or None if there are none."""
     (head, *middle, tail), (other_head, *other_middle, other_tail) = first.split("*"), second.split("*")
-    longer_head, longer_tail = max(head, other_head, key=len), max(tail, other_tail, key=len)
-    both = "*".join([longer_head, *middle, *other_middle, longer_tail])
-    return both if matches(first, both) and matches(second, both) else None
+    if not (head.startswith(other_head) or other_head.startswith(head)):
+        return None
+    if not (tail.endswith(other_tail) or other_tail.endswith(tail)):
+        return None
+    return "*".join([max(head, other_head, key=len), *middle, *other_middle, max(tail, other_tail, key=len)])

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.config.sections import EXPORTER_ALIAS
 from runner_resolver.errors import NoAnswer, alternatives
 from runner_resolver.findings import Finding
-from runner_resolver.lookup.lanes import require_lane
+from runner_resolver.lookup.lanes import require_lane, require_power
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
-from runner_resolver.lookup.srtslurm import EXPORTER_ALIAS, aliases, model_aliases, settings
+from runner_resolver.lookup.srtslurm import container_aliases, model_aliases, setting
 from runner_resolver.srt.preflight import Verdict
 from runner_resolver.srt.report import Report
 from runner_resolver.srt.telemetry import exporter_port, inherits_exporter, uses_power
@@ -46,8 +47,7 @@ def check_against_job(verdict: Verdict, site: Site) -> list[Finding]:
 
 def inherited_exporter(recipe: Recipe, site: Site) -> dict[str, Any]:
     """Return the exporter that the recipe gets from the cluster's srtslurm.yaml, if it gets one."""
-    may_inherit = inherits_exporter(recipe) and site.fields("srtslurm")
-    exporter = settings(site).get("default_gpu_exporter") if may_inherit else None
+    exporter = setting(site, "default_gpu_exporter") if inherits_exporter(recipe) else None
     return exporter if isinstance(exporter, dict) else {}
 
 
@@ -57,14 +57,14 @@ def check_power(recipe: Recipe, site: Site) -> list[Finding]:
     if not uses_power(recipe):
         return []
     try:
-        if site.job.get("MODEL_PREFIX") or not site.fields("power"):
+        if site.job.get("MODEL_PREFIX") or not site.facts.power:
             require_lane(site)
     except NoAnswer as error:
         report.error("outside-lane", "telemetry", str(error))
         return report.findings
     if inherited_exporter(recipe, site):
         return []
-    port = site.setting("power", "exporter-port")
+    port = require_power(site).exporter_port
     if exporter_port(recipe) != port:
         message = f"the exporter's port is {exporter_port(recipe) or 'missing'}; {site.cluster} needs {port}"
         report.error("exporter-port", "telemetry.dcgm_exporter.port", f"{message}, which `power enable` sets")
@@ -79,21 +79,21 @@ def check_power(recipe: Recipe, site: Site) -> list[Finding]:
 
 def _check_model(recipe: Recipe, site: Site, report: Report) -> None:
     path = recipe.get("model", "path")
-    entry, _ = find_entry(site) or ({}, ())
+    entry = find_entry(site)
     names = model_aliases(site, entry)
     if not path or path in names or "$" in path or path.startswith("~"):  # srtctl expands those two.
         return
     if not path.startswith(("/", "hf:")):
         message = f"model.path {path!r} is no absolute path, hf: id or alias of {site.cluster}"
         report.error("model-alias", "model.path", message + alternatives(path, names))
-    elif names and "model-paths" in entry and path not in map(site.expand, entry["model-paths"]):
+    elif names and entry and entry.candidates and path not in map(site.expand, entry.candidates):
         message = f"model.path is {path!r}, so the checkpoint behind the alias {names[0]!r} will not be used"
         report.warning("alias-unused", "model.path", message)
 
 
 def _check_container(recipe: Recipe, site: Site, report: Report) -> None:
     container, image = recipe.get("model", "container"), site.job.get("IMAGE")
-    if container and container not in aliases(site, "container-aliases") and _name(container) != _name(image):
+    if container and container not in container_aliases(site) and _name(container) != _name(image):
         message = f"model.container is {container!r}, but the job's image is {image!r}"
         if not set(container) & set("/:"):
             message += f", and the container-aliases of {site.cluster} lack that name"

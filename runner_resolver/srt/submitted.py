@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from runner_resolver.errors import NoAnswer
 from runner_resolver.findings import ERROR, Fault, Finding
 from runner_resolver.lookup.images import squash_file
-from runner_resolver.lookup.lanes import existing_lanes, resolve_producer
+from runner_resolver.lookup.lanes import existing_lanes, exporter_image, resolve_producer
 from runner_resolver.lookup.site import Site
 from runner_resolver.srt import telemetry
 from runner_resolver.srt.against_job import check_power
@@ -51,7 +51,9 @@ class Submission(NamedTuple):
 def recipe_variable(site: Site) -> str:
     job = site.job
     is_eval = (
-        job.is_on("EVAL_ONLY") and job.get("EVAL_CONFIG_FILE") and site.setting("srtslurm", "eval-recipe")
+        job.is_on("EVAL_ONLY")
+        and job.get("EVAL_CONFIG_FILE")
+        and site.switch(site.facts.srtslurm.eval_recipe)
     )
     return "EVAL_CONFIG_FILE" if is_eval else "CONFIG_FILE"
 
@@ -94,7 +96,7 @@ def resolve_recipe(submission: Submission) -> Exports:
 def resolve_lane(site: Site, submission: Submission) -> Exports:
     recipes = submission.recipes
     if not submission.uses_power:
-        site.note((), "no recipe in the workspace asks for power")
+        site.note(None, "no recipe in the workspace asks for power")
         return {"USES_DCGM_POWER": "0", **dict.fromkeys(_POWER_NAMES)}
     with_power = [recipe for recipe in recipes if telemetry.uses_power(recipe)]
     if len(with_power) < len(recipes):
@@ -104,7 +106,7 @@ def resolve_lane(site: Site, submission: Submission) -> Exports:
         if finding.severity == ERROR:
             lanes = "" if finding.rule == "outside-lane" else f"; {existing_lanes(site)}"
             raise Fault(finding._replace(message=finding.message + lanes))
-    image = site.setting("power", "exporter-image")
+    image = exporter_image(site)
     exporter = {"DCGM_EXPORTER_IMAGE": image, "DCGM_EXPORTER_SQSH": squash_file(site, image)}
     return {"USES_DCGM_POWER": "1", **resolve_producer(site), **exporter}
 

@@ -41,7 +41,7 @@ class RecipeTree:
         if self.is_workspaces(config_file):
             relative = path.removeprefix(_own_prefix(self._config))
         elif path.startswith(_PREFIX):
-            relative = self._moved(path.removeprefix(_PREFIX))
+            relative = self._config.recipes.locate(path.removeprefix(_PREFIX))
         else:
             return None
         file = os.path.join(self.directory, relative)
@@ -60,15 +60,9 @@ class RecipeTree:
             if name.endswith((".yaml", ".yml"))
         )
 
-    def _moved(self, relative: str) -> str:
-        for old, new in self._config.section("recipes").get("moved", {}).items():
-            if relative.startswith(old.rstrip("/") + "/"):
-                return str(new.rstrip("/") + relative.removeprefix(old.rstrip("/")))
-        return relative
-
 
 def _own_prefix(config: Config) -> str:
-    return os.path.normpath(str(config.section("recipes").get("directory", _PREFIX))) + "/"
+    return os.path.normpath(config.recipes.directory or _PREFIX) + "/"
 
 
 def _path(config_file: str) -> str:

@@ -118,7 +118,8 @@ def test_a_missing_script_is_only_a_warning_in_a_workspace_that_has_none(workspa
 
 
 def test_no_secret_is_in_a_plan(workspace):
-    lines = 'export COPY="x $HF_TOKEN" OWN_PASSWORD=abc\nsingle::prepare h200\nsingle::run "--comment=$HF_TOKEN"\n'
+    lines = 'export COPY="x $HF_TOKEN" OWN_PASSWORD=abc\n'
+    lines += 'single::prepare h200\nsingle::run "--comment=$HF_TOKEN"\n'
     workspace.launcher(SOURCE_LINE + lines)
     job = {**SINGLE, "HF_TOKEN": "hf_not_for_logs"}
     for outcome in (workspace.plan(job), workspace.plan(job, "--format=json"), workspace.dry_run(job)):

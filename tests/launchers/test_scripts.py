@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-from runner_resolver.config.data import nodes
 from tests.support.fleet import ARCHIVE, JOB, JOB_MODEL_PATH, REPO, table
 from tests.support.machine import BASH
 from tests.support.program import config_of, execute, fleet_text, write
@@ -26,11 +25,8 @@ def cluster_facts(text):
         path for path in re.findall(r"(?:^|(?<=[\s=\"':-]))/\w[\w./-]+", code) if not GENERIC.match(path)
     ]
     found += re.findall(r"(?:--partition[= ]|SLURM_PARTITION=|SRT_SLURM_MODEL_PREFIX=)[\"']?\w+", code)
-    pins = {
-        node.get("producer-commit")
-        for node, _ in nodes(config_of(fleet_text()).data, ())
-        if type(node) is dict
-    }
+    config = config_of(fleet_text())
+    pins = {power.producer_commit for name in config.clusters() if (power := config.cluster(name).power)}
     return found + [pin for pin in pins if pin and pin in code]
 
 

@@ -133,4 +133,5 @@ def test_a_failure_survives_a_bare_eval(shell, flags, bare_path):
 def test_github_env_keeps_a_line_break_from_setting_another_variable():
     flags = ("--format=github-env", "--fallback-model-path=/a\nEOF\nPATH=/evil")
     outcome = resolver("model", *flags, env={**JOB, "MODEL_PREFIX": "other", "MODEL_NAME": "stale"})
-    assert outcome.out == "MODEL_PATH<<EOF_\n/a\nEOF\nPATH=/evil\nEOF_\nMODEL_NAME=\n"
+    block = "MODEL_PATH<<EOF_\n/a\nEOF\nPATH=/evil\nEOF_\n"
+    assert outcome.out == f"{block}RESOLVER_ANSWERED_{block}MODEL_NAME=\n"

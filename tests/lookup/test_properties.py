@@ -1,7 +1,9 @@
 """Seeded properties of the lookups, on the real fleet and on generated configs."""
 
 import os
+from functools import reduce
 from itertools import product
+from operator import getitem
 
 import pytest
 import yaml
@@ -53,12 +55,12 @@ def documented_path(entry, candidates, existing, override):
 def test_a_real_config_gets_the_first_in_the_documented_order(row, data, override, random):
     cluster, env = row["cluster"].removeprefix("cluster:"), {**job_of(row), "MODEL_PATH": override}
     plain = site_of(FLEET, cluster, env)
-    entry, _ = find_entry(plain)
+    entry = reduce(getitem, find_entry(plain).place.keys, FLEET.data)
     candidates = [plain.expand(template) for template in entry["model-paths"]]
     existing = data.draw(st.sets(st.sampled_from([*candidates, OVERRIDE, *UNRELATED])))
     expected = {**exports_of(row), "MODEL_PATH": documented_path(entry, candidates, existing, override)}
 
-    reordered = Config(shuffled(FLEET.data, random), b"", "")
+    reordered = Config(shuffled(FLEET.data, random), b"", "", dict)
     for config, disk in ((FLEET, existing), (reordered, existing), (FLEET, existing ^ set(UNRELATED))):
         found = resolve_model(site_of(config, cluster, env, disk))
         assert {name: value for name, value in found.items() if value} == expected
@@ -137,7 +139,7 @@ def test_no_image_names_a_file_outside_the_squash_directory(text):
 def all_answers(config):
     answers = {}
     for cluster in config.clusters():
-        if config.fields("paths", cluster):
+        if config.cluster(cluster).directories:
             site = Site(config, cluster, Job({}), empty_disk)
             image = {"SQUASH_FILE": resolve_image(site, "a/b:1")["SQUASH_FILE"]}
             answers |= {
@@ -151,7 +153,7 @@ def all_answers(config):
 
 ROOTS = [
     (label, key)
-    for label, directories in FLEET.section("paths").items()
+    for label, directories in FLEET.data["paths"].items()
     for key, node in directories.items()
     if not isinstance(node, list) and (node if isinstance(node, str) else node["path"]).startswith("/")
 ]
@@ -161,14 +163,14 @@ ROOTS = [
 @settings(max_examples=3)
 @given(new=st.from_regex(r"/moved(/[a-z0-9._-]{1,8}x){0,3}", fullmatch=True))
 def test_moving_a_root_changes_exactly_the_answers_that_start_from_it(label, key, new):
-    directories = FLEET.section("paths")[label]
+    directories = FLEET.data["paths"][label]
     node = directories[key]
     old, node = (node, new) if isinstance(node, str) else (node["path"], {**node, "path": new})
-    paths = {**FLEET.section("paths"), label: {**directories, key: node}}
+    paths = {**FLEET.data["paths"], label: {**directories, key: node}}
 
     def moved(cluster, path):
         starts_from_it = f"cluster:{cluster}" == label and f"{path}/".startswith(f"{old}/")
         return new + path.removeprefix(old) if starts_from_it else path
 
     expected = {name: moved(name[0], path) for name, path in all_answers(FLEET).items()}
-    assert all_answers(Config({**FLEET.data, "paths": paths}, b"", "")) == expected
+    assert all_answers(Config({**FLEET.data, "paths": paths}, b"", "", dict)) == expected

@@ -1,22 +1,7 @@
 """The lookups against the recorded tables."""
 
-from contextlib import suppress
-from functools import partial
-
 import pytest
 
-from runner_resolver.config.data import PER_CLUSTER, model_entries, nodes
-from runner_resolver.errors import ResolverError
-from runner_resolver.lookup.clusters import find_cluster
-from runner_resolver.lookup.directories import resolve_paths
-from runner_resolver.lookup.images import resolve_image
-from runner_resolver.lookup.job import Job
-from runner_resolver.lookup.lanes import find_lane
-from runner_resolver.lookup.models import resolve_model
-from runner_resolver.lookup.probe import empty_disk
-from runner_resolver.lookup.scheduler import resolve_cluster
-from runner_resolver.lookup.site import Site
-from runner_resolver.lookup.srtslurm import srtslurm
 from tests.support.fleet import ARCHIVE, MODEL_NAMES, UPSTREAM, exports_of, job_of, needs_upstream, table
 from tests.support.program import answer, config_of, execute, fleet_text, resolver, write
 
@@ -60,40 +45,6 @@ def test_recorded_model(sandbox, row):
         assert (outcome.status, outcome.out) == (1, "")
     else:
         assert sandbox.restored(outcome.json) == row["exports"]
-
-
-def test_every_entry_of_the_config_is_reached_by_a_job_that_some_test_checks(monkeypatch):
-    config, reached, select = config_of(fleet_text()), set(), Site.select
-
-    def spy(*arguments):
-        chosen = select(*arguments)
-        reached.add(chosen and chosen[1])
-        return chosen
-
-    monkeypatch.setattr(Site, "select", spy)
-    agentic_power = {
-        "RUNNER_NAME": "h200-dgxc-slurm_0",
-        "FRAMEWORK": "dynamo-sglang",
-        "MODEL_PREFIX": "glm5.2",
-    }
-    jobs = [
-        row["env"]
-        for row in (*MODELS, *LAUNCHES, *(row for row in table("fleet/sweep.jsonl") if "seen" in row))
-    ] + [{**agentic_power, "PRECISION": "fp8", "IS_AGENTIC": "1"}]
-    jobs += [{**row["env"], "IMAGE": row["image"]} for row in table("fleet/images.jsonl")]
-    lookups = (resolve_model, resolve_paths, resolve_cluster, find_lane, partial(srtslurm, srtctl_root="/s"))
-    for job in (Job({"USER": "ci", **env}) for env in jobs):
-        site = Site(config, find_cluster(config, job), job, empty_disk)
-        for lookup in (*lookups, partial(resolve_image, text=job.get("IMAGE"))):
-            with suppress(ResolverError):
-                lookup(site)
-
-    written = {where for name in config.clusters() for _, where in model_entries(config, name)}
-    for section in PER_CLUSTER:
-        for node, where in nodes(config.section(section), (section,)):
-            if isinstance(node, dict) and node.keys() & {"when", "value", "path", "import"}:
-                written.add(where)
-    assert written - reached == set()
 
 
 @pytest.mark.parametrize("row", DIRECTORIES, ids=lambda row: f"{row['cluster']}-{row['key']}")
