@@ -13,7 +13,7 @@ from runner_resolver.findings import has_errors
 from runner_resolver.power.enrol import Enrolment
 from runner_resolver.srt.document import Document
 from runner_resolver.srt.masters import is_master, read_master
-from runner_resolver.srt.tree import RecipeTree
+from runner_resolver.srt.tree import RecipeTree, recipe_folder
 from runner_resolver.srt.variants import select, split_selector
 
 
@@ -23,7 +23,8 @@ def enable(call: Invocation) -> int:
     enrolment = _enrolment(call)
     # Every edit is worked out before the first is written, so that a refusal changes nothing.
     edits = [] if checking or has_errors(enrolment.findings) else enrolment.edits()
-    findings = enrolment.findings + (enrolment.missing() if checking else [])
+    findings = list(dict.fromkeys([*enrolment.findings, *enrolment.unread]))
+    findings += enrolment.missing() if checking else []
     for before, _ in () if dry_run else edits:
         require_writable(before.path)
     for before, after in edits:
@@ -44,7 +45,7 @@ def enable(call: Invocation) -> int:
         outcome = f"{count(len(edits), 'file')} {'would change' if dry_run else 'changed'}"
         summary = f"{count(len(enrolled), 'recipe')} enrolled; {tally(findings) if checking else outcome}"
         (call.tell if dry_run else call.print)(summary)
-    return int(has_errors(findings))
+    return int(has_errors(findings) or bool(checking and enrolment.unread))
 
 
 def _enrolment(call: Invocation) -> Enrolment:
@@ -73,7 +74,7 @@ def _enrolment(call: Invocation) -> Enrolment:
 def recipe_tree(call: Invocation) -> RecipeTree:
     directory = call.arguments.get("--recipes")
     if not directory:
-        usual = call.config().recipes.directory or "DIR"
+        usual = recipe_folder(call.config())
         raise UsageError(f"master files need the folder of their recipes: pass --recipes {usual}")
     return RecipeTree(call.config(), directory)
 

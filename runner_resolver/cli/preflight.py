@@ -12,6 +12,7 @@ from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.srt import preflight as checking
 from runner_resolver.srt.against_job import check_against_job
 from runner_resolver.srt.resources import INFRA
+from runner_resolver.srt.submitted import as_srt_job
 from runner_resolver.srt.variants import load_recipes, split_selector
 
 
@@ -31,7 +32,7 @@ def preflight(call: Invocation) -> int:
     for chosen in recipes:
         verdict = checking.preflight(chosen, call.arguments.has("--any-revision"), gpus)
         if site:
-            verdict.findings.extend(check_against_job(verdict, site.with_job(IS_MULTINODE="true")))
+            verdict.findings.extend(check_against_job(verdict, as_srt_job(site)))
         if as_json:
             call.print_json(verdict.as_json(), indent=None)
         elif not has_errors(verdict.findings):

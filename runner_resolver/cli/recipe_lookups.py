@@ -9,9 +9,9 @@ from runner_resolver.cli.invocation import Invocation
 from runner_resolver.files import write_atomically
 from runner_resolver.lookup import srtslurm as srtslurm_data
 from runner_resolver.lookup.lanes import resolve_producer
-from runner_resolver.lookup.site import Site
 from runner_resolver.srt import edit as editing
 from runner_resolver.srt.submitted import (
+    as_srt_job,
     find_submission,
     optional_submission,
     resolve_lane,
@@ -21,7 +21,7 @@ from runner_resolver.srt.submitted import (
 
 
 def srtslurm(call: Invocation) -> int:
-    site = with_power_settled(_multinode(call))
+    site = with_power_settled(as_srt_job(call.site()))
     root = call.arguments.get("--srtctl-root")
     root = root or os.path.join(
         site.job.require("GITHUB_WORKSPACE", "without --srtctl-root, the clone"), "srt-slurm"
@@ -37,17 +37,13 @@ def srtslurm(call: Invocation) -> int:
 
 
 def recipe(call: Invocation) -> int:
-    return print_exports(call, resolve_recipe(find_submission(_multinode(call))))
+    return print_exports(call, resolve_recipe(find_submission(as_srt_job(call.site()))))
 
 
 def lane(call: Invocation) -> int:
-    site = _multinode(call)
+    site = as_srt_job(call.site())
     return print_exports(call, resolve_lane(site, optional_submission(site)))
 
 
 def producer(call: Invocation) -> int:
     return print_exports(call, resolve_producer(call.site()))
-
-
-def _multinode(call: Invocation) -> Site:
-    return call.site().with_job(IS_MULTINODE="true")

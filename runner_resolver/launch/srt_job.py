@@ -76,6 +76,15 @@ def check(recipe: Recipe, submission: Submission, site: Site) -> list[Finding]:
     return own + [finding._replace(subject="") for finding in check_against_job(verdict, site)]
 
 
+def require_recipe_is_used(declared: Declared, index: int) -> None:
+    """A job that names SRT_RECIPE would measure something else if it ran any other way."""
+    call = declared.calls[index]
+    is_other_way = call.name.partition("::")[0] in ("single", "docker", "script")
+    if is_other_way and (recipe := call.variables.get("SRT_RECIPE")):
+        message = f"the job has SRT_RECIPE, but this launcher does not send it through srt-slurm: {recipe}"
+        raise Refusal(message, "recipe-unused")
+
+
 def revision_of(declared: Declared, call: Call) -> Revision:
     """Read a call of srt::use."""
     repository, ref, *commit = call.arguments
@@ -96,7 +105,7 @@ def _revision(plan: Plan, declared: Declared, index: int) -> Revision:
 
 
 def _concurrencies(call: Call) -> list[str]:
-    text = call.variables.get("CONC_LIST", "")
+    text = call.variables.get("CONC_LIST") or call.variables.get("CONC", "")
     if not re.fullmatch(" *[1-9][0-9]*( +[1-9][0-9]*)* *", text):
         raise Refusal(f"CONC_LIST is not a list of numbers: {text}")
     return text.split()
@@ -107,11 +116,12 @@ def _edits(plan: Plan, declared: Declared, index: int, submission: Submission) -
     if plan.power and declared.site(index).job.is_on("IS_AGENTIC"):
         # An agentic recipe does not list its concurrencies, but the producer needs them.
         words += ["--set", f"benchmark.concurrencies=[{','.join(_concurrencies(call))}]"]
-    if submission.selector is None:  # The variants of an override file keep their names.
+    # The variants of an override file keep their names, if they have any.
+    if submission.selector is None or any(recipe.get("name") is None for recipe in submission.recipes):
         words += ["--set-text", f"name={call.variables['RUNNER_NAME']}"]
     if excluded := call.variables.get("CLUSTER_EXCLUDE"):
         words += ["--set-text", f"sbatch_directives.exclude={excluded}"]
-    return changes.read_edits(words)
+    return [*submission.edits, *changes.read_edits(words)]
 
 
 def _read_recipe(plan: Plan, declared: Declared, submission: Submission, revision: Revision) -> Recipe | None:
@@ -217,6 +227,8 @@ def _add_job(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
     add("results", "cd", "--", declared.workspace)
     if variables["SRT_HAS_FIXED_RESULTS"]:
         add("results", "results::take_fixed_length")
+    if not job.is_on("IS_MULTINODE"):
+        add("results", "results::take_single")
     add("results", "results::take_evals")
     if job.is_on("IS_AGENTIC"):
         add("results", "results::take_agentic", variables["INFMAX_WORKSPACE"])

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from runner_resolver.config.data import Config
-from runner_resolver.findings import UNCHECKED, Finding
+from runner_resolver.findings import Finding
 from runner_resolver.launch.runners import runners_of_label
-from runner_resolver.srt.masters import Benchmark, settings_of
+from runner_resolver.srt.masters import Benchmark
+from runner_resolver.srt.rows import Row, read_rows
 
 # A key of a single-node row, its variable, and the value without the key.
 _SINGLE_NODE = (
@@ -20,7 +20,6 @@ _SINGLE_NODE = (
     ("dp-attn", "DP_ATTENTION", "false"),
 )
 _HUB_CACHE = "/mnt/hf_hub_cache/"
-_UNREAD_KEYS = ("srt-recipe",)
 
 
 class SweepJob(NamedTuple):
@@ -53,15 +52,14 @@ def sweep(config: Config, benchmarks: list[Benchmark]) -> tuple[list[SweepJob], 
     jobs, unread = [], []
     reached = {label: runners_of_label(config, label) for label in {one.label for one in benchmarks}}
     for benchmark in benchmarks:
-        for keys, variables in _rows(benchmark):
-            if isinstance(variables, str):
-                place = benchmark.document.path, benchmark.document.line(*keys)
-                unread.append(Finding(UNCHECKED, "unread-row", variables, *place, benchmark.name))
-                continue
+        rows, skipped = read_rows(config, benchmark)
+        unread += skipped
+        for row in rows:
+            variables = _variables(benchmark, row)
             for runner, cluster in reached[benchmark.label].items():
                 for is_eval in (False, True):
                     own = {"RUNNER_NAME": runner, **_kind(variables, is_eval), **variables}
-                    jobs.append(SweepJob(benchmark, keys, runner, cluster, is_eval, own))
+                    jobs.append(SweepJob(benchmark, row.keys, runner, cluster, is_eval, own))
     return jobs, unread
 
 
@@ -71,28 +69,8 @@ def _kind(variables: dict[str, str], is_eval: bool) -> dict[str, str]:
     return switches | ({"EVAL_CONC": last[0]} if is_eval and last else {})
 
 
-def _rows(benchmark: Benchmark) -> Iterator[tuple[tuple[Any, ...], dict[str, str] | str]]:
-    """Yield the keys of each row with its variables, or with why it has none."""
-    keys = (benchmark.name, "scenarios", benchmark.scenario)
-    if not isinstance(benchmark.points, list):
-        yield keys, f"its scenario {benchmark.scenario} is not a list"
-        return
-    for at, point in enumerate(benchmark.points):
-        rows = point.get("search-space") if isinstance(point, dict) else None
-        if not isinstance(rows, list):
-            yield (*keys, at), "a point of it has no list under search-space"
-            continue
-        for number, row in enumerate(rows):
-            place = (*keys, at, "search-space", number)
-            if not isinstance(row, dict):
-                yield place, "a row of it is not a mapping"
-            elif unread := [key for key in _UNREAD_KEYS if key in row]:
-                yield place, f"a row of it has {unread[0]}, which this release does not read"
-            else:
-                yield place, _variables(benchmark, point, row)
-
-
-def _variables(benchmark: Benchmark, point: dict[Any, Any], row: dict[Any, Any]) -> dict[str, str]:
+def _variables(benchmark: Benchmark, read: Row) -> dict[str, str]:
+    point, row = read.point, read.fields
     variables = dict(benchmark.variables)
     is_agentic = variables["IS_AGENTIC"] == "1"
     given = row.get("conc-list")
@@ -111,12 +89,13 @@ def _variables(benchmark: Benchmark, point: dict[Any, Any], row: dict[Any, Any])
         variables["CONC_LIST"] = " ".join(map(_text, concurrencies))
     else:
         del variables["IS_MULTINODE"]
-        variables |= {name: _text(row.get(key, default)) for key, name, default in _SINGLE_NODE}
+        sizes = row | row["worker"] if isinstance(row.get("worker"), dict) else row
+        variables |= {name: _text(sizes.get(key, default)) for key, name, default in _SINGLE_NODE}
         variables |= {"HF_HUB_CACHE": _HUB_CACHE, "CONC": _text(next(iter(concurrencies), ""))}
         tp, pp, pcp = (variables[name] for name in ("TP", "PP_SIZE", "PCP_SIZE"))
         if all(size.isdecimal() for size in (tp, pp, pcp)):
             variables["GPU_COUNT"] = str(int(tp) * int(pp) * int(pcp))
-    return variables | {name: value for name, value, _ in settings_of(row, ())}
+    return variables | read.settings
 
 
 def _text(value: Any) -> str:

@@ -20,7 +20,9 @@ from runner_resolver.srt.document import Document
 from runner_resolver.srt.edit import edit_all
 from runner_resolver.srt.masters import Benchmark
 from runner_resolver.srt.preflight import preflight
+from runner_resolver.srt.rows import Row, additional_settings, read_rows
 from runner_resolver.srt.spelling import engines
+from runner_resolver.srt.submitted import RECIPE_VARIABLES
 from runner_resolver.srt.telemetry import exporter_port, uses_power
 from runner_resolver.srt.tree import RecipeTree
 from runner_resolver.srt.variants import BASE, Recipe, select
@@ -40,11 +42,15 @@ class _Wanted(NamedTuple):
 
 
 class Enrolment:
-    """The recipes that must have power or may have it, each with its exporter's port."""
+    """The recipes that must have power or may have it, each with its exporter's port.
+
+    `unread` has what should have been read and could not be.
+    """
 
     def __init__(self) -> None:
         self._wanted: dict[tuple[str, str | None], _Wanted] = {}
         self.findings: list[Finding] = []
+        self.unread: list[Finding] = []
         self._enrolled: set[tuple[str, str | None]] = set()
         self._judged: set[str] = set()
         self._outside: list[tuple[Recipe, str]] = []
@@ -53,22 +59,32 @@ class Enrolment:
         return [wanted.recipe for key, wanted in self._wanted.items() if key in self._enrolled]
 
     def add_benchmark(self, config: Config, benchmark: Benchmark, tree: RecipeTree) -> None:
-        for cluster in clusters_of_label(config, benchmark.label) if benchmark.recipes else ():
+        rows, unread = read_rows(config, benchmark)
+        self.unread += unread
+        named = _named_recipes(benchmark, rows)
+        clusters = clusters_of_label(config, benchmark.label) if named else []
+        if named and not clusters:
+            message = f"its label {benchmark.label!r} reaches no cluster, so its recipes were not read"
+            self.unread.append(_at(benchmark, (benchmark.key, "runner"), "undeclared-label", message))
+        for cluster in clusters:
             site = benchmark.site(config, cluster)
             lane = find_lane(site)
             enrolled = bool(lane and lane.is_enrolled and benchmark.disaggregated)
-            for config_file, keys in benchmark.recipes.items():
-                recipes = tree.recipes(config_file)
-                if recipes is None and enrolled:
-                    message = f"{config_file} is not in {tree.directory}, so it cannot have power"
-                    place = benchmark.document.path, benchmark.document.line(*keys)
-                    self.findings.append(
-                        Finding(UNCHECKED, "recipe-not-here", message, *place, benchmark.name)
-                    )
+            for (name, asks), keys in named.items():
+                recipes = tree.recipes(name)
+                if recipes is None and (asks or tree.is_workspaces(name)):
+                    message = f"recipe is not in the workspace: {name}"
+                    self.unread.append(_at(benchmark, keys, "missing-recipe", message))
+                elif recipes is None and enrolled:
+                    message = f"{name} is not in {tree.directory}, so it cannot have power"
+                    self.findings.append(_at(benchmark, keys, "recipe-not-here", message))
+                if asks and lane is None:
+                    message = f"a row has power: true, but is in no lane of {cluster}; {existing_lanes(site)}"
+                    self.findings.append(_at(benchmark, keys, "outside-lane", message, ERROR))
                 for recipe in recipes or ():
                     if lane is None:
                         self._add_outside(recipe, f"{benchmark.name} is in no lane of {cluster}", site)
-                    elif enrolled or uses_power(recipe):
+                    elif uses_power(recipe) or (enrolled and not asks):  # For `asks`, the launcher adds it.
                         self._want(recipe, site, enrolled)
                     if uses_power(recipe):
                         self._judged.add(os.path.realpath(recipe.document.path))
@@ -161,6 +177,26 @@ class Enrolment:
 
     def _fault(self, recipe: Recipe, rule: str, message: str) -> None:
         self.findings.append(_finding(recipe, rule, message))
+
+
+def _named_recipes(benchmark: Benchmark, rows: list[Row]) -> dict[tuple[str, bool], tuple[Any, ...]]:
+    """Map each recipe, and whether its row asks for power by itself, to the keys of its first place."""
+    named: dict[tuple[str, bool], tuple[Any, ...]] = {}
+    for row in rows:
+        if name := row.settings.get("SRT_RECIPE"):
+            named.setdefault((name, row.settings.get("USES_DCGM_POWER") == "1"), row.keys)
+    top = (benchmark.key, "scenarios", benchmark.scenario)
+    for variable, name, keys in additional_settings(benchmark.points, top):
+        if name and variable in RECIPE_VARIABLES and (name, True) not in named:
+            named.setdefault((name, False), keys)
+    return named
+
+
+def _at(
+    benchmark: Benchmark, keys: tuple[Any, ...], rule: str, message: str, severity: str = UNCHECKED
+) -> Finding:
+    document = benchmark.document
+    return Finding(severity, rule, message, document.path, document.line(*keys), benchmark.name)
 
 
 def _finding(recipe: Recipe, rule: str, message: str) -> Finding:

@@ -29,6 +29,10 @@ def check_against_job(verdict: Verdict, site: Site) -> list[Finding]:
             f"gpus_per_node is {verdict.resources.gpus_per_node}, but the nodes of {site.cluster} have {has}"
         )
         report.error("gpus-per-node", "resources.gpus_per_node", message)
+    nodes = verdict.resources.worker_nodes if verdict.resources else 0
+    if nodes > 1 and not site.job.is_on("IS_MULTINODE"):
+        message = f"its workers take {nodes} nodes, but the job is single-node: IS_MULTINODE is not true"
+        report.error("single-node", "resources" if recipe.schema == 1 else "roles", message)
     if site.job.get("MODEL_PREFIX"):
         _check_model(recipe, site, report)
     if site.job.get("IMAGE"):

@@ -12,7 +12,6 @@ from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.site import Site
 from runner_resolver.srt.document import Document
 from runner_resolver.srt.fields import brief, is_true
-from runner_resolver.srt.submitted import RECIPE_VARIABLES
 
 _VARIABLES = {
     "framework": "FRAMEWORK",
@@ -24,19 +23,19 @@ _VARIABLES = {
 
 
 class Benchmark(NamedTuple):
-    """One config in one of its scenarios, whose content is `points`.
-
-    `recipes` maps each CONFIG_FILE to the keys of its place.
-    """
+    """One config in one of its scenarios, whose content is `points`."""
 
     document: Document
-    name: str
+    key: Any
     scenario: Any
     points: Any
     label: str
     disaggregated: bool
     variables: dict[str, str]
-    recipes: dict[str, tuple[Any, ...]]
+
+    @property
+    def name(self) -> str:
+        return str(self.key)
 
     def site(self, config: Config, cluster: str) -> Site:
         """Return this job on a cluster, as seen from a machine that has none of its disks."""
@@ -58,17 +57,6 @@ def read_master(document: Document) -> list[Benchmark]:
     return [benchmark for name, entry in document.data.items() for benchmark in _read(document, name, entry)]
 
 
-def settings_of(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[str, str, tuple[Any, ...]]]:
-    """Yield the name, value and keys of each item of an `additional-settings` from `node` down."""
-    if isinstance(node, (dict, list)):
-        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from settings_of(child, (*keys, key))
-    elif isinstance(node, str) and keys[-2:-1] == ("additional-settings",):
-        name, equals, value = node.partition("=")
-        if equals and name.isidentifier() and "\0" not in value:
-            yield name, value, keys
-
-
 def _read(document: Document, name: Any, entry: Any) -> Iterator[Benchmark]:
     def field(key: str, kind: type, expected: str) -> Any:
         value = entry.get(key) if isinstance(entry, dict) else None
@@ -82,17 +70,12 @@ def _read(document: Document, name: Any, entry: Any) -> Iterator[Benchmark]:
     variables = {variable: field(key, str, "text") for key, variable in _VARIABLES.items()}
     variables["IS_MULTINODE"] = str(is_true(entry.get("multinode"))).lower()
     for scenario, points in field("scenarios", dict, "a mapping").items():
-        recipes: dict[str, tuple[Any, ...]] = {}
-        for variable, value, keys in settings_of(points, (name, "scenarios", scenario)):
-            if variable in RECIPE_VARIABLES and value:
-                recipes.setdefault(value, keys)
         yield Benchmark(
             document=document,
-            name=str(name),
+            key=name,
             scenario=scenario,
             points=points,
             label=field("runner", str, "text"),
             disaggregated=is_true(entry.get("disagg")),
             variables={**variables, "IS_AGENTIC": str(int("agentic" in str(scenario)))},
-            recipes=recipes,
         )

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from runner_resolver.errors import NoAnswer
 from runner_resolver.findings import ERROR, Fault, Finding
 from runner_resolver.lookup.images import squash_file
-from runner_resolver.lookup.lanes import existing_lanes, exporter_image, resolve_producer
+from runner_resolver.lookup.lanes import existing_lanes, exporter_image, require_lane, resolve_producer
 from runner_resolver.lookup.site import Site
-from runner_resolver.srt import telemetry
-from runner_resolver.srt.against_job import check_power
+from runner_resolver.power.block import block_changes
+from runner_resolver.srt import changes, telemetry
+from runner_resolver.srt.against_job import check_power, inherited_exporter
 from runner_resolver.srt.document import Document
 from runner_resolver.srt.tree import RecipeTree, recipe_directory
 from runner_resolver.srt.variants import Recipe, select, split_selector
@@ -19,16 +20,24 @@ from runner_resolver.srt.variants import Recipe, select, split_selector
 if TYPE_CHECKING:
     from runner_resolver.lookup.site import Exports
 
-RECIPE_VARIABLES = ("CONFIG_FILE", "EVAL_CONFIG_FILE")
+RECIPE_VARIABLES = ("CONFIG_FILE", "EVAL_CONFIG_FILE", "SRT_RECIPE")
 _POWER_NAMES = ("POWER_SRT_SLURM_URL", "POWER_SRT_SLURM_PIN", "DCGM_EXPORTER_IMAGE", "DCGM_EXPORTER_SQSH")
 
 
 class Submission(NamedTuple):
-    """`source` is the workspace's file. Without one, the recipe is the clone's own and `recipes` is empty."""
+    """`source` is the workspace's file. Without one, the recipe is the clone's own and `recipes` is empty.
+
+    `edits` give the submitted copy the power block, where the job asks for power and not its recipe.
+    """
 
     argument: str
     source: str | None
     recipes: list[Recipe]
+    edits: tuple[changes.Edit, ...] = ()
+
+    @property
+    def edited(self) -> list[Recipe]:
+        return [changes.in_memory(recipe, self.edits) for recipe in self.recipes]
 
     @property
     def file(self) -> str:
@@ -41,11 +50,11 @@ class Submission(NamedTuple):
     @property
     def uses_power(self) -> bool:
         """Only a recipe of the workspace can: power decides which srt-slurm is cloned."""
-        return any(map(telemetry.uses_power, self.recipes))
+        return any(map(telemetry.uses_power, self.edited))
 
     @property
     def requires_power(self) -> bool:
-        return any(map(telemetry.requires_power, self.recipes))
+        return any(map(telemetry.requires_power, self.edited))
 
 
 def recipe_variable(site: Site) -> str:
@@ -55,12 +64,45 @@ def recipe_variable(site: Site) -> str:
         and job.get("EVAL_CONFIG_FILE")
         and site.switch(site.facts.srtslurm.eval_recipe)
     )
-    return "EVAL_CONFIG_FILE" if is_eval else "CONFIG_FILE"
+    return "EVAL_CONFIG_FILE" if is_eval else "SRT_RECIPE" if job.get("SRT_RECIPE") else "CONFIG_FILE"
+
+
+def as_srt_job(site: Site) -> Site:
+    """A question about srt-slurm is about a multi-node job, unless the job says what it is."""
+    is_said = site.job.get("IS_MULTINODE") or site.job.get("SRT_RECIPE")
+    return site if is_said else site.with_job(IS_MULTINODE="true")
 
 
 def find_submission(site: Site, tree: RecipeTree | None = None) -> Submission:
     """`tree` is the workspace's recipes, where many jobs share them."""
-    variable = recipe_variable(site)
+    job, variable = site.job, recipe_variable(site)
+    if variable != "SRT_RECIPE":
+        return _read(site, variable, tree)
+    if job.get("CONFIG_FILE") not in ("", job.get(variable)):
+        raise NoAnswer(f"{job.describe(variable)} and {job.describe('CONFIG_FILE')} differ; set only one")
+    submission = _read(site, variable, tree)
+    return _with_block(site, submission) if job.is_on("USES_DCGM_POWER") else submission
+
+
+def _with_block(site: Site, submission: Submission) -> Submission:
+    if submission.uses_power:
+        return submission
+    if not submission.recipes:
+        raise NoAnswer(f"a power job's recipe must be in the workspace: {submission.file}")
+    recipe = changes.only(submission.recipes, submission.argument)
+    try:
+        require_lane(site)
+    except NoAnswer as error:
+        raise Fault(Finding(ERROR, "outside-lane", str(error))) from None
+    port = None if inherited_exporter(recipe, site) else site.setting("power", "exporter-port")
+    edits = (
+        changes.Edit(".".join(["telemetry", *keys]), value, if_present=False)
+        for keys, value in block_changes(recipe, port)
+    )
+    return submission._replace(edits=tuple(edits))
+
+
+def _read(site: Site, variable: str, tree: RecipeTree | None) -> Submission:
     argument = site.job.require(variable, "the recipe")
     path, selector = split_selector(argument)
     path = os.path.normpath(path)
@@ -79,9 +121,9 @@ def find_submission(site: Site, tree: RecipeTree | None = None) -> Submission:
     return Submission(argument, source, tree.recipes(argument) or [])
 
 
-def optional_submission(site: Site) -> Submission:
+def optional_submission(site: Site, tree: RecipeTree | None = None) -> Submission:
     """A job may name no recipe at all."""
-    return find_submission(site) if site.job.get(recipe_variable(site)) else Submission("", None, [])
+    return find_submission(site, tree) if site.job.get(recipe_variable(site)) else Submission("", None, [])
 
 
 def resolve_recipe(submission: Submission) -> Exports:
@@ -94,7 +136,7 @@ def resolve_recipe(submission: Submission) -> Exports:
 
 
 def resolve_lane(site: Site, submission: Submission) -> Exports:
-    recipes = submission.recipes
+    recipes = submission.edited
     if not submission.uses_power:
         site.note(None, "no recipe in the workspace asks for power")
         return {"USES_DCGM_POWER": "0", **dict.fromkeys(_POWER_NAMES)}
