@@ -87,6 +87,7 @@ def _describe_job(plan: Plan, declared: Declared) -> None:
 def _act(plan: Plan, declared: Declared, index: int) -> None:
     call, first = declared.calls[index], len(plan.steps)
     try:
+        srt_job.require_recipe_is_used(declared, index)
         ACTS[call.name](plan, declared, index)
     except ResolverError as error:
         plan.findings.append(refusal(declared, call, error))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from runner_resolver.errors import NoAnswer
-from runner_resolver.launch import one_node, shell
+from runner_resolver.launch import one_node, shell, srt_job
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.steps import slurm_options
 from runner_resolver.launch.wire import PROTOCOL, Call
@@ -20,8 +20,10 @@ from runner_resolver.lookup.lanes import resolve_producer
 from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.scheduler import gpus_per_node, resolve_cluster
 from runner_resolver.srt.submitted import (
+    as_srt_job,
     find_submission,
     optional_submission,
+    recipe_variable,
     resolve_lane,
     resolve_recipe,
     with_power,
@@ -110,7 +112,7 @@ def _model(declared: Declared) -> list[str]:
 
 def resolve(declared: Declared, call: Call) -> list[str]:
     site, words = declared.site(declared.now), call.arguments
-    multinode = site.with_job(IS_MULTINODE="true")
+    multinode = as_srt_job(site)
     lookups: dict[tuple[str, ...], Callable[[], list[str]]] = {
         ("model",): lambda: _model(declared),
         ("paths",): lambda: _paths(declared),
@@ -154,6 +156,7 @@ def options(declared: Declared, call: Call) -> list[str]:
 
 
 def prepare_single(declared: Declared, call: Call) -> list[str]:
+    srt_job.require_recipe_is_used(declared, declared.now)
     site = declared.site(declared.now)
     job, has = site.job, gpus_per_node(site)
     if job.is_on("IS_MULTINODE"):
@@ -180,6 +183,7 @@ def prepare_single(declared: Declared, call: Call) -> list[str]:
 
 
 def find_script(declared: Declared, call: Call) -> list[str]:
+    srt_job.require_recipe_is_used(declared, declared.now)
     job, (suffix, folder) = declared.site(declared.now).job, call.arguments
     if not job.is_on("IS_MULTINODE"):
         raise Refusal(f"this framework runs only multi-node jobs: {job.get('FRAMEWORK')}")
@@ -225,13 +229,13 @@ def use_nvidia_gpus(declared: Declared, call: Call) -> list[str]:
 def prepare_srt(declared: Declared, call: Call) -> list[str]:
     site, frameworks = declared.site(declared.now), call.arguments
     job = site.job
-    if not job.is_on("IS_MULTINODE"):
+    if not (job.is_on("IS_MULTINODE") or job.get("SRT_RECIPE")):
         raise Refusal(f"this cluster runs only jobs with IS_MULTINODE=true: {declared.cluster}")
     if job.get("FRAMEWORK") not in frameworks:
         raise Refusal(f"multi-node jobs here use one of {' '.join(frameworks)}, not: {job.get('FRAMEWORK')}")
     submission = declared.submission = find_submission(site, declared.surroundings.recipes)
     if os.path.isabs(submission.file):
-        raise Refusal(f"CONFIG_FILE must be relative to the srt-slurm clone: {submission.file}")
+        raise Refusal(f"{recipe_variable(site)} must be relative to the srt-slurm clone: {submission.file}")
     power = resolve_lane(site, submission)
     # Power comes first, since a power job may have another checkpoint.
     declared.sites[declared.now] = with_power(site, submission)

@@ -68,6 +68,12 @@ results::_take_renamed() {
     fi
 }
 
+results::take_single() {
+    local -r file=${JOB_LOGS}/${RESULT_FILENAME}.json
+
+    [[ ! -f ${file} ]] || results::take "${file}"
+}
+
 results::take_evals() {
     ! job::runs_evals || results::take_found "${JOB_LOGS}" results::take -regex '.*/eval_results/[^/]*'
 }
