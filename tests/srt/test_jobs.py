@@ -43,9 +43,9 @@ class Workspace:
         outcome = resolver("audit", self.master(config), "--format=json", env=self.env)
         return outcome.status, findings_of(outcome)
 
-    def check(self, config, *flags):
+    def check(self, config, flags=("--check",)):
         words = ("power", "enable", self.master(config), "--recipes", self.folder / IN_WORKSPACE)
-        outcome = resolver(*words, *flags or ["--check"], "--format=json")
+        outcome = resolver(*words, *flags, "--format=json")
         return outcome.status, findings_of(outcome)
 
 
@@ -148,7 +148,7 @@ def test_the_recipe_of_a_row_is_read(workspace):
     save(path, {"base": in_schema_2(recipe()), "override_b": {"name": "b"}})
     assert workspace.audit(config)[1] == {}
     assert workspace.check(config)[0] == 1
-    assert workspace.check(config, "--verbose") == workspace.check(config) == (0, {})
+    assert workspace.check(config, flags=()) == workspace.check(config) == (0, {})
 
 
 def test_a_single_node_row_has_its_own_folder(workspace):
