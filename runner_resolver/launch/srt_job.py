@@ -112,8 +112,9 @@ def _concurrencies(call: Call) -> list[str]:
 
 
 def _edits(plan: Plan, declared: Declared, index: int, submission: Submission) -> list[changes.Edit]:
-    call, words = declared.calls[index], declared.words("srt::edit", index)
-    if plan.power and declared.site(index).job.is_on("IS_AGENTIC"):
+    call, site = declared.calls[index], declared.site(index)
+    words = [site.expand_values(word) for word in declared.words("srt::edit", index)]
+    if plan.power and site.job.is_on("IS_AGENTIC"):
         # An agentic recipe does not list its concurrencies, but the producer needs them.
         words += ["--set", f"benchmark.concurrencies=[{','.join(_concurrencies(call))}]"]
     # The variants of an override file keep their names, if they have any.

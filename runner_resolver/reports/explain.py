@@ -13,7 +13,7 @@ from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import srtslurm
 from runner_resolver.reports.plan_changes import flat
-from runner_resolver.srt.submitted import optional_submission, resolve_lane
+from runner_resolver.srt.submitted import as_srt_job, optional_submission, resolve_lane
 
 if TYPE_CHECKING:
     from runner_resolver.lookup.site import Exports
@@ -41,7 +41,7 @@ def usual_lookups(site: Site) -> list[str]:
         "image": site.job.get("IMAGE"),
         "cluster": True,
         "srtslurm": False,  # The plan covers it.
-        "power": site.job.get("CONFIG_FILE") and site.job.get("GITHUB_WORKSPACE"),
+        "power": any(map(site.job.get, ("CONFIG_FILE", "SRT_RECIPE"))) and site.job.get("GITHUB_WORKSPACE"),
     }
     return [name for name in LOOKUPS if has[name]]
 
@@ -53,7 +53,7 @@ def explain(site: Site, lookup: str, fallback: str | None) -> Explanation:
         "image": lambda site: resolve_image(site, site.job.require("IMAGE", "the image")),
         "cluster": resolve_cluster,
         "power": lambda site: resolve_lane(site, optional_submission(site)),
-        "srtslurm": lambda site: dict(flat("", srtslurm(site.with_job(IS_MULTINODE="true"), "srt-slurm"))),
+        "srtslurm": lambda site: dict(flat("", srtslurm(as_srt_job(site), "srt-slurm"))),
     }
     site = Site(site.config, site.cluster, site.job, site.probe, site.moved)
     answer, refusal = {}, None

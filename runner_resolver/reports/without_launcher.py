@@ -16,16 +16,16 @@ from runner_resolver.lookup.models import needs_checkpoint, resolve_model
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
 from runner_resolver.reports.plan_changes import Facts, flat
-from runner_resolver.srt.submitted import Submission, recipe_variable, with_power
+from runner_resolver.srt.submitted import optional_submission, with_power
 
 
 def check(job: SweepJob, checkout: Checkout) -> Plan:
     """Return a plan that has only the checkpoint, and the findings about that and the recipe."""
     plan, site = Plan(), _site(job, checkout, job.cluster)
     try:
-        submission = _submission(site, checkout)
+        submission = optional_submission(site, checkout.recipes)
         site = plan.site = with_power(site, submission)
-        for recipe in submission.recipes:
+        for recipe in submission.edited:
             plan.findings += srt_job.check(recipe, submission, site)
     except ResolverError as error:
         plan.findings.append(finding_of(error))
@@ -49,18 +49,13 @@ def answers_of(job: SweepJob, checkout: Checkout) -> Facts:
             facts |= {f"variable {name}": value for name, value in lookup(site).items() if value}
         except ResolverError:
             continue
-    for recipe in _submission(site, checkout).recipes:
+    for recipe in optional_submission(site, checkout.recipes).edited:
         facts |= flat("recipe's ", recipe.data)
     return facts
 
 
 def _site(job: SweepJob, checkout: Checkout, cluster: str) -> Site:
     return job.benchmark.site(checkout.config, cluster).with_job(**checkout.environment(job))
-
-
-def _submission(site: Site, checkout: Checkout) -> Submission:
-    argument = site.job.get(recipe_variable(site))
-    return Submission(argument, checkout.recipes.file(argument), checkout.recipes.recipes(argument) or [])
 
 
 def _must_be_mapped(job: SweepJob, checkout: Checkout, site: Site) -> bool:

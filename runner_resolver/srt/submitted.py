@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from runner_resolver.errors import NoAnswer
 from runner_resolver.findings import ERROR, Fault, Finding
 from runner_resolver.lookup.images import squash_file
-from runner_resolver.lookup.lanes import existing_lanes, exporter_image, require_lane, resolve_producer
+from runner_resolver.lookup.lanes import (
+    existing_lanes,
+    exporter_image,
+    require_lane,
+    require_power,
+    resolve_producer,
+)
 from runner_resolver.lookup.site import Site
 from runner_resolver.power.block import block_changes
 from runner_resolver.srt import changes, telemetry
@@ -94,7 +100,7 @@ def _with_block(site: Site, submission: Submission) -> Submission:
         require_lane(site)
     except NoAnswer as error:
         raise Fault(Finding(ERROR, "outside-lane", str(error))) from None
-    port = None if inherited_exporter(recipe, site) else site.setting("power", "exporter-port")
+    port = None if inherited_exporter(recipe, site) else require_power(site).exporter_port
     edits = (
         changes.Edit(".".join(["telemetry", *keys]), value, if_present=False)
         for keys, value in block_changes(recipe, port)

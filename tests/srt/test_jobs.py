@@ -200,3 +200,22 @@ def test_an_edit_of_a_rows_recipe_is_a_change_of_its_job(workspace, tmp_path_fac
     old = checkout(tmp_path_factory.mktemp("old"), toy=later_row())
     save(workspace.folder / TOY, recipe({"benchmark.isl": 4321}))
     assert "4321" in resolver("diff", old, workspace.folder, env=workspace.env).out
+
+
+def test_a_rows_recipe_is_read_even_if_its_launcher_is_never_run(workspace):
+    write(workspace.folder / "runners/launch_b300-nv.sh", "srtctl apply\n")
+    assert "missing-recipe" in workspace.audit(later_row("gone.yaml"))[1]
+    save(workspace.folder / TOY, recipe({"benchmark.type": "manual"}))
+    assert "telemetry" not in workspace.audit(later_row())[1]
+    assert "telemetry" in workspace.audit(later_row(row={"power": True}))[1]
+
+
+def test_a_launchers_edit_may_name_a_value_of_its_cluster(workspace):
+    config = workspace.folder / "configs/runners.yaml"
+    write(config, config.read_text() + "values:\n  cluster:b300-nv:\n    rdma-devices: mlx5_0,mlx5_1\n")
+    workspace.launcher("srt::edit --set-text 'environment.NCCL_IB_HCA=${rdma-devices}:${PORT}'")
+    edits = workspace.ask("plan").json["srt_slurm"]["edits"]
+    assert edits["environment.NCCL_IB_HCA"] == "mlx5_0,mlx5_1:${PORT}"
+    workspace.launcher("srt::edit --set-text 'environment.NCCL_IB_HCA=${rdma-device}'")
+    [refusal] = workspace.ask("plan").json["findings"]
+    assert "rdma-device" in refusal["message"]
