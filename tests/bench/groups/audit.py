@@ -1,7 +1,8 @@
 """`audit` of InferenceX's own files."""
 
 from runner_resolver.srt.document import Document
-from runner_resolver.srt.masters import read_master
+from runner_resolver.srt.rows import additional_settings
+from runner_resolver.srt.submitted import RECIPE_VARIABLES
 from runner_resolver.srt.tree import RecipeTree
 from tests.bench import baselines
 from tests.support.fleet import CONFIG, MASTERS, NO_UPSTREAM, RECIPES, REPO
@@ -13,7 +14,8 @@ def measure(bench):
         bench.row("audit", f"skipped: {NO_UPSTREAM}")
         return
     tree = RecipeTree(config_of(fleet_text()), str(RECIPES))
-    named = {name for path in MASTERS for one in read_master(Document(str(path))) for name in one.recipes}
+    settings = [one for path in MASTERS for one in additional_settings(Document(str(path)).data)]
+    named = {value for name, value, _ in settings if value and name in RECIPE_VARIABLES}
     files = sorted({recipe.document.path for name in named for recipe in tree.recipes(name) or ()})
     commands = {
         f"audit, {len(files)} recipes": [
