@@ -131,7 +131,7 @@ def _variants(written: Written, make: Callable[[Written], V], key: str | None = 
     """Read one variant or a list of them. Where a bare value is short for a mapping, `key` is its key."""
     found = []
     for item in written.each():
-        if key is None or _main(item, key).data is not None:
+        if key is None or _main(item, key).data is not None or (key == "value" and item["override"].data):
             variant = make(item)
             variant.place = item.place
             if isinstance(item.data, dict):

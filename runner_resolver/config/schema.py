@@ -47,6 +47,12 @@ def _complete(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
             yield (key,), "needs 'override', the name of the variable"
 
 
+def _complete_setting(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    yield from _complete(fields)
+    if not fields.keys() & {"value", "override"}:
+        yield (), "'value' is missing"
+
+
 def _complete_model(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
     yield from _complete(fields)
     if not fields.keys() & {"model-paths", "fallback", "override"}:
@@ -103,7 +109,7 @@ def _setting(name: str, value: Shape, overridable: bool = True) -> Either:
     if overridable:
         fields.update(_OVERRIDE)
         fields["override-may-be-empty"] = (_SWITCH, "An empty override removes the value.")
-    variant = _named(name, fields, "value")
+    variant = _named(name, fields, rule=_complete_setting)
     return Either(value, variant, List(variant))
 
 

@@ -11,6 +11,7 @@ REPO = Path(__file__).resolve().parents[2]
 ARCHIVE = REPO / "resolver.pyz"
 CONFIG = REPO / "configs/runners.yaml"
 DATA = REPO / "tests/data"
+LATER = DATA / "later/runners.yaml"
 CASES = DATA / "recipes/cases"
 STANDINS = REPO / "tests/standins"
 UPSTREAM = Path(os.environ.get("RESOLVER_UPSTREAM", REPO.parent / "shared/upstream"))
