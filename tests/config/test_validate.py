@@ -38,6 +38,9 @@ VARIANTS = """\
             fallback: /b
 """
 PIN = "power:\n  default:\n    producer-commit: main\n"
+WHEN = "          when:\n            "
+SLURM = "slurm:\n  cluster:a:\n    "
+SETTINGS = "srtslurm:\n  cluster:a:\n    settings:\n      "
 LIST = "model-paths:\n            - /one\n            - /two"
 
 # What is replaced, by what, where the error is, and what it says.
@@ -76,6 +79,40 @@ FAULTS = {
         "slurm:\n  default:\n    gres: gpu:8\nmodels:",
         "10:11",
         "without its count",
+    ),
+    "misspelt cluster label": ("paths:\n  c", "  clutser:b:\n    - b_0\npaths:\n  c", "4:3", "'cluster:'?"),
+    "unknown label in a condition": (LIST, f"{LIST}\n{WHEN}label: big", "17:20", "'big' is not in 'labels'"),
+    "misspelt exclusion": (LIST, f"{LIST}\n{WHEN}not:\n              modle: x", "18:15", "'model'?"),
+    "setting without a value": (
+        "models:",
+        f"{SLURM}account:\n      override-may-be-empty: false\nmodels:",
+        "10:5",
+        "'value' is missing",
+    ),
+    "two options in one": (
+        "models:",
+        f"{SLURM}srun-options:\n      - --mem 0\nmodels:",
+        "11:9",
+        "one option",
+    ),
+    "key of our own": ("models:", f"{SETTINGS}containers: x\nmodels:", "11:19", "from 'container-aliases'"),
+    "reference in a further key": (
+        "models:",
+        f"{SETTINGS}a:\n        b: ${{ib}}\nmodels:",
+        "12:12",
+        "unknown reference",
+    ),
+    "variant without a value": (
+        "models:",
+        f"{SETTINGS}a:\n        when:\n          agentic: true\nmodels:",
+        "11:7",
+        "'value' is missing",
+    ),
+    "value from a directory": (
+        "models:",
+        "values:\n  cluster:a:\n    v: ${home-mount}\nmodels:",
+        "10:8",
+        "cannot refer to",
     ),
     "flow list": (LIST, "model-paths: [/one]", "13:24", "'- item'"),
     "anchor": ("/home\n", "&home /home\n", "6:17", "block style"),

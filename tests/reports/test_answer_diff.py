@@ -1,5 +1,6 @@
 """`diff`."""
 
+import json
 from itertools import product
 
 import pytest
@@ -8,11 +9,13 @@ from hypothesis import assume, event, given, settings
 from hypothesis import strategies as st
 
 from runner_resolver.errors import InvalidConfig, ResolverError
-from runner_resolver.lookup.directories import resolve_paths
+from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.probe import ABSENT, PRESENT
+from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
+from runner_resolver.reports import answer_diff
 from runner_resolver.reports.answer_diff import differences
 from tests.support.fleet import CONFIG
 from tests.support.program import config_of, fleet_text, resolver, write
@@ -110,67 +113,182 @@ def test_the_text_gives_the_old_and_the_new_value(tmp_path):
     ]
 
 
-conditions = st.sampled_from(
-    [{"multinode": True}, {"multinode": False}, {"model": "*2"}, {"model": "org/a*"}]
-)
-entry = st.fixed_dictionaries(
-    {
-        "model-paths": st.lists(
-            st.sampled_from(["/r/a", "/r/b", "${a-root}/a"]), min_size=1, max_size=2, unique=True
+def test_a_new_default_entry_takes_a_few_lines(tmp_path):
+    data = yaml.safe_load(fleet_text())
+    data["models"]["cluster:b300-nv"]["default"]["llama9"] = {
+        "fp8": {"model-paths": ["/data/models/Llama-9"]}
+    }
+    shown = diff(tmp_path, yaml.safe_dump(data)).out.splitlines()
+    assert shown[0].startswith("b300-nv: model, for MODEL_PREFIX=llama9 PRECISION=fp8")
+    assert shown[1].endswith(" -> /data/models/Llama-9")
+    assert len(shown) < 10
+
+
+def changed_names(old, new):
+    return {
+        change.name for change in differences(config_of(dumped(old)), config_of(dumped(new)), lambda *_: None)
+    }
+
+
+def dumped(sections):
+    data = {name: one if name == "recipes" else {"cluster:a": one} for name, one in sections.items()}
+    return yaml.safe_dump(json.loads(json.dumps({"labels": {"cluster:a": ["a_0"]}, **data})), sort_keys=False)
+
+
+def test_the_order_of_moved_folders_counts_only_where_they_overlap():
+    def swapped(*moved):
+        return changed_names(
+            *({"recipes": {"directory": "r", "moved": dict(one)}} for one in (moved, moved[::-1]))
         )
-    },
+
+    assert swapped(("a", "x"), ("a/b", "y")) == {"folder of recipes/a/b"}
+    assert swapped(("a", "x"), ("b", "y")) == set()
+
+
+def test_mounts_with_overrides_are_compared_one_by_one():
+    def config(first):
+        paths = {f"d{n}-dir": {"path": f"/d{n}", "override": f"D{n}"} for n in range(40)}
+        mounts = {f"/m{n}": f"${{d{n}-dir}}" for n in range(40)}
+        return {"paths": paths, "srtslurm": {"mounts": {**mounts, "/m0": first}}}
+
+    assert changed_names(config("/old"), config("/new")) == {"mount at /m0"}
+
+
+def test_one_edit_among_many_models_runs_few_lookups(monkeypatch):
+    def config(last):
+        paths = [*(f"/m{n}" for n in range(199)), last]
+        entries = [{"when": {"model": f"*/M{n}"}, "model-paths": [path]} for n, path in enumerate(paths)]
+        return {"models": {"default": {"default": {"default": entries}}}}
+
+    asked = []
+    monkeypatch.setattr(answer_diff, "resolve_model", lambda site: asked.append(site) or resolve_model(site))
+    assert changed_names(config("/old"), config("/new")) == {"MODEL_PATH"}
+    assert len(asked) < 40
+
+
+def first_of(when, first, rest):
+    return [{"when": when, **first}, *rest]
+
+
+conditions = st.sampled_from(
+    [
+        *({"multinode": on} for on in (True, False)),
+        *({key: pattern} for key in ("model", "model-basename") for pattern in ("*2", "a*", "a2")),
+        {"model": "org/a*"},
+        {"not": {"model": "*2"}},
+    ]
+)
+places = ["/r/a", "/r/b", "${a-root}/a", "/r/${MODEL}", "/r/${MODEL_BASENAME}"]
+entry = st.fixed_dictionaries(
+    {"model-paths": st.lists(st.sampled_from(places), min_size=1, max_size=2, unique=True)},
     optional={"allow-model-path-override": st.booleans()},
 )
-variants = st.builds(
-    lambda when, first, rest: [{"when": when, **first}, *rest], conditions, entry, st.lists(entry, max_size=1)
-)
-parts = {
-    "root": st.sampled_from(["/r", "/s"]),
-    "cache": st.sampled_from(["/r/c", "${a-root}/c"]),
-    **{key: st.none() | entry | variants for key in product(["vllm", "default"], ["fp4", "default"])},
+models = st.none() | entry | st.builds(first_of, conditions, entry, st.lists(entry, max_size=1))
+of_images = st.sampled_from([{"image": pattern} for pattern in ("*x*", "org/*", "org/x:1", "nvcr.io/*")])
+texts = st.sampled_from(["${IMAGE}", "${PYXIS_IMAGE}", "org/x:1", "${MODEL_PREFIX}", "${PRECISION}"])
+PARTS = {
+    "model": {
+        "root": st.sampled_from(["/r", "/s"]),
+        **dict.fromkeys(product(["vllm", "default"], ["fp4", "default"]), models),
+    },
+    "image": {
+        "when": of_images,
+        "value": texts,
+        "directory": st.sampled_from(["/i/${MODEL_PREFIX}", "/i/${PRECISION}", "/i/m"]),
+        "drop-registry": st.booleans(),
+    },
 }
-
-
-def build(chosen):
-    models = {"default": {"n": {"fp4": {"model-paths": ["/n"]}}}}
-    for key, node in chosen.items():
-        if isinstance(key, tuple) and node:
-            models.setdefault(key[0], {}).setdefault("m", {})[key[1]] = node
-    paths = {"a-root": chosen["root"], "hf-cache-dir": chosen["cache"]}
-    data = {"labels": {"cluster:a": ["a_0"]}, "paths": {"cluster:a": paths}, "models": {"cluster:a": models}}
-    dumper = type("Plain", (yaml.SafeDumper,), {"ignore_aliases": lambda *_: True})
-    try:
-        return config_of(yaml.dump(data, Dumper=dumper))
-    except InvalidConfig:
-        return assume(False)
-
-
-def every_answer(config):
-    """Brute force: every job and every disk that the generated configs can tell apart."""
-    values = {
+# Every job that the generated configs can tell apart.
+JOBS = {
+    "model": {
         "FRAMEWORK": ["vllm", "trt"],
         "MODEL_PREFIX": ["m"],
         "PRECISION": ["fp4", "fp8"],
         "IS_MULTINODE": ["true", ""],
-        "MODEL": ["org/a", "org/a2", "org/b", "org/b2"],
+        "MODEL": [org + name for org in ("", "org/", "ab/") for name in ("ax", "a2", "ax2", "x", "x2")],
         "MODEL_PATH": ["", "/ops"],
-    }
-    for job, states in product(product(*values.values()), product([PRESENT, ABSENT], repeat=4)):
-        disk = dict(zip(["/r/a", "/r/b", "/s/a", "/ops"], states))
-        site = Site(config, "a", Job(dict(zip(values, job))), lambda path, _, disk=disk: disk[path])
+    },
+    "image": {
+        "MODEL_PREFIX": ["m", "n"],
+        "PRECISION": ["fp4"],
+        "IMAGE": ["org/x:1", "org/y:1", *(f"{name}@sha256:{'0' * 64}" for name in ("org/x", "org/y"))]
+        + [f"{host}/{name}" for host in ("nvcr.io", "ghcr.io") for name in "xy"],
+    },
+}
+
+
+def build(chosen):
+    if "root" in chosen:
+        table = {"default": {"n": {"fp4": {"model-paths": ["/n"]}}}}
+        for key, node in chosen.items():
+            if isinstance(key, tuple) and node:
+                table.setdefault(key[0], {}).setdefault("m", {})[key[1]] = node
+        data = {"paths": {"a-root": chosen["root"]}, "models": table}
+    else:
+        rule = {"import": "login", **{key: chosen[key] for key in ("when", "directory", "drop-registry")}}
+        variable = {key: chosen[key] for key in ("when", "value")}
+        data = {"paths": {"squash-dir": "/q"}, "images": rule, "environment": {"V": variable}}
+    try:
+        return config_of(dumped(data))
+    except InvalidConfig:
+        return assume(False)
+
+
+class Undecided(Exception):
+    pass
+
+
+def differs(old, new, job, disk):
+    """Brute force: one job, on every disk that either config looks at."""
+
+    def probe(path, _):
+        if path not in disk:
+            raise Undecided(path)
+        return disk[path]
+
+    def answers(config):
+        site = Site(config, "a", Job(job), probe)
         try:
-            yield resolve_paths(site), resolve_model(site)
+            if "IMAGE" in job:
+                return resolve_image(site, job["IMAGE"]), resolve_cluster(site)
+            return resolve_model(site)
         except ResolverError:
-            yield resolve_paths(site), None
+            return None
+
+    try:
+        return answers(old) != answers(new)
+    except Undecided as undecided:
+        return any(differs(old, new, job, {**disk, undecided.args[0]: state}) for state in (PRESENT, ABSENT))
 
 
-@settings(max_examples=150)
-@given(st.fixed_dictionaries(parts), st.data())
-def test_diff_is_silent_exactly_when_no_answer_differs(chosen, data):
-    key = data.draw(st.sampled_from(list(parts)))
-    edited = {**chosen, key: data.draw(parts[key])}
+@pytest.mark.parametrize("kind", PARTS)
+@settings(max_examples=80)
+@given(data=st.data())
+def test_diff_is_silent_exactly_when_no_answer_differs(kind, data):
+    chosen = data.draw(st.fixed_dictionaries(PARTS[kind]))
+    key = data.draw(st.sampled_from(list(chosen)))
+    edited = {**chosen, key: data.draw(PARTS[kind][key])}
     assume(edited != chosen)
     old, new = build(chosen), build(edited)
-    differs = any(before != after for before, after in zip(every_answer(old), every_answer(new)))
-    event(f"differs: {differs}")
-    assert bool(differences(old, new, lambda *_: None)) == differs
+    jobs = (dict(zip(JOBS[kind], values)) for values in product(*JOBS[kind].values()))
+    expected = any(differs(old, new, job, {}) for job in jobs)
+    event(f"differs: {expected}")
+    assert bool(differences(old, new, lambda *_: None)) == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (({"model": "*V2"}, "${MODEL}"), ({"model": "*V2"}, "${MODEL_BASENAME}")),
+        (({"image": "org/*"}, "${IMAGE}"), ({"image": "org/*"}, "${PYXIS_IMAGE}")),
+        (({"agentic": True}, "${MODEL_PREFIX}"), ({"agentic": True}, "${PRECISION}")),
+        (({"model": "a*"}, "x"), ({"model-basename": "a*"}, "x")),
+        (({"model": "*a*"}, "x"), ({"model-basename": "*a*"}, "x")),
+        (({"at-least": {"CONC": 64}}, "x"), ({"at-least": {"CONC": 65}}, "x")),
+        (({"runner": "a_*"}, "x"), ({"label": "cluster:a"}, "x")),
+        (({"spec-decoding": "mtp"}, "x"), ({"not": {"spec-decoding": "none"}}, "x")),
+    ],
+)
+def test_an_edit_to_a_reference_or_a_pattern_shows(old, new):
+    configs = ({"environment": {"V": {"when": when, "value": value}}} for when, value in (old, new))
+    assert changed_names(*configs) == {"V"}

@@ -1,8 +1,9 @@
 """Small checkouts of the benchmarks' repository: the real config and launchers, and a few jobs."""
 
 import shutil
+from pathlib import Path
 
-from tests.support.fleet import REPO
+from tests.support.fleet import CHECKOUT, REPO
 from tests.support.program import execute, fleet_text, write
 from tests.support.recipes import IN_WORKSPACE, benchmark, recipe, save
 
@@ -65,3 +66,18 @@ def commit_all(folder, message="first"):
     git(folder, "add", "--all")
     git(folder, "commit", "--allow-empty", "--message", message)
     return git(folder, "rev-parse", "HEAD")
+
+
+def their_checkout(folder):
+    """Copy InferenceX's data files, with an empty file for each of its scripts."""
+    for path in filter(Path.is_file, CHECKOUT.rglob("*")):
+        write(folder / path.relative_to(CHECKOUT), path.read_bytes())
+    for name in (folder / "benchmark-scripts.txt").read_text().split():
+        write(folder / name)
+    return folder
+
+
+def adopted(folder):
+    shutil.copytree(REPO / "runners", their_checkout(folder) / "runners", dirs_exist_ok=True)
+    write(folder / "configs/runners.yaml", fleet_text())
+    return folder
