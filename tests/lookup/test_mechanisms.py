@@ -129,7 +129,10 @@ def test_further_keys_of_srtslurm_are_nested_and_typed():
         "check": {"attempts": 720, "share": 0.5, "strict": False, "cpus": "16", "limit": "4:00:00"},
         "commands": ["IB=rdma0,rdma1 bash /ws/setup.sh $SLURM_JOB_ID"],
         "memory": [2],
-        "network_interface": "", "srtctl_root": "/s", "model_paths": {}, "containers": {},
+        "network_interface": "",
+        "srtctl_root": "/s",
+        "model_paths": {},
+        "containers": {},
     }
 
 

@@ -15,7 +15,11 @@ JOB = {
     "IMAGE": "org/engine:1",
     "IS_MULTINODE": "true",
     "CONFIG_FILE": "recipes/toy.yaml",
-    "ISL": "8192", "OSL": "1024", "USER": "runner", "HOME": "/home/runner", "DRY_RUN": "1",
+    "ISL": "8192",
+    "OSL": "1024",
+    "USER": "runner",
+    "HOME": "/home/runner",
+    "DRY_RUN": "1",
 }
 
 
