@@ -17,7 +17,7 @@ move_to_shared_storage() {
     common::run mkdir -p -- "${RUN_DIR}"
     if [[ $(findmnt --noheadings --output=FSTYPE --target="${GITHUB_WORKSPACE}" 2> /dev/null) != *lustre* ]]; then
         export INFMAX_WORKSPACE=${RUN_DIR}/workspace-${RUNNER_NAME}
-        common::run rsync --archive --delete --exclude=/.git --exclude=/srt-slurm \
+        common::run rsync --archive --delete --exclude=/.git --exclude=/srt-slurm --exclude=/LOGS \
             "${GITHUB_WORKSPACE}/" "${INFMAX_WORKSPACE}/"
     fi
 }

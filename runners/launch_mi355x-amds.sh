@@ -24,10 +24,7 @@ take_results() {
 # The containers write as root, and their files would block the next checkout.
 clean_up_logs() {
     [[ -n ${JOB_ID} ]] || return 0
-    if ((EXIT_STATUS || RESULT_COUNT == 0)); then
-        results::copy_tree "${JOB_LOGS}" "${GITHUB_WORKSPACE}/LOGS" || return 1
-    fi
-    ((EXIT_STATUS == 0)) || results::bundle || return 1
+    ((EXIT_STATUS == 0 && RESULT_COUNT)) || results::bundle || return 1
     [[ ${KEEP_LOGS-} == 1 || -z ${JOB_STATE} ]] || sudo rm -rf -- "${JOB_LOGS:?}/logs"
 }
 

@@ -4,7 +4,13 @@
 #   source runners/runner_model_utils.sh
 #   resolve_runner_model_config || exit
 
-_RESOLVER_CHECKOUT=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
+# The folder above this file's, found without starting a process.
+_RESOLVER_CHECKOUT=${BASH_SOURCE[0]}
+[[ ${_RESOLVER_CHECKOUT} == /* ]] || _RESOLVER_CHECKOUT=${PWD}/${_RESOLVER_CHECKOUT}
+while [[ ${_RESOLVER_CHECKOUT} =~ ^(.*)/(\.?|([^./][^/]*|\.[^./][^/]*)/\.\.)/(.*)$ ]]; do
+    _RESOLVER_CHECKOUT=${BASH_REMATCH[1]}/${BASH_REMATCH[4]}
+done
+_RESOLVER_CHECKOUT=${_RESOLVER_CHECKOUT%/*/*}
 
 # Usage: resolve_runner_model_config [CLUSTER] [FLAG...]
 # Exports MODEL_PATH and the checkpoint's names. On failure it exports nothing.

@@ -169,9 +169,13 @@ def _tell_github(call: Invocation, made: Report) -> None:
         lines += [made.excerpt.lines[made.excerpt.line]] if made.excerpt else []
         message = "%0A".join(printable(line).replace("%", "%25") for line in lines)
         call.print(f"::error title=launch report::{message}".replace("##[", "##\\x5b"))
+    add_to_summary(call, _markdown(made))
+
+
+def add_to_summary(call: Invocation, markdown: str) -> None:
     if path := call.environment.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "a", encoding="utf-8") as summary:
-                summary.write(f"\n{_markdown(made)}\n")
+                summary.write("\n" * bool(summary.tell()) + f"{markdown}\n")
         except OSError as error:
             call.warnings.append(f"cannot write the step summary to {path}: {error.strerror}")

@@ -13,8 +13,9 @@ from runner_resolver.findings import UNCHECKED, Finding, Progress
 from runner_resolver.launch.declared import CloneReader, Surroundings
 from runner_resolver.launch.dry_run import HANGS, plan_job
 from runner_resolver.launch.launchers import Launcher, inspect, launcher_path
-from runner_resolver.launch.plan import HIDDEN, Plan
+from runner_resolver.launch.plan import Plan
 from runner_resolver.launch.questions import has_scripts
+from runner_resolver.launch.secrets import HIDDEN
 from runner_resolver.launch.sweep import SweepJob
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
 from runner_resolver.srt.tree import RecipeTree, recipe_directory

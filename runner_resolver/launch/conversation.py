@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from runner_resolver.errors import ResolverError
 from runner_resolver.findings import ERROR, WARNING, Finding, has_errors
@@ -38,13 +38,6 @@ class Conversation:
             self._plan = make_plan(self.declared)
         return self._plan
 
-    def answer(self, calls: Iterable[Call], descriptor: int) -> None:
-        for call in calls:
-            lines = self.hear(call)
-            if call.id:
-                with open(descriptor, "wb", closefd=False) as pipe:
-                    pipe.write(wire.answer(call, lines))
-
     def hear(self, call: Call) -> list[str]:
         """Return the shell code that answers a call."""
         declared = self.declared
@@ -52,7 +45,7 @@ class Conversation:
             self.status = int(call.arguments[0])
             is_shown = declared.is_dry and not self._is_check and self.plan().kind and self.plan().ok
             return [shell.show(plan_text.whole(self.plan()))] if is_shown else []
-        if call.name == "common::begin":
+        if call.name.startswith(wire.FOR_THE_RECORD):
             return []
         if call.name in _IN_THE_CLONE:
             return self._in_the_clone(call)

@@ -16,7 +16,8 @@ from runner_resolver.launch import wire
 from runner_resolver.launch.conversation import Conversation
 from runner_resolver.launch.declared import Surroundings
 from runner_resolver.launch.launchers import Launcher
-from runner_resolver.launch.plan import HIDDEN, Plan, is_secret
+from runner_resolver.launch.plan import Plan
+from runner_resolver.launch.secrets import HIDDEN, is_secret
 
 HANGS = "launcher-hangs"
 FAILS = "launcher-fails"
@@ -131,7 +132,7 @@ def _listen(
             said = (said + chunk)[-_KEPT_BYTES:]
         elif chunk := os.read(calls, 1 << 16):
             with suppress(BrokenPipeError):
-                conversation.answer(reader.feed(chunk), answers)
+                wire.serve(reader.feed(chunk), conversation.hear, answers)
         else:
             break
     return True, said

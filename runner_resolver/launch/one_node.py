@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import os
+import re
+
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.templates import mount_problem
 from runner_resolver.launch import images, steps
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import DOCKER, IN_SHELL, PYXIS, Image, Plan
+from runner_resolver.launch.secrets import is_secret
 
 # A container gets these by name, so that no value is ever on a command line.
-_DOCKER_VARIABLES = """
+_JOB_VARIABLES = """
     HF_TOKEN HF_HUB_CACHE MODEL TP PP_SIZE DCP_SIZE PCP_SIZE GPU_COUNT CONC MAX_MODEL_LEN ISL OSL
     RUN_EVAL EVAL_ONLY RUNNER_TYPE RESULT_FILENAME RANDOM_RANGE_RATIO
     PROFILE SGLANG_TORCH_PROFILER_DIR VLLM_TORCH_PROFILER_DIR VLLM_RPC_TIMEOUT
 """
 _DOCKER_SETTINGS = ("PYTHONPYCACHEPREFIX=/tmp/pycache/", "CUDA_DEVICE_ORDER=PCI_BUS_ID")
 _DOCKER_OPTIONS = "--network=host --ipc=host --privileged --ulimit memlock=-1 --ulimit stack=67108864"
-_ALLOCATE = ("slurm::start", "both", ".*job allocation ([0-9]+).*")
+# What finds an image's own programs and libraries stays as the image has it.
+_THE_IMAGES_OWN = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "HOME")
+_HUB_SNAPSHOT = re.compile(r"(.*/models--[^/]+)/snapshots/[^/]+(/.*)?")
 
 
 def require_mountable(path: str) -> None:
@@ -33,7 +39,7 @@ def allocate(plan: Plan, declared: Declared, index: int) -> None:
     steps.add_caches(plan, declared, index)
     if image.how != "compute":
         images.add_image(plan, declared, index, image)
-    plan.add(index, "queue", "salloc", *options, "--no-shell", *call.arguments, via=_ALLOCATE)
+    plan.add(index, "queue", "salloc", *options, "--no-shell", *call.arguments, via=("slurm::allocate",))
 
 
 def run(plan: Plan, declared: Declared, index: int) -> None:
@@ -68,10 +74,21 @@ def run(plan: Plan, declared: Declared, index: int) -> None:
         "--no-container-entrypoint",
         f"--export={','.join(['ALL', *exported])}",
     )
-    plan.add(index, "run", "srun", *options, *container, *call.arguments, "bash", str(plan.script))
+    plan.container_env = _container_env(declared, index, list(values))
+    via = ("slurm::run", ",".join(plan.container_env))
+    plan.add(index, "run", "srun", *options, *container, *call.arguments, "bash", str(plan.script), via=via)
     if copy:
         plan.add(index, "results", "node::fetch_results", job_id, copy)
+    plan.add(index, "results", "results::require", via=IN_SHELL)
     steps.add_after_results(plan, declared, index)
+
+
+def _container_env(declared: Declared, index: int, listed: list[str]) -> list[str]:
+    """Return the job's own variables, and those that the launch has set. No image holds a secret of ours."""
+    call = declared.calls[index]
+    added = (name for name in call.exported if call.variables[name] != declared.environment.get(name))
+    names = call.exported.intersection({*listed, *_JOB_VARIABLES.split(), *declared.told, *added})
+    return sorted(name for name in names.difference(_THE_IMAGES_OWN, steps.SHELLS_OWN) if not is_secret(name))
 
 
 def run_docker(plan: Plan, declared: Declared, index: int) -> None:
@@ -81,7 +98,7 @@ def run_docker(plan: Plan, declared: Declared, index: int) -> None:
     reference = call.variables["IMAGE"]
     image = ImageReference(reference).text.replace("#", "/", 1)
     plan.images.append(Image(reference, None, f"docker://{image}", "direct", None))
-    passed = [*_DOCKER_VARIABLES.split(), *declared.words("docker::pass", index)]
+    passed = [*_JOB_VARIABLES.split(), *declared.words("docker::pass", index)]
     options = ["--rm", f"--name={name}", *_DOCKER_OPTIONS.split()]
     if declared.named("docker::use_nvidia_gpus", index):
         passed.append("CUDA_VISIBLE_DEVICES")
@@ -92,8 +109,10 @@ def run_docker(plan: Plan, declared: Declared, index: int) -> None:
     options += [word for variable in passed for word in ("-e", variable)]
     options += ["-w", call.variables["WORKDIR"], "--entrypoint=/bin/bash"]
     steps.add_caches(plan, declared, index)
-    plan.add(index, "run", "common::at_exit", "node::stop_container", name, via=IN_SHELL)
+    plan.add(index, "import", "node::pull_image", reference, image, via=IN_SHELL)
+    plan.add(index, "run", "node::claim_container", name, via=IN_SHELL)
     plan.add(index, "run", "docker", "run", *options, image, str(plan.script))
+    plan.add(index, "results", "results::require", via=IN_SHELL)
     steps.add_after_results(plan, declared, index)
 
 
@@ -105,9 +124,22 @@ def _describe(plan: Plan, declared: Declared, index: int, kind: str, copy: str |
     plan.slurm = steps.slurm_of(call) if kind == PYXIS else None
     workspace = copy or steps.prepared(call, "HOST_WORKDIR", "single::prepare")
     pairs = [[workspace, call.variables["WORKDIR"]]]
-    pairs += [mount.arguments for mount in declared.named("single::mount", index)]
+    for mount in declared.named("single::mount", index):
+        pairs += [pair for pair in _for_links(*mount.arguments) if pair not in pairs] + [mount.arguments]
     for pair in pairs:
         for path in pair:
             require_mountable(path)
     plan.mounts = {target: source for source, target in pairs}
     return [":".join(pair) for pair in pairs]
+
+
+def _for_links(source: str, target: str) -> list[list[str]]:
+    """The files of a Hub snapshot link to ../../blobs, so the container needs that folder too."""
+    found = _HUB_SNAPSHOT.fullmatch(os.path.normpath(source))
+    if not found:
+        return []
+    repository = found[1]
+    if source == target:
+        return [[repository, repository]]
+    blobs = f"{repository}/blobs"
+    return [[blobs, os.path.normpath(os.path.join(target, os.path.relpath(blobs, source)))]]

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from runner_resolver.findings import ERROR, Finding, has_errors
+from runner_resolver.launch.secrets import Secrets
 from runner_resolver.lookup.site import Site
 from runner_resolver.srt.changes import Edit
 from runner_resolver.srt.submitted import Submission
@@ -14,13 +13,8 @@ from runner_resolver.srt.variants import Recipe
 
 SRT_SLURM, PYXIS, DOCKER, SCRIPT = "srt-slurm", "pyxis", "docker", "script"
 # How the library runs a step: as a child that a signal stops, or in the launcher's own shell.
-AS_CHILD = ("common::await",)
+AS_CHILD = ("common::step",)
 IN_SHELL = ()
-
-HIDDEN = "(secret)"
-_SECRET = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|API_?KEY|ACCESS_KEY)(_|$)")
-# A shorter value, such as the 1 of a switch, would hide innocent text wherever it occurs.
-_SHORTEST_SECRET = 6
 
 
 class Origin(NamedTuple):
@@ -108,6 +102,8 @@ class Plan:
         self.images: list[Image] = []
         self.slurm: Slurm | None = None
         self.mounts: dict[str, str] | None = None
+        # The variables that keep the job's value in a pyxis container, even if its image sets them.
+        self.container_env: list[str] | None = None
         self.script: str | None = None
         self.srt_slurm: SrtSlurm | None = None
         self.power: Power | None = None
@@ -120,7 +116,7 @@ class Plan:
         self.site: Site | None = None
         # Every row of the launcher's revision table that this job reached.
         self.revisions: list[Revision] = []
-        self.secrets: list[str] = []
+        self.secrets = Secrets({})
 
     @property
     def ok(self) -> bool:
@@ -135,9 +131,7 @@ class Plan:
         self.exports[call] = {**self.exports.get(call, {}), **values}
 
     def hide(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, HIDDEN)
-        return text
+        return self.secrets.hide(text)
 
     def as_json(self) -> dict[str, Any]:
         srt = self.srt_slurm
@@ -154,6 +148,7 @@ class Plan:
             ],
             "slurm": self.slurm and self.slurm._asdict(),
             "mounts": self.mounts,
+            "container_env": self.container_env,
             "script": self.script,
             "srt_slurm": srt and _srt_json(srt),
             "power": self.power and self.power._asdict(),
@@ -166,24 +161,8 @@ class Plan:
         }
         if errors := [finding.message for finding in self.findings if finding.severity == ERROR]:
             data["refusal"] = errors[0]
-        hidden: dict[str, Any] = self._hidden(data)
+        hidden: dict[str, Any] = self.secrets.hide_in(data)
         return hidden
-
-    def _hidden(self, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {self.hide(str(key)): self._hidden(value) for key, value in data.items()}
-        if isinstance(data, list):
-            return [self._hidden(item) for item in data]
-        # YAML also has dates and sets, which JSON lacks.
-        return data if isinstance(data, (int, float, type(None))) else self.hide(str(data))
-
-
-def is_secret(name: str) -> bool:
-    return _SECRET.search(name) is not None
-
-
-def secrets_in(variables: Mapping[str, str]) -> list[str]:
-    return [value for name, value in variables.items() if len(value) >= _SHORTEST_SECRET and is_secret(name)]
 
 
 def _srt_json(srt: SrtSlurm) -> dict[str, Any]:

@@ -9,22 +9,12 @@ from runner_resolver.errors import InvalidFile, ResolverError
 from runner_resolver.findings import ERROR, WARNING, Fault, Finding
 from runner_resolver.launch import images, one_node, programs, script_job, shell, srt_job, steps
 from runner_resolver.launch.declared import Declared, Refusal
-from runner_resolver.launch.plan import (
-    HIDDEN,
-    IN_SHELL,
-    SCRIPT,
-    Origin,
-    Plan,
-    Reason,
-    is_secret,
-    secrets_in,
-)
+from runner_resolver.launch.plan import IN_SHELL, SCRIPT, Origin, Plan, Reason
+from runner_resolver.launch.secrets import HIDDEN, Secrets, is_secret
 from runner_resolver.launch.wire import Call
 
-# Variables that the shell and the library keep up by themselves.
-_NOT_ADDED = ("_", "PWD", "OLDPWD", "SHLVL", "USER")
 # Calls that are the library's own, so `explain` does not show them.
-_UNSAID = ("common::begin", "common::warn", "common::die", "finish")
+_UNSAID = ("common::warn", "common::die")
 
 
 def make_plan(declared: Declared) -> Plan:
@@ -74,12 +64,12 @@ def _describe_job(plan: Plan, declared: Declared) -> None:
     call = declared.calls[last]
     plan.cluster, plan.workload = declared.cluster, declared.workload
     plan.site = declared.site(asked[0] if declared.model_call is None else declared.model_call)
-    plan.secrets = secrets_in({**declared.environment, **call.variables})
+    plan.secrets = Secrets({**declared.environment, **call.variables})
     if declared.model_call is not None and declared.model_call < last:
         plan.model_path = call.variables.get("MODEL_PATH")
     plan.environment = {
         name: HIDDEN if is_secret(name) else call.variables[name]
-        for name in sorted(call.exported.difference(_NOT_ADDED))
+        for name in sorted(call.exported.difference(steps.SHELLS_OWN))
         if call.variables[name] != declared.environment.get(name)
     }
 

@@ -2,7 +2,7 @@
 
 # What the library itself runs, by the launcher's call that needs it.
 NEEDED_BY = {
-    "single::allocate": ("salloc", "srun", "scancel"),
+    "single::allocate": ("salloc", "srun", "squeue", "scancel"),
     "single::run": ("srun",),
     "single::run_on_copy": ("srun", "sbcast", "tar"),
     "docker::run": ("docker",),

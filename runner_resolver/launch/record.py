@@ -37,6 +37,7 @@ class SlurmJob:
     reason: str | None = None
     nodes: str | None = None
     attempts: int = 1
+    cancelled_by_launcher: bool = False
 
 
 @dataclass

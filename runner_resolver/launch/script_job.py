@@ -13,6 +13,7 @@ def run(plan: Plan, declared: Declared, index: int) -> None:
     script = _describe(plan, declared, index)
     plan.add(index, "run", "common::at_exit", "slurm::cancel", via=IN_SHELL)
     plan.add(index, "run", "bash", f"{declared.workspace}/{script}")
+    plan.add(index, "results", "results::require", via=IN_SHELL)
     steps.add_after_results(plan, declared, index)
 
 

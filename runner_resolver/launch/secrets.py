@@ -6,32 +6,39 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-HIDDEN = "***"
-# Whole words only, since TOKENIZER_PATH and max-num-tokens are no secrets.
-_NAME = re.compile(r"(?i)(^|[_.-])(token|secret|password|(api|access|private)[_-]?key)($|_(id|secret)$)")
+HIDDEN = "(secret)"
+# Whole words only, since TOKENIZER_PATH and max-num-tokens are no secrets. In lower case, as in a recipe's
+# keys, only the last word counts.
+_WORDS = "TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE)[_-]?KEY"
+_NAME = re.compile(rf"(^|[_.-])(({_WORDS})_|(?i:{_WORDS})$)")
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@(?!sha256:)")
-# A shorter value, such as "1", would be found in innocent text.
-_SHORTEST = 8
+# A shorter value, such as the 1 of a switch, would hide innocent text wherever it occurs.
+_SHORTEST = 6
+
+
+def is_secret(name: str) -> bool:
+    return _NAME.search(name) is not None
 
 
 class Secrets:
     """Knows a secret by its variable's name, and hides its value wherever that turns up."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
-        values = (value for name, value in environment.items() if _NAME.search(name))
-        self._values = sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
+        values = (value for name, value in environment.items() if len(value) >= _SHORTEST and is_secret(name))
+        self._values = sorted(values, key=len, reverse=True)
 
     def hide(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, HIDDEN)
-        return _URL_CREDENTIALS.sub(f"{HIDDEN}@", text)
+        return _URL_CREDENTIALS.sub(f"{HIDDEN}@", text) if "@" in text else text
 
     def hide_in(self, data: Any, name: str = "") -> Any:
-        """Return a copy of JSON data. Text under a secret's name is hidden too, whatever it is."""
+        """Return a copy of data, fit for JSON. Text under a secret's name is hidden too, whatever it is."""
         if isinstance(data, Mapping):
-            return {key: self.hide_in(value, str(key)) for key, value in data.items()}
+            return {self.hide(str(key)): self.hide_in(value, str(key)) for key, value in data.items()}
         if isinstance(data, (list, tuple)):
             return [self.hide_in(item) for item in data]
-        if isinstance(data, str):
-            return HIDDEN if _NAME.search(name) else self.hide(data)
-        return data
+        if isinstance(data, (int, float, type(None))):
+            return data
+        # YAML also has dates and sets, which JSON lacks.
+        return HIDDEN if name and is_secret(name) else self.hide(str(data))

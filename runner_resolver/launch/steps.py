@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 
 from runner_resolver.launch.declared import Declared, Refusal
-from runner_resolver.launch.plan import AS_CHILD, Plan, Slurm, Step
+from runner_resolver.launch.plan import AS_CHILD, IN_SHELL, Plan, Slurm, Step
 from runner_resolver.launch.wire import Call
 from runner_resolver.lookup.directories import to_create
 
+# Variables that the shell and the library keep up by themselves.
+SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL", "USER")
 # Slurm's option, and the variable of the `cluster` lookup that a launcher may have changed since.
 _PLACE = {"partition": "SLURM_PARTITION", "account": "SLURM_ACCOUNT", "exclude": "CLUSTER_EXCLUDE"}
 _SIZE = {
@@ -37,7 +39,7 @@ def slurm_options(declared: Declared, call: Call, with_size: bool) -> list[str]:
 
 def add_caches(plan: Plan, declared: Declared, index: int) -> None:
     if caches := to_create(declared.site(index)):
-        plan.add(index, "prepare", "node::create_caches", *caches)
+        plan.add(index, "prepare", "node::create_caches", *caches, via=IN_SHELL)
 
 
 def own_step(index: int, stage: str, call: Call, via: tuple[str, ...] = AS_CHILD) -> Step:

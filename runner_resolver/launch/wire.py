@@ -16,11 +16,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 # The newest LAUNCHER_PROTOCOL of planner.sh that this planner understands. It understands all older ones.
 PROTOCOL = 1
+# Calls with this prefix tell what happens in a real launch, and are no part of its plan.
+FOR_THE_RECORD = "record::"
 
 _VARIABLE = re.compile(
     rb"""^declare -(\S+) (\w+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|\$'([^'\\]*(?:\\.[^'\\]*)*)')$""",
@@ -60,9 +62,14 @@ class Reader:
                 yield _call(self._fields)
 
 
-def answer(call: Call, lines: Iterable[str]) -> bytes:
-    # The first NUL ends whatever else has reached the pipe, such as a warning of the interpreter.
-    return os.fsencode("\n".join([f"\0#{call.id}", *lines, "\0"]))
+def serve(calls: Iterable[Call], hear: Callable[[Call], list[str]], descriptor: int) -> None:
+    """Pass each call to `hear`, and send the shell code that it returns to a launcher that waits."""
+    for call in calls:
+        lines = hear(call)
+        if call.id:
+            # The first NUL ends whatever else has reached the pipe, such as a warning of the interpreter.
+            with open(descriptor, "wb", closefd=False) as pipe:
+                pipe.write(os.fsencode("\n".join([f"\0#{call.id}", *lines, "\0"])))
 
 
 def _call(fields: list[bytes]) -> Call:

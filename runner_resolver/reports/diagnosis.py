@@ -131,5 +131,7 @@ def _ending(record: records.Stored) -> Cause | None:
     """Return what Slurm, or a signal to the launcher, says ended the job."""
     if record.outcome == records.CANCELLED:
         return causes.CANCELLED
+    if record.get(bool, "job", "cancelled_by_launcher"):
+        return None
     state = record.text("job", "state").partition(" ")[0]
     return next((cause for cause in CAUSES if state in cause.states), None)

@@ -12,14 +12,12 @@ common::die() { planner::tell common::die "$*"; common::log "error: $*"; exit 1;
 common::is_dry() { [[ ${DRY_RUN:-0} == 1 ]]; }
 
 common::start() {
-    [[ ${LAUNCHER_POLL_SECONDS:=5} =~ ^[0-9]*\.?[0-9]+$ ]] ||
-        common::die "LAUNCHER_POLL_SECONDS is not a number: ${LAUNCHER_POLL_SECONDS}"
     SCRATCH=/dev/null
     common::is_dry || SCRATCH=$(mktemp -d)
-    trap 'INTERRUPTED=1; exit 129' HUP
-    trap 'INTERRUPTED=1; exit 130' INT
-    trap 'INTERRUPTED=1; exit 141' PIPE
-    trap 'INTERRUPTED=1; exit 143' TERM
+    trap 'INTERRUPTED=HUP; exit 129' HUP
+    trap 'INTERRUPTED=INT; exit 130' INT
+    trap 'INTERRUPTED=PIPE; exit 141' PIPE
+    trap 'INTERRUPTED=TERM; exit 143' TERM
     trap 'common::_finish $?' EXIT
     # A workflow that is cancelled signals only the step's own shell, of which this is a child.
     if [[ ${GITHUB_ACTIONS-} == true ]] && kill -0 "${PPID}" 2> /dev/null; then
@@ -63,14 +61,20 @@ common::find_programs() {
 # Whatever a launcher changes by itself goes through here: it is a step of the plan, and a dry run skips it.
 common::run() {
     planner::tell_command common::run "$@"
-    common::is_dry || { common::show "$@" && common::await "$@"; }
+    common::is_dry || { common::_open_step own "$1" && common::show "$@" && common::step "$@"; }
 }
 
 # Usage: common::begin STAGE TEXT
 # Announces a step of the plan.
 common::begin() {
-    planner::tell common::begin "$1"
+    common::_open_step "$1" "${2%% *}"
     printf '+ %s\n' "$2"
+}
+
+# Usage: common::_open_step STAGE PROGRAM
+common::_open_step() {
+    planner::tell record::begin "$1" "$2"
+    [[ ! -d ${SCRATCH-} ]] || rm -f -- "${SCRATCH}/step.log"
 }
 
 common::show() {
@@ -81,26 +85,6 @@ common::show() {
         line+=" ${word}"
     done
     printf '%s\n' "${line}"
-}
-
-# Usage: common::await COMMAND...
-# Bash holds back a trap until a foreground command ends, but not during `wait`.
-common::await() {
-    local status=0
-
-    set -m # Gives the command a process group, so that its children can be stopped with it.
-    "$@" &
-    _child=$!
-    set +m
-    wait "${_child}" || status=$?
-    _child=
-    return "${status}"
-}
-
-# Usage: common::capture stdout|both COMMAND...
-# Shows the output as it comes, and keeps it in $SCRATCH/output.
-common::capture() {
-    if [[ $1 == both ]]; then "${@:2}" 2>&1; else "${@:2}"; fi | tee "${SCRATCH}/output"
 }
 
 # Usage: common::remove PATH
@@ -135,15 +119,18 @@ common::_finish() {
     trap '' HUP INT TERM PIPE
     set +e
     [[ -z ${_watcher} ]] || kill "${_watcher}" 2> /dev/null
-    [[ -z ${_child} ]] || kill -TERM -- "-${_child}" 2> /dev/null
+    common::stop_children
     [[ -z ${INTERRUPTED} ]] || common::log "interrupted"
     if ! common::is_dry; then
+        planner::ask_if_there record::ending "${EXIT_STATUS}" "${INTERRUPTED}" "${SCRATCH}/step.log"
         for step in "${_deferred[@]}"; do
             eval "${step}" || ((EXIT_STATUS)) || EXIT_STATUS=1
         done
+        # The answer packs the logs of a multi-node job, and prints the report.
+        planner::ask_if_there record::close "${EXIT_STATUS}"
         rm -rf -- "${SCRATCH}"
     fi
-    planner::finish "${EXIT_STATUS}"
+    planner::ask_if_there finish "${EXIT_STATUS}"
     exit "${EXIT_STATUS}"
 }
 

@@ -10,8 +10,12 @@ job::load() {
     [[ ${RESOLVER-} != [!/]*/* ]] || RESOLVER=${PWD}/${RESOLVER}
     [[ ${RESOLVER_CONFIG:-/} == /* ]] || RESOLVER_CONFIG=${PWD}/${RESOLVER_CONFIG}
     export USER=${USER:-$(id -un)}
+    # The planner must agree with the library on whether this is a dry run.
+    export DRY_RUN
+    slurm::forget_inherited
     planner::connect
     planner::ask job::load "${LAUNCHER_PROTOCOL}" "$0" "${PWD}"
+    common::check_time_limits
 }
 
 # Usage: job::is_on SWITCH
@@ -41,7 +45,8 @@ job::create_directories() { planner::ask job::create_directories; }
 # Keeps images in the workspace if the cluster's directory for them cannot be written.
 job::fall_back_to_workspace_images() {
     planner::tell job::fall_back_to_workspace_images
-    if ! common::is_dry && ! { mkdir -p -- "${SQUASH_DIR}" 2> /dev/null && [[ -w ${SQUASH_DIR} ]]; }; then
+    # shellcheck disable=SC2016 # It is expanded by the probe's own shell.
+    if ! common::is_dry && ! node::probe "${SQUASH_DIR}" 'mkdir -p -- "$1" && [[ -w $1 ]]'; then
         common::warn "cannot write ${SQUASH_DIR}; using .container-squash in the workspace"
         planner::ask job::move_directory squash-dir "${GITHUB_WORKSPACE}/.container-squash"
     fi
@@ -130,10 +135,7 @@ docker::run() {
 
 # Usage: srt::prepare FRAMEWORK...
 # Finds the recipe, settles power and exports the checkpoint.
-srt::prepare() {
-    results::clear
-    planner::ask srt::prepare "$@"
-}
+srt::prepare() { planner::ask srt::prepare "$@"; }
 
 # Usage: srt::use GITHUB_REPOSITORY|URL REF [COMMIT]
 # With COMMIT, the job stops unless that is what REF gives. A power job gets its pin instead.
@@ -183,7 +185,6 @@ script::name_is_shared() { planner::set script::name_is_shared NAME_IS_SHARED 1;
 # For a script that prints a job id. The function takes the results from JOB_LOGS.
 # READER is `sudo` where the job's files are root's.
 script::submit() {
-    results::clear
     planner::tell_command script::take_results "$1"
     planner::ask script::submit "${RESULTS_READER[@]}" "${@:2}"
 }

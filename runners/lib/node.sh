@@ -1,20 +1,35 @@
 # shellcheck shell=bash
 # What a job needs around it on its machine: caches, a copy of the workspace, a container that must stop.
 
+# Usage: node::probe PATH CODE
+# Runs shell code, with the path as $1, in a process that a dead mount may keep. Then it gives TIMED_OUT.
+node::probe() { common::within "${RESOLVER_PROBE_TIMEOUT:-10}" bash -c "$2" probe "$1" &> /dev/null; }
+
+# Usage: node::require_alive PATH [CODE]
+# Ends the launch if the path's mount does not answer. Otherwise it gives the status of the code, if any.
+node::require_alive() {
+    local status=0
+
+    node::probe "$1" "${2:-[[ -e \$1 ]] || true}" || status=$?
+    ((status != TIMED_OUT)) || common::die "no answer within ${RESOLVER_PROBE_TIMEOUT:-10} s; is its mount dead? $1"
+    return "${status}"
+}
+
 # Usage: node::create_caches DIRECTORY...
 # Several runner accounts share them, so all may write.
 node::create_caches() {
     local directory
 
     for directory; do
-        # shellcheck disable=SC2174 # Only the cache is shared, not the folders above it.
-        [[ -d ${directory} ]] || mkdir -p -m 777 -- "${directory}" || common::warn "cannot create: ${directory}"
+        # shellcheck disable=SC2016 # It is expanded by the probe's own shell.
+        node::require_alive "${directory}" '[[ -d $1 ]] || mkdir -p -m 777 -- "$1"' ||
+            common::warn "cannot create: ${directory}"
     done
 }
 
 # Usage: node::send_workspace JOB_ID DIRECTORY
 node::send_workspace() {
-    tar --create --file="${SCRATCH}/workspace.tar" --exclude=./.git .
+    tar --create --file="${SCRATCH}/workspace.tar" --exclude=./.git --exclude=./LOGS .
     srun --jobid="$1" mkdir -p "$2"
     sbcast --jobid="$1" --force "${SCRATCH}/workspace.tar" "$2/.sent.tar"
     srun --jobid="$1" tar --extract --file="$2/.sent.tar" --directory="$2"
@@ -24,7 +39,9 @@ node::send_workspace() {
 # Brings back what the job left in the copy of the workspace, and removes that. It acts once.
 node::fetch_results() {
     # A cancelled workflow leaves us only seconds, and the node must still be freed.
-    local -r srun=(${INTERRUPTED:+timeout --signal=KILL 3} srun --jobid="$1" --overlap --ntasks=1)
+    local -r seconds=${INTERRUPTED:+3}
+    local -r srun=(timeout --foreground --signal=KILL "${seconds:-${LAUNCHER_STEP_SECONDS}}"
+        srun --jobid="$1" --overlap --ntasks=1)
 
     [[ ! -e ${SCRATCH}/fetched ]] || return 0
     # shellcheck disable=SC2016 # It is expanded on the node.
@@ -38,6 +55,26 @@ node::fetch_results() {
     "${srun[@]}" rm -rf "$2" || common::warn "cannot remove from the node: $2"
 }
 
+# Usage: node::pull_image REFERENCE IMAGE
+# `docker run` would pull it too, but with one try and no deadline.
+node::pull_image() {
+    local -r inspect=(docker image inspect --format '{{.Id}} {{join .RepoDigests " "}}' "$2")
+
+    if ! common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${SCRATCH}/image" 2> /dev/null; then
+        common::retry "${LAUNCHER_STEP_SECONDS}" docker pull "$2"
+        common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${SCRATCH}/image" || return 0
+    fi
+    planner::tell record::image "$1" "$(< "${SCRATCH}/image")"
+}
+
+# Usage: node::claim_container NAME
+# Runners of one host may share a name. If no living launcher has it, its container is a killed one's.
+node::claim_container() {
+    planner::ask record::claim_container "$1"
+    common::within "${LAUNCHER_SLURM_SECONDS}" docker rm --force "$1" &> /dev/null || true
+    common::at_exit node::stop_container "$1"
+}
+
 # Usage: node::stop_container NAME
 # A container outlives a `docker run` that a signal ended.
-node::stop_container() { [[ -z ${INTERRUPTED} ]] || docker rm --force "$1"; }
+node::stop_container() { [[ -z ${INTERRUPTED} ]] || common::within "${LAUNCHER_SLURM_SECONDS}" docker rm --force "$1"; }

@@ -28,6 +28,7 @@ planner::connect() {
         # The planner must outlive a signal, to hear how the launch ended.
         trap '' HUP INT TERM
         exec 2>&1
+        export LAUNCHER_PID=$$
         resolver::run launch serve || printf '\0!%s\0' "$?"
         # If it has failed, what is still written must not raise SIGPIPE.
         exec cat &> /dev/null
@@ -94,7 +95,8 @@ planner::set() {
     printf -v "$2" %s "$3"
 }
 
-planner::finish() { [[ -z ${_to_planner} ]] || planner::ask finish "$1"; }
+# Usage: planner::ask_if_there CALL [ARGUMENT...]
+planner::ask_if_there() { [[ -z ${_to_planner} ]] || planner::ask "$@"; }
 
 # Usage: planner::_begin ID CALL [ARGUMENT...]
 planner::_begin() {

@@ -21,11 +21,13 @@ power::copy_stamps() {
 # Usage: power::judge PRODUCER_COMMIT required|optional
 # Prints the verdict. Void data that is required fails the launcher, unless the job itself has failed first.
 power::judge() {
-    local -r report=(power report "${GITHUB_WORKSPACE}/LOGS" --producer-sha="$1" --agentic="${IS_AGENTIC:-0}")
+    local verdict
 
-    [[ -z ${GITHUB_STEP_SUMMARY-} ]] || resolver::run "${report[@]}" --format=markdown >> "${GITHUB_STEP_SUMMARY}" || true
-    ! resolver::run "${report[@]}" || return 0
+    planner::ask record::judge_power "$1"
+    [[ ${verdict} == invalid ]] || return 0
     common::warn "the power data is not valid, so this job publishes none"
     slurm::require_success
-    [[ $2 != required ]] || common::die "the power data is required, but not valid"
+    [[ $2 == required ]] || return 0
+    planner::tell record::begin power
+    common::die "the power data is required, but not valid"
 }

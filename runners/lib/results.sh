@@ -8,14 +8,12 @@ RESULT_COUNT=0
 RESULTS_READER=()
 declare -A _earlier=()
 
-# If this job fails early, the workflow must not upload the last one's files.
-results::clear() { common::is_dry || common::await rm -rf -- LOGS multinode_server_logs.tar.gz "${POWER_STAMPS[@]}"; }
-
 # Usage: results::expect_in DIRECTORY [READER...]
 # Makes it the folder of the job's logs and results.
 results::expect_in() {
     JOB_LOGS=$1 RESULTS_READER=("${@:2}")
-    mkdir -p -- "$1"
+    # shellcheck disable=SC2016 # It is expanded by the probe's own shell.
+    node::require_alive "$1" 'mkdir -p -- "$1"' || common::die "cannot create: $1"
     results::ignore_existing "$1"
 }
 
@@ -29,6 +27,20 @@ results::ignore_existing() {
         _earlier[${stamp}]=1
     done < <("${RESULTS_READER[@]}" find -H "$@" -type f -printf '%D:%i %T@\0')
 }
+
+# Usage: results::disown DIRECTORY [UNTIL]
+# What a requeued job has left so far, or up to a time, is no result. From the workspace it moves to the folder.
+results::disown() {
+    local -r older=(${2:+! -newermt "@$2"})
+
+    [[ ! -d ${JOB_LOGS} ]] || results::ignore_existing "${JOB_LOGS}" "${older[@]}"
+    results::ignore_existing "${INFMAX_WORKSPACE:-${GITHUB_WORKSPACE}}" -maxdepth 1 "${older[@]}"
+    planner::ask_if_there record::disown "$1" "${2-}"
+}
+
+# Usage: results::require [SUBJECT]
+# Ends the launch unless the workspace holds what the workflow will look for.
+results::require() { planner::ask_if_there record::require_results "${1:-the job}"; }
 
 # Usage: results::take FILE [NAME]
 # Not cp: under sudo the copy would be root's, and block the next checkout.
@@ -89,14 +101,37 @@ results::take_agentic() {
 
 # Usage: results::copy_tree SOURCE TARGET
 results::copy_tree() {
+    [[ ! $1 -ef $2 ]] || return 0
     mkdir -p -- "$2" && results::_tar "$1" | tar --extract --no-same-owner --directory="$2"
 }
 
+# Copies the job's logs into LOGS, from where they reach the tarball. It acts once.
 results::bundle() {
-    [[ ! -d ${JOB_LOGS} ]] || results::_tar "${JOB_LOGS}" | gzip > "${GITHUB_WORKSPACE}/multinode_server_logs.tar.gz"
+    [[ -d ${JOB_LOGS} && ! -e ${SCRATCH}/logs-copied ]] || return 0
+    # A cancelled workflow kills us within seconds, which may be too few for the copy.
+    common::log "copying the job's logs from: ${JOB_LOGS}"
+    common::within "${LAUNCHER_STEP_SECONDS}" results::copy_tree "${JOB_LOGS}" "${GITHUB_WORKSPACE}/LOGS" || return 1
+    : > "${SCRATCH}/logs-copied"
+}
+
+# Usage: results::_unpack LOGS TARBALL
+# A script that runs the whole job may have made the tarball itself, and its files must stay in it.
+results::_unpack() { tar --extract --gzip --skip-old-files --no-same-owner --file="$2" --directory="$1"; }
+
+# Usage: results::pack LOGS TARBALL
+# It comes last, so that the tarball holds the final record.
+results::pack() {
+    local RESULTS_READER=()
+
+    if { [[ ! -e $2 ]] || results::_unpack "$@"; } && results::_tar "$1" | gzip > "$2.part"; then
+        mv -f -- "$2.part" "$2"
+    else
+        rm -f -- "$2.part"
+        common::log "warning: cannot pack the logs, which stay in: $1"
+    fi
 }
 
 # tar's status 1 means only that a log grew meanwhile.
 results::_tar() { "${RESULTS_READER[@]}" tar --create --directory="$1" . || (($? == 1)); }
 
-results::warn_if_none() { ((RESULT_COUNT)) || common::warn "job ${JOB_ID} left no result"; }
+results::warn_if_none() { ((RESULT_COUNT)) || common::warn "no result was found in the logs of job ${JOB_ID}"; }

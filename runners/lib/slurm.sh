@@ -1,10 +1,29 @@
 # shellcheck shell=bash
-# Allocating, following and cancelling Slurm jobs.
+# Starting, following and cancelling Slurm jobs. slurm_state.sh asks Slurm about them.
 
-JOB_ID=
-JOB_STATE=
 NAME_IS_SHARED=
 _job_id_pattern=
+# Set while the job is an allocation, which lasts until the launcher gives it up.
+_is_allocation=
+# How much of the job's log has been printed.
+_shown=0
+
+# The caller's shell may filter Slurm's answers, or lie within another job, whose size srun would adopt.
+slurm::forget_inherited() {
+    local name
+
+    unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SCANCEL_@}"
+    [[ -n ${SLURM_JOB_ID-}${SLURM_JOBID-} ]] || return 0
+    for name in "${!SLURM_@}" "${!SLURMD_@}"; do
+        case ${name#SLURM_} in
+        JOB* | STEP* | ARRAY_* | HET_* | NODE* | NNODES | NTASKS* | NPROCS | TASK* | PROCID | LOCALID | GTIDS | CPU* | \
+            MEM_* | GPU* | GRES* | TRES_* | THREADS_* | DISTRIBUTION | EXPORT_ENV | SRUN_* | SUBMIT_* | PTY_* | \
+            RESTART_COUNT | SLURMD_*)
+            unset "${name}"
+            ;;
+        esac
+    done
+}
 
 # Usage: slurm::submit stdout|both PATTERN COMMAND...
 # slurm::start, as a launcher's own step.
@@ -13,49 +32,159 @@ slurm::submit() {
     if common::is_dry; then
         JOB_ID=0
     else
+        common::_open_step submit "$3"
         common::show "${@:3}"
         slurm::start "$@"
     fi
+}
+
+# Usage: slurm::allocate salloc OPTION...
+slurm::allocate() {
+    _is_allocation=1
+    slurm::start both 'job allocation ([0-9]+)' "$@"
 }
 
 # Usage: slurm::start stdout|both PATTERN COMMAND...
 # Runs a command that starts a job, and sets JOB_ID from the pattern's group in its output.
 # From then on the job is cancelled if the launcher ends before it does.
 slurm::start() {
-    _job_id_pattern=$2
+    local try status
+
     common::at_exit slurm::cancel
-    common::await common::capture "$1" "${@:3}" || common::die "$3 failed with status: $?"
-    slurm::_read_job_id
+    for ((try = 1; ; try++)); do
+        JOB_ID='' _job_id_pattern=$2 status=0
+        : > "${SCRATCH}/output"
+        common::spawn common::logged common::capture "$1" "${@:3}"
+        slurm::_watch_submitter "$3"
+        common::join || status=$?
+        slurm::_read_job_id
+        ((status)) || break
+        # After any other failure, such as an answer that was lost, the job may exist.
+        if [[ -n ${JOB_ID} ]] || ((try == TRIES)) || ! grep -qF '(connect failure)' "${SCRATCH}/output"; then
+            common::die "$3 failed with status: ${status}"
+        fi
+        common::warn "$3 did not reach Slurm, so nothing was submitted; trying again"
+        common::pause "${try}"
+        rm -f -- "${SCRATCH}/step.log"
+    done
+    _job_id_pattern=
     [[ -n ${JOB_ID} ]] || common::die "no job id in the output of: $3"
 }
 
+# Usage: slurm::_watch_submitter PROGRAM
+# salloc names its job at once, and then waits in the queue for as long as it takes. Others have a deadline.
+slurm::_watch_submitter() {
+    local -r start=${SECONDS}
+    local limit=$((10#0${LAUNCHER_STEP_SECONDS%.*}))
+
+    [[ -z ${_is_allocation} ]] || limit=$((4 * 10#0${LAUNCHER_SLURM_SECONDS%.*}))
+    while common::overruns "${LAUNCHER_POLL_SECONDS}"; do
+        slurm::_read_job_id
+        if [[ -n ${_is_allocation} && -n ${JOB_ID} ]]; then
+            slurm::poll
+        elif ((SECONDS - start > limit)); then
+            common::die "gave up after ${limit} s on: $1"
+        fi
+    done
+}
+
 slurm::_read_job_id() {
-    [[ -z ${_job_id_pattern} ]] ||
-        JOB_ID=$(sed -nE $'s/\e\\[[0-9;]*m//g; '"s/${_job_id_pattern}/\\1/p" "${SCRATCH}/output" | tail -n 1)
-    _job_id_pattern=
+    local line found=
+
+    [[ -n ${_job_id_pattern} ]] || return 0
+    while IFS= read -r line || [[ -n ${line} ]]; do
+        [[ ! ${line} =~ ${_job_id_pattern} ]] || found=${BASH_REMATCH[1]}${BASH_REMATCH[2]-}
+    done <<< "$(sed $'s/\e\\[[0-9;]*m//g' "${SCRATCH}/output")"
+    [[ ${found} == "${JOB_ID}" ]] || slurm::adopt "${found}"
+}
+
+# Usage: slurm::run VARIABLES srun OPTION... bash SCRIPT
+# Runs a single-node job. VARIABLES, a list with commas, keep the job's values even if the image sets them.
+slurm::run() {
+    local command status=0
+
+    slurm::_protect_variables "$@"
+    if [[ -n ${JOB_ID} ]]; then
+        common::await common::logged "${command[@]}" || status=$?
+    else
+        slurm::_run_directly "${command[@]}" || status=$?
+    fi
+    [[ -z ${JOB_ID} ]] || slurm::settle "${status}"
+    # A script that traps TERM may end with 0 when Slurm stops it.
+    if [[ ${JOB_STATE:-UNKNOWN} != @(COMPLETED|UNKNOWN) ]]; then
+        planner::tell record::fail "job ${JOB_ID} did not succeed: ${JOB_STATE}"
+        common::log "error: job ${JOB_ID} did not succeed: ${JOB_STATE}"
+        ((status)) || status=1
+    fi
+    return "${status}"
+}
+
+# Sets the caller's `command`. For a pyxis without --container-env, `env` sets the values inside the container.
+slurm::_protect_variables() {
+    local help name values=()
+
+    common::within "${LAUNCHER_SLURM_SECONDS}" srun --help &> "${SCRATCH}/help" || true
+    help=$(< "${SCRATCH}/help")
+    command=("${@:2}")
+    if [[ ${help} == *--container-env* ]]; then
+        command=("$2" "--container-env=$1" "${@:3}")
+    elif [[ ${help} == *--container-image* ]]; then
+        for name in ${1//,/ }; do
+            values+=("${name}=${!name}")
+        done
+        command=("${@:2:$# - 3}" env "${values[@]}" "${@: -2}")
+    fi
+}
+
+# An srun that allocates by itself does not tell its job's id, so that is the new job with the runner's name.
+slurm::_run_directly() {
+    local earlier status=0 pause=0.3
+
+    planner::tell record::waiting
+    slurm::list_by_name && earlier=$(< "${SCRATCH}/answer")
+    common::spawn common::logged "$@"
+    while [[ -v earlier && -z ${JOB_NODES} ]] && common::overruns "${pause}"; do
+        pause=${LAUNCHER_POLL_SECONDS}
+        slurm::find_new "${earlier}"
+        [[ -z ${JOB_ID} ]] || slurm::poll
+    done
+    [[ -v earlier ]] || planner::tell record::begin run srun
+    common::join || status=$?
+    [[ ! -v earlier ]] || slurm::find_new "${earlier}"
+    # Without a job, srun was either refused or cannot be traced.
+    [[ -n ${JOB_ID} ]] || ((status)) || common::warn "cannot find srun's job, so Slurm's verdict on it is not checked"
+    return "${status}"
 }
 
 # To be deferred. Without an id, a failed launcher cancels by name: a runner has one job at a time.
 slurm::cancel() {
-    local job=(--user="${USER}" --name="${RUNNER_NAME}") attempt
+    local job=(--user="${USER}" --name="${RUNNER_NAME}") try
 
     slurm::_read_job_id
-    [[ -z ${JOB_STATE} ]] || return 0
+    _job_id_pattern=
+    [[ -z ${JOB_STATE} || -n ${_is_allocation} ]] || return 0
     if [[ -n ${JOB_ID} ]]; then
         job=("${JOB_ID}")
+        # A step before the job may have failed because Slurm took the allocation away.
+        [[ -z ${_is_allocation} || -n ${JOB_STATE}${INTERRUPTED} ]] || slurm::poll
     elif [[ ${EXIT_STATUS} == 0 || -n ${NAME_IS_SHARED} ]]; then
         return 0
     fi
-    for attempt in 1 2 3; do
-        ! scancel "${job[@]}" || break
-        ((attempt < 3)) || { common::log "error: the job may still run; try: scancel ${job[*]}"; return 1; }
+    for ((try = 1; ; try++)); do
+        ! common::within "${LAUNCHER_SLURM_SECONDS}" scancel "${job[@]}" || break
+        if ((try == TRIES)); then
+            planner::tell record::fail "the job may still run"
+            common::log "error: the job may still run; try: scancel ${job[*]}"
+            return 1
+        fi
         sleep "${LAUNCHER_POLL_SECONDS}"
     done
+    [[ -n ${JOB_STATE} || -z ${JOB_ID} ]] || planner::tell record::cancelled
     # Its last words belong in the logs, but a cancelled workflow leaves us only seconds.
-    for attempt in {1..6}; do
+    for try in {1..6}; do
         [[ -n ${JOB_ID} && -n ${JOB_LOGS} && -z ${JOB_STATE} ]] || break
         sleep 0.5
-        slurm::_poll
+        LAUNCHER_SLURM_SECONDS=1 slurm::poll
     done
     JOB_STATE=${JOB_STATE:-CANCELLING}
 }
@@ -63,63 +192,70 @@ slurm::cancel() {
 # Usage: slurm::follow LOG
 # Prints the log as it grows until the job has ended, and sets JOB_STATE.
 slurm::follow() {
-    local -r log=$1
-    local shown=0 size
+    local restarts=0
 
+    planner::tell record::waiting
+    _shown=0
     while :; do
-        slurm::_poll
-        size=$(wc -c 2> /dev/null < "${log}") || size=${shown}
-        if ((size > shown)); then
-            dd if="${log}" iflag=skip_bytes,count_bytes skip="${shown}" count="$((size - shown))" bs=64K status=none ||
-                common::warn "cannot read: ${log}"
-            shown=${size}
+        slurm::poll
+        # While it is COMPLETING, the attempt before is still writing.
+        if ((JOB_RESTARTS > restarts)) && [[ ${JOB_PHASE} != COMPLETING ]]; then
+            slurm::_set_attempt_aside "$1" "$((restarts + 1))"
+            restarts=${JOB_RESTARTS}
         fi
+        slurm::_show_more "$1"
         [[ -z ${JOB_STATE} ]] || break
-        common::await sleep "${LAUNCHER_POLL_SECONDS}"
+        common::pause
     done
     common::log "job ${JOB_ID} ended: ${JOB_STATE}"
+    [[ ${JOB_STATE} == @(COMPLETED|UNKNOWN) ]] || planner::tell record::fail "job ${JOB_ID} did not succeed: ${JOB_STATE}"
 }
 
 # Follows a job that a script of the workspace has submitted.
 slurm::follow_script() { slurm::follow "${JOB_LOGS}/slurm_job-${JOB_ID}.out"; }
 
-slurm::_poll() {
-    local state
+# Usage: slurm::_show_more LOG
+# Slurm empties the log of a job that it requeues, so what is printed is also kept.
+slurm::_show_more() {
+    local status=0 size
 
-    if common::await squeue --noheader --states=all --format=%T --jobs="${JOB_ID}" \
-        > "${SCRATCH}/state" 2> "${SCRATCH}/error"; then
-        state=$(head -n 1 "${SCRATCH}/state")
-    elif grep -qi 'invalid job id' "${SCRATCH}/error"; then
-        state=
+    # Only the reading has a deadline: whatever takes our output may be slow.
+    common::within "${LAUNCHER_SLURM_SECONDS}" dd if="$1" of="${SCRATCH}/more" iflag=skip_bytes skip="${_shown}" bs=64K \
+        &> /dev/null || status=$?
+    ((status != TIMED_OUT)) || common::warn "no answer within ${LAUNCHER_SLURM_SECONDS} s from: $1"
+    [[ -s ${SCRATCH}/more ]] || return 0
+    size=$(wc -c < "${SCRATCH}/more")
+    _shown=$((_shown + size))
+    tee --append "${SCRATCH}/shown" < "${SCRATCH}/more" || true
+    rm -f -- "${SCRATCH}/more"
+}
+
+# Usage: slurm::_set_attempt_aside LOG NUMBER
+slurm::_set_attempt_aside() {
+    local -r kept=${GITHUB_WORKSPACE}/LOGS/attempt-$2
+    local until=
+
+    if [[ ${JOB_PHASE} == @(PENDING|REQUEUE*|SPECIAL_EXIT) ]]; then
+        slurm::_show_more "$1"
+        [[ ! -d ${JOB_LOGS} ]] || results::copy_tree "${JOB_LOGS}" "${kept}" || common::warn "cannot keep all of: ${JOB_LOGS}"
+        rm -f -- "$1" || true
     else
-        common::warn "cannot ask Slurm, so job ${JOB_ID} may still be running: $(tail -n 1 "${SCRATCH}/error")"
-        return 0
+        # The next attempt has begun between two polls, so only their times tell the files apart.
+        until=${JOB_STARTED}
+        mkdir -p -- "${kept}"
+        [[ ! -e ${SCRATCH}/shown ]] || cp -- "${SCRATCH}/shown" "${kept}/${1##*/}"
     fi
-    case ${state} in
-    "") JOB_STATE=$(slurm::_recorded_state) ;;
-    COMPLETED | FAILED | CANCELLED* | TIMEOUT | NODE_FAIL | OUT_OF_MEMORY | BOOT_FAIL | DEADLINE | PREEMPTED)
-        JOB_STATE=${state}
-        ;;
-    esac
+    common::warn "job ${JOB_ID} was requeued; the results of attempt $2 do not count, and its log is in LOGS/attempt-$2"
+    results::disown "${kept}" "${until}"
+    rm -f -- "${SCRATCH}/shown"
+    _shown=0
 }
 
-# The controller has forgotten the job, so ask the accounting database, then the completion log.
-slurm::_recorded_state() {
-    local source state
-
-    for source in --allocations --completion; do
-        state=$(sacct "${source}" --noheader --parsable2 --format=state --jobs="${JOB_ID}" 2> /dev/null) || state=
-        [[ -z ${state} ]] || break
-    done
-    state=${state%%[!A-Z_]*}
-    echo "${state:-UNKNOWN}"
-}
-
-# Fails unless the job succeeded. If Slurm no longer knows, only a result can show that it did.
+# Fails unless the job succeeded and left its results. If Slurm no longer knows it, the results alone decide.
 slurm::require_success() {
     case ${JOB_STATE} in
-    COMPLETED) ;;
-    UNKNOWN) ((RESULT_COUNT)) || common::die "Slurm has no record of job ${JOB_ID}, and it left no result" ;;
+    COMPLETED) results::require "job ${JOB_ID}" ;;
+    UNKNOWN) results::require "Slurm has no record of job ${JOB_ID}, and it" ;;
     *) common::die "job ${JOB_ID} did not succeed: ${JOB_STATE}" ;;
     esac
 }

@@ -5,6 +5,7 @@
 srt::require_commit() {
     local -r head=$(git rev-parse HEAD)
 
+    planner::tell record::commit "${head}"
     [[ ${head} == "$2" ]] || common::die "srt-slurm's $1 must be $2, but HEAD is: ${head}"
 }
 
@@ -12,7 +13,10 @@ srt::require_commit() {
 srt::apply_patch() { git show --format= "$1" -- "$2" | git apply -; }
 
 # Writes srtslurm.yaml and the edited recipe. A recipe that lives in the clone is checked now.
-srt::write_files() { planner::ask srt::write_files; }
+srt::write_files() {
+    planner::tell record::commit "$(git rev-parse HEAD)"
+    planner::ask srt::write_files
+}
 
 # Checks the recipe again, after another program has edited it.
 srt::check_recipe() { planner::ask srt::check_recipe; }
@@ -20,7 +24,7 @@ srt::check_recipe() { planner::ask srt::check_recipe; }
 # Usage: srt::find_uv INSTALL_DIRECTORY
 srt::find_uv() {
     PATH=$1:${PATH}
-    command -v uv > /dev/null || common::await srt::_install_uv
+    command -v uv > /dev/null || common::retry "${LAUNCHER_STEP_SECONDS}" srt::_install_uv
 }
 
 srt::_install_uv() { curl -LsSf https://astral.sh/uv/install.sh | UV_NO_MODIFY_PATH=1 sh; }
@@ -58,6 +62,8 @@ srt::consult() {
 srt::submit() {
     local word words=()
 
+    common::within "${LAUNCHER_STEP_SECONDS}" srtctl apply --help > "${SCRATCH}/help" ||
+        common::die "srtctl cannot list its options"
     for word; do
         if [[ ${word} == --no-preflight ]] && ! srt::_has_option "${word}"; then
             common::log "this revision of srtctl does not have ${word}, so it is left out"
@@ -65,14 +71,13 @@ srt::submit() {
             words+=("${word}")
         fi
     done
-    slurm::start both '.*Job ([0-9]+) submitted.*' "${words[@]}"
+    # Its prose may be wrapped or reworded, so the id is taken from JSON where a revision can print that.
+    ! srt::_has_option --json || words+=(--json)
+    slurm::start both '"slurm_job_id": *"?([0-9]+)|Job ([0-9]+) submitted' "${words[@]}"
 }
 
 # Usage: srt::_has_option OPTION
-srt::_has_option() {
-    common::await srtctl apply --help > "${SCRATCH}/help" || common::die "srtctl cannot list its options"
-    grep -qwe "$1" "${SCRATCH}/help"
-}
+srt::_has_option() { grep -qE -e "(^|[^a-z-])$1([^a-z-]|$)" "${SCRATCH}/help"; }
 
 # Usage: srt::require_exclusion OUTPUTS NODES
 srt::require_exclusion() {
@@ -92,14 +97,13 @@ srt::keep_logs() {
     local removable=${JOB_STATE#CANCELLING}
 
     [[ -n ${JOB_ID} && ! -e ${SCRATCH}/logs-kept ]] || return 0
-    : > "${SCRATCH}/logs-kept"
     JOB_LOGS=$1/${JOB_ID}/logs
     [[ -z ${2-} ]] || power::copy_stamps "${JOB_LOGS}" || removable=
-    [[ ! -d ${JOB_LOGS} ]] || results::copy_tree "${JOB_LOGS}" "${GITHUB_WORKSPACE}/LOGS" || removable=
     results::bundle || removable=
+    : > "${SCRATCH}/logs-kept"
     if [[ -z ${removable} ]]; then
         common::warn "the copy of the logs may not be whole, so this stays: $1"
     else
-        common::remove "$1" || common::warn "cannot remove: $1"
+        common::within "${LAUNCHER_STEP_SECONDS}" common::remove "$1" || common::warn "cannot remove: $1"
     fi
 }

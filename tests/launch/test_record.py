@@ -63,9 +63,9 @@ def test_no_secret_is_written(tmp_path):
 
     data = written(record, tmp_path, env)
 
-    assert data["srt_slurm"]["url"] == "https://***@example.com/a.git"
-    assert list(data["srt_slurm"]["edits"].values()) == ["***", "8192", ["-x=***"]]
-    assert data["failure"]["message"] == "*** cannot read /models/tokenizer or docker://org@sha256:00"
+    assert data["srt_slurm"]["url"] == "https://(secret)@example.com/a.git"
+    assert list(data["srt_slurm"]["edits"].values()) == ["(secret)", "8192", ["-x=(secret)"]]
+    assert data["failure"]["message"] == "(secret) cannot read /models/tokenizer or docker://org@sha256:00"
 
 
 def test_a_write_that_fails_leaves_the_earlier_record(tmp_path, monkeypatch):

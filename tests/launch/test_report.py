@@ -184,12 +184,12 @@ def test_on_github_there_is_one_annotation_and_log_text_stays_text(job, tmp_path
 
     [command] = [line for line in out.splitlines() if line.lstrip().startswith("::")]
     assert command.startswith("::error title=launch report::launch: failed in the stage run")
-    assert command.endswith(f"%0A{PORT} 100%250A <img src=x> ***")
+    assert command.endswith(f"%0A{PORT} 100%250A <img src=x> (secret)")
     assert "##[" not in out
     before, quoted, _ = summary.read_text().split("````")
     assert before.startswith("earlier\n")
     assert "&#91;a&#93;(http&#58;//b) &#64;all" in before
-    assert f"> 4 | {PORT} 100%0A <img src=x> ***\n" in quoted
+    assert f"> 4 | {PORT} 100%0A <img src=x> (secret)\n" in quoted
 
 
 def test_the_power_verdict_comes_from_the_record_or_else_from_one_run(job, tmp_path):

@@ -7,13 +7,16 @@ import pytest
 from runner_resolver.srt.variants import load_recipes
 from tests.support.artifacts import write_flat_artifact
 from tests.support.fleet import NO_UPSTREAM, RECIPES, REPO, table
-from tests.support.jobs import STAMPS
+from tests.support.jobs import STAMPS, TARBALL
 from tests.support.program import write
 from tests.support.recipes import IN_WORKSPACE
 from tests.support.recordings import check_settings, flattened, meaning, plain, recipe_of, recorded_edits
+from tests.support.records import record_of
 from tests.support.replay import Replay
 
 LAUNCHES = table("fleet/launches.jsonl")
+# The recorded jobs left no such files, without which a launch now fails.
+EVAL, SCRIPTS_RESULT = "results_gsm8k.json", "result_c8.json"
 
 
 def kind_of(row):
@@ -42,10 +45,16 @@ def provide_recipe(replay, seen):
 
 def provide_results(replay, env, seen):
     lengths = f"isl_{env['ISL']}_osl_{env['OSL']}"
+    if env.get("EVAL_ONLY") == "true":
+        write(replay.logs / f"eval_results/{EVAL}", "{}")
     if seen["job"]["program"] == "srtctl":
         write_flat_artifact(replay.logs, producer=seen["clone"]["ref"], folder=f"sa-bench_{lengths}")
         if not set(STAMPS) <= set(seen["artifacts"]):
             shutil.rmtree(replay.logs / "power")
+    elif env["FRAMEWORK"] == "llmd-vllm":
+        write(replay.logs / SCRIPTS_RESULT, "{}")
+    elif env.get("IS_AGENTIC") == "1":
+        write(replay.logs / "logs/slurm_job-4242/agentic/conc_8/profile.json", "{}")
     else:
         write(replay.logs / f"logs/run/{env['FRAMEWORK']}_{lengths}/concurrency_8_gpus_16.json", "{}")
 
@@ -118,10 +127,12 @@ def check_launch(replay, row):
     ]
     assert bool(replay.calls("sbcast")) == seen.get("workspace_sent_by_sbcast", False)
     left = [*replay.workspace.glob("*"), *(replay.workspace / "LOGS/power" / name for name in STAMPS)]
-    assert (
-        sorted(str(path.relative_to(replay.workspace)) for path in left if path.is_file())
-        == seen["artifacts"]
-    )
+    names = {str(path.relative_to(replay.workspace)) for path in left if path.is_file()}
+    # Every multi-node job has a tarball now, for its record.
+    packed = {TARBALL} if env.get("IS_MULTINODE") == "true" else set()
+    assert names - {EVAL, SCRIPTS_RESULT} - packed == set(seen["artifacts"]) - packed
+    if replay.runners.joinpath("lib/planner.sh").exists():
+        assert record_of(replay.workspace, is_packed=bool(packed))["outcome"] == "succeeded"
     if is_srt:
         check_multinode(replay, seen, source)
         assert source.read_bytes() == original

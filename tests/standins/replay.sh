@@ -2,7 +2,7 @@
 # Stands in for every program that a launcher calls, by the name of its link, and records the call.
 # $STANDIN is a folder: `calls` gets the calls, `job.env` the job's environment, and the test leaves in
 # it `clone/` and `logs/`, which git and the job copy, and optionally `states`, and `fail.PROGRAM`
-# or `fail.PROGRAM.FIRST.SECOND` for the calls with those two arguments.
+# or `fail.PROGRAM.FIRST.SECOND` for the calls with those two arguments. With `no-result`, a job leaves none.
 set -eu
 
 program=${0##*/}
@@ -11,14 +11,20 @@ printf '%s\0' "${program}" "${SLURMD_NODENAME-}" "$#" "$@" >> "${STANDIN}/calls"
 [[ ! -e ${STANDIN}/fail.${program} && ! -e ${STANDIN}/fail.${program}.${1-}.${2-} ]] || exit 3
 
 start_job() { env -0 > "${STANDIN}/job.env"; }
+leave_result() { [[ -e ${STANDIN}/no-result ]] || echo '{}' > "$1/${2:-result.json}"; }
 leave_logs() { mkdir -p "$1" && cp -R "${STANDIN}/logs/." "$1"; }
 
 case ${program} in
-salloc) echo "salloc: Granted job allocation 4242" >&2 ;;
+salloc)
+    echo RUNNING > "${STANDIN}/allocation"
+    echo "salloc: Granted job allocation 4242" >&2
+    ;;
 srun)
-    if [[ $* =~ --container-mounts=([^:]*): ]]; then
+    if [[ $1 == --help ]]; then
+        printf '      %s\n' --container-image=PATH --container-env=NAME
+    elif [[ $* =~ --container-mounts=([^:]*): ]]; then
         start_job
-        echo '{}' > "${BASH_REMATCH[1]}/result.json"
+        leave_result "${BASH_REMATCH[1]}"
         [[ ! -e ${STANDIN}/fail.job ]] || exit 3
     else
         while [[ $1 == -* ]]; do shift; done
@@ -27,8 +33,12 @@ srun)
     ;;
 sbcast) cp "${@: -2}" ;;
 squeue)
+    if [[ $* == *--name=* ]]; then
+        [[ ! -e ${STANDIN}/job.env ]] || echo 4242
+        exit
+    fi
     # One answer on each line, used once; "!" starts an error.
-    state=COMPLETED
+    state=$(cat "${STANDIN}/allocation" 2> /dev/null) || state=COMPLETED
     if [[ -s ${STANDIN}/states ]]; then
         read -r state < "${STANDIN}/states"
         sed -i 1d "${STANDIN}/states"
@@ -37,7 +47,13 @@ squeue)
     echo "${state}"
     ;;
 sacct) cat "${STANDIN}/accounting" ;;
-docker) [[ $1 != run ]] || { start_job; echo '{}' > result.json; } ;;
+docker)
+    case $1 in
+    run) start_job && leave_result . ;;
+    pull) : > "${STANDIN}/pulled" ;;
+    image) [[ -e ${STANDIN}/pulled ]] && echo "sha256:1d org/x@sha256:d1" ;;
+    esac
+    ;;
 enroot) echo whole > "$3" ;;
 unsquashfs) [[ -s $2 ]] ;;
 sudo) exec "$@" ;;
@@ -80,6 +96,7 @@ srtctl)
     ;;
 script)
     start_job
+    [[ -n ${BENCHMARK_LOGS_DIR-} ]] || leave_result . result_c8.json
     [[ -z ${BENCHMARK_LOGS_DIR-} ]] || { leave_logs "${BENCHMARK_LOGS_DIR}"; echo 4242; }
     ;;
 esac

@@ -24,6 +24,7 @@ MULTI = {
 }
 B300_PORT = 19401
 RESULT = "result_sa-bench_isl_8192_osl_1024_conc8_gpus_16_ctx_8_gen_8.json"
+TARBALL = "multinode_server_logs.tar.gz"
 STAMPS = ("power-producer-sha.txt", "exporter-image.sha256")
 GB200 = {"RUNNER_NAME": "gb200-nv_0", "FRAMEWORK": "dynamo-vllm"}
 MI355X = {"RUNNER_NAME": "mi355x-amds_00", "FRAMEWORK": "sglang-disagg"}

@@ -23,6 +23,8 @@ def meaning(args):
         flag = SPELLINGS.get(flag, flag)
         if not flag.startswith("-"):
             words.append(word)
+        elif flag == "--container-env":  # The old launchers let an image's variables win.
+            continue
         elif flag in ("--container-mounts", "--export"):
             # ALL already exports PORT; the test of the job's environment sees its value.
             flags |= {(flag, plain(item)) for item in value.split(",") if not item.startswith("PORT=")}

@@ -103,6 +103,7 @@ class Replay:
             call
             for call in (*self.calls("srun", "docker", "script"), *self.submissions())
             if (call.program != "srun" or "--no-container-entrypoint" in call.args) and not call.node
+            if call.program != "docker" or call.args[0] == "run"
         ]
         return {
             "program": call.program,
