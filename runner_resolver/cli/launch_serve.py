@@ -22,7 +22,7 @@ def serve(call: Invocation) -> int:
     if os.isatty(_CALLS):
         raise UsageError("`launch serve` is for the launchers' library; `plan` shows a job's launch")
     environment = call.environment
-    launcher = environment.get("LAUNCHER_PID", "")
+    launcher = environment.get("RESOLVER_LAUNCHER_PID", "")
     is_real = environment.get("DRY_RUN", "") in ("", "0") and launcher.isdecimal()
     # Without a workspace the launch is refused, and its record has no place.
     if is_real and os.path.isdir(environment.get("GITHUB_WORKSPACE", "")):

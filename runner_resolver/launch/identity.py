@@ -20,8 +20,8 @@ def of_files(images: list[Image], seconds: float) -> dict[str, dict[str, Any]]:
 
 def of_docker(inspected: str) -> dict[str, Any]:
     """Read an image's id, and then its NAME@DIGEST in each repository. One that was built here has none."""
-    own, *pulled = inspected.split() or [None]
-    return {"id": own, "digest": str(pulled[0]).rpartition("@")[2] if pulled else None}
+    own, *pulled = inspected.split() or [""]
+    return {"id": own or None, "digest": pulled[0].rpartition("@")[2] if pulled else None}
 
 
 def _of_file(file: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A real launch as it happens: hears the library's `record::` calls, and keeps LOGS/launch.json up to date."""
+"""A real launch as it happens: hears the library's `record::` calls, and keeps its record up to date."""
 
 from __future__ import annotations
 

@@ -35,7 +35,7 @@ def allocate(plan: Plan, declared: Declared, index: int) -> None:
     call = declared.calls[index]
     _describe(plan, declared, index, PYXIS)
     image = images.find_image(declared.site(index), call.variables["IMAGE"])
-    options = steps.slurm_options(declared, call, with_size=True)
+    options = _allocation(declared, index)
     steps.add_caches(plan, declared, index)
     if image.how != "compute":
         images.add_image(plan, declared, index, image)
@@ -50,7 +50,9 @@ def run(plan: Plan, declared: Declared, index: int) -> None:
             raise Refusal(f"{call.name} needs single::allocate before it")
         copy = f"{call.variables.get('NODE_TMPDIR') or '/tmp'}/inferencex-{job_id}"
     mounts = _describe(plan, declared, index, PYXIS, copy)
-    options = [f"--jobid={job_id}"] if job_id else steps.slurm_options(declared, call, with_size=True)
+    options = [f"--jobid={job_id}"] if job_id else _allocation(declared, index)
+    site = declared.site(index)
+    options += site.texts(site.facts.slurm.srun_options)
     image = next((image for image in plan.images if image.reference == call.variables["IMAGE"]), None)
     if image is None:
         image = images.find_image(declared.site(index), call.variables["IMAGE"])
@@ -81,6 +83,12 @@ def run(plan: Plan, declared: Declared, index: int) -> None:
         plan.add(index, "results", "node::fetch_results", job_id, copy)
     plan.add(index, "results", "results::require", via=IN_SHELL)
     steps.add_after_results(plan, declared, index)
+
+
+def _allocation(declared: Declared, index: int) -> list[str]:
+    site = declared.site(index)
+    options = steps.slurm_options(declared, declared.calls[index], with_size=True)
+    return [*options, *site.texts(site.facts.slurm.salloc_options)]
 
 
 def _container_env(declared: Declared, index: int, listed: list[str]) -> list[str]:

@@ -71,7 +71,7 @@ class Workspace:
 
 
 def required_pattern(job: Job) -> str | None:
-    """Return the files of which the workflow needs one. Outside a workflow, a job may have no name for them."""
+    """Return the files of which the workflow needs one. A job run by hand may have no name for them."""
     return _EVALS if job.is_on("EVAL_ONLY") else _benchmark_pattern(job)
 
 

@@ -3,7 +3,6 @@
 
 INTERRUPTED=
 _deferred=()
-_child=
 _watcher=
 
 common::log() { printf 'launcher: %s\n' "$*" >&2; }
@@ -117,7 +116,7 @@ common::_finish() {
     EXIT_STATUS=$1
     # Ctrl-C also ends whatever reads our output.
     trap '' HUP INT TERM PIPE
-    set +e
+    set +eu
     [[ -z ${_watcher} ]] || kill "${_watcher}" 2> /dev/null
     common::stop_children
     [[ -z ${INTERRUPTED} ]] || common::log "interrupted"

@@ -28,7 +28,7 @@ planner::connect() {
         # The planner must outlive a signal, to hear how the launch ended.
         trap '' HUP INT TERM
         exec 2>&1
-        export LAUNCHER_PID=$$
+        export RESOLVER_LAUNCHER_PID=$$
         resolver::run launch serve || printf '\0!%s\0' "$?"
         # If it has failed, what is still written must not raise SIGPIPE.
         exec cat &> /dev/null

@@ -134,12 +134,13 @@ common::_abandon() {
 
 # A child gets a second to end, so that no submission is still under way when the job is cancelled.
 common::stop_children() {
-    local groups try
-
+    local -r newest=$!
     # A signal may have come between the start of a child and its entry in the list.
-    groups=("${_children[@]/#/-}" ${!:+"-$!"})
+    local -r groups=("${_children[@]/#/-}" ${newest:+"-${newest}"})
+    local try
+
     _children=()
-    ((${#groups[@]})) && kill -TERM -- "${groups[@]}" 2> /dev/null
+    kill -TERM -- "${groups[@]}" 2> /dev/null
     for ((try = 0; try < 20; try++)); do
         common::_any_lives "${groups[@]}" || break
         sleep 0.05

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Starting, following and cancelling Slurm jobs. slurm_state.sh asks Slurm about them.
+# Allocating, following and cancelling Slurm jobs. slurm_state.sh asks Slurm about them.
 
 NAME_IS_SHARED=
 _job_id_pattern=
@@ -241,7 +241,7 @@ slurm::_set_attempt_aside() {
         rm -f -- "$1" || true
     else
         # The next attempt has begun between two polls, so only their times tell the files apart.
-        until=${JOB_STARTED}
+        until=${_job_started-}
         mkdir -p -- "${kept}"
         [[ ! -e ${SCRATCH}/shown ]] || cp -- "${SCRATCH}/shown" "${kept}/${1##*/}"
     fi

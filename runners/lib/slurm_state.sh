@@ -7,9 +7,10 @@ JOB_STATE=
 JOB_PHASE=
 JOB_NODES=
 JOB_RESTARTS=0
-JOB_STARTED=
+_job_started=
 _job_reason=
 _last_news=
+_sacct_failures=0
 
 # Usage: slurm::adopt JOB_ID
 slurm::adopt() {
@@ -73,7 +74,7 @@ slurm::poll() {
     fi
     JOB_PHASE=${state%%[!A-Z_]*} JOB_NODES=${nodes} _job_reason=${reason}
     [[ ! ${restarts} =~ ^[0-9]+$ ]] || JOB_RESTARTS=${restarts}
-    [[ ! ${started} =~ ^[0-9]+$ ]] || JOB_STARTED=${started}
+    [[ ! ${started} =~ ^[0-9]+$ ]] || _job_started=${started}
     case ${JOB_PHASE} in
     COMPLETED | FAILED | CANCELLED | TIMEOUT | NODE_FAIL | OUT_OF_MEMORY | BOOT_FAIL | DEADLINE | PREEMPTED | UNKNOWN)
         JOB_STATE=${JOB_PHASE}
@@ -115,7 +116,6 @@ slurm::_read_accounts() {
     done
     state=UNKNOWN
 }
-_sacct_failures=0
 
 # Usage: slurm::settle SRUN_STATUS
 # Gets Slurm's verdict on a job whose srun has ended. An allocation that still stands has the step's.

@@ -83,7 +83,7 @@ def test_values_are_never_run_as_shell_text(sandbox):
         (["RUNNING", "!Unable to contact slurm controller", "RUNNING", "COMPLETING", "FAILED"], None, 1),
         (["!Unable to contact slurm controller", "COMPLETED"], None, 0),
         (["!slurm_load_jobs error: Invalid job id specified"], "TIMEOUT", 1),
-        (["!slurm_load_jobs error: Invalid job id specified"], "RUNNING", 1),
+        (["!slurm_load_jobs error: Invalid job id specified", "", "COMPLETED"], "RUNNING", 0),
         (["!slurm_load_jobs error: Invalid job id specified"], "COMPLETED", 0),
     ],
 )
@@ -153,11 +153,15 @@ def test_an_agentic_power_job_gets_its_concurrencies_and_the_workspaces_adapter(
 
 @pytest.mark.parametrize(
     ("env", "expected"),
-    [({}, {RESULT}), ({"RUN_EVAL": "true"}, {RESULT, "score.json"}), ({"EVAL_ONLY": "true"}, {"score.json"})],
+    [
+        ({}, {RESULT}),
+        ({"RUN_EVAL": "true"}, {RESULT, "results_a.json"}),
+        ({"EVAL_ONLY": "true"}, {"results_a.json"}),
+    ],
 )
 def test_results_and_evals_are_collected_as_the_job_asks(sandbox, env, expected):
     replay = multi(sandbox, **env)
-    write(replay.logs / "eval_results/score.json", "{}")
+    write(replay.logs / "eval_results/results_a.json", "{}")
     assert replay.run().status == 0
     assert {path.name for path in replay.workspace.glob("*.json")} == expected
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.jobs import GB200, MI355X, MULTI, SINGLE, STAMPS
+from tests.support.jobs import GB200, MI355X, MULTI, SINGLE, STAMPS, TARBALL
 from tests.support.program import write
+from tests.support.records import packed
 from tests.support.replay import Replay, multi
 
 
@@ -38,11 +39,10 @@ def test_an_earlier_jobs_files_are_not_this_jobs_results(sandbox):
 
 def test_a_job_that_fails_early_leaves_no_earlier_logs_to_upload(sandbox):
     replay = multi(sandbox)
-    earlier = [
-        write(replay.workspace / name) for name in ("LOGS/a.log", "multinode_server_logs.tar.gz", *STAMPS)
-    ]
+    earlier = [write(replay.workspace / name) for name in ("LOGS/a.log", TARBALL, *STAMPS)]
     replay.run(MODEL_PREFIX="llama9").refused("has no checkpoint")
-    assert not any(path.exists() for path in earlier)
+    assert [path.name for path in earlier if path.exists()] == [TARBALL]
+    assert list(packed(replay.workspace)) == ["launch.json"]
 
 
 def test_the_working_directory_is_not_taken_for_the_workspace(sandbox):

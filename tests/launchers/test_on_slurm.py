@@ -1,137 +1,16 @@
 """Launchers on a real Slurm, with real git, uv, make and squashfs tools."""
 
-import hashlib
-import os
-import shutil
 import signal
-import subprocess
-import sys
-import tarfile
-from pathlib import Path
 
 import pytest
 
-from tests.support.artifacts import write_flat_artifact
-from tests.support.fleet import PIN, STANDINS
-from tests.support.jobs import B300_PORT, MULTI, RESULT, SINGLE, STAMPS
-from tests.support.machine import BASH, PYTHON, wait_until
+from tests.support.fleet import PIN
+from tests.support.jobs import RESULT, STAMPS
 from tests.support.program import execute, write
-from tests.support.recipes import IN_WORKSPACE, recipe, save
-from tests.support.replay import launcher
-from tests.support.slurm import on_slurm, require_containers
+from tests.support.site import TOKEN
+from tests.support.slurm import on_slurm
 
-pytestmark = on_slurm
-TOKEN = "hf_not_for_logs"
-FORK = "https://github.com/edwingao28/srt-slurm.git"
-
-
-class Site:
-    def __init__(self, sandbox, slurm):
-        self.sandbox, self.slurm, self.workspace = sandbox, slurm, sandbox.workspace
-        self.state = sandbox.at("/standin")
-        self.origin = self.state / "srt-slurm"
-        (self.state / "bin").mkdir(parents=True)
-        (self.state / "bin/enroot").symlink_to(STANDINS / "enroot.sh")
-        (self.state / "bin/uv").symlink_to(Path(sys.executable).with_name("uv"))
-        if os.geteuid():  # slurmd serves sbcast only as root.
-            write(self.state / "bin/sbcast", '#!/bin/bash\ncp "${@: -2}"\n', 0o755)
-        self.env = {
-            **sandbox.launcher_env(),
-            **slurm.env,
-            "PATH": f"{self.state}/bin:{sandbox.path}",
-            "STANDIN": self.state,
-            "HF_TOKEN": TOKEN,
-            "UV_OFFLINE": "1",
-            "UV_PYTHON": PYTHON,
-            "GIT_ALLOW_PROTOCOL": "file",
-        }
-
-    def single(self, body, runner="h200-cw_00"):
-        """Make `body` the benchmark script. It runs inside the image, and sees only what is mounted."""
-        require_containers()
-        hardware = runner.partition("-")[0]
-        write(self.workspace / f"benchmarks/single_node/fixed_seq_len/dsr1_fp8_{hardware}.sh", body)
-        self.env |= {**SINGLE, "RUNNER_NAME": runner}
-        # The site provides these, and pyxis refuses to mount what does not exist.
-        paths = execute(self.sandbox.archive, "paths", "--format=json", env=self.env).json
-        for name in paths.keys() & {"HF_CACHE_DIR", "AIPERF_CACHE_DIR"}:
-            Path(paths[name]).mkdir(parents=True, exist_ok=True)
-
-    def power_job(self, body, branch="main", pin=None):
-        """Make a local repository the producer, and `body` what its job runs."""
-        shutil.copytree(STANDINS / "srt-slurm", self.origin)
-        identity = "[user]\nname = test\nemail = test@example.com\n"
-        write(
-            self.sandbox.at("/home/ci/.gitconfig"), f'{identity}[url "{self.origin}"]\ninsteadOf = {FORK}\n'
-        )
-        for command in (
-            ["init", "-b", branch],
-            ["add", "."],
-            ["commit", "-m", "first"],
-            ["rev-parse", "HEAD"],
-        ):
-            done = execute("git", "-C", self.origin, *command, env=self.env)
-            assert done.status == 0, done.err
-        self.commit = done.out.strip()
-        config = write(self.state / "runners.yaml", self.sandbox.text.replace(PIN, pin or self.commit))
-        save(self.workspace / IN_WORKSPACE / "toy.yaml", recipe(port=B300_PORT))
-        write_flat_artifact(self.state / "logs", producer=self.commit)
-        for name in STAMPS:
-            (self.state / "logs/power" / name).unlink()
-        write(
-            self.state / "job.sh",
-            f'#!/bin/bash\nlogs=outputs/$SLURM_JOB_ID/logs\necho "job started"\n{body}\n',
-        )
-        self.env |= {**MULTI, "RESOLVER_CONFIG": config}
-
-    def run(self):
-        outcome = execute(BASH, launcher(self.env), env=self.env)
-        assert TOKEN not in outcome.out + outcome.err
-        return outcome
-
-    def interrupt(self, when, number, line='exec "$0" "$1"'):
-        """Signal the shell that runs the launcher by `line`, once `when` holds."""
-        env = {name: str(value) for name, value in self.env.items()}
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-
-        def as_in_a_terminal():
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-        with subprocess.Popen(
-            [BASH, "-c", line, BASH, launcher(env)], env=env, preexec_fn=as_in_a_terminal, **quiet
-        ) as process:
-            try:
-                wait_until(when)
-            finally:
-                process.send_signal(number)
-            return process.wait(60)
-
-    def queue_empties(self):
-        wait_until(lambda: not self.slurm.ask("squeue", "-h", "-n", self.env["RUNNER_NAME"]), 20)
-        return True
-
-    def seen(self):
-        """The variables of a job that ran `env > seen.env`."""
-        lines = (self.workspace / "seen.env").read_text().splitlines()
-        return dict(line.split("=", 1) for line in lines if "=" in line)
-
-    def bundled(self):
-        with tarfile.open(self.workspace / "multinode_server_logs.tar.gz") as bundle:
-            return {name.removeprefix("./") for name in bundle.getnames()}
-
-    def check_stamps(self):
-        [image] = self.sandbox.at("/data/squash").glob("*dcgm-exporter*.sqsh")
-        for folder in (self.workspace, self.workspace / "LOGS/power"):
-            assert (folder / STAMPS[0]).read_text() == f"{self.commit}\n"
-            assert (
-                folder / STAMPS[1]
-            ).read_text() == f"{hashlib.sha256(image.read_bytes()).hexdigest()}  {image}\n"
-
-
-@pytest.fixture
-def site(sandbox, slurm):
-    yield Site(sandbox, slurm)
-    slurm.drain_queue()
+pytestmark = [on_slurm, pytest.mark.long]
 
 
 def test_a_single_node_job_runs_in_its_image_with_its_gpus_mounts_and_variables(site):
@@ -188,6 +67,7 @@ def test_a_workspace_sent_by_sbcast_brings_its_results_back_after_a_failure(site
     assert outcome.status == 4, outcome.err
     assert (site.workspace / "results/a").read_text() == "sent"
     assert sorted(path.name for path in site.workspace.iterdir()) == [
+        "LOGS",
         "b.json",
         "benchmarks",
         "input",
@@ -221,7 +101,7 @@ def test_a_signal_brings_back_what_a_sent_workspace_holds(site):
 @pytest.mark.parametrize("line", ['exec "$0" "$1"', 'exec "$0" "$1" &> >(grep -q "Pending job")'])
 def test_a_signal_cancels_an_allocation_that_is_still_queued(site, line):
     site.single("true")
-    site.slurm.ask("salloc", "--no-shell", "--partition=h200", "--nodes=3", "--exclusive", "--job-name=other")
+    site.occupy()
 
     def is_queued():
         return site.slurm.ask("squeue", "-h", "-t", "PENDING", "-n", "h200-cw_00")

@@ -122,9 +122,9 @@ def check_launch(replay, row):
     }
     imports = seen.get("imports", [])
     assert replay.images() == {item["file"] for item in imports}
-    assert ["compute" if call.node else "login" for call in replay.calls("enroot")] == [
-        i["on"] for i in imports
-    ]
+    assert [
+        "compute" if call.node else "login" for call in replay.calls("enroot") if call.args[0] == "import"
+    ] == [i["on"] for i in imports]
     assert bool(replay.calls("sbcast")) == seen.get("workspace_sent_by_sbcast", False)
     left = [*replay.workspace.glob("*"), *(replay.workspace / "LOGS/power" / name for name in STAMPS)]
     names = {str(path.relative_to(replay.workspace)) for path in left if path.is_file()}

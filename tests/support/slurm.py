@@ -69,9 +69,7 @@ class Slurm:
         self._spawn("slurmctld", "-D", "-c")
         for node in NODES:
             self._spawn("slurmd", "-D", "-N", node)
-        wait_until(
-            lambda: self.ask("sinfo", "-h", "-t", "idle", "-p", PARTITIONS[0], "-o", "%D %t") == "3 idle"
-        )
+        wait_until(self._is_idle)
 
     @contextmanager
     def pyxis(self, release):
@@ -81,6 +79,18 @@ class Slurm:
             yield
         finally:
             self._plug_in("")
+
+    @contextmanager
+    def down(self, node):
+        self.ask("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=test")
+        try:
+            yield
+        finally:
+            self.ask("scontrol", "update", f"NodeName={node}", "State=RESUME")
+            wait_until(self._is_idle)
+
+    def _is_idle(self):
+        return self.ask("sinfo", "-h", "-t", "idle", "-p", PARTITIONS[0], "-o", "%D %t") == "3 idle"
 
     def drain_queue(self):
         self.ask("scancel", "--user", self.env["USER"])
