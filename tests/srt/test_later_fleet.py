@@ -6,13 +6,13 @@ import shutil
 
 import pytest
 
-from tests.launchers.test_on_slurm import FORK, Site
 from tests.support.checkouts import SOURCE_LINE, multi_node, rows
 from tests.support.fleet import LATER, REPO, UPSTREAM
 from tests.support.jobs import RESULT, STAMPS
 from tests.support.machine import BASH
 from tests.support.program import execute, resolver, write
 from tests.support.recipes import IN_WORKSPACE, load, save
+from tests.support.site import FORK, Site
 from tests.support.slurm import on_slurm
 
 PRODUCER = "545233a0d36e7d21cf74bb01a4365475c9214003"
