@@ -7,7 +7,9 @@ BYTECODE_FOR ?=
 
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' runner_resolver/__init__.py)
 SOURCES := $(shell find runner_resolver -name '*.py') $(wildcard build/*.py) build/header.sh build/requirements.txt
-SCRIPTS := $(wildcard runners/*.sh runners/lib/*.sh tests/standins/*.sh tests/standins/*/*.sh) build/header.sh .ci/run
+SCRIPTS = $(LAUNCHERS) $(wildcard tests/standins/*.sh tests/standins/*/*.sh) build/header.sh .ci/run
+LAUNCHERS := $(sort $(wildcard runners/*.sh runners/lib/*.sh))
+TAR := tar --mtime=@946684800 --owner=0 --group=0 --numeric-owner --mode=go-w,a+rX -cf -
 PIP := -m pip install --quiet --disable-pip-version-check
 TOOLS := .venv/tools/bin
 DEV := .venv/dev/bin
@@ -39,12 +41,14 @@ lint: .venv/dev/ready
 bench: resolver.pyz .venv/dev/ready
 	$(DEV)/python -m tests.bench.run $(BENCH_ARGS)
 
+# The tarball is what an adopter unpacks. It has no entry for a folder, whose mode would be overwritten.
 dist: resolver.pyz
 	rm -rf dist && mkdir dist
 	cp resolver.pyz dist/
 	cd dist && sha256sum resolver.pyz > resolver.pyz.sha256
-	tar --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner --mode=go-w,a+rX -cf - runners \
-	  | gzip -n > dist/launchers-$(VERSION).tar.gz
+	$(TAR) --transform 's|^build/|.github/workflows/|' --transform 's|^$(CONFIG)$$|configs/runners.yaml|' \
+	  resolver.pyz '$(CONFIG)' configs/runners.schema.json build/runner-config.yml $(LAUNCHERS) \
+	  | gzip -n > dist/resolver-$(VERSION).tar.gz
 
 schema: resolver.pyz
 	./resolver.pyz schema > configs/runners.schema.json

@@ -12,9 +12,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parent
+LOOKUPS = [
+    f"runner_resolver.{name}"
+    for name in ("cli.main", "cli.lookups", "isolate", "lookup.directories", "lookup.models", "lookup.scheduler")
+]
 PACKAGES = "site-packages/"
 
 
@@ -51,8 +56,16 @@ def module_name(file: str) -> str:
     return file.removeprefix(PACKAGES).removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
-def bytecode(python: str, sources: dict[str, tuple[str, bytes]]) -> dict[str, bytes]:
-    """Return the members that hold one Python's bytecode."""
+def bundles(stock: Path, files: dict[str, str]) -> dict[str, str]:
+    """Name the member that holds each module's bytecode. All that a lookup imports is in one."""
+    program = f"import sys; sys.path[:0] = sys.argv[1:]; import {', '.join(LOOKUPS)}; print(*sys.modules)"
+    command = [sys.executable, "-ISBc", program, f"{stock}/{PACKAGES}"]
+    imported = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.split()
+    return {name: "lookups" if name in imported else name.rpartition(".")[0] or name for name in files}
+
+
+def bytecode(python: str, sources: dict[str, tuple[str, bytes]], bundle: dict[str, str]) -> dict[str, bytes]:
+    """Return the members that hold one Python's bytecode. They are few, since each slows the start."""
     done = subprocess.run(
         [python, "-S", "-W", "ignore", str(BUILD / "compile.py")],
         input=marshal.dumps(sources, 2),
@@ -61,7 +74,10 @@ def bytecode(python: str, sources: dict[str, tuple[str, bytes]]) -> dict[str, by
         check=True,
     )
     tag, compiled = marshal.loads(done.stdout)
-    return {f"bytecode/{tag}/{name}": code for name, code in compiled.items()}
+    members: dict[str, dict[str, bytes]] = defaultdict(dict)
+    for name, code in compiled.items():
+        members[f"bytecode/{tag}/{bundle[name]}"][name] = code
+    return {member: marshal.dumps(codes, 2) for member, codes in members.items()}
 
 
 def build(config_path: str, output: str, pythons: list[str]) -> None:
@@ -79,11 +95,13 @@ def build(config_path: str, output: str, pythons: list[str]) -> None:
         except ResolverError as error:
             sys.exit(str(error))
         members = {name: content for name, content in archive.read(str(stock))[1].items() if is_kept(name)}
+        files = {module_name(file): file for file in sorted(members) if file.endswith(".py")}
+        bundle = bundles(stock, files)
 
-    files = {module_name(file): file for file in sorted(members) if file.endswith(".py")}
     for python in pythons:
-        members.update(bytecode(python, {name: (file, members[file]) for name, file in files.items()}))
-    members["modules.marshal"] = marshal.dumps(files, 2)
+        members |= bytecode(python, {name: (file, members[file]) for name, file in files.items()}, bundle)
+    members["modules.marshal"] = marshal.dumps({name: (files[name], bundle[name]) for name in files}, 2)
+    members["newer_python.py"] = (BUILD / "newer_python.py").read_bytes()
     members["__main__.py"] = (BUILD / "start.py").read_bytes()
     write_atomically(output, archive.pack((BUILD / "header.sh").read_bytes(), members, config), mode=0o755)
 

@@ -1,8 +1,9 @@
 """The archive's start-up, in place of shiv's, which unpacks into the home and obeys PYTHONPATH.
 
-It must parse on any Python 3, to tell an old one so.
+It must parse on Python 3.6, which hands over to a newer one.
 """
 
+import gc
 import marshal
 import sys
 import zipimport
@@ -18,12 +19,13 @@ class Importer:
 
     def __init__(self, path: str) -> None:
         self.read = zipimport.zipimporter(path).get_data
-        self.files = marshal.loads(self.read("modules.marshal"))
+        self.modules = marshal.loads(self.read("modules.marshal"))
+        self.bundles: "dict[str, dict[str, bytes]]" = {}  # noqa: UP037
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
-        if name not in self.files:
+        if name not in self.modules:
             return None
-        is_package = self.files[name].endswith("/__init__.py")
+        is_package = self.modules[name][0].endswith("/__init__.py")
         return type(sys.__spec__)(name, self, is_package=is_package)  # type: ignore
 
     def create_module(self, spec: object) -> None:
@@ -31,19 +33,24 @@ class Importer:
 
     def exec_module(self, module: "ModuleType") -> None:
         name = module.__name__
+        file, bundle = self.modules[name]
         try:
-            code = marshal.loads(self.read("/".join(("bytecode", sys.implementation.cache_tag, name))))
+            if bundle not in self.bundles:
+                member = "/".join(("bytecode", sys.implementation.cache_tag, bundle))
+                self.bundles[bundle] = marshal.loads(self.read(member))
+            code = marshal.loads(self.bundles[bundle][name])
         except OSError:
-            code = compile(self.get_source(name), self.files[name], "exec", dont_inherit=True)
+            code = compile(self.get_source(name), file, "exec", dont_inherit=True)
         exec(code, module.__dict__)
 
     def get_source(self, name: str) -> str:
-        return self.read(self.files[name]).decode()
+        return self.read(self.modules[name][0]).decode()
 
 
 def start(path: str) -> None:
     if sys.version_info < (3, 9):  # noqa: UP036
-        sys.exit("resolver: needs Python 3.9 or newer, but python3 is " + sys.version.split()[0])
+        exec(zipimport.zipimporter(path).get_data("newer_python.py"), {})
+    gc.set_threshold(20000)  # A lookup ends before its first collection.
     importer = Importer(path)
     sys.meta_path.insert(0, importer)
 

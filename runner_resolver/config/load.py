@@ -11,6 +11,7 @@ from runner_resolver.files import may_exist, read_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
     from runner_resolver.config.values import KeyPath
@@ -30,7 +31,8 @@ class Installation:
 def compile_config(config: Config) -> bytes:
     """Return the form in which an archive holds its config."""
     # Version 2 shares no objects, so equal data gives equal bytes, and every Python reads it.
-    return marshal.dumps((config.source, config.data, marshal.dumps(dict(config.lines()), 2)), 2)
+    lines = [config.lines().get(keys, 1) for keys in _key_paths(config.data)]
+    return marshal.dumps((config.source, config.data, marshal.dumps(lines, 2)), 2)
 
 
 def _built_in(compiled: tuple[bytes, Any, bytes], origin: str) -> Config:
@@ -39,10 +41,17 @@ def _built_in(compiled: tuple[bytes, Any, bytes], origin: str) -> Config:
 
     def unpacked() -> dict[KeyPath, int]:  # A lookup needs no line.
         if not lines:
-            lines.update(marshal.loads(packed))
+            lines.update(dict(zip(_key_paths(data), marshal.loads(packed))))
         return lines
 
     return Config(data, source, origin, unpacked)
+
+
+def _key_paths(data: object, keys: KeyPath = ()) -> Iterator[KeyPath]:
+    yield keys
+    if isinstance(data, (dict, list)):
+        for key, child in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _key_paths(child, (*keys, key))
 
 
 def load_config(path: str | None, installation: Installation, set_by: str = "") -> Config:

@@ -44,6 +44,8 @@ _DIRECTIVES = (
 class Written:
     """A value of the file with its place. Where the file has none, `data` is None."""
 
+    __slots__ = ("_default", "data", "place")
+
     def __init__(self, data: Any, place: Place, default: Written | None = None) -> None:
         self.data = data
         self.place = place
@@ -51,7 +53,9 @@ class Written:
 
     def __getitem__(self, key: str) -> Written:
         data = self.data.get(key) if isinstance(self.data, dict) else None
-        return self._default[key] if data is None and self._default else Written(data, self.place.at(key))
+        if data is None:
+            return self._default[key] if self._default else _ABSENT
+        return Written(data, self.place.at(key))
 
     def over(self, default: Written) -> Written:
         """Return this mapping, in which a key that it lacks is looked up in another."""
@@ -76,6 +80,9 @@ class Written:
 
     def optional(self) -> Template | None:
         return None if self.data is None else self.template()
+
+
+_ABSENT = Written(None, Place((), dict))
 
 
 def read_hardware(written: Written) -> sections.Hardware:
@@ -271,8 +278,8 @@ def _srtslurm(written: Written, shared: dict[str, Written]) -> sections.SrtSlurm
     srtslurm.nginx_image = _setting(written["nginx-image"])
     srtslurm.container_aliases = Items(_setting(written["container-aliases"]))
     srtslurm.model_aliases = Items(_setting(written["model-aliases"]))
-    exporter = written["exporter-aliases"]
-    srtslurm.exporter_aliases = Items(_setting(Written(exporter.data or EXPORTER_ALIAS, exporter.place)))
+    usual = Written(EXPORTER_ALIAS, written.place.at("exporter-aliases"))
+    srtslurm.exporter_aliases = Items(_setting(written["exporter-aliases"]) or _setting(usual))
     srtslurm.mounts = _settings(written["mounts"])
     srtslurm.network_interface = _setting(written["network-interface"])
     srtslurm.directives = {key.replace("-", "_"): _switch(written[key]) for key in _DIRECTIVES}

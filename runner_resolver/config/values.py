@@ -28,6 +28,8 @@ def dotted(where: KeyPath) -> str:
 class Place:
     """Where a value is written. The file's lines are fetched only when one is asked for."""
 
+    __slots__ = ("_lines", "keys")
+
     def __init__(self, keys: KeyPath, lines: Callable[[], Mapping[KeyPath, int]]) -> None:
         self.keys = keys
         self._lines = lines

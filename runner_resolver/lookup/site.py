@@ -172,7 +172,7 @@ class Site:
             value = self.expand(variant.value)
         elif variant.override and not value.isprintable():
             raise NoAnswer(f"{self.job.describe(variant.override.variable)} holds a control character")
-        self.note(variant.value.place, f"{variant.place.key}: {value}")
+        self.note(variant.place.at("value"), f"{variant.place.key}: {value}")
         return value or None
 
     def fixed(self, template: Template) -> str:

@@ -166,7 +166,7 @@ def test_a_missing_python_gets_one_line(alone):
     )
 
 
-def test_an_old_python_gets_one_line(alone, tmp_path):
+def test_an_old_python_hands_over_to_a_newer_one_or_says_so_in_one_line(alone, tmp_path):
     """CI names a real one. Elsewhere this Python claims to be 3.8."""
     if old := os.environ.get("TEST_OLD_PYTHON"):
         (tmp_path / "bin/python3").symlink_to(old)
@@ -179,6 +179,12 @@ def test_an_old_python_gets_one_line(alone, tmp_path):
         )
     outcome = execute(alone, "model", env={"PATH": tmp_path / "bin"})
     outcome.refused("needs Python 3.9 or newer, but python3 is")
+    (tmp_path / "bin/python3.11").symlink_to(PYTHON)
+    env = {"PATH": tmp_path / "bin", **JOB}
+    assert execute(alone, "model", "--format=json", env=env).json["MODEL_PATH"] == JOB_MODEL_PATH
+    execute(alone, "model", env={**env, "RESOLVER_PYTHON": "python3"}).refused("needs Python 3.9 or newer")
+    (tmp_path / "bin/python3").unlink()
+    assert execute(alone, "model", env=env).status == 0
     assert outcome.err.count("\n") == 1
 
 

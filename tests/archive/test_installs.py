@@ -13,6 +13,8 @@ from tests.support.jobs import SINGLE
 from tests.support.machine import require
 from tests.support.program import execute
 
+WORKFLOW = ".github/workflows/runner-config.yml"
+
 
 def run(*command, **options):
     outcome = execute(*command, env=os.environ, timeout=900, **options)
@@ -62,7 +64,10 @@ def test_dist_has_the_archive_its_checksum_and_launchers_that_run(checkout, bare
     assert (dist / "resolver.pyz.sha256").read_text() == f"{digest}  resolver.pyz\n"
 
     [tarball] = dist.glob("*.tar.gz")
-    assert tarfile.is_tarfile(tarball)
+    with tarfile.open(tarball) as packed:
+        others = [name for name in packed.getnames() if not name.startswith("runners/")]
+        assert all(member.isfile() for member in packed)
+    assert others == ["resolver.pyz", "configs/runners.yaml", "configs/runners.schema.json", WORKFLOW]
     run("tar", "-xf", tarball, cwd=dist)
     outcome = execute(
         "bash", "runners/launch_h200-cw.sh", env={**SINGLE, "DRY_RUN": "1", "PATH": bare_path}, cwd=dist

@@ -190,7 +190,7 @@ def test_an_earlier_answer_is_no_override_but_the_operators_path_is(bare_path):
 
 def test_no_setting_of_an_earlier_job_survives(bare_path):
     script = (
-        "ask cluster --cluster b200-dgxc --framework tilert; ask cluster --cluster b200-dgxc --framework vllm; "
+        "for engine in tilert vllm; do ask cluster --cluster b200-dgxc --framework $engine; done; "
         'ask cluster --cluster gb300-nv; echo "$SLURM_PARTITION ${UCX_NET_DEVICES-unset}"'
     )
     assert in_one_shell(bare_path, script).out == "batch_1 unset\n"

@@ -1,0 +1,57 @@
+# Checks a pull request before a GPU is booked. It needs only the resolver.pyz of this repository.
+name: Runner config
+
+on:
+  pull_request:
+    paths:
+      - resolver.pyz
+      - configs/runners.yaml
+      - configs/*-master.yaml
+      - configs/audit-baseline.txt
+      - runners/**
+      - benchmarks/**
+      - .github/workflows/runner-config.yml
+
+permissions:
+  contents: read
+
+env:
+  RECIPES: benchmarks/multi_node/srt-slurm-recipes
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2  # The merge commit and the base.
+          persist-credentials: false
+
+      - name: Validate the config
+        id: validate
+        run: ./resolver.pyz validate configs/runners.yaml
+
+      - name: Show which jobs launch differently
+        # A change is for the reviewer to judge, so status 1 does not fail this step.
+        run: |
+          status=0
+          ./resolver.pyz diff --since HEAD^ --format markdown > "$RUNNER_TEMP/diff.md" || status=$?
+          cat "$RUNNER_TEMP/diff.md" >> "$GITHUB_STEP_SUMMARY"
+          test "$status" -le 1 && test -s "$RUNNER_TEMP/diff.md"
+
+      - name: Fetch srt-slurm, which holds some of the recipes
+        id: fetch
+        if: ${{ !cancelled() && steps.validate.outcome == 'success' }}
+        run: git clone --quiet --no-checkout https://github.com/NVIDIA/srt-slurm.git "$RUNNER_TEMP/srt-slurm"
+
+      - name: Plan every job
+        if: ${{ !cancelled() && steps.fetch.outcome == 'success' }}
+        run: |
+          options=(--srt-slurm "$RUNNER_TEMP/srt-slurm" --format github)
+          test ! -f configs/audit-baseline.txt || options+=(--baseline configs/audit-baseline.txt)
+          ./resolver.pyz audit configs/*-master.yaml "${options[@]}"
+
+      - name: Check that the enrolled recipes record power
+        if: ${{ !cancelled() && steps.validate.outcome == 'success' }}
+        run: ./resolver.pyz power enable configs/*-master.yaml --recipes "$RECIPES" --check --format github
