@@ -18,7 +18,14 @@ from pathlib import Path
 BUILD = Path(__file__).resolve().parent
 LOOKUPS = [
     f"runner_resolver.{name}"
-    for name in ("cli.main", "cli.lookups", "isolate", "lookup.directories", "lookup.models", "lookup.scheduler")
+    for name in (
+        "cli.main",
+        "cli.lookups",
+        "isolate",
+        "lookup.directories",
+        "lookup.models",
+        "lookup.scheduler",
+    )
 ]
 PACKAGES = "site-packages/"
 

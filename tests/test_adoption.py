@@ -83,7 +83,9 @@ class Adopter:
         }
 
     def failed_steps(self, *leaving_out):
-        return {name: one.out[-3000:] + one.err for name, one in self.workflow(*leaving_out).items() if one.status}
+        return {
+            name: one.out[-3000:] + one.err for name, one in self.workflow(*leaving_out).items() if one.status
+        }
 
 
 @pytest.fixture
@@ -118,14 +120,24 @@ def test_the_resolver_alone_without_power_then_one_cluster_and_back(adopter):
     for path in (adopter.top / IN_WORKSPACE).rglob("*b[23]00*.yaml"):
         write(path, re.sub(r"(?m)^( *)telemetry:\n(\1 .*\n)*", "", path.read_text()))
     adopter.follow(ALONE)
-    assert list(adopter.failed_steps("Show", "Fetch", "Plan")) == ["Check that the enrolled recipes record power"]
+    assert list(adopter.failed_steps("Show", "Fetch", "Plan")) == [
+        "Check that the enrolled recipes record power"
+    ]
 
     adopter.follow(STAY_OUT, ONE_MORE, ACCEPT)
 
     assert adopter.failed_steps() == {}
-    assert git(adopter.top, "diff", "--name-only", "--diff-filter=M", "HEAD^", "runners") == "runners/launch_h200-cw.sh"
+    assert (
+        git(adopter.top, "diff", "--name-only", "--diff-filter=M", "HEAD^", "runners")
+        == "runners/launch_h200-cw.sh"
+    )
     [lines] = blocks(PAGE, "bash")
-    job = {"RUNNER_NAME": "gb300-nv_0", "FRAMEWORK": "dynamo-sglang", "MODEL_PREFIX": "dsr1", "PRECISION": "fp8"}
+    job = {
+        "RUNNER_NAME": "gb300-nv_0",
+        "FRAMEWORK": "dynamo-sglang",
+        "MODEL_PREFIX": "dsr1",
+        "PRECISION": "fp8",
+    }
     assert adopter.run(lines + 'echo "$MODEL_PATH"', **job).out == "/scratch/models/DeepSeek-R1-0528\n"
     adopter.follow(GO_BACK)
     assert (adopter.top / "runners/launch_h200-cw.sh").read_text() == OLD_LAUNCHER
