@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from runner_resolver.config.data import Config
+from runner_resolver.config.patterns import matches
+from runner_resolver.config.values import Test, parts_of_kind
 from runner_resolver.findings import Finding
 from runner_resolver.launch.runners import runners_of_label
 from runner_resolver.srt.masters import Benchmark
@@ -25,7 +30,7 @@ _HUB_CACHE = "/mnt/hf_hub_cache/"
 class SweepJob(NamedTuple):
     """One row of a config on one runner, as a benchmark or as an eval. `keys` lead to the row.
 
-    The concurrencies of a row launch alike, so together they count as one job.
+    Those concurrencies of a row that no condition of the config tells apart count as one job.
     """
 
     benchmark: Benchmark
@@ -44,10 +49,13 @@ class SweepJob(NamedTuple):
         return self.benchmark.document.line(*self.keys)
 
 
-def sweep(config: Config, benchmarks: list[Benchmark]) -> tuple[list[SweepJob], list[Finding]]:
+def sweep(
+    config: Config, benchmarks: list[Benchmark], compared: Sequence[Config] = ()
+) -> tuple[list[SweepJob], list[Finding]]:
     """Return every job on every launcher that its label reaches, and the rows that give no job.
 
-    Which rows are evaluated is the generator's choice, so each is taken as an eval too.
+    Which rows are evaluated is the generator's choice, so each is taken as an eval too. The conditions
+    of the `compared` configs count as well, so that two sides of a comparison have the same jobs.
     """
     jobs, unread = [], []
     reached = {label: runners_of_label(config, label) for label in {one.label for one in benchmarks}}
@@ -57,10 +65,40 @@ def sweep(config: Config, benchmarks: list[Benchmark]) -> tuple[list[SweepJob], 
         for row in rows:
             variables = _variables(benchmark, row)
             for runner, cluster in reached[benchmark.label].items():
-                for is_eval in (False, True):
-                    own = {"RUNNER_NAME": runner, **_kind(variables, is_eval), **variables}
+                tests = [test for one in (config, *compared) for test in _tests_of_conc(one, cluster)]
+                for each, is_eval in product(_by_concurrency(variables, row, tests), (False, True)):
+                    own = {"RUNNER_NAME": runner, **_kind(each, is_eval), **each}
                     jobs.append(SweepJob(benchmark, row.keys, runner, cluster, is_eval, own))
     return jobs, unread
+
+
+@cache
+def _tests_of_conc(config: Config, cluster: str) -> list[Test]:
+    return [test for test in parts_of_kind(config.cluster(cluster), Test) if test.variable == "CONC"]
+
+
+def _by_concurrency(variables: dict[str, str], row: Row, tests: list[Test]) -> list[dict[str, str]]:
+    """A single-node row starts a job for each concurrency. Return the first for each outcome of the tests."""
+
+    def passes(test: Test, text: str) -> bool | None:
+        if isinstance(test.wanted, list):
+            return any(matches(pattern, text) for pattern in test.wanted)
+        return int(text) >= test.wanted if text.isdecimal() and len(text) < 20 else None
+
+    chosen: dict[object, dict[str, str]] = {}
+    for text in _concurrencies(row) if "CONC" in variables and "CONC" not in row.settings else ():
+        chosen.setdefault(tuple(passes(test, text) for test in tests), variables | {"CONC": text})
+    return list(chosen.values()) or [variables]
+
+
+def _concurrencies(row: Row) -> list[str]:
+    """A range doubles from its start, and includes its end."""
+    given, start, end = (row.fields.get(f"conc-{key}") for key in ("list", "start", "end"))
+    if isinstance(given, list):
+        return list(map(_text, given))
+    if not (isinstance(start, int) and isinstance(end, int) and 0 < start < end):
+        return [_text(1 if start is None else start)]
+    return [*(str(start << step) for step in range(end.bit_length()) if start << step < end), str(end)]
 
 
 def _kind(variables: dict[str, str], is_eval: bool) -> dict[str, str]:
@@ -73,8 +111,7 @@ def _variables(benchmark: Benchmark, read: Row) -> dict[str, str]:
     point, row = read.point, read.fields
     variables = dict(benchmark.variables)
     is_agentic = variables["IS_AGENTIC"] == "1"
-    given = row.get("conc-list")
-    concurrencies = given if isinstance(given, list) else [row.get("conc-start", 1)]
+    concurrencies = _concurrencies(read)
     variables |= {
         "EXP_NAME": f"{variables['MODEL_PREFIX']}_exp",
         "SCENARIO_SUBDIR": "agentic/" if is_agentic else "fixed_seq_len/",
@@ -86,12 +123,12 @@ def _variables(benchmark: Benchmark, read: Row) -> dict[str, str]:
         "RUNNER_TYPE": benchmark.label,
     }
     if variables["IS_MULTINODE"] == "true":
-        variables["CONC_LIST"] = " ".join(map(_text, concurrencies))
+        variables["CONC_LIST"] = " ".join(concurrencies)
     else:
         del variables["IS_MULTINODE"]
         sizes = row | row["worker"] if isinstance(row.get("worker"), dict) else row
         variables |= {name: _text(sizes.get(key, default)) for key, name, default in _SINGLE_NODE}
-        variables |= {"HF_HUB_CACHE": _HUB_CACHE, "CONC": _text(next(iter(concurrencies), ""))}
+        variables |= {"HF_HUB_CACHE": _HUB_CACHE, "CONC": next(iter(concurrencies), "")}
         tp, pp, pcp = (variables[name] for name in ("TP", "PP_SIZE", "PCP_SIZE"))
         if all(size.isdecimal() for size in (tp, pp, pcp)):
             variables["GPU_COUNT"] = str(int(tp) * int(pp) * int(pcp))
