@@ -105,8 +105,7 @@ def test_one_pull_request_is_green_and_a_misspelt_recipe_is_not(adopter):
     assert adopter.failed_steps() == {}
     assert "jobs launch differently" in adopter.summary.read_text()
     baseline = (adopter.top / "configs/audit-baseline.txt").read_text()
-    rules = Counter(re.findall(r"(?m)^[a-z-]+", baseline))
-    print(baseline)
+    rules = Counter(re.findall(r"(?m)^error: ([a-z-]+)", baseline))
     assert (rules["missing-script"], rules["missing-recipe"]) == (1, MISSING_RECIPES)
 
     (adopter.top / "configs/amd-master.yaml").unlink()

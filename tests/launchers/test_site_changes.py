@@ -85,7 +85,8 @@ def test_a_key_that_the_revision_does_not_know_stops_the_job(change):
 
 
 def test_one_mount_for_every_model_but_one(change):
-    mount = "      /cache:\n        when:\n          not:\n            model-prefix: dsr1\n        value: ${HOME}/cache\n"
+    when = "        when:\n          not:\n            model-prefix: dsr1\n"
+    mount = f"      /cache:\n{when}        value: ${{HOME}}/cache\n"
     change.edit(CONFIG, UCX_MOUNT, UCX_MOUNT + mount)
     assert change.shown().startswith("2 jobs of toy on b300-nv: ")
     assert "/home/runner/cache" in change.shown()
