@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from tests.support.checkouts import commit_all, git, replace, their_checkout
+from tests.support.checkouts import adopted, commit_all, git, replace, their_checkout
 from tests.support.fleet import ARCHIVE, CHECKOUT, NO_UPSTREAM, REPO, SRT_RECIPES, table
 from tests.support.plans import Planner
-from tests.support.program import execute, write
+from tests.support.program import execute, resolver, write
 from tests.support.recipes import IN_WORKSPACE
 from tests.test_docs import blocks
 
@@ -140,6 +140,15 @@ def test_the_resolver_alone_without_power_then_one_cluster_and_back(adopter):
     assert adopter.run(lines + 'echo "$MODEL_PATH"', **job).out == "/scratch/models/DeepSeek-R1-0528\n"
     adopter.follow(GO_BACK)
     assert (adopter.top / "runners/launch_h200-cw.sh").read_text() == OLD_LAUNCHER
+
+
+def test_the_readme_shows_a_real_diff(tmp_path):
+    commit_all(adopted(tmp_path))
+    replace(
+        tmp_path / "runners/launch_h100-dgxc-slurm.sh", "srt-slurm sa-submission-q2-2026", "srt-slurm v1.0.53"
+    )
+    shown = resolver("diff", "--since=HEAD", "--workspace", tmp_path).out
+    assert [shown] == blocks((REPO / "README.md").read_text(), "text")
 
 
 def test_every_launch_of_the_sweep_gets_a_plan(tmp_path):

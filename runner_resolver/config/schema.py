@@ -155,7 +155,7 @@ _MODEL = _named(
     {
         **_WHEN,
         "model-paths": (List(_PATH), "The candidates, in order. The first that exists wins."),
-        "require-weights": (_SWITCH, "A candidate counts only if it holds a *.safetensors file."),
+        "require-weights": (_SWITCH, "A candidate counts only if it holds a whole checkpoint."),
         "fallback": (
             Text("an absolute path, an hf: id or ${MODEL}", rf"{_ABSOLUTE}|hf:.*\S|\$\{{MODEL\}}"),
             "The answer if no candidate exists. The default is the first candidate.",

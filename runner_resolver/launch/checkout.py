@@ -18,7 +18,7 @@ from runner_resolver.launch.questions import has_scripts
 from runner_resolver.launch.secrets import HIDDEN
 from runner_resolver.launch.sweep import SweepJob
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
-from runner_resolver.srt.tree import RecipeTree, recipe_directory
+from runner_resolver.srt.tree import RecipeTree
 
 # What every job has on a real runner. A check does not depend on who runs it, or where.
 _RUNNER = {
@@ -86,9 +86,6 @@ class Checkout:
 
     def portable(self, text: str) -> str:
         """Take out of a plan's text where this checkout happens to be."""
-        recipes = self.recipes.directory
-        if text.startswith(f"{recipes}/"):
-            text = recipe_directory(self.config, "$GITHUB_WORKSPACE") + text.removeprefix(recipes)
         return text.replace(self.seen_as, "$GITHUB_WORKSPACE") if self.seen_as else text
 
     def _plan(self, job: SweepJob) -> Plan | None:

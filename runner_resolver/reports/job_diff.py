@@ -51,7 +51,7 @@ class Comparison(NamedTuple):
 
 def compare(old: Checkout, new: Checkout, progress: Progress) -> Comparison:
     documents: dict[tuple[str, bytes], Document] = {}
-    (before, _), (after, unread) = _jobs(old, documents), _jobs(new, documents)
+    (before, _), (after, unread) = _jobs(old, new, documents), _jobs(new, old, documents)
     pairs = list(_pairs(before, after))
     inputs = _Inputs(old, new)
     open_pairs = [pair for pair in pairs if not inputs.are_same(*pair)]
@@ -85,7 +85,7 @@ def compare(old: Checkout, new: Checkout, progress: Progress) -> Comparison:
 
 
 def _jobs(
-    checkout: Checkout, documents: dict[tuple[str, bytes], Document]
+    checkout: Checkout, other: Checkout, documents: dict[tuple[str, bytes], Document]
 ) -> tuple[list[SweepJob], list[Finding]]:
     """`documents` spares the second checkout the reading of a master file that has not changed."""
     benchmarks = []
@@ -94,7 +94,7 @@ def _jobs(
         if key not in documents:
             documents[key] = Document(os.path.normpath(path), key[1])
         benchmarks += read_master(documents[key])
-    return sweep(checkout.config, benchmarks)
+    return sweep(checkout.config, benchmarks, [other.config])
 
 
 def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:

@@ -110,7 +110,10 @@ def _parts(plan: Plan) -> Iterator[tuple[str, Any]]:
     yield "power", plan.power and "recorded"
     if plan.srt_slurm:
         yield from _srt_parts(plan.srt_slurm)
-    yield from ((f"variable {name}", value) for name, value in plan.environment.items())
+    # RECIPE_SOURCE says where this checkout happens to be, and the recipe itself has been compared.
+    yield from (
+        (f"variable {name}", one) for name, one in plan.environment.items() if name != "RECIPE_SOURCE"
+    )
     yield from _steps(plan)
 
 

@@ -151,6 +151,17 @@ def test_since_a_revision_real_jobs_come_first_and_git_is_left_alone(pair, monke
     resolver("diff", "--since=nothing").refused("is no revision", status=2)
 
 
+def test_where_the_checkout_is_makes_no_difference(tmp_path, monkeypatch):
+    folder = checkout(tmp_path, **{name[:1]: multi_node(name) for name in ("recipes/toy.yaml", RECIPE)})
+    commit_all(folder)
+    replace(folder / CONFIG, "frameworks:", "# Now every job is planned.\nframeworks:")
+    monkeypatch.chdir(folder)
+    assert resolver("diff", "--since=HEAD")[:2] == (
+        0,
+        "None of the 4 jobs of the master files launches differently.\n",
+    )
+
+
 def test_since_a_revision_without_a_config_every_job_is_new(pair):
     folder = pair[0]
     shutil.move(folder / CONFIG, folder.parent)
