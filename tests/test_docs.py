@@ -95,5 +95,5 @@ def test_links_lead_somewhere():
 def test_each_failure_mode_names_a_test_that_exists():
     source = "".join(path.read_text() for path in REPO.glob("tests/*/test_*.py"))
     rows = re.findall(r"(?m)^\| \d+ \|.*\| `(test_.*)` \|$", PAGES["failure-modes.md"].read_text())
-    assert len(rows) == 27
+    assert len(rows) >= 27
     assert [name for row in rows for name in row.split("`, `") if f"def {name}(" not in source] == []

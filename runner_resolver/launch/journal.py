@@ -49,7 +49,8 @@ class Journal:
             self._record.config_sha256 = hashlib.sha256(
                 planner.declared.surroundings.config.source
             ).hexdigest()
-        self._program = ""
+        # What to say if the present step ends the launch.
+        self._program, self._why = "the launcher", ""
         self._has_acted = False
         self._written: object = None
         # What the launcher is told with the next answer.
@@ -91,7 +92,7 @@ class Journal:
             return
         if self._record.stage == "import" != stage:
             self._record.identities |= identity.of_files(self._plan().images, self._probe_seconds)
-        self._program = program or self._program
+        self._program, self._why = program or self._program, ""
         self._record.begin(stage)
 
     def waiting(self) -> None:
@@ -100,6 +101,10 @@ class Journal:
 
     def fail(self, message: str) -> None:
         self._record.fail(message)
+
+    def explain(self, message: str) -> None:
+        """A step has failed, which the launcher may still put up with."""
+        self._why = message
 
     def commit(self, commit: str) -> None:
         self._record.commit = commit or None
@@ -163,7 +168,7 @@ class Journal:
         if signal:
             record.fail(f"the launcher was stopped by {signal}")
         elif status != "0" and self._plan().ok:
-            record.fail(f"{self._program or 'the launcher'} failed with status {status}")
+            record.fail(self._why or f"{self._program} failed with status {status}")
         if status != "0":
             self._keep_output(output)
         self.begin(_CLEAN_UP)

@@ -113,7 +113,7 @@ single::export() {
 single::allocate() { planner::ask single::allocate "$@"; }
 
 # Usage: single::on_node COMMAND...
-single::on_node() { common::run srun --jobid="${JOB_ID}" "$@"; }
+single::on_node() { _deadline=${LAUNCHER_STEP_SECONDS} common::run srun --jobid="${JOB_ID}" "$@"; }
 
 # Usage: single::run [SRUN_OPTION...], single::run_on_copy [SRUN_OPTION...]
 # The second is for nodes that do not mount the workspace: it sends it, and fetches what the job left.

@@ -19,7 +19,7 @@ common::check_time_limits() {
 
 # Usage: common::step COMMAND...
 # Runs a step of a plan. What waits for Slurm, a server or a mount has a deadline, and gets a few tries if
-# repeating it is safe. Anything else may be the job itself, so it takes as long as it takes.
+# repeating it is safe. Anything else may be the job itself, so it has only the caller's _deadline.
 common::step() {
     case "$1 ${2-}" in
     "scancel "* | "squeue "* | "sinfo "* | "sacct "*) common::retry "${LAUNCHER_SLURM_SECONDS}" "$@" ;;
@@ -29,16 +29,25 @@ common::step() {
         "srt::apply_patch "* | "srt::consult "*)
         common::once "${LAUNCHER_STEP_SECONDS}" "$@"
         ;;
-    *) common::await common::logged "$@" ;;
+    *)
+        if [[ -n ${_deadline-} ]]; then common::once "${_deadline}" "$@"; else common::await common::logged "$@"; fi
+        ;;
     esac
 }
 
 # Usage: common::once SECONDS COMMAND...
 common::once() {
+    # Under `common::within ... ||`, errexit would be off inside a function that is the step.
     common::spawn common::logged "${@:2}"
     common::overruns "$1" || { common::join; return "$?"; }
     common::_abandon
-    common::die "gave up after $1 s on: $2"
+    common::_explain "gave up after $1 s on: $2"
+    return "${TIMED_OUT}"
+}
+
+common::_explain() {
+    planner::tell record::explain "$1"
+    common::log "error: $1"
 }
 
 # Usage: common::retry SECONDS COMMAND...
@@ -58,8 +67,7 @@ common::retry() {
         rm -f -- "${SCRATCH}/step.log"
         "${_before_retry[@]:-:}"
     done
-    planner::tell record::fail "$2 ${how}, in the last of ${TRIES} tries"
-    common::log "error: $2 ${how}, in the last of ${TRIES} tries"
+    common::_explain "$2 ${how}, in the last of ${TRIES} tries"
     return "${status}"
 }
 

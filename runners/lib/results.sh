@@ -17,6 +17,18 @@ results::expect_in() {
     results::ignore_existing "$1"
 }
 
+# Fails if the mount of the job's logs is dead. Hours of work are there, so it gets far longer than a probe.
+results::reachable() {
+    local -r seconds=${INTERRUPTED:+3}
+
+    [[ ! -e ${SCRATCH}/logs-lost ]] || return 1
+    # shellcheck disable=SC2016 # It is expanded by the probe's own shell.
+    ! RESOLVER_PROBE_TIMEOUT=${seconds:-${LAUNCHER_STEP_SECONDS}} node::probe "${JOB_LOGS}" '[[ -e $1 ]] || true' || return 0
+    : > "${SCRATCH}/logs-lost"
+    common::warn "the job's logs stay on a mount that does not answer: ${JOB_LOGS}"
+    return 1
+}
+
 # Usage: results::ignore_existing DIRECTORY [FIND_TEST...]
 # What an earlier job left is no result of this one, unless it is written again. No two clocks are compared.
 results::ignore_existing() {
@@ -107,6 +119,7 @@ results::copy_tree() {
 
 # Copies the job's logs into LOGS, from where they reach the tarball. It acts once.
 results::bundle() {
+    results::reachable || return 1
     [[ -d ${JOB_LOGS} && ! -e ${SCRATCH}/logs-copied ]] || return 0
     # A cancelled workflow kills us within seconds, which may be too few for the copy.
     common::log "copying the job's logs from: ${JOB_LOGS}"

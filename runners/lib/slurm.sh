@@ -209,6 +209,7 @@ slurm::follow() {
     done
     common::log "job ${JOB_ID} ended: ${JOB_STATE}"
     [[ ${JOB_STATE} == @(COMPLETED|UNKNOWN) ]] || planner::tell record::fail "job ${JOB_ID} did not succeed: ${JOB_STATE}"
+    results::reachable || common::die "cannot collect the results of job ${JOB_ID}"
 }
 
 # Follows a job that a script of the workspace has submitted.

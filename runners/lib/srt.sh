@@ -98,6 +98,7 @@ srt::keep_logs() {
 
     [[ -n ${JOB_ID} && ! -e ${SCRATCH}/logs-kept ]] || return 0
     JOB_LOGS=$1/${JOB_ID}/logs
+    results::reachable || return 1
     [[ -z ${2-} ]] || power::copy_stamps "${JOB_LOGS}" || removable=
     results::bundle || removable=
     : > "${SCRATCH}/logs-kept"

@@ -8,7 +8,9 @@ import pytest
 from tests.support.jobs import RESULT
 from tests.support.machine import wait_until
 from tests.support.program import write
+from tests.support.recipes import IN_WORKSPACE, placeholder, save
 from tests.support.records import cause_of, packed, stages_of
+from tests.support.site import FORK
 from tests.support.slurm import on_slurm
 
 pytestmark = [on_slurm, pytest.mark.long]
@@ -18,6 +20,7 @@ LEAVES = {
     "direct": 'echo "{}" > "$RESULT_FILENAME.json"',
     "multi": 'cp -R "$STANDIN/logs/." "$logs"',
 }
+SUBMITS = "srt::option --no-preflight\nsrt::run b300"
 WAITS = 'touch "${INFMAX_WORKSPACE:-.}/started"; sleep 300 & wait'
 
 
@@ -377,6 +380,19 @@ def test_a_signal_at_any_stage_leaves_no_job_and_a_valid_record(site, kind, stag
         assert "copying the job's logs from: " in site.said()
 
 
+@pytest.mark.parametrize(
+    ("call", "stage"),
+    [("common::run", "own"), ("srt::after_clone", "after-clone"), ("job::after_results", "after-results")],
+)
+def test_a_signal_during_a_step_of_the_launchers_own(site, call, stage):
+    prepare(site, "multi")
+    site.shim("true", "hold")
+    site.own_launcher(f"srt::prepare dynamo-sglang\n{call} $STANDIN/bin/true\n{SUBMITS}")
+    assert site.interrupt(site.is_held, signal.SIGINT) == 130
+    assert site.queue_empties()
+    assert (site.record()["signal"], site.record()["failure"]["stage"]) == ("INT", stage)
+
+
 def test_every_stage_of_a_launch_is_among_those_signalled(site):
     prepare(site, "multi")
     succeeds(site)
@@ -387,7 +403,8 @@ def test_every_stage_of_a_launch_is_among_those_signalled(site):
 @pytest.mark.parametrize(("revision", "has_json"), [("v1.0.50", True), ("sa-submission-q2-2026", False)])
 def test_each_revision_of_srtctl_gets_only_its_own_options_and_tells_its_job(site, revision, has_json):
     site.power_job(LEAVES["multi"], revision=revision)
-    site.own_launcher("srt::prepare dynamo-sglang\nsrt::option --no-preflight\nsrt::run b300")
+    save(site.workspace / IN_WORKSPACE / "toy.yaml", placeholder())
+    site.own_launcher(f"srt::prepare dynamo-sglang\nsrt::use {FORK} main\n{SUBMITS}")
 
     outcome = succeeds(site)
 

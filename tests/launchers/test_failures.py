@@ -197,3 +197,20 @@ def test_a_bad_deadline_is_refused(sandbox, value):
     replay = Replay(sandbox, SINGLE)
     replay.run(LAUNCHER_SLURM_SECONDS=value).refused("LAUNCHER_SLURM_SECONDS is not a number above 0")
     assert not replay.calls()
+
+
+def test_a_command_on_the_node_that_hangs_is_given_up(sandbox):
+    replay = Replay(sandbox, {**SINGLE, "RUNNER_NAME": "mi300x-amds_00"})
+    before(replay, "srun", '[[ $* != *"mkdir -p -m 700"* ]] || exec sleep 300')
+    replay.run(LAUNCHER_STEP_SECONDS="1").refused("gave up after 1 s on: srun", status=124)
+    assert record_of(replay.workspace)["failure"] == {"stage": "own", "message": "gave up after 1 s on: srun"}
+    assert [call.args for call in replay.calls("scancel")] == [["4242"]]
+
+
+@pytest.mark.long
+def test_logs_whose_mount_dies_during_the_job_do_not_hold_the_launcher(sandbox):
+    replay = multi(sandbox)
+    before(replay, "bash", "[[ $3 != probe || $4 != */4242/logs ]] || exec sleep 300")
+    replay.run(LAUNCHER_STEP_SECONDS="2").refused("does not answer", "outputs/4242/logs")
+    assert record_of(replay.workspace, is_packed=True)["outcome"] == "failed"
+    assert (replay.workspace / "srt-slurm/outputs/4242/logs").exists()

@@ -124,3 +124,17 @@ def test_the_entry_fails_rather_than_keep_an_old_path(entry, tmp_path, fault):
     assert outcome.status != 0
     assert outcome.out == ""
     assert "Traceback" not in outcome.err
+
+
+@pytest.mark.parametrize("path", ["runners/utils.sh", "./runners//utils.sh", "runners/lib/../utils.sh"])
+def test_the_entry_finds_its_checkout_without_any_program(entry, tmp_path, path):
+    (tmp_path / "runners/lib").mkdir()
+    script = 'source "$0"; cd /; echo "$_RESOLVER_CHECKOUT"'
+    assert execute(BASH, "-euc", script, path, env={"PATH": ""}, cwd=tmp_path) == (0, f"{tmp_path}\n", "")
+
+
+def test_the_manual_describes_every_declaration():
+    calls = re.findall(r"(?m)^(\w+::\w+)\(\)", (REPO / "runners/lib/declarations.sh").read_text())
+    described = re.findall(r"`(\w+::\w+)", (REPO / "docs/launchers.md").read_text())
+    assert calls
+    assert set(calls) <= set(described)

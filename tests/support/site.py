@@ -29,6 +29,7 @@ class Site:
         self.sandbox, self.slurm, self.workspace = sandbox, slurm, sandbox.workspace
         self.state = sandbox.at("/standin")
         self.runners = REPO / "runners"
+        self._real = {}
         self.origin = self.state / "srt-slurm"
         (self.state / "bin").mkdir(parents=True)
         (self.state / "bin/enroot").symlink_to(STANDINS / "enroot.sh")
@@ -100,7 +101,7 @@ class Site:
     def shim(self, program, code):
         """Run shell code before a program. `first` succeeds once, and `hold` waits until `release`."""
         path = self.state / "bin" / program
-        real = os.path.realpath(shutil.which(program, path=self.env["PATH"]))
+        real = self._real.setdefault(program, os.path.realpath(shutil.which(program, path=self.env["PATH"])))
         path.unlink(missing_ok=True)
         prelude = f"""#!/bin/bash
             first() {{ mkdir {path}.first 2> /dev/null; }}
