@@ -1,16 +1,18 @@
 # shellcheck shell=bash
 # What a job needs around it on its machine: caches, a copy of the workspace, a container that must stop.
 
-# Usage: node::probe PATH CODE
+# Usage: node::probe PATH [CODE]
 # Runs shell code, with the path as $1, in a process that a dead mount may keep. Then it gives TIMED_OUT.
-node::probe() { common::within "${RESOLVER_PROBE_TIMEOUT:-10}" bash -c "$2" probe "$1" &> /dev/null; }
+node::probe() {
+    common::within "${RESOLVER_PROBE_TIMEOUT:-10}" bash -c "${2:-[[ -e \$1 ]] || true}" probe "$1" &> /dev/null
+}
 
 # Usage: node::require_alive PATH [CODE]
 # Ends the launch if the path's mount does not answer. Otherwise it gives the status of the code, if any.
 node::require_alive() {
     local status=0
 
-    node::probe "$1" "${2:-[[ -e \$1 ]] || true}" || status=$?
+    node::probe "$@" || status=$?
     ((status != TIMED_OUT)) || common::die "no answer within ${RESOLVER_PROBE_TIMEOUT:-10} s; is its mount dead? $1"
     return "${status}"
 }

@@ -22,8 +22,7 @@ results::reachable() {
     local -r seconds=${INTERRUPTED:+3}
 
     [[ ! -e ${SCRATCH}/logs-lost ]] || return 1
-    # shellcheck disable=SC2016 # It is expanded by the probe's own shell.
-    ! RESOLVER_PROBE_TIMEOUT=${seconds:-${LAUNCHER_STEP_SECONDS}} node::probe "${JOB_LOGS}" '[[ -e $1 ]] || true' || return 0
+    ! RESOLVER_PROBE_TIMEOUT=${seconds:-${LAUNCHER_STEP_SECONDS}} node::probe "${JOB_LOGS}" || return 0
     : > "${SCRATCH}/logs-lost"
     common::warn "the job's logs stay on a mount that does not answer: ${JOB_LOGS}"
     return 1

@@ -208,7 +208,8 @@ slurm::follow() {
         common::pause
     done
     common::log "job ${JOB_ID} ended: ${JOB_STATE}"
-    [[ ${JOB_STATE} == @(COMPLETED|UNKNOWN) ]] || planner::tell record::fail "job ${JOB_ID} did not succeed: ${JOB_STATE}"
+    [[ ${JOB_STATE} == @(COMPLETED|UNKNOWN) ]] ||
+        planner::tell record::fail "job ${JOB_ID} did not succeed: ${JOB_STATE}"
     results::reachable || common::die "cannot collect the results of job ${JOB_ID}"
 }
 
@@ -221,8 +222,8 @@ slurm::_show_more() {
     local status=0 size
 
     # Only the reading has a deadline: whatever takes our output may be slow.
-    common::within "${LAUNCHER_SLURM_SECONDS}" dd if="$1" of="${SCRATCH}/more" iflag=skip_bytes skip="${_shown}" bs=64K \
-        &> /dev/null || status=$?
+    common::within "${LAUNCHER_SLURM_SECONDS}" dd if="$1" of="${SCRATCH}/more" bs=64K \
+        iflag=skip_bytes skip="${_shown}" &> /dev/null || status=$?
     ((status != TIMED_OUT)) || common::warn "no answer within ${LAUNCHER_SLURM_SECONDS} s from: $1"
     [[ -s ${SCRATCH}/more ]] || return 0
     size=$(wc -c < "${SCRATCH}/more")
@@ -238,7 +239,8 @@ slurm::_set_attempt_aside() {
 
     if [[ ${JOB_PHASE} == @(PENDING|REQUEUE*|SPECIAL_EXIT) ]]; then
         slurm::_show_more "$1"
-        [[ ! -d ${JOB_LOGS} ]] || results::copy_tree "${JOB_LOGS}" "${kept}" || common::warn "cannot keep all of: ${JOB_LOGS}"
+        [[ ! -d ${JOB_LOGS} ]] || results::copy_tree "${JOB_LOGS}" "${kept}" ||
+            common::warn "cannot keep all of: ${JOB_LOGS}"
         rm -f -- "$1" || true
     else
         # The next attempt has begun between two polls, so only their times tell the files apart.

@@ -83,7 +83,8 @@ slurm::poll() {
     COMPLETING) ;;
     *) slurm::_news "job ${JOB_ID} is ${JOB_PHASE}${nodes:+ on ${nodes}}" ;;
     esac
-    planner::tell record::job "${JOB_ID}" "${JOB_PHASE}" "${JOB_STATE:+${code}}" "${reason}" "${nodes}" "${JOB_RESTARTS}"
+    planner::tell record::job "${JOB_ID}" "${JOB_PHASE}" "${JOB_STATE:+${code}}" \
+        "${reason}" "${nodes}" "${JOB_RESTARTS}"
     [[ -n ${_is_allocation} ]] || slurm::_tell_stage
 }
 
@@ -106,7 +107,8 @@ slurm::_read_accounts() {
     local source
 
     for source in --allocations --completion; do
-        if slurm::_ask sacct "${source}" --noheader --parsable2 --format=state,exitcode,nodelist --jobs="${JOB_ID}"; then
+        if slurm::_ask sacct "${source}" --noheader --parsable2 --format=state,exitcode,nodelist \
+            --jobs="${JOB_ID}"; then
             # A job that was requeued has a line for each attempt.
             IFS='|' read -r state code nodes _ <<< "$(tail -n 1 "${SCRATCH}/answer")"
             [[ -z ${state} ]] || return 0
@@ -135,7 +137,8 @@ slurm::settle() {
         [[ -z ${JOB_STATE} ]] || planner::tell record::job "${JOB_ID}" "${JOB_STATE}"
     fi
     if [[ -z ${JOB_STATE} ]]; then
-        [[ ${JOB_PHASE} == RUNNING ]] || common::warn "Slurm has not said how job ${JOB_ID} ended, so srun's status decides"
+        [[ ${JOB_PHASE} == RUNNING ]] ||
+            common::warn "Slurm has not said how job ${JOB_ID} ended, so srun's status decides"
         if (($1)); then JOB_STATE=FAILED; else JOB_STATE=COMPLETED; fi
     fi
     [[ ${JOB_STATE} != @(COMPLETED|FAILED) ]] || planner::tell record::job "${JOB_ID}" "${JOB_STATE}" "$1:0"
