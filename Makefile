@@ -30,7 +30,7 @@ test: resolver.pyz .venv/dev/ready
 	$(DEV)/python -m pytest --numprocesses auto --dist loadgroup -m 'not long' $(PYTEST_ARGS)
 
 test-long: resolver.pyz .venv/dev/ready
-	$(DEV)/python -m pytest --numprocesses auto --dist loadgroup -m long $(PYTEST_ARGS)
+	TEST_ALL_EXAMPLES=1 $(DEV)/python -m pytest --numprocesses auto --dist loadgroup -m 'long or hypothesis' $(PYTEST_ARGS)
 
 lint: .venv/dev/ready
 	$(DEV)/ruff check .

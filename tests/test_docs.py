@@ -61,8 +61,7 @@ def test_commands_that_need_a_cluster_are_at_least_well_formed():
 
 
 def test_the_config_examples_are_valid():
-    [whole] = blocks(PAGES["config.md"].read_text(), "yaml")
-    assert config_of(whole).clusters() == ["lab"]
+    assert config_of("".join(blocks(PAGES["config.md"].read_text(), "yaml"))).clusters() == ["lab"]
     [entry] = blocks(PAGES["operations.md"].read_text(), "yaml")
     text = fleet_text().replace("      gptoss:\n        fp4:", f"{entry}      gptoss:\n        fp4:")
     [lane] = blocks(PAGES["power.md"].read_text(), "yaml")
@@ -85,11 +84,18 @@ def test_every_key_and_every_command_is_documented():
     assert [name for name in COMMANDS if f"`{name}" not in commands] == []
 
 
-def test_links_lead_somewhere():
-    links = [
-        (path, link) for path in PAGES.values() for link in re.findall(r"\]\(([^):]+)\)", path.read_text())
-    ]
-    assert [link for path, link in links if not (path.parent / link).exists()] == []
+def anchors(path):
+    titles = re.findall(r"(?m)^#+ (.*)", path.read_text())
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    path = PAGES[page]
+    for file, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", path.read_text()):
+        target = path.parent / file if file else path
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), anchor
 
 
 def test_each_failure_mode_names_a_test_that_exists():

@@ -27,6 +27,7 @@ def checkout(tmp_path):
     return shutil.copytree(REPO, tmp_path / "checkout", ignore=ignored)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_gives_a_command_that_resolves_a_real_job(checkout, tmp_path, source):
     if source == "wheel":

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from runner_resolver.config.validate import validate
+from tests.support.examples import examples
 from tests.support.fleet import ARCHIVE, CASES, DATA, JOB, PIN, RECIPES, needs_upstream
 from tests.support.jobs import B300_PORT, MULTI
 from tests.support.program import config_of, execute, fleet_text, resolver, write
@@ -182,7 +183,7 @@ def ends_cleanly(*words, env=()):
     assert outcome.out or outcome.err
 
 
-@settings(max_examples=120)
+@examples(120)
 @given(damaged(fleet_text().partition("\nhardware:")[0]))
 def test_a_damaged_config_never_reaches_a_traceback(text):
     with tempfile.TemporaryDirectory() as folder:
@@ -205,20 +206,20 @@ def check_recipe(data, files):
         ends_cleanly("power", "enable", file, env=MULTI)
 
 
-@settings(max_examples=400)
+@examples(400)
 @given(st.data())
 def test_a_damaged_small_recipe_never_reaches_a_traceback(data):
     check_recipe(data, sorted(CASES.glob("good*.yaml")))
 
 
 @needs_upstream
-@settings(max_examples=150)
+@examples(150)
 @given(st.data())
 def test_a_damaged_real_recipe_never_reaches_a_traceback(data):
     check_recipe(data, sorted(RECIPES.rglob("*.yaml")))
 
 
-@settings(max_examples=150)
+@examples(150)
 @given(
     damaged(MASTER)
     | st.randoms(use_true_random=True).map(
@@ -231,7 +232,7 @@ def test_a_damaged_master_file_never_reaches_a_traceback(text):
         ends_cleanly("power", "enable", write(Path(folder, "master"), text), "--recipes", folder, "--check")
 
 
-@settings(max_examples=600)
+@examples(600)
 @given(st.data(), st.randoms(use_true_random=True))
 def test_a_damaged_artifact_never_reaches_a_traceback(data, random):
     with tempfile.TemporaryDirectory() as folder:

@@ -27,12 +27,8 @@ def test_normalising_reads_exactly_the_keys_of_the_schema():
     keys = set(keys_of(json_schema()))
     assert read - keys == set()
     # The keys of `paths` and `enroot` are read as tables, and Config itself reads three lists.
-    assert {key for key in keys - texts if not key.endswith(("-dir", "-mount"))} == {
-        "cache",
-        "data",
-        "runtime",
-        "temp",
-    } | {"labels", "runner-prefixes", "frameworks"}
+    unread = {key for key in keys - texts if not key.endswith(("-dir", "-mount"))}
+    assert unread == {"cache", "runtime", "temp", "labels", "runner-prefixes", "frameworks"}
 
 
 def test_a_built_in_value_knows_its_line_without_validation(monkeypatch):

@@ -3,7 +3,7 @@
 import json
 
 import yaml
-from hypothesis import event, given, settings
+from hypothesis import event, given
 from hypothesis import strategies as st
 
 from runner_resolver.launch.sweep import sweep
@@ -11,6 +11,7 @@ from runner_resolver.srt.document import Document
 from runner_resolver.srt.masters import read_master
 from runner_resolver.srt.variants import load_recipes
 from tests.support.checkouts import multi_node, single_node
+from tests.support.examples import examples
 from tests.support.fleet import PIN, REPO
 from tests.support.plans import with_job_id
 from tests.support.program import config_of, resolver, write
@@ -112,7 +113,7 @@ def check_launch_against(plan, replay):
         assert flattened(after.data) == {**flattened(before.data), **srt["edits"]}
 
 
-@settings(max_examples=30)
+@examples(30)
 @given(cluster=clusters, job=single_jobs | multi_jobs, data=recipes, is_eval=st.booleans())
 def test_audit_plan_and_launch_agree(sandbox, cluster, job, data, is_eval):
     if data.get("telemetry"):  # The stamp needs the exporter's file.

@@ -1,6 +1,7 @@
 """A team's next changes need only its own YAML and launchers. `diff` shows each, and the launch does it."""
 
 import shutil
+from functools import cached_property
 
 import pytest
 
@@ -30,6 +31,7 @@ class Change:
     def edit(self, file, old, new):
         replace(self.new / file, old, new)
 
+    @cached_property
     def shown(self):
         outcome = resolver("diff", self.old, self.new)
         assert outcome.status == 1, outcome.err
@@ -51,8 +53,8 @@ def test_steps_of_the_launchers_own_after_the_clone_and_after_the_results(change
         f"srt::after_clone bring_setup\njob::after_results cp {RESULT} kept.txt\n"
     )
     change.edit(LAUNCHER, RUN, steps + RUN)
-    assert "bring_setup" in change.shown()
-    assert f"cp {RESULT} kept.txt" in change.shown()
+    assert "bring_setup" in change.shown
+    assert f"cp {RESULT} kept.txt" in change.shown
 
     replay = multi(change.sandbox)
     write(replay.workspace / "setup.sh", "setup")
@@ -67,8 +69,8 @@ def test_more_keys_in_srtslurm_and_another_make_target(change):
     keys = "    settings:\n      accelerator_vendor: amd\n      gpu_sbatch_directive: gres\n"
     change.edit(CONFIG, UCX_MOUNT, UCX_MOUNT + keys)
     change.edit(LAUNCHER, RUN, f"srt::make setup-compute\n{RUN}")
-    assert "accelerator_vendor (none) -> amd" in change.shown()
-    assert "setup -> setup-compute" in change.shown()
+    assert "accelerator_vendor (none) -> amd" in change.shown
+    assert "setup -> setup-compute" in change.shown
 
     replay = multi(change.sandbox)
     assert change.launch(replay).status == 0
@@ -88,9 +90,9 @@ def test_one_mount_for_every_model_but_one(change):
     when = "        when:\n          not:\n            model-prefix: dsr1\n"
     mount = f"      /cache:\n{when}        value: ${{HOME}}/cache\n"
     change.edit(CONFIG, UCX_MOUNT, UCX_MOUNT + mount)
-    assert change.shown().startswith("2 jobs of toy on b300-nv: ")
-    assert "/home/runner/cache" in change.shown()
-    assert "other" not in change.shown()
+    assert change.shown.startswith("2 jobs of toy on b300-nv: ")
+    assert "/home/runner/cache" in change.shown
+    assert "other" not in change.shown
 
     replay = multi(change.sandbox)
     assert change.launch(replay).status == 0
@@ -100,7 +102,7 @@ def test_one_mount_for_every_model_but_one(change):
 def test_the_second_spelling_of_a_recipe(change):
     name = f"{IN_WORKSPACE}/toy.yaml"
     change.edit("configs/toy-master.yaml", "recipes/toy.yaml", name)
-    assert f"recipes/toy.yaml -> {name}" in change.shown()
+    assert f"recipes/toy.yaml -> {name}" in change.shown
 
     replay = multi(change.sandbox, CONFIG_FILE=name)
     assert change.launch(replay).status == 0
@@ -110,8 +112,8 @@ def test_the_second_spelling_of_a_recipe(change):
 def test_further_options_for_salloc_and_srun(change):
     options = "    salloc-options:\n      - --mem=0\n    srun-options:\n      - --container-writable\n"
     change.edit(CONFIG, "    gres: gpu:h200\n", f"    gres: gpu:h200\n{options}")
-    assert "--mem=0" in change.shown()
-    assert "--container-writable" in change.shown()
+    assert "--mem=0" in change.shown
+    assert "--container-writable" in change.shown
 
     replay = Replay(change.sandbox, SINGLE)
     assert change.launch(replay).status == 0

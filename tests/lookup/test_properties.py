@@ -7,7 +7,7 @@ from operator import getitem
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from runner_resolver.cli.exports import quote
@@ -19,6 +19,7 @@ from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.probe import ABSENT, PRESENT, empty_disk
 from runner_resolver.lookup.site import Site
+from tests.support.examples import examples
 from tests.support.fleet import JOB, exports_of, job_of, table
 from tests.support.machine import require
 from tests.support.program import config_of, execute, fleet_text, resolver
@@ -50,7 +51,7 @@ def documented_path(entry, candidates, existing, override):
 
 
 @pytest.mark.parametrize("row", MULTINODE, ids=lambda row: row["config"])
-@settings(max_examples=20)
+@examples(20)
 @given(data=st.data(), override=st.sampled_from(["", OVERRIDE]), random=st.randoms(use_true_random=True))
 def test_a_real_config_gets_the_first_in_the_documented_order(row, data, override, random):
     cluster, env = row["cluster"].removeprefix("cluster:"), {**job_of(row), "MODEL_PATH": override}
@@ -74,7 +75,7 @@ entries = st.builds(
 keys = st.sampled_from(list(product(["vllm", "trt", "default"], ["m", "n"], ["fp4", "fp8", "default"])))
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(
     mapped=st.dictionaries(keys, entries, min_size=1, max_size=12),
     existing=st.sets(st.sampled_from([*DIRECTORIES, OVERRIDE, *UNRELATED])),
@@ -114,7 +115,7 @@ raw_bytes = st.binary().map(lambda text: os.fsdecode(text.replace(b"\0", b"")))
 
 
 @pytest.mark.parametrize("shell", ["bash", "dash"])
-@settings(max_examples=150)
+@examples(150)
 @given(text=(awkward | raw_bytes).filter(bool))
 def test_any_text_survives_a_real_eval(shell, text, bare_path):
     require(shell)
@@ -124,7 +125,7 @@ def test_any_text_survives_a_real_eval(shell, text, bare_path):
     assert execute(shell, "-c", script, shell, exports, env={"PATH": bare_path}) == (0, text, "")
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(text=st.lists(st.sampled_from(["..", ".", "/", "#", ":", "@", "a", "b.io", "-", "\n"])).map("".join))
 def test_no_image_names_a_file_outside_the_squash_directory(text):
     site = site_of(FLEET, "b300-nv", {})
@@ -160,7 +161,7 @@ ROOTS = [
 
 
 @pytest.mark.parametrize(("label", "key"), ROOTS)
-@settings(max_examples=3)
+@examples(3)
 @given(new=st.from_regex(r"/moved(/[a-z0-9._-]{1,8}x){0,3}", fullmatch=True))
 def test_moving_a_root_changes_exactly_the_answers_that_start_from_it(label, key, new):
     directories = FLEET.data["paths"][label]

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 import yaml
-from hypothesis import assume, event, given, settings
+from hypothesis import assume, event, given
 from hypothesis import strategies as st
 
 from runner_resolver.errors import InvalidConfig, ResolverError
@@ -17,6 +17,7 @@ from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
 from runner_resolver.reports import answer_diff
 from runner_resolver.reports.answer_diff import differences
+from tests.support.examples import examples
 from tests.support.fleet import CONFIG
 from tests.support.program import config_of, fleet_text, resolver, write
 
@@ -262,7 +263,7 @@ def differs(old, new, job, disk):
 
 
 @pytest.mark.parametrize("kind", PARTS)
-@settings(max_examples=80)
+@examples(80)
 @given(data=st.data())
 def test_diff_is_silent_exactly_when_no_answer_differs(kind, data):
     chosen = data.draw(st.fixed_dictionaries(PARTS[kind]))
