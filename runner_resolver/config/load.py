@@ -6,6 +6,7 @@ import marshal
 import os
 
 from runner_resolver.config.data import Config
+from runner_resolver.config.normalise import unpacked
 from runner_resolver.errors import InvalidConfig, InvalidFile
 from runner_resolver.files import may_exist, read_bytes
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from runner_resolver.config.values import KeyPath
 
 BUILT_IN = "built-in runners.yaml"
+_ALWAYS_READ = ("labels", "runner-prefixes", "frameworks", "recipes")
 
 
 class Installation:
@@ -32,26 +34,32 @@ def compile_config(config: Config) -> bytes:
     """Return the form in which an archive holds its config."""
     # Version 2 shares no objects, so equal data gives equal bytes, and every Python reads it.
     lines = [config.lines().get(keys, 1) for keys in _key_paths(config.data)]
-    return marshal.dumps((config.source, config.data, marshal.dumps(lines, 2)), 2)
+    data = {name: one if name in _ALWAYS_READ else _packed(one) for name, one in config.data.items()}
+    return marshal.dumps((config.source, data, marshal.dumps(lines, 2)), 2)
+
+
+def _packed(section: dict[str, Any]) -> dict[str, bytes]:
+    """A lookup unpacks the entries of its own cluster alone."""
+    return {label: marshal.dumps(unpacked(entry), 2) for label, entry in section.items()}
 
 
 def _built_in(compiled: tuple[bytes, Any, bytes], origin: str) -> Config:
     source, data, packed = compiled
     lines: dict[KeyPath, int] = {}
 
-    def unpacked() -> dict[KeyPath, int]:  # A lookup needs no line.
+    def all_lines() -> dict[KeyPath, int]:  # A lookup needs no line.
         if not lines:
             lines.update(dict(zip(_key_paths(data), marshal.loads(packed))))
         return lines
 
-    return Config(data, source, origin, unpacked)
+    return Config(data, source, origin, all_lines)
 
 
 def _key_paths(data: object, keys: KeyPath = ()) -> Iterator[KeyPath]:
     yield keys
     if isinstance(data, (dict, list)):
         for key, child in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from _key_paths(child, (*keys, key))
+            yield from _key_paths(unpacked(child), (*keys, key))
 
 
 def load_config(path: str | None, installation: Installation, set_by: str = "") -> Config:

@@ -5,6 +5,8 @@ While a config's errors are being collected, what is invalid is missing from the
 
 from __future__ import annotations
 
+import marshal
+
 from runner_resolver.config import sections, values
 from runner_resolver.config.sections import CLUSTER, DEFAULT, EXPORTER_ALIAS
 from runner_resolver.config.values import Items, Place, Template
@@ -41,6 +43,11 @@ _DIRECTIVES = (
 )
 
 
+def unpacked(data: Any) -> Any:
+    """An archive holds each cluster's entry of a section as bytes."""
+    return marshal.loads(data) if isinstance(data, bytes) else data
+
+
 class Written:
     """A value of the file with its place. Where the file has none, `data` is None."""
 
@@ -55,7 +62,7 @@ class Written:
         data = self.data.get(key) if isinstance(self.data, dict) else None
         if data is None:
             return self._default[key] if self._default else _ABSENT
-        return Written(data, self.place.at(key))
+        return Written(unpacked(data), self.place.at(key))
 
     def over(self, default: Written) -> Written:
         """Return this mapping, in which a key that it lacks is looked up in another."""
@@ -122,12 +129,13 @@ def read_cluster(root: Written, name: str) -> sections.Cluster:
     cluster.checkpoints = {key: _checkpoint(one, key) for key, one in own("checkpoints").table().items()}
     cluster.images = _variants(own("images"), _image_rule)
     cluster.enroot = {f"ENROOT_{key.upper()}_PATH": one for key, one in _settings(own("enroot")).items()}
-    cluster.has_slurm, cluster.slurm = own("slurm").data is not None, _slurm(own("slurm"))
+    slurm, srtslurm, power = own("slurm"), own("srtslurm"), own("power")
+    cluster.has_slurm, cluster.slurm = slurm.data is not None, _slurm(slurm)
     cluster.environment = _settings(own("environment"))
-    cluster.has_srtslurm = own("srtslurm").data is not None
+    cluster.has_srtslurm = srtslurm.data is not None
     shared = root["srtslurm"][DEFAULT]["settings"].table() if cluster.has_srtslurm else {}
-    cluster.srtslurm = _srtslurm(own("srtslurm"), shared)
-    cluster.power = None if own("power").data is None else _power(own("power"))
+    cluster.srtslurm = _srtslurm(srtslurm, shared)
+    cluster.power = None if power.data is None else _power(power)
     return cluster
 
 
