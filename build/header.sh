@@ -9,11 +9,15 @@ exec 9<"$0"
 archive=/dev/fd/9
 [ -r "$archive" ] || archive=$0
 exec "$python" -ISB -X utf8 -c '
-import sys, zipimport
+import marshal, sys, zipimport
 __name__, archive, sys.argv = "header", sys.argv[1], sys.argv[2:]
 try:
-    source = zipimport.zipimporter(archive).get_data("__main__.py")
-except (ImportError, OSError, EOFError):
+    read = zipimport.zipimporter(archive).get_data
+    try:
+        code = marshal.loads(marshal.loads(read("bytecode/" + sys.implementation.cache_tag + "/start"))["start"])
+    except OSError:
+        code = read("__main__.py")
+except (ImportError, OSError, EOFError, ValueError):
     sys.exit("resolver: " + sys.argv[0] + " is cut short or damaged; copy it again")
-exec(source)
+exec(code)
 start(archive)' "$archive" "$0" "$@"

@@ -105,11 +105,12 @@ def build(config_path: str, output: str, pythons: list[str]) -> None:
         files = {module_name(file): file for file in sorted(members) if file.endswith(".py")}
         bundle = bundles(stock, files)
 
+    members["__main__.py"] = (BUILD / "start.py").read_bytes()
+    sources = {name: (file, members[file]) for name, file in {**files, "start": "__main__.py"}.items()}
     for python in pythons:
-        members |= bytecode(python, {name: (file, members[file]) for name, file in files.items()}, bundle)
+        members |= bytecode(python, sources, {**bundle, "start": "start"})
     members["modules.marshal"] = marshal.dumps({name: (files[name], bundle[name]) for name in files}, 2)
     members["newer_python.py"] = (BUILD / "newer_python.py").read_bytes()
-    members["__main__.py"] = (BUILD / "start.py").read_bytes()
     write_atomically(output, archive.pack((BUILD / "header.sh").read_bytes(), members, config), mode=0o755)
 
 
