@@ -30,7 +30,10 @@ def resolve_model(site: Site, fallback: str | None = None) -> Exports:
         return {"MODEL_PATH": fallback, **dict.fromkeys(_NAMES)}
     if not entry:
         raise NoAnswer(_unmapped(site))
+    return resolve_entry(site, entry)
 
+
+def resolve_entry(site: Site, entry: Model) -> Exports:
     exports: Exports = {"MODEL_PATH": _choose_path(site, entry)}
     given, variable = site.job.given("MODEL_PATH"), entry.override and entry.override.variable
     if given and given != exports["MODEL_PATH"] and variable != "MODEL_PATH":

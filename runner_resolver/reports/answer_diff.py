@@ -20,12 +20,12 @@ from runner_resolver.lookup.directories import variable_name
 from runner_resolver.lookup.images import enroot_folders, resolve_image
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.lanes import exporter_image, find_lane, resolve_producer
-from runner_resolver.lookup.models import resolve_model
+from runner_resolver.lookup.models import resolve_entry, resolve_model
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import cluster_variable, cluster_variables
 from runner_resolver.lookup.site import Site
 from runner_resolver.reports.open_job import Decided, OpenJob, explore
-from runner_resolver.reports.telling_values import telling_values
+from runner_resolver.reports.telling_values import Values, telling_values
 
 REFUSED = "(refused)"
 
@@ -74,7 +74,10 @@ def _on_cluster(old: Config, new: Config, cluster: str) -> Iterator[Change]:
     for question in _questions(old, new, cluster):
         if is_settled and meaning(question.reads(before)) == meaning(question.reads(after)):
             continue
-        edited = _edited(before, after) if is_settled and question.lookup == "model" else None
+        edited = _edited(before, after) if question.lookup == "model" else None
+        if edited is not None and not is_settled:
+            chooses_alike = _ground(old, cluster)[1] == _ground(new, cluster)[1]
+            edited = edited + _moved(old, new, cluster, values()) if chooses_alike else None
         found = explore(partial(_compare, old, new, cluster, question), values(), partial(_may_reach, edited))
         cases = [(job, *outcome) for outcome, jobs in found.items() for job in jobs]
         yield from (
@@ -82,12 +85,12 @@ def _on_cluster(old: Config, new: Config, cluster: str) -> Iterator[Change]:
         )
 
 
-def _ground(config: Config, cluster: str) -> object:
-    """Return what every question on a cluster can depend on."""
+def _ground(config: Config, cluster: str) -> tuple[object, object]:
+    """Return what every question on a cluster can depend on: what values refer to, and what selects them."""
     facts = config.cluster(cluster)
     own = meaning([facts.directories, facts.values])
     labels = config.labels if tests_of_runners(config, cluster) else None
-    return own, facts.mounted_directories(), cluster in config.clusters(), labels
+    return (own, facts.mounted_directories()), (cluster in config.clusters(), labels)
 
 
 def _edited(before: Cluster, after: Cluster) -> list[Model]:
@@ -96,6 +99,16 @@ def _edited(before: Cluster, after: Cluster) -> list[Model]:
     matcher = SequenceMatcher(None, list(map(meaning, old)), list(map(meaning, new)), autojunk=False)
     changed = [one[1:] for one in matcher.get_opcodes() if one[0] != "equal"]
     return [entry for start, end, first, last in changed for entry in (*old[start:end], *new[first:last])]
+
+
+def _moved(old: Config, new: Config, cluster: str, values: Values) -> list[Model]:
+    """Return the entries whose answer can differ though they are not edited, since a directory is."""
+
+    def differs(entry: Model) -> bool:
+        question = _Question("model", lambda _: None, lambda site: resolve_entry(site, entry))
+        return bool(explore(partial(_compare, old, new, cluster, question), values, lambda _: True))
+
+    return list(filter(differs, new.cluster(cluster).model_entries()))
 
 
 def _may_reach(edited: list[Model] | None, decided: Decided) -> bool:
