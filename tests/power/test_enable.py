@@ -32,6 +32,7 @@ def toy(tmp_path):
 
 
 @needs_upstream
+@pytest.mark.long
 def test_the_real_recipes_are_selected_restored_and_accepted(tmp_path):
     copy = shutil.copytree(RECIPES, tmp_path / "recipes", copy_function=shutil.copyfile)
     command = ("power", "enable", *MASTERS, "--recipes", copy)

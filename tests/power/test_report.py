@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.artifacts import write_artifact, write_flat_artifact
+from tests.support.examples import examples
 from tests.support.fleet import ARCHIVE, DATA, PIN
 from tests.support.program import on_terminal, resolver, write
 
@@ -289,6 +290,7 @@ def figures(times, watts, window):
         return report(logs, "--format=json").json["results"][0]["aggregate"]
 
 
+@examples(100)
 @given(runs(), levels, levels)
 def test_constant_watts_give_watts_times_seconds(run, prefill, decode):
     times, (start, end) = run
@@ -297,6 +299,7 @@ def test_constant_watts_give_watts_times_seconds(run, prefill, decode):
     assert (found["prefill_avg_power_w"], found["decode_avg_power_w"]) == (prefill, decode)
 
 
+@examples(100)
 @given(runs())
 def test_role_energies_add_up(run):
     watts, window = run
@@ -305,6 +308,7 @@ def test_role_energies_add_up(run):
     assert found["total_gpu_energy_j"] == pytest.approx(roles, abs=2e-3)
 
 
+@examples(100)
 @given(runs(), st.data())
 def test_a_collinear_sample_changes_nothing(run, data):
     watts, window = run

@@ -5,12 +5,13 @@ import re
 from collections import Counter
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from runner_resolver.findings import has_errors
 from runner_resolver.srt.edit import changed
 from tests.srt.generated import plan_of, recipes
+from tests.support.examples import examples
 from tests.support.fleet import CASES, RECIPES, needs_upstream, table
 from tests.support.jobs import B300_PORT, MULTI
 from tests.support.program import resolver
@@ -183,7 +184,7 @@ def test_a_recipe_is_checked_against_its_job(tmp_path, changes, env, status, phr
     assert phrase in outcome.err if phrase else not outcome.err
 
 
-@settings(max_examples=100)
+@examples(100)
 @given(recipes())
 def test_an_accepted_recipe_gives_no_gpu_and_no_port_two_owners(data):
     plan = plan_of(data)
@@ -200,7 +201,7 @@ def test_an_accepted_recipe_gives_no_gpu_and_no_port_two_owners(data):
     assert all(node < plan.resources.worker_nodes and gpu < given["gpus_per_node"] for node, gpu in gpus)
 
 
-@settings(max_examples=20)
+@examples(20)
 @given(recipes(), st.integers(10**9, 10**18))
 def test_a_billion_workers_are_refused_without_being_laid_out(data, workers):
     role = "agg" if "agg_nodes" in data["resources"] else "decode"

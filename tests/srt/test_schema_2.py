@@ -1,11 +1,12 @@
 """Recipes of schema 2, and fragments."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from runner_resolver.srt.edit import REMOVE, changed
 from runner_resolver.srt.spelling import respelt
 from tests.srt.generated import plan_of, recipes
+from tests.support.examples import examples
 from tests.support.fleet import UPSTREAM
 from tests.support.jobs import B300_PORT, MULTI
 from tests.support.program import resolver
@@ -33,13 +34,13 @@ def outline(verdict):
     return layout, sorted(finding.rule for finding in verdict.findings if finding.severity == "error")
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(recipes())
 def test_a_recipe_gets_the_same_layout_and_verdict_in_both_schemas(old):
     assert outline(plan_of(in_schema_2(old), any_revision=True)) == outline(plan_of(old, any_revision=True))
 
 
-@settings(max_examples=30)
+@examples(30)
 @given(recipes())
 def test_schema_2_shows_only_the_ports_that_it_shares_with_the_producer(old):
     for ours, theirs in zip(plan_of(in_schema_2(old)).processes, plan_of(old).processes):
