@@ -9,6 +9,7 @@ from typing import Any
 
 from runner_resolver.isolate import run_isolated
 from runner_resolver.launch.plan import Image
+from runner_resolver.storage.image_files import read_note
 
 
 def of_files(images: list[Image], seconds: float) -> dict[str, dict[str, Any]]:
@@ -27,4 +28,6 @@ def of_docker(inspected: str) -> dict[str, Any]:
 def _of_file(file: str) -> dict[str, Any]:
     state = os.stat(file)
     modified = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(state.st_mtime))
-    return {"bytes": state.st_size, "modified": modified, "digest": None}
+    note = read_note(file)
+    noted = {key: getattr(note, key, None) for key in ("digest", "imported")}
+    return {"bytes": state.st_size, "modified": modified, **noted}

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from runner_resolver.launch.declared import Declared
 from runner_resolver.launch.plan import IN_SHELL, Image, Plan
 from runner_resolver.launch.steps import slurm_options
-from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.images import enroot_folders, resolve_image
 from runner_resolver.lookup.site import Site
 
 _IMPORT_MINUTES = 180
@@ -27,14 +29,33 @@ def add_image(plan: Plan, declared: Declared, index: int, image: Image, job_id: 
     plan.images.append(image)
     if image.file is None:
         return
-    arguments = (image.uri, image.file, str(image.lock_timeout))
+    site = declared.site(index)
+    if image.how != "compute" or not job_id:  # The login node is about to look at the file.
+        plan.add(index, "import", "node::require_alive", image.file, via=IN_SHELL)
     if image.how == "pre-staged":
         plan.add(index, "import", "image::expect", image.file, via=IN_SHELL)
-    elif image.how == "login":
+        return
+    arguments = (image.uri, image.file, str(image.lock_timeout), *_settings(site, image))
+    if image.how == "login":
         plan.add(index, "import", "image::import", *arguments)
     elif job_id:
         plan.add(index, "import", "image::import", *arguments, "srun", f"--jobid={job_id}")
     else:
         srun = ["srun", *slurm_options(declared, declared.calls[index], with_size=False)]
         size = ("--nodes=1", "--ntasks=1", f"--time={_IMPORT_MINUTES}")
-        plan.add(index, "import", "image::import_unless_whole", *arguments, *srun, *size)
+        own = site.texts(site.facts.slurm.import_options)
+        plan.add(index, "import", "image::import_unless_whole", *arguments, *srun, *size, *own)
+
+
+def importer_arguments(plan: Plan, image: Image) -> tuple[str, ...]:
+    """Return what a plan's step gives import_image.sh for an image, or nothing if it is not imported."""
+    for step in plan.steps:
+        if step.words[0].startswith("image::import") and step.words[1:3] == (image.uri, image.file):
+            return (*step.words[1:4], *takewhile(lambda word: "=" in word, step.words[4:]))
+    return ()
+
+
+def _settings(site: Site, image: Image) -> list[str]:
+    """A compute node knows what an image must run on, but the login node may be of another kind."""
+    arch = site.text(site.facts.slurm.arch) if image.how == "login" else None
+    return [f"{name}={value}" for name, value in {"arch": arch, **enroot_folders(site)}.items() if value]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import ImageRule
-from runner_resolver.errors import NoAnswer
+from runner_resolver.errors import NoAnswer, UsageError
 from runner_resolver.lookup.probe import FILE, PRESENT
 from runner_resolver.lookup.site import Site
 
@@ -58,7 +58,14 @@ def image_directories(site: Site) -> dict[str, set[str]]:
 
 def enroot_folders(site: Site) -> dict[str, str]:
     """Return a path, or `private`, for each of enroot's variables that is not left as the site has it."""
-    return {name: folder for name, one in site.facts.enroot.items() if (folder := site.text(one))}
+    folders = {}
+    for name, setting in site.facts.enroot.items():
+        try:
+            if folder := site.text(setting):
+                folders[name] = folder
+        except UsageError as error:  # A missing HOME is no reason to refuse a job.
+            site.warn(setting[0].place, f"{name} is left as the site has it: {error}")
+    return folders
 
 
 def squash_file(site: Site, text: str) -> str:

@@ -1,10 +1,16 @@
 #!/usr/bin/env bash
-# Usage: import_image.sh URI FILE LOCK_SECONDS
+# Usage: import_image.sh URI FILE LOCK_SECONDS [SETTING=VALUE...]
 #
-# Makes FILE a whole squashfs image, and never touches one that is. The lock only saves work: where
+# Makes FILE a whole squashfs image, and never writes into one that is. The lock only saves work: where
 # flock does not reach across nodes, each imports to a name of its own and the first to finish wins.
+# runner_resolver/storage/image_files.py reads what this leaves beside FILE.
+#
+#   arch=NAME             what the image must run on, as `uname -m` says it; by default, this machine
+#   ENROOT_..._PATH=PATH  one of enroot's folders; `private` is a fresh one on local disk
+#   mode=look             import nothing, and exit with 3 if FILE is not there
+#   mode=renew            replace FILE, unless the registry still has the same digest
 set -euo pipefail
-shopt -s nullglob
+shopt -s nullglob lastpipe
 
 readonly uri=$1 file=$2 lock_seconds=$3
 # Not $HOSTNAME, which srun may bring along from the login node.
@@ -13,30 +19,58 @@ readonly host partial_prefix="${file%/*}/.import.${UID}.${host}."
 # Not $TMPDIR, which may be on root-squashed NFS.
 readonly private_prefix="${NODE_TMPDIR:-/tmp}/enroot-import.${UID}.${host}."
 readonly partial=${partial_prefix}$$ private=${private_prefix}$$ guard=${file}.rename
-holds_guard=
+readonly tries=3 hub='registry-1.docker.io#'
+arch=$(uname -m) mode=import folders=() holds_guard='' outdated='' digest='' found_arch=''
 
 log() { printf 'import: %s\n' "$*" >&2; }
 die() { log "error: $*"; exit 1; }
 
 # `unsquashfs -s` would accept a truncated file.
 is_whole() { unsquashfs -l "$1" &> /dev/null; }
+identity() { stat -L -c '%s %Y' -- "$1" 2> /dev/null; }
+is_current() { is_whole "${file}" && [[ $(identity "${file}") != "${outdated}" ]]; }
 
-exit_if_whole() {
-    if is_whole "${file}"; then
-        log "already there: ${file}"
-        exit 0
-    fi
+# Usage: noted KEY
+# A note that was written for an earlier file of this name says nothing.
+noted() {
+    if grep -qsxF "file=$(identity "${file}")" -- "${file}.note"; then sed -n "s/^$1=//p" -- "${file}.note"; fi
+}
+
+# The lock's time tells `prune images` when a job last asked for the image.
+mark_use() { (umask 0 && touch -- "${file}.lock") 2> /dev/null || true; }
+
+# Two references can give one file name, as a/b_c:1 and a/b:c_1 do.
+require_same_reference() {
+    local holds
+
+    holds=$(noted reference)
+    [[ -z ${holds} || ${holds/"${hub}"/} == "${uri/"${hub}"/}" ]] ||
+        die "${file} holds ${holds}, so it cannot serve ${uri}; name one of them by its digest"
+}
+
+exit_if_current() {
+    local days advice=
+
+    [[ ! -e ${file} ]] || mark_use
+    is_current || return 0
+    require_same_reference
+    days=$((($(date +%s) - $(stat -L -c %Y -- "${file}")) / 86400))
+    ((days < 1)) || advice=", imported ${days} day$( ((days == 1)) || echo s) ago"
+    [[ -z ${advice} || ${uri} == *sha256:* ]] ||
+        advice+="; if its tag has moved since, renew it with: resolver.pyz stage images MASTER... --renew"
+    log "already there: ${file}${advice}"
+    exit 0
 }
 
 lock() {
     local status=0
 
-    (umask 0 && : >> "${file}.lock") 2> /dev/null || true
+    mark_use
     # NFS locks only a file that is open for writing. Another account's may be just readable.
     { exec 9>> "${file}.lock" || exec 9< "${file}.lock"; } 2> /dev/null &&
         flock -w "${lock_seconds}" -E 75 9 || status=$?
     if ((status == 75)); then
-        is_whole "${file}" || die "another import still holds the lock after ${lock_seconds} s: ${file}.lock"
+        is_current || die "another import still holds the lock after ${lock_seconds} s: ${file}.lock"
     elif ((status)); then
         log "warning: cannot lock, so another import may run beside this one: ${file}.lock"
     fi
@@ -54,35 +88,142 @@ remove_leftovers() {
     done
 }
 
+clean_up() {
+    trap '' HUP INT TERM USR1 PIPE
+    rm -rf -- "${partial}" ${holds_guard:+"${guard}"} "${private}"
+}
+
+set_folders() {
+    local setting path
+
+    for setting in "${folders[@]}"; do
+        path=${setting#*=}
+        if [[ ${path} == private ]]; then
+            path=${private}/${setting%%=*}
+            [[ -d ${private} ]] || mkdir -m 700 -- "${private}"
+        fi
+        (umask 077 && mkdir -p -- "${path}") || die "cannot create enroot's folder: ${path}"
+        export "${setting%%=*}=${path}"
+    done
+}
+
+# enroot has had `digest` since 4.0.
+ask_digest() {
+    if [[ ${uri} == *sha256:* ]]; then
+        echo "sha256:${uri##*sha256:}"
+    else
+        timeout --foreground 60 enroot digest "${uri}" 2> /dev/null < /dev/null 9>&- |
+            grep -xE 'sha256:[0-9a-f]{64}' || true
+    fi
+}
+
+# The tries share enroot's cache. One that finds fewer layers missing than the last did is not counted.
+pull() {
+    local failures=0 missing='' before line
+
+    while :; do
+        before=${missing}
+        if enroot import -o "${partial}" "${uri}" 2>&1 9>&- | while IFS= read -r line || [[ -n ${line} ]]; do
+            printf '%s\n' "${line}" >&2
+            [[ ! ${line} =~ Downloading\ ([0-9]+)\ missing ]] || missing=${BASH_REMATCH[1]}
+            [[ ! ${line} =~ architecture\ .*:\ ([a-z0-9_]+)\ != ]] || found_arch=${BASH_REMATCH[1]}
+        done; then
+            return 0
+        fi
+        rm -f -- "${partial}"
+        ((${missing:-0} < ${before:-0} || ++failures < tries)) || die "enroot could not import: ${uri}"
+        log "warning: the pull failed, and is tried again: ${uri}"
+        sleep "${LAUNCHER_POLL_SECONDS:-5}"
+    done
+}
+
+# Prints the architecture that enroot has warned of, else that of the image's own programs, else nothing.
+image_arch() {
+    local program
+
+    for program in bin/sh usr/bin/env bin/bash; do
+        [[ -z ${found_arch} ]] || break
+        case $(unsquashfs -cat "${partial}" "${program}" 2> /dev/null | od -An -N20 -tx1 | tr -d ' \n') in
+        7f454c46*3e00) found_arch=amd64 ;;
+        7f454c46*b700) found_arch=arm64 ;;
+        7f454c46*1500) found_arch=ppc64le ;;
+        esac
+    done
+    found_arch=${found_arch/amd64/x86_64}
+    echo "${found_arch/arm64/aarch64}"
+}
+
+write_note() {
+    rm -f -- "${file}.note" &&
+        printf '%s\n' "reference=${uri}" "digest=${digest}" "architecture=${found_arch:-$(uname -m)}" \
+            "imported=$(date -u +%FT%TZ)" "file=$(identity "${partial}")" > "${file}.note" &&
+        chmod a+r -- "${file}.note"
+}
+
+# On NFS, a job on another node loses an open file when its last name goes. `prune images` frees these.
+keep_replaced() {
+    local -r name=${file%/*}/.replaced.$(date +%s).${host}.$$
+
+    ln -T -- "${file}" "${name}" 2> /dev/null || mv -T -- "${file}" "${name}"
+}
+
 # mkdir is atomic on every filesystem. A guard that stays for a minute is that of a killed import.
 publish() {
     local attempt
 
     for ((attempt = 0; attempt < 300; attempt++)); do
         ! mkdir -- "${guard}" 2> /dev/null || break
-        ! is_whole "${file}" || return 0
+        exit_if_current
         sleep 0.2
     done
     holds_guard=1
-    is_whole "${file}" || mv -f -T -- "${partial}" "${file}"
+    exit_if_current
+    ! is_whole "${file}" || keep_replaced
+    write_note || log "warning: cannot write: ${file}.note"
+    mv -f -T -- "${partial}" "${file}"
 }
+
+for setting in "${@:4}"; do
+    case ${setting} in
+    arch=?*) arch=${setting#*=} ;;
+    mode=look | mode=renew) mode=${setting#*=} ;;
+    ENROOT_*_PATH=?*) folders+=("${setting}") ;;
+    *) die "unknown setting: ${setting}" ;;
+    esac
+done
+if [[ ${mode} == look ]]; then
+    exit_if_current
+    exit 3
+fi
 
 command -v unsquashfs > /dev/null || die "program is not on PATH of ${host}: unsquashfs"
 [[ ! -e ${file} || -r ${file} ]] || die "image is not readable, so it may be another account's: ${file}"
-exit_if_whole
+if [[ ${mode} == renew && ${uri} != *sha256:* && -e ${file} ]]; then
+    require_same_reference
+    outdated=$(identity "${file}")
+fi
+exit_if_current
+command -v enroot > /dev/null || die "program is not on PATH of ${host}: enroot"
 # shellcheck disable=SC2174 # Several runner accounts share this folder, but not those above it.
 mkdir -p -m 777 -- "${file%/*}"
 [[ -w ${file%/*} ]] || die "directory is not writable: ${file%/*}"
 lock
-exit_if_whole
+exit_if_current
 
 remove_leftovers
-trap 'rm -rf -- "${partial}" "${private}" ${holds_guard:+"${guard}"}' EXIT
-mkdir -m 700 -- "${private}" "${private}"/{temp,cache,runtime,data}
-ENROOT_TEMP_PATH=${private}/temp ENROOT_CACHE_PATH=${private}/cache \
-    ENROOT_RUNTIME_PATH=${private}/runtime ENROOT_DATA_PATH=${private}/data \
-    enroot import -o "${partial}" "${uri}" 9>&- || die "enroot could not import: ${uri}"
+trap clean_up EXIT
+set_folders
+digest=$(ask_digest)
+if [[ -n ${digest} && ${digest} == "$(noted digest)" ]] && is_whole "${file}"; then
+    log "already there: ${file}, and its tag has not moved"
+    exit 0
+fi
+pull
 is_whole "${partial}" || die "enroot wrote no valid image for: ${uri}"
+found_arch=$(image_arch)
+[[ ${found_arch:-${arch}} == "${arch}" ]] || die "the image is for ${found_arch}, but must run on ${arch}: ${uri}"
+# The tag may have moved during the pull.
+[[ -z ${digest} || ${digest} == "$(ask_digest)" ]] || digest=
 chmod a+r -- "${partial}"
 publish
 log "imported: ${file}"

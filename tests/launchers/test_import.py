@@ -4,15 +4,19 @@ import fcntl
 import os
 import signal
 import subprocess
+import time
 from contextlib import ExitStack
 
 import pytest
 
+from runner_resolver.storage.image_files import read_note
 from tests.support.fleet import REPO, STANDINS
 from tests.support.machine import BASH, require, wait_until
 from tests.support.program import execute, write
+from tests.support.slurm import on_slurm
 
 URI = "docker://nvcr.io#org/engine:1"
+DIGEST = "sha256:" + "0" * 64
 
 
 class Importer:
@@ -24,12 +28,17 @@ class Importer:
         write(folder / "imports")
         write(folder / "bin/enroot", (STANDINS / "enroot.sh").read_bytes(), 0o755)
         self.env = {"PATH": f"{folder}/bin:{path}", "STANDIN": str(folder), "NODE_TMPDIR": f"{folder}/tmp"}
+        self.env["LAUNCHER_POLL_SECONDS"] = "0"
 
     def command(self, seconds=60, uri=URI):
         return [BASH, REPO / "runners/lib/import_image.sh", uri, self.image, str(seconds)]
 
-    def run(self, **options):
-        return execute(*self.command(**options), env=self.env)
+    def run(self, *settings, **options):
+        return execute(*self.command(**options), *settings, env=self.env)
+
+    def through_library(self, function, *srun):
+        line = f'LAUNCHER_LIB=$0; source "$0/image.sh"; {function} "$@"'
+        return [BASH, "-euc", line, REPO / "runners/lib", *self.command()[2:], *srun]
 
     def start(self):
         return subprocess.Popen(
@@ -40,7 +49,11 @@ class Importer:
         return len((self.folder / "imports").read_text().splitlines())
 
     def is_whole_and_tidy(self):
-        assert sorted(os.listdir(self.image.parent)) == ["engine.sqsh", "engine.sqsh.lock"]
+        assert sorted(os.listdir(self.image.parent)) == [
+            "engine.sqsh",
+            "engine.sqsh.lock",
+            "engine.sqsh.note",
+        ]
         assert not os.listdir(self.folder / "tmp")
         return execute("unsquashfs", "-l", self.image, env=self.env).status == 0
 
@@ -116,12 +129,115 @@ def test_a_failed_import_publishes_nothing(importer):
     assert os.listdir(importer.image.parent) == ["engine.sqsh.lock"]
 
 
-def test_enroot_gets_private_local_folders(importer):
-    look = 'for path in $(env | sed -n "s/^ENROOT_.*_PATH=//p"); do stat -c "%a %n" "$path"; done'
-    write(importer.folder / "bin/enroot", f"#!/bin/sh\n{look}\n")
-    importer.env |= {"TMPDIR": "/on/nfs", "ENROOT_CACHE_PATH": "/on/nfs"}
-    lines = importer.run().out.splitlines()
-    assert [line.startswith(f"700 {importer.folder}/tmp/") for line in lines] == [True] * 4
+def test_enroots_folders_are_the_sites_unless_the_cluster_names_others(importer):
+    look = 'for path in $ENROOT_CACHE_PATH $ENROOT_DATA_PATH; do stat -c "%a %n" "$path"; done'
+    write(importer.folder / "bin/enroot", f"#!/bin/sh\n{look}\necho $ENROOT_TEMP_PATH\n")
+    importer.env |= {"TMPDIR": "/on/nfs", "ENROOT_CACHE_PATH": "/on/nfs", "ENROOT_TEMP_PATH": "/the/sites"}
+    outcome = importer.run("ENROOT_CACHE_PATH=private", f"ENROOT_DATA_PATH={importer.folder}/a/b")
+    cache, data, temp = outcome.err.splitlines()[:3]
+    assert cache.startswith(f"700 {importer.folder}/tmp/")
+    assert (data, temp) == (f"700 {importer.folder}/a/b", "/the/sites")
+    assert not os.listdir(importer.folder / "tmp")
+
+
+@pytest.mark.parametrize("settings", [(), ("ENROOT_CACHE_PATH=private",)])
+def test_tries_share_a_cache_and_go_on_while_layers_arrive(importer, settings):
+    write(importer.folder / "layers", "6")
+    assert importer.run(*settings).err.count("is tried again") == 5
+    assert importer.is_whole_and_tidy()
+
+
+def test_a_pull_that_gets_nowhere_is_tried_three_times(importer):
+    assert importer.run(uri="docker://nvcr.io/org/engine:1").err.count("401 Unauthorized") == 3
+
+
+@pytest.mark.parametrize("digest", [None, DIGEST])
+def test_a_note_says_what_the_image_is(importer, digest):
+    if digest:
+        write(importer.folder / "digest", f"{digest}\n")
+    importer.run()
+    note = read_note(str(importer.image))
+    assert note[:3] == (URI, digest, os.uname().machine)
+    assert note.imported.startswith(time.strftime("%Y-", time.gmtime()))
+
+
+def test_a_reference_that_has_a_digest_gives_the_note_its_own(importer):
+    importer.run(uri=f"docker://nvcr.io#org/engine:{DIGEST}")
+    assert read_note(str(importer.image)).digest == DIGEST
+
+
+def test_one_file_does_not_serve_two_references(importer):
+    importer.run(uri="docker://rocm/vllm:dev_1")
+    for settings in ((), ("mode=look",), ("mode=renew",)):
+        importer.run(*settings, uri="docker://rocm/vllm_dev:1").refused("holds docker://rocm/vllm:dev_1")
+    assert importer.run(uri="docker://registry-1.docker.io#rocm/vllm:dev_1").status == 0
+    assert importer.imports() == 1
+
+
+def test_a_file_without_a_note_of_its_own_serves_and_its_age_is_told(importer):
+    importer.run(uri="docker://org/earlier:1")
+    month_ago = time.time() - 30.5 * 86400
+    for path in importer.image.parent.iterdir():
+        os.utime(path, (month_ago, month_ago))
+    assert read_note(str(importer.image)) is None
+
+    outcome = execute(*importer.through_library("image::import_unless_whole", "false"), env=importer.env)
+
+    assert outcome.status == 0
+    assert "imported 30 days ago" in outcome.err
+    assert "--renew" in outcome.err
+    assert importer.image.with_suffix(".sqsh.lock").stat().st_mtime > time.time() - 600
+
+
+def test_an_image_of_which_enroot_warns_is_refused(importer):
+    write(importer.folder / "architecture", "s390x")
+    importer.run().refused(f"is for s390x, but must run on {os.uname().machine}")
+    assert os.listdir(importer.image.parent) == ["engine.sqsh.lock"]
+
+
+def test_an_image_for_the_login_node_but_not_for_the_compute_nodes_is_refused(importer):
+    require("bash-static", "busybox")
+    importer.run("arch=s390x").refused(f"is for {os.uname().machine}, but must run on s390x")
+    assert not importer.image.exists()
+
+
+def test_a_renewed_image_leaves_the_old_one_a_name_for_its_readers(importer):
+    write(importer.folder / "digest", DIGEST)
+    importer.run()
+    assert "its tag has not moved" in importer.run("mode=renew").err
+    old, content = importer.image.stat(), importer.image.read_bytes()
+    write(importer.folder / "digest", DIGEST.replace("0", "1"))
+
+    assert importer.run("mode=renew").status == 0
+
+    [kept] = importer.image.parent.glob(".replaced.*")
+    assert (kept.stat().st_ino, kept.read_bytes()) == (old.st_ino, content)
+    assert importer.image.read_bytes() != content
+    assert read_note(str(importer.image)).digest == DIGEST.replace("0", "1")
+
+
+def test_a_renewal_that_fails_keeps_the_image_and_its_note(importer):
+    importer.run()
+    before = read_note(str(importer.image))
+    write(importer.folder / "bin/enroot", "#!/bin/sh\nexit 1\n")
+    importer.run("mode=renew").refused("could not import")
+    assert importer.is_whole_and_tidy()
+    assert read_note(str(importer.image)) == before
+
+
+@on_slurm
+@pytest.mark.long
+def test_term_during_an_import_on_a_compute_node_leaves_no_partial_image(importer, slurm):
+    write(importer.hold)
+    command = importer.through_library("image::import", "ENROOT_TEMP_PATH=private", "srun", "-p", "h200")
+    with subprocess.Popen(command, env=importer.env | slurm.env, start_new_session=True) as process:
+        try:
+            wait_until(importer.imports)
+        finally:
+            os.killpg(process.pid, signal.SIGTERM)
+    wait_until(lambda: not slurm.ask("squeue", "-h"))
+    assert os.listdir(importer.image.parent) == ["engine.sqsh.lock"]
+    assert not os.listdir(importer.folder / "tmp")
 
 
 def test_another_nodes_partial_file_is_left_alone(importer):

@@ -3,14 +3,32 @@
 # It logs to $STANDIN/imports, and stops halfway for as long as $STANDIN/hold exists.
 # Where Debian's bash-static and busybox-static are installed, the image can be run. The lines of
 # $STANDIN/image.env are variables that it sets.
+# With $STANDIN/digest it is enroot 4, and `enroot digest URI` prints that file. $STANDIN/architecture makes
+# the image one for another machine. $STANDIN/layers is a number of layers, and the registry's token then expires
+# after each one.
 set -eu
+
+if [[ $1 == digest && -e ${STANDIN}/digest ]]; then exec cat "${STANDIN}/digest"; fi
 
 [[ $# == 4 && $1 == import && $2 == -o ]] || { echo "[ERROR] Invalid arguments: $*" >&2; exit 1; }
 [[ ! -e $3 ]] || { echo "[ERROR] File already exists: $3" >&2; exit 1; }
 # enroot 3 takes a registry before a slash for a Docker Hub name, and misreads a digest.
 [[ ! $4 =~ ^docker://[^/#]*\.[^/#]*/|@ ]] || { echo "[ERROR] 401 Unauthorized: $4" >&2; exit 1; }
 
-root=${ENROOT_TEMP_PATH}/rootfs
+if [[ -e ${STANDIN}/layers ]]; then
+    cache=${ENROOT_CACHE_PATH:-${STANDIN}/cache}
+    mkdir -p "${cache}"
+    missing=$(($(< "${STANDIN}/layers") - $(find "${cache}" -type f | wc -l)))
+    echo "[INFO] Downloading ${missing} missing layers..." >&2
+    : > "${cache}/${missing}"
+    ((missing <= 1)) || { echo "curl: (22) The requested URL returned error: 401" >&2; exit 1; }
+fi
+[[ ! -e ${STANDIN}/architecture ]] ||
+    echo "[WARN] Image architecture doesn't match the requested one: $(< "${STANDIN}/architecture") != amd64" >&2
+
+temp=$(mktemp -d -p "${ENROOT_TEMP_PATH:-${STANDIN}}" enroot.XXXXXX)
+trap 'rm -rf "${temp}"' EXIT
+root=${temp}/rootfs
 mkdir -p "${root}"/{bin,etc,tmp}
 echo "$4 $$" > "${root}/origin"
 head -c 50000 /dev/urandom > "${root}/layer"
@@ -21,8 +39,8 @@ if [[ -x /bin/bash-static && -x /bin/busybox ]]; then
     cp /bin/busybox "${root}/bin/"
     "${root}/bin/busybox" --install "${root}/bin"
 fi
-mksquashfs "${root}" "${ENROOT_TEMP_PATH}/image" -all-root -noD -noF -quiet -no-progress -processors 1 -mem 64M > /dev/null
-head -c 20000 "${ENROOT_TEMP_PATH}/image" > "$3"
+mksquashfs "${root}" "${temp}/image" -all-root -noD -noF -quiet -no-progress -processors 1 -mem 64M > /dev/null
+head -c 20000 "${temp}/image" > "$3"
 echo "${SLURMD_NODENAME:-login} $4" >> "${STANDIN}/imports"
 while [[ -e ${STANDIN}/hold ]]; do sleep 0.05; done
-tail -c +20001 "${ENROOT_TEMP_PATH}/image" >> "$3"
+tail -c +20001 "${temp}/image" >> "$3"
