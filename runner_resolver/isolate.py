@@ -1,7 +1,6 @@
 """Runs functions that may hang for ever in the kernel, such as a stat on a dead mount.
 
 A thread or a signal cannot leave an uninterruptible wait, so each function gets a child process.
-`doctor` sends this file to compute nodes: it may import the standard library only.
 """
 
 from __future__ import annotations
@@ -13,61 +12,92 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterator, Sequence
     from typing import NoReturn, TypeVar
 
     T = TypeVar("T")
 
 _SIGKILL = 9
+# So many children work at once. One that has used a twentieth of its time is taken to be waiting.
+_AT_ONCE = 16
+_PATIENCE = 1 / 20
 
 
 def run_isolated(tasks: Sequence[Callable[[], T]], timeout: float) -> list[T | None]:
-    """Run all tasks at once. One that has not returned after `timeout` seconds gives None.
+    """Return each task's result, or None for one that has not returned `timeout` seconds after its start.
 
     Results must be plain data that `marshal` can carry.
     """
-    running: dict[int, tuple[int, int]] = {}
-    poller = select.poll()
-    for index, task in enumerate(tasks):
-        reader, writer = os.pipe()
-        pid = os.fork()
-        if pid == 0:
-            _serve(task, writer)
-        os.close(writer)
-        running[reader] = (index, pid)
-        poller.register(reader, select.POLLIN)
+    results = dict(as_they_end(tasks, timeout))
+    return [results[index] for index in range(len(tasks))]
 
-    received = [b""] * len(tasks)
-    results: list[T | None] = [None] * len(tasks)
-    deadline = time.monotonic() + timeout
-    while running and (left := deadline - time.monotonic()) > 0:
-        for reader, _ in poller.poll(left * 1000):
-            index, pid = running[reader]
-            if chunk := os.read(reader, 65536):
-                received[index] += chunk
-                continue
-            poller.unregister(reader)
-            os.close(reader)
-            del running[reader]
+
+def as_they_end(tasks: Sequence[Callable[[], T]], timeout: float) -> Iterator[tuple[int, T | None]]:
+    """Yield the index and the result of each task. One that hangs does not hold up the others."""
+    running: dict[int, _Child] = {}
+    poller, started, patience = select.poll(), 0, timeout * _PATIENCE
+    while running or started < len(tasks):
+        working = sum(child.age() < patience for child in running.values())
+        for index in range(started, min(started + _AT_ONCE - working, len(tasks))):
             try:
-                os.waitpid(pid, 0)
-            except ChildProcessError:  # The caller ignores SIGCHLD, so the kernel has reaped it.
-                pass
-            if received[index]:
-                results[index] = marshal.loads(received[index])
+                child = _Child(index, tasks[index])
+            except OSError:  # No descriptor or process is left, until another child has ended.
+                if not running:
+                    raise
+                break
+            running[child.reader] = child
+            poller.register(child.reader, select.POLLIN)
+            started += 1
 
-    # No waiting here: a child in an uninterruptible wait outlives even SIGKILL.
-    for reader, (_, pid) in running.items():
-        os.close(reader)
+        left = timeout - max(child.age() for child in running.values())
+        ready = {reader for reader, _ in poller.poll(max(min(patience, left), 0) * 1000)}
+        for reader, child in list(running.items()):
+            has_ended = reader in ready and not child.read()
+            if has_ended or (reader not in ready and child.age() > timeout):
+                poller.unregister(reader)
+                del running[reader]
+                child.release(has_ended)
+                yield child.index, marshal.loads(child.received) if has_ended and child.received else None
+
+
+class _Child:
+    def __init__(self, index: int, task: Callable[[], object]) -> None:
+        self.index = index
+        self.received = b""
+        self._start = time.monotonic()
+        self.reader, writer = os.pipe()
         try:
-            os.kill(pid, _SIGKILL)
-        except ProcessLookupError:
+            self._pid = os.fork()
+            if self._pid == 0:
+                _serve(task, self.reader, writer)
+        except OSError:
+            os.close(self.reader)
+            raise
+        finally:
+            os.close(writer)
+
+    def age(self) -> float:
+        return time.monotonic() - self._start
+
+    def read(self) -> bool:
+        chunk = os.read(self.reader, 65536)
+        self.received += chunk
+        return bool(chunk)
+
+    def release(self, has_ended: bool) -> None:
+        os.close(self.reader)
+        try:
+            if has_ended:
+                os.waitpid(self._pid, 0)
+            else:  # No waiting here: a child in an uninterruptible wait outlives even SIGKILL.
+                os.kill(self._pid, _SIGKILL)
+        except (ChildProcessError, ProcessLookupError):  # A caller that ignores SIGCHLD has no zombies.
             pass
-    return results
 
 
-def _serve(task: Callable[[], object], writer: int) -> NoReturn:
+def _serve(task: Callable[[], object], reader: int, writer: int) -> NoReturn:
     try:
+        os.close(reader)  # Listing the others takes a descriptor.
         # A stuck child that held stdout would also hold the shell's $(...) open.
         inherited = map(int, os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else range(256)
         for descriptor in inherited:

@@ -11,8 +11,8 @@ from runner_resolver.cli.terminal import (
 )
 from runner_resolver.errors import UsageError
 from runner_resolver.findings import UNCHECKED, Finding, has_errors
+from runner_resolver.remote.machines import Machines
 from runner_resolver.reports import doctor as doctoring
-from runner_resolver.reports.machines import expand_nodes
 from runner_resolver.srt.against_job import check_power
 from runner_resolver.srt.preflight import preflight
 from runner_resolver.srt.variants import load_recipes
@@ -35,9 +35,10 @@ def doctor(call: Invocation) -> int:
         ]
         if not recipe:
             findings.append(Finding(UNCHECKED, "power", "pass --recipe", subject="ports and numactl"))
-    nodes = expand_nodes(node_list, timeout) if node_list else []
+    machines = Machines(site, timeout)
+    nodes = machines.nodes(node_list or None, must_exist=False)
     with progress(call, "checking") as update:
-        findings += doctoring.examine(site, items, nodes, timeout, update)
+        findings += doctoring.examine(machines, items, nodes, update)
 
     if arguments.format == "json":
         call.print_json({"cluster": site.cluster, "findings": [finding._asdict() for finding in findings]})

@@ -11,20 +11,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    # (path, DIRECTORY or WEIGHTS or FILE) -> PRESENT, ABSENT, NO_WEIGHTS or one of PASSED_OVER
+    # (path, DIRECTORY or WEIGHTS or FILE) -> PRESENT, ABSENT, or why the path is passed over
     Probe = Callable[[str, str], str]
 
 DEFAULT_TIMEOUT = 10.0
 
 DIRECTORY = "a directory"
-WEIGHTS = "a directory with weights"
+WEIGHTS = "a whole checkpoint"
 FILE = "a file"
 
 PRESENT = "present"
 ABSENT = "absent"
 NO_WEIGHTS = "no weights"
 NOT_VISIBLE = "not visible from here"
+DANGLING = "a link that leads nowhere"
 PASSED_OVER = ("ELOOP", "ESTALE", "EACCES")
+_UNKNOWN = "?"
 
 
 def disk_probe(timeout: float) -> Probe:
@@ -33,14 +35,15 @@ def disk_probe(timeout: float) -> Probe:
     def probe(path: str, wanted: str) -> str:
         from runner_resolver.isolate import run_isolated
 
-        [state] = run_isolated([lambda: _look(path, wanted)], timeout)
+        examine = _judge() if wanted == WEIGHTS else None
+        [state] = run_isolated([lambda: _look(path, wanted, examine)], timeout)
         if state is None:
             raise NoAnswer(
                 f"{path!r} did not answer within {timeout:g} s: is its mount dead? "
                 "--probe-timeout or RESOLVER_PROBE_TIMEOUT sets the limit"
             )
-        if state not in (PRESENT, ABSENT, NO_WEIGHTS, *PASSED_OVER):
-            raise NoAnswer(f"cannot tell whether {path!r} exists: {state}")
+        if state.startswith(_UNKNOWN):
+            raise NoAnswer(f"cannot tell whether {path!r} exists: {state.removeprefix(_UNKNOWN)}")
         return state
 
     return probe
@@ -51,16 +54,30 @@ def empty_disk(path: str, wanted: str) -> str:
     return ABSENT
 
 
-def _look(path: str, wanted: str) -> str:
+def _judge() -> Callable[[str], str]:
+    """Only a lookup that requires weights pays for this import."""
+    from runner_resolver.storage.checkpoint import as_candidate
+
+    def examine(path: str) -> str:
+        counts, _, text = as_candidate(path)
+        fault = text.removeprefix(f"{path} ")
+        return PRESENT if counts else NO_WEIGHTS if fault == "lacks weights" else f"it {fault}"
+
+    return examine
+
+
+def _look(path: str, wanted: str, examine: Callable[[str], str] | None) -> str:
     try:
         if wanted == FILE:
             return PRESENT if os.stat(path).st_size and os.path.isfile(path) else ABSENT
         os.stat(path + "/.")  # Through the directory, so that a file or a closed directory fails.
-        if wanted == WEIGHTS:
-            shards = (name for name in os.listdir(path) if name.endswith(".safetensors"))
-            return PRESENT if any(os.path.isfile(f"{path}/{name}") for name in shards) else NO_WEIGHTS
-    except (FileNotFoundError, NotADirectoryError):
+        return examine(path) if examine else PRESENT
+    except FileNotFoundError:
+        while len(path) > 1 and not os.path.lexists(path):
+            path = os.path.dirname(path)
+        return DANGLING if os.path.islink(path) and not os.path.exists(path) else ABSENT
+    except NotADirectoryError:
         return ABSENT
     except OSError as error:
-        return errno.errorcode.get(error.errno or 0, str(error))
-    return PRESENT
+        name = errno.errorcode.get(error.errno or 0, str(error))
+        return name if name in PASSED_OVER else _UNKNOWN + name

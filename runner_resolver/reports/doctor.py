@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import suppress
 from typing import NamedTuple
 
 from runner_resolver.config.sections import Model
 from runner_resolver.errors import NoAnswer, ResolverError
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
+from runner_resolver.launch import programs
 from runner_resolver.lookup.directories import directory_keys
-from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.images import enroot_folders, resolve_image
 from runner_resolver.lookup.lanes import existing_lanes
 from runner_resolver.lookup.models import find_entry, needs_checkpoint, resolve_model
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
+from runner_resolver.remote.machines import HERE, Failure, Look, Machines
 from runner_resolver.reports import health
-from runner_resolver.reports.machines import Check, NodeRun, run_here
 from runner_resolver.srt.fields import is_true
 from runner_resolver.srt.ports import infra_ports
 from runner_resolver.srt.preflight import Verdict
@@ -26,7 +27,6 @@ from runner_resolver.srt.telemetry import exporter_port
 
 OK = health.OK
 _WRITTEN = ("hf-cache-dir", "squash-dir", "model-staging-dir", "aiperf-cache-dir")
-_IMPORTER = ("enroot", "unsquashfs")
 
 
 class Item(NamedTuple):
@@ -34,7 +34,7 @@ class Item(NamedTuple):
 
     rule: str
     subject: str
-    checks: tuple[Check, ...]
+    checks: tuple[Look, ...]
     here: bool = True
     on_nodes: bool = False
     if_absent: str = ERROR
@@ -42,53 +42,58 @@ class Item(NamedTuple):
 
 def cluster_items(site: Site) -> list[Item]:
     checkpoints = _jobs_checkpoint(site) if site.job.get("MODEL_PREFIX") else _all_checkpoints(site)
-    return list(dict.fromkeys([*_directories(site), *checkpoints, *_programs(site)]))
+    return list(dict.fromkeys([*_directories(site), *checkpoints, *_programs(site), *_importers(site)]))
 
 
 def power_items(site: Site, verdicts: list[Verdict], has_nodes: bool) -> list[Item]:
     if site.facts.power is None:
         raise NoAnswer(f"--power: cluster {site.cluster} cannot record power: {existing_lanes(site)}")
-    checks: dict[str, Check] = {"exporter": ("exporter", site.facts.power.exporter_port, gpus_per_node(site))}
+    port = site.facts.power.exporter_port
+    checks: dict[str, Look] = {"exporter": (health.exporter, port, gpus_per_node(site))}
     items = []
     for verdict in verdicts:
         ports = {port for opened in verdict.opened for port in opened.ports} | set(
             infra_ports(verdict.recipe)
         )
         checks[f"ports of {verdict.recipe.name}"] = (
-            "ports",
+            health.free_ports,
             tuple(sorted(ports - {exporter_port(verdict.recipe)})),
         )
         if verdict.resources and any(
             is_true(role.engine.get("numa-bind")) for role in verdict.resources.roles
         ):
-            checks["numactl"] = ("program", "numactl")
+            checks["numactl"] = (health.program, "numactl")
             if site.job.get("IMAGE") and (image := resolve_image(site, site.job.get("IMAGE"))["SQUASH_FILE"]):
-                items.append(Item("power", "numactl", (("in-image", image, "numactl"),)))
+                items.append(Item("power", "numactl", ((health.in_image, image, "numactl"),)))
     return [Item("power", name, (check,), not has_nodes, has_nodes) for name, check in checks.items()] + items
 
 
-def examine(
-    site: Site, items: list[Item], nodes: list[str], timeout: float, progress: Progress
-) -> list[Finding]:
+def examine(machines: Machines, items: list[Item], nodes: list[str], progress: Progress) -> list[Finding]:
     """Return a finding for every item, with the severity OK for one that is in order."""
     here = list(dict.fromkeys(check for item in items if item.here for check in item.checks))
     there = list(dict.fromkeys(check for item in items if item.on_nodes for check in item.checks))
-    with ExitStack() as stack:
-        runs = []
-        for node in nodes:
-            runs.append(NodeRun(node, _srun_options(site), there, timeout))
-            stack.callback(runs[-1].stop)
-        progress(0, len(runs) + 1)
-        local = run_here(here, timeout)
-        remote = {}
-        for done, run in enumerate(runs, 1):
-            progress(done, len(runs) + 1)
-            remote[run.node] = run.outcome()
+    ended: list[str] = []
 
+    def look(machine: str) -> dict[Look, tuple[str, str]]:
+        checks = here if machine == HERE else there
+        results = machines.look(machine, checks)
+        ended.append(machine)
+        progress(len(ended), len(nodes) + 1)
+        return {
+            check: (ERROR, str(result)) if isinstance(result, Failure) else (result[0], result[1])
+            for check, result in zip(checks, results)
+        }
+
+    progress(0, len(nodes) + 1)
+    local, *remote = machines.each(look, [HERE, *nodes])
+    if isinstance(local, Failure):
+        raise local
     findings = [
-        Finding(ERROR, "node", why, subject=node) for node, why in remote.items() if isinstance(why, str)
+        Finding(ERROR, "node", str(why), subject=node)
+        for node, why in zip(nodes, remote)
+        if isinstance(why, Failure)
     ]
-    answered = {node: results for node, results in remote.items() if not isinstance(results, str)}
+    answered = {node: results for node, results in zip(nodes, remote) if not isinstance(results, Failure)}
     for item in items:
         if item.here:
             findings.append(Finding(*_verdict(item, local), subject=item.subject))
@@ -105,22 +110,15 @@ def examine(
     return findings
 
 
-def _srun_options(site: Site) -> list[str]:
-    if site.job.get("SLURM_JOB_ID"):  # Inside an allocation, beside what already runs there.
-        return ["--overlap"]
-    settings = {
-        "partition": site.text(site.facts.slurm.partition),
-        "account": site.text(site.facts.slurm.account),
-    }
-    return ["--time=5", *(f"--{key}={value}" for key, value in settings.items() if value)]
-
-
-def _verdict(item: Item, results: dict[Check, tuple[str, str]]) -> tuple[str, str, str]:
+def _verdict(item: Item, results: dict[Look, tuple[str, str]]) -> tuple[str, str, str]:
     outcomes = [results[check] for check in item.checks]
+    damage = []
     for state, text in outcomes:
-        if state != health.ABSENT:
-            return state, item.rule, text
-    return item.if_absent, item.rule, "; ".join(text for _, text in outcomes)
+        if state == health.PASSED_OVER:
+            damage.append(f"{text}, so it is passed over")
+        elif state != health.ABSENT:
+            return WARNING if damage and state != ERROR else state, item.rule, "; ".join([*damage, text])
+    return ERROR if damage else item.if_absent, item.rule, "; ".join(text for _, text in outcomes)
 
 
 def _expanded(site: Site, template: str) -> list[str]:
@@ -139,7 +137,8 @@ def _directories(site: Site) -> Iterator[Item]:
             found = [current, *(other for other in found if other[1] != current[1])]
         for path, variant in found:
             created, written = variant.is_created, variant.is_writable
-            check = ("directory", path, created or key in _WRITTEN if written is None else written, created)
+            is_written = created or key in _WRITTEN if written is None else written
+            check = (health.directory, path, is_written, created)
             yield Item("directory", key, (check,), here=not site.is_node_local(path), on_nodes=True)
 
 
@@ -171,24 +170,37 @@ def _all_checkpoints(site: Site) -> Iterator[Item]:
 
 
 def _checkpoint(site: Site, entry: Model, paths: list[str]) -> Item:
-    kind = "weights" if entry.requires_weights else "checkpoint"
+    checks = tuple((health.checkpoint, path, entry.requires_weights) for path in paths)
     local = any(map(site.is_node_local, paths))
-    if_absent = WARNING if entry.fallback else ERROR
     return Item(
-        "checkpoint", entry.place.name, tuple((kind, path) for path in paths), not local, local, if_absent
+        "checkpoint", entry.place.name, checks, not local, local, WARNING if entry.fallback else ERROR
     )
 
 
 def _programs(site: Site) -> Iterator[Item]:
-    rules = site.facts.images
-    imports = {rule.how for rule in rules} | (set() if rules and not rules[-1].when else {"compute"})
-    here = ["salloc", "srun", "squeue", "scancel"] if site.facts.has_slurm else ["docker"]
-    here += ["sbatch", "scontrol", "git", "make", "curl", "tar"] if site.facts.has_srtslurm else []
-    here += ["sha256sum"] if site.facts.power else []
-    here += _IMPORTER if "login" in imports else ()
-    here += site.facts.slurm.programs
-    yield from (Item("program", name, (("program", name),)) for name in here)
-    if "compute" in imports and site.facts.has_slurm:
-        yield from (
-            Item("program", name, (("program", name),), here=False, on_nodes=True) for name in _IMPORTER
-        )
+    facts = site.facts
+    calls = ["single::allocate", "single::run"] if facts.has_slurm else ["docker::run"]
+    calls += ["srt::run"] if facts.has_srtslurm else []
+    names = [name for call in calls for name in programs.NEEDED_BY[call]]
+    names += programs.FOR_SRTCTL if facts.has_srtslurm else ()
+    names += programs.FOR_POWER if facts.power else ()
+    yield from (Item("program", name, ((health.program, name),)) for name in (*names, *facts.slurm.programs))
+    if facts.has_slurm:
+        yield Item("program", "pyxis", ((health.pyxis, "srun"),))
+
+
+def _importers(site: Site) -> Iterator[Item]:
+    """Where a job imports, and with which of enroot's folders, may depend on whether it has several nodes."""
+    rules, folders = site.facts.images, []
+    kinds = {rule.how for rule in rules} | (set() if rules and not rules[-1].when else {"compute"})
+    for switch in ("false", "true"):
+        one = site.with_job(IS_MULTINODE=switch)
+        with suppress(ResolverError):  # They depend on a job that is not given.
+            rule = one.select(rules)
+            folders.append((rule.how if rule else "compute", enroot_folders(one)))
+    for how in sorted(kinds & ({"login", "compute"} if site.facts.has_slurm else {"login"})):
+        where = (how == "login", how == "compute")
+        yield from (Item("program", name, ((health.program, name),), *where) for name in programs.FOR_IMPORTS)
+        for settings in [each for kind, each in folders if kind == how] or [each for _, each in folders]:
+            for name in health.ENROOT_FOLDERS:
+                yield Item("enroot", name, ((health.enroot_folder, name, settings.get(name)),), *where)

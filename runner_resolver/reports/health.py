@@ -1,44 +1,49 @@
 """The checks that `doctor` makes on one machine. Each returns a state and a text.
 
-`doctor` sends this file to compute nodes: it may import the standard library only.
+`doctor` sends this file to compute nodes: it may import no library.
 """
 
 from __future__ import annotations
 
-import json
 import math
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Sequence
 from http.client import HTTPConnection, HTTPException
-from typing import Any
 
-OK, ABSENT, WARNING, ERROR = "ok", "absent", "warning", "error"
+from runner_resolver.findings import ERROR, UNCHECKED, WARNING
+from runner_resolver.storage.checkpoint import NOT_WHOLE, WHOLE, as_candidate, is_started
+from runner_resolver.storage.space import exists, filesystem, nearest_folder
+
+# PASSED_OVER is a damaged checkpoint that a lookup skips.
+OK, ABSENT, PASSED_OVER = "ok", "absent", "passed over"
 # An import needs room for the largest container image twice.
 LOW_SPACE_GIB = 50
-_TOKENIZERS = ("tokenizer.json", "tokenizer.model", "tiktoken.model", "vocab.json")
+# enroot's folders where nothing sets them. It creates them all, whatever it is asked to do.
+_ENROOT_DEFAULTS = {
+    "ENROOT_CACHE_PATH": "${XDG_CACHE_HOME}/enroot",
+    "ENROOT_DATA_PATH": "${XDG_DATA_HOME}/enroot",
+    "ENROOT_RUNTIME_PATH": "${XDG_RUNTIME_DIR}/enroot",
+    "ENROOT_TEMP_PATH": "${TMPDIR:-/tmp}",
+}
+ENROOT_FOLDERS = tuple(_ENROOT_DEFAULTS)
+# enroot has Bash expand the values of its config, such as /run/enroot/user-$(id -u).
+_EXPAND = """
+: "${XDG_CACHE_HOME:=$HOME/.cache}" "${XDG_DATA_HOME:=$HOME/.local/share}" "${XDG_RUNTIME_DIR:=/run}"
+eval "printf %s \\"$1\\""
+"""
+# Layers are unpacked in the temporary folder, which needs devices and attributes that these refuse.
+_NO_WHITEOUTS = ("overlay", "nfs", "nfs4")
 _MAX_METRICS_BYTES = 16 * 1024 * 1024
 _READING = re.compile(r"^DCGM_FI_DEV_POWER_USAGE\{(.*)\}[ \t]+(\S+)", re.MULTILINE)
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
 
-def run(check: Sequence[Any]) -> tuple[str, str]:
-    """Run one check, given as its name and its arguments."""
-    try:
-        return _CHECKS[check[0]](*check[1:])
-    except OSError as error:
-        return ERROR, f"{error.filename or check[1]}: {error.strerror or error}"
-
-
-def _directory(path: str, writable: bool, created: bool) -> tuple[str, str]:
-    existing = path
-    while not _exists(existing):
-        existing = os.path.dirname(existing.rstrip("/"))
+def directory(path: str, writable: bool, created: bool) -> tuple[str, str]:
+    existing = nearest_folder(path)
     if existing != path and not created:
-        return ERROR, f"{path} does not exist{_near_matches(path)}"
-    os.stat(existing + "/.")
+        return ERROR, _absence(path)
     if writable and not os.access(existing, os.W_OK | os.X_OK):
         return (
             ERROR,
@@ -50,13 +55,52 @@ def _directory(path: str, writable: bool, created: bool) -> tuple[str, str]:
     return OK, f"{path} {'is there' if existing == path else 'will be created'}, {free} GiB free"
 
 
-def _exists(path: str) -> bool:
-    """Unlike os.path.exists, this does not take ELOOP or ESTALE for absence."""
-    try:
-        os.stat(path)
-    except FileNotFoundError:
-        return False
-    return True
+def enroot_folder(name: str, setting: str | None) -> tuple[str, str]:
+    """`setting` is what the cluster's config says, which comes before the site's own."""
+    if not shutil.which("enroot"):
+        return UNCHECKED, "enroot is not on PATH"
+    private = os.environ.get("NODE_TMPDIR") or "/tmp"
+    path = os.path.abspath(private if setting == "private" else setting or _sites_folder(name))
+    state, text = directory(path, True, name != "ENROOT_TEMP_PATH" or bool(setting))
+    if state == ERROR:
+        return state, text
+    if name in ("ENROOT_DATA_PATH", "ENROOT_RUNTIME_PATH"):  # An import puts nothing there.
+        return OK, f"{path} is writable"
+    if name == "ENROOT_TEMP_PATH" and (kind := filesystem(path)) in _NO_WHITEOUTS:
+        return ERROR, f"{path} is on {kind}, where enroot cannot unpack an image's layers"
+    if shutil.disk_usage(nearest_folder(path)).free < 1 << 30:
+        return ERROR, f"{path} has less than 1 GiB free, which holds no import"
+    return state, text
+
+
+def _sites_folder(name: str) -> str:
+    if os.environ.get(name):
+        return os.environ[name]
+    config, values = f"{os.environ.get('ENROOT_SYSCONF_PATH') or '/etc/enroot'}/enroot.conf", []
+    if exists(config):
+        with open(config, "rb") as file:
+            values = re.findall(rf"(?m)^[ \t]*{name}[ \t=]+(\S.*?)\s*$", os.fsdecode(file.read()))
+    return _output("bash", "-c", _EXPAND, "bash", [*values, _ENROOT_DEFAULTS[name]][0])
+
+
+def pyxis(srun: str) -> tuple[str, str]:
+    """srun lists the options of its plugins among its own."""
+    shown = _output(srun, "--help") if shutil.which(srun) else ""
+    if "--nodes" not in shown:
+        return UNCHECKED, f"`{srun} --help` gives no answer"
+    if "--container-image" not in shown:
+        return ERROR, f"{srun} has no --container-image, so no job can start; is pyxis in plugstack.conf?"
+    return OK, f"{srun} has --container-image"
+
+
+def _output(*command: str) -> str:
+    return os.fsdecode(subprocess.run(command, input=b"", capture_output=True, check=False).stdout)
+
+
+def _absence(path: str) -> str:
+    if os.path.islink(path.rstrip("/")):
+        return f"{path} is a link that leads nowhere"
+    return f"{path} does not exist{_near_matches(path)}"
 
 
 def _near_matches(path: str) -> str:
@@ -66,67 +110,29 @@ def _near_matches(path: str) -> str:
     return f" (beside it, differing only by case: {', '.join(near)})" if near else ""
 
 
-def _checkpoint(path: str) -> tuple[str, str]:
-    if not _exists(path):
-        return ABSENT, f"{path} does not exist{_near_matches(path)}"
-
-    def has(name: str) -> bool:
-        return os.path.isfile(os.path.join(path, name)) and os.path.getsize(os.path.join(path, name)) > 0
-
-    names = os.listdir(path)
-    lacks = [] if has("config.json") else ["config.json"]
-    lacks += [] if any(map(has, _TOKENIZERS)) else ["a tokenizer"]
-    indexes = sorted(name for name in names if name.endswith((".safetensors.index.json", ".bin.index.json")))
-    shards = ["model.safetensors"]
-    if indexes:
-        try:
-            with open(os.path.join(path, indexes[-1]), "rb") as file:
-                shards = sorted(set(map(str, json.load(file)["weight_map"].values())))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            shards = []
-        if not shards:
-            lacks.append(f"a readable {indexes[-1]}")
-    if missing := [shard for shard in shards if not has(shard)]:
-        listed = (
-            f"{len(missing)} of {len(shards)} shards ({', '.join(missing[:3])}{', ...' * (len(missing) > 3)})"
-        )
-        lacks.append(listed if indexes else "an index of its shards" if _holds_weights(path) else "weights")
-    if lacks:
-        return ERROR, f"{path} lacks {', '.join(lacks)}{_near_matches(path)}"
-    return (WARNING, f"{path} is whole{near}") if (near := _near_matches(path)) else (OK, f"{path} is whole")
+def checkpoint(path: str, requires_weights: bool) -> tuple[str, str]:
+    if not exists(path):
+        return ABSENT, _absence(path)
+    counts, state, text = as_candidate(path)
+    near = _near_matches(path)
+    if requires_weights and not counts:
+        is_damaged = is_started(path) and not text.endswith(" lacks weights")
+        return (PASSED_OVER, text + near) if is_damaged else (ABSENT, f"{path} holds no weights")
+    return {WHOLE: WARNING if near else OK, NOT_WHOLE: ERROR}.get(state, UNCHECKED), text + near
 
 
-def _holds_weights(path: str) -> bool:
-    return any(name.endswith(".safetensors") for name in os.listdir(path))
-
-
-def _weights(path: str) -> tuple[str, str]:
-    """Check a candidate that counts only if it holds weights."""
-    return (
-        (ABSENT, f"{path} holds no weights")
-        if _exists(path) and not _holds_weights(path)
-        else _checkpoint(path)
-    )
-
-
-def _program(name: str) -> tuple[str, str]:
+def program(name: str) -> tuple[str, str]:
     return (OK, "found") if shutil.which(name) else (ERROR, "not on PATH")
 
 
-def _in_image(image: str, name: str) -> tuple[str, str]:
+def in_image(image: str, name: str) -> tuple[str, str]:
     os.stat(image)
-    folders = ("usr/bin", "usr/local/bin", "bin")
-    listed = subprocess.run(
-        ["unsquashfs", "-l", image, *(f"{folder}/{name}" for folder in folders)],
-        input=b"",
-        capture_output=True,
-        check=False,
-    )
-    found = f"/{name}\n".encode() in listed.stdout
+    places = (f"{folder}/{name}" for folder in ("usr/bin", "usr/local/bin", "bin"))
+    found = f"/{name}\n" in _output("unsquashfs", "-l", image, *places)
     return (OK, f"found in {image}") if found else (ERROR, f"not found in {image}")
 
 
-def _ports(ports: list[int]) -> tuple[str, str]:
+def free_ports(ports: list[int]) -> tuple[str, str]:
     """Read the kernel's table of listeners: binding each port could disturb a job that is starting."""
     listening = set()
     for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
@@ -137,7 +143,7 @@ def _ports(ports: list[int]) -> tuple[str, str]:
     return (ERROR, f"in use: {', '.join(map(str, taken))}") if taken else (OK, f"all {len(ports)} are free")
 
 
-def _exporter(port: int, gpus: int | None) -> tuple[str, str]:
+def exporter(port: int, gpus: int | None) -> tuple[str, str]:
     connection = HTTPConnection("127.0.0.1", port)
     try:
         connection.request("GET", "/metrics")
@@ -169,14 +175,3 @@ def _usable(label_text: str, value: str) -> dict[str, str] | None:
     except ValueError:
         return None
     return labels if is_valid and not (labels.get("GPU_I_ID") or labels.get("GPU_I_PROFILE")) else None
-
-
-_CHECKS: dict[str, Callable[..., tuple[str, str]]] = {
-    "directory": _directory,
-    "checkpoint": _checkpoint,
-    "weights": _weights,
-    "program": _program,
-    "in-image": _in_image,
-    "ports": _ports,
-    "exporter": _exporter,
-}

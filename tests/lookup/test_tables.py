@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.checkpoints import safetensors
 from tests.support.fleet import ARCHIVE, MODEL_NAMES, UPSTREAM, exports_of, job_of, needs_upstream, table
 from tests.support.program import answer, config_of, execute, fleet_text, resolver, write
 
@@ -39,7 +40,7 @@ def test_recorded_model(sandbox, row):
     for path in row.get("dirs", ()):
         sandbox.at(path).mkdir(parents=True, exist_ok=True)
     for path in row.get("files", ()):
-        write(sandbox.at(path))
+        write(sandbox.at(path), safetensors())
     outcome = resolver("model", "--format=json", env=sandbox.moved(row["env"]), config=sandbox.text)
     if row["exports"] is None:
         assert (outcome.status, outcome.out) == (1, "")

@@ -1,6 +1,5 @@
 """`doctor`, on this machine and on the nodes of a real Slurm."""
 
-import json
 import os
 import socket
 import threading
@@ -9,8 +8,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from runner_resolver.reports import health
+from tests.support.checkpoints import SHARDS, checkpoint
 from tests.support.fleet import ARCHIVE
 from tests.support.machine import PYTHON, compile_library
+from tests.support.nodes import NODE_DISK, down, give_nodes_their_own_disks
 from tests.support.program import execute, resolver, write
 from tests.support.recipes import recipe, save
 from tests.support.slurm import free_ports, on_slurm
@@ -53,14 +54,7 @@ power:
       - when:
           agentic: false
 """
-SHARDS = ("model-1.safetensors", "model-2.safetensors")
-
-
-def checkpoint(folder):
-    write(folder / "model.safetensors.index.json", json.dumps({"weight_map": dict(enumerate(SHARDS))}))
-    for name in ("config.json", "tokenizer.json", *SHARDS):
-        write(folder / name, "{}")
-    return folder
+SRUN = "#!/bin/sh\necho '-N, --nodes=N' '--container-image=[USER@][REGISTRY#]IMAGE'\n"
 
 
 @pytest.fixture
@@ -69,11 +63,12 @@ def doctor(tmp_path, bare_path):
     (tmp_path / "squash").mkdir()
     checkpoint(tmp_path / "models/Foo-Pro")
 
-    def run(*flags, env=(), root=tmp_path, local=tmp_path / "local", port=9401):
-        config = write(
-            tmp_path / "runners.yaml", CONFIG.format(root=root, local=local, port=port, commit="a" * 40)
-        )
-        command = (ARCHIVE, "doctor", "--cluster=a", "--config", config, "--format=json", *flags)
+    def run(*flags, env=(), root=tmp_path, local=tmp_path / "local", port=9401, more="", before=()):
+        text = CONFIG.format(root=root, local=local, port=port, commit="a" * 40)
+        config = write(tmp_path / "runners.yaml", text.replace("power:\n", f"{more}power:\n"))
+        if "SLURM_CONF" not in env:
+            write(tmp_path / "bin/srun", SRUN, 0o755)
+        command = (*before, ARCHIVE, "doctor", "--cluster=a", "--config", config, "--format=json", *flags)
         outcome = execute(*command, env={"PATH": f"{tmp_path}/bin:{bare_path}", **dict(env)})
         found = {}
         for finding in outcome.json["findings"]:
@@ -106,7 +101,7 @@ def test_a_directory_that_must_be_writable(monkeypatch, tmp_path):
     tmp_path.chmod(0o555)
     if os.geteuid() == 0:  # Root may write anywhere.
         monkeypatch.setattr(os, "access", lambda *_: False)
-    verdicts = [health.run(("directory", str(tmp_path), writable, False)) for writable in (True, False)]
+    verdicts = [health.directory(str(tmp_path), writable, False) for writable in (True, False)]
     tmp_path.chmod(0o755)
     assert verdicts[0] == ("error", f"{tmp_path} is not writable")
     assert verdicts[1][0] == "ok"
@@ -125,6 +120,72 @@ def test_a_checkpoint_that_is_not_whole(doctor, tmp_path, name, phrase):
     assert doctor()["default.shared.fp8"] == [("error", f"{tmp_path}/models/Foo-Pro lacks {phrase}")]
 
 
+def test_a_shard_that_is_shorter_than_its_header_says_is_named(doctor, tmp_path):
+    shard = tmp_path / "models/Foo-Pro" / SHARDS[0]
+    os.truncate(shard, shard.stat().st_size - 1)
+    [(severity, message)] = doctor()["default.shared.fp8"]
+    assert severity == "error"
+    assert f"is not whole: {SHARDS[0]} has" in message
+
+
+def test_what_cannot_be_judged_does_not_pass(doctor, tmp_path):
+    write(tmp_path / "local/Bar/model.onnx", "weights")
+    (tmp_path / "models/Foo-Pro").rename(tmp_path / "away")
+    (tmp_path / "models/Foo-Pro").symlink_to(tmp_path / "local/Bar")
+    assert doctor()["default.shared.fp8"][0][0] == "not checkable"
+    (tmp_path / "local").rename(tmp_path / "gone")
+    assert doctor()["default.shared.fp8"][0][1].endswith("is a link that leads nowhere")
+
+
+def test_a_damaged_candidate_before_a_whole_one_is_a_warning(doctor, tmp_path):
+    write(checkpoint(tmp_path / "first") / SHARDS[1])
+    paths = "".join(f"            - {tmp_path}/{name}\n" for name in ("first", "models/Foo-Pro"))
+    more = f"      two:\n        fp8:\n          require-weights: true\n          model-paths:\n{paths}"
+    [(severity, message)] = doctor(more=more)["default.two.fp8"]
+    assert severity == "warning"
+    assert message.endswith(f"is empty, so it is passed over; {tmp_path}/models/Foo-Pro is whole")
+
+
+@pytest.mark.long
+def test_more_checkpoints_than_descriptors(doctor, tmp_path):
+    entry = "      m{0}:\n        fp8:\n          model-paths:\n            - {1}/m{0}\n"
+    more = "".join(entry.format(number, tmp_path) for number in range(1100))
+    found = doctor(more=more, before=("sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh"))
+    assert (
+        sum(each == [("error", f"{tmp_path}/{name[8:-4]} does not exist")] for name, each in found.items())
+        == 1100
+    )
+
+
+def test_enroots_folders_are_found_as_enroot_finds_them(doctor, tmp_path):
+    write(tmp_path / "bin/enroot", "", 0o755)
+    write(tmp_path / "file")
+    lines = ["#ENROOT_DATA_PATH /no", f"ENROOT_CACHE_PATH {tmp_path}/file/$(id -u)", "ENROOT_TEMP_PATH /no"]
+    write(tmp_path / "enroot.conf", "\n".join([*lines, "ENROOT_RUNTIME_PATH ${HOME}/run"]))
+    env = {"ENROOT_SYSCONF_PATH": tmp_path, "HOME": tmp_path, "ENROOT_TEMP_PATH": tmp_path / "absent"}
+    found = doctor(env=env, more="images:\n  cluster:a:\n    import: login\n")
+    assert found["ENROOT_CACHE_PATH"] == [("error", f"{tmp_path}/file/{os.getuid()}: Not a directory")]
+    assert found["ENROOT_TEMP_PATH"] == [("error", f"{tmp_path}/absent does not exist")]
+    assert found["ENROOT_DATA_PATH"] == [("ok", f"{tmp_path}/.local/share/enroot is writable")]
+    assert found["ENROOT_RUNTIME_PATH"] == [("ok", f"{tmp_path}/run is writable")]
+
+
+def test_a_temporary_folder_on_overlayfs_cannot_hold_an_import(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(write(tmp_path / "enroot", "", 0o755).parent))
+    assert health.filesystem("/proc/self") == "proc"
+    monkeypatch.setattr(health, "filesystem", lambda _: "overlay")
+    state, text = health.enroot_folder("ENROOT_TEMP_PATH", str(tmp_path))
+    assert (state, text.partition(",")[0]) == ("error", f"{tmp_path} is on overlay")
+
+
+@on_slurm
+@pytest.mark.long
+def test_an_srun_without_pyxis_is_an_error(doctor, slurm):
+    assert doctor(env=slurm.env)["pyxis"][0][0] == "ok"
+    with slurm.pyxis(None):
+        assert doctor(env=slurm.env)["pyxis"][0][0] == "error"
+
+
 def test_near_matches_by_case_are_named(doctor, tmp_path):
     (tmp_path / "models/Foo-Pro").rename(tmp_path / "models/foo-pro")
     [(severity, message)] = doctor()["default.shared.fp8"]
@@ -132,7 +193,8 @@ def test_near_matches_by_case_are_named(doctor, tmp_path):
     assert message.endswith("differing only by case: foo-pro)")
 
 
-def test_given_a_job_its_own_checkpoint_is_checked():
+def test_given_a_job_its_own_checkpoint_is_checked(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
     job = {"RUNNER_NAME": "b200-dgxc_00", "FRAMEWORK": "vllm", "MODEL_PREFIX": "kimik2.6", "PRECISION": "fp4"}
     findings = resolver("doctor", "--format=json", env={**job, "MODEL_PATH": "/ops/absent"}).json["findings"]
     assert [item["message"] for item in findings if item["rule"] == "checkpoint"] == [
@@ -199,21 +261,18 @@ def test_a_recipes_taken_port_and_missing_numactl(doctor, tmp_path):
 
 
 @on_slurm
-def test_the_nodes_that_lack_a_checkpoint_are_named_and_a_dead_one_hides_nothing(doctor, slurm, tmp_path):
-    # The nodes share a filesystem, so each gets its own folder through its working directory.
-    wrapper = (
-        f'#!/bin/sh\n[ -z "$SLURMD_NODENAME" ] || cd "{tmp_path}/$SLURMD_NODENAME"\nexec "{PYTHON}" "$@"\n'
-    )
-    write(tmp_path / "bin/python3", wrapper, 0o755)
+@pytest.mark.long
+def test_a_busy_node_is_checked_and_one_that_is_down_hides_nothing(doctor, slurm, tmp_path):
+    give_nodes_their_own_disks(tmp_path)
     checkpoint(tmp_path / "n1/Bar")
-    (tmp_path / "n2").mkdir()
-    slurm.ask("salloc", "--no-shell", "--partition=batch_1", "--nodelist=n3", "--exclusive")
+    slurm.ask("salloc", "--no-shell", "--partition=batch_1", "--nodelist=n1", "--exclusive")
     try:
-        found = doctor("--nodes=n[1-3]", "--timeout=5", env=slurm.env, local="/proc/self/cwd")
+        with down(slurm, "n3"):
+            found = doctor("--nodes=n[1-3]", "--timeout=20", env=slurm.env, local=NODE_DISK)
     finally:
         slurm.drain_queue()
     assert found["default.local.fp8"] == [
-        ("ok", "/proc/self/cwd/Bar is whole, on n1"),
-        ("error", "/proc/self/cwd/Bar does not exist, on n2"),
+        ("ok", f"{NODE_DISK}/Bar is whole, on n1"),
+        ("error", f"{NODE_DISK}/Bar does not exist, on n2"),
     ]
-    assert found["n3"] == [("error", "no answer within 5 s: it is down or busy")]
+    assert found["n3"] == [("error", "it is out of service: Slurm says down")]

@@ -1,0 +1,58 @@
+"""The far end of a call: runs one function, and reports on stdout.
+
+A compute node may not see the archive, so it is sent the source of this module, of the function's, and of
+what those import with `from runner_resolver.MODULE import`. None of them may import a library.
+"""
+
+from __future__ import annotations
+
+import json
+import signal
+import sys
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from runner_resolver.errors import ResolverError
+from runner_resolver.isolate import as_they_end
+
+MARK = "resolver-event:"
+
+
+def tell(**event: object) -> None:
+    """Report to the caller. Any event also shows that the work has not hung."""
+    print(MARK + json.dumps(event), flush=True)
+
+
+def serve(name: str, arguments: list[Any]) -> None:
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    tell(started=True)
+    tell(**_outcome(_function(name), arguments))
+
+
+def isolated(calls: list[list[Any]], timeout: float) -> list[dict[str, Any] | None]:
+    """Make each call in a process of its own. One that does not return in time gives None."""
+    tasks = [partial(_outcome, _function(name), arguments) for name, *arguments in calls]
+    outcomes = {}
+    for index, outcome in as_they_end(tasks, timeout):
+        outcomes[index] = outcome
+        tell()
+    return [outcomes[index] for index in range(len(calls))]
+
+
+def _function(name: str) -> Any:
+    module, _, function = name.rpartition(".")
+    return getattr(import_module(module), function)
+
+
+def _outcome(function: Any, arguments: list[Any]) -> dict[str, Any]:
+    try:
+        # Through JSON, which makes the named tuples that `marshal` would refuse into lists.
+        return {"result": json.loads(json.dumps(function(*arguments)))}
+    except ResolverError as error:
+        return {"failure": str(error)}
+    except OSError as error:
+        return {"failure": f"{error.filename}: {error.strerror}" if error.filename else str(error)}
+    except Exception as error:
+        return {"failure": f"internal error: {error!r}"}

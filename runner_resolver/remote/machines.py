@@ -1,0 +1,197 @@
+"""The machines of one cluster: this one, and its compute nodes through srun.
+
+A look is brief and light, so it runs beside one of the user's jobs on a busy node. Work would disturb a
+benchmark, so it queues.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import Any, TypeVar
+
+from runner_resolver.errors import NoAnswer
+from runner_resolver.lookup.site import Site
+from runner_resolver.remote import agent, request, slurm
+from runner_resolver.remote.process import Command, follow
+
+T = TypeVar("T")
+R = TypeVar("R")
+# A function with its arguments, of which the first names what it looks at.
+Look = tuple[Any, ...]
+
+HERE, ANY_NODE = "this machine", "a compute node"
+FAILED = "failed"
+DEFAULT_WAIT_SECONDS = 3600
+# For srun and Python to start, on top of the time that a look may take.
+_GRACE_SECONDS = 2
+_LOOK_MINUTES, _WORK_MINUTES = 5, 180
+_LOOKS_AT_ONCE = 64
+_WANTS_GPU = re.compile(r"gres|gpu", re.IGNORECASE)
+_REFUSED = "Unable to allocate resources"
+
+
+class Failure(NoAnswer):
+    """One machine could not do its part."""
+
+
+class Busy(Failure):
+    """Slurm did not give us the node in time."""
+
+
+class Machines:
+    """`timeout` is how long a look may take, and `wait` how long work may queue for a node."""
+
+    def __init__(self, site: Site, timeout: float, wait: float = DEFAULT_WAIT_SECONDS) -> None:
+        self.timeout = timeout
+        self.wait = wait
+        self._site, self._slurm = site, site.facts.slurm
+        self._stop = Event()
+        self._states: dict[str, str] = {}
+
+    def nodes(self, node_list: str | None, must_exist: bool = True) -> list[str]:
+        if node_list is None:
+            return []
+        names = slurm.expand_nodes(node_list, self.timeout)
+        self._states = slurm.node_states(self.timeout)
+        if must_exist and (unknown := [name for name in names if name not in self._states]):
+            raise NoAnswer(f"--nodes: Slurm has no node {', '.join(unknown)}")
+        return names
+
+    def partition(self) -> list[str]:
+        """Return the nodes on which the cluster's jobs may run."""
+        partition, exclude = map(self._site.text, (self._slurm.partition, self._slurm.exclude))
+        self._states = slurm.node_states(self.timeout)
+        excluded = slurm.expand_nodes(exclude, self.timeout) if exclude else []
+        names = [name for name in slurm.node_states(self.timeout, partition) if name not in excluded]
+        if not names:
+            raise NoAnswer(f"Slurm has no node in the partition {partition}; name some with --nodes")
+        return names
+
+    def each(
+        self, work: Callable[[T], R], items: Sequence[T], at_once: int = _LOOKS_AT_ONCE
+    ) -> list[R | Failure]:
+        """Do the work for several items at once. A signal stops all of it before it ends the program."""
+
+        def attempt(item: T) -> R | Failure:
+            try:
+                return work(item)
+            except NoAnswer as error:
+                return error if isinstance(error, Failure) else Failure(str(error))
+
+        numbers = [one for one in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(one) == signal.SIG_DFL]
+        pool = ThreadPoolExecutor(at_once)
+        try:
+            for number in numbers:
+                signal.signal(number, signal.default_int_handler)
+            return list(pool.map(attempt, items))
+        except BaseException:
+            self._stop.set()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+            for number in numbers:
+                signal.signal(number, signal.SIG_DFL)
+
+    def look(self, machine: str, looks: Sequence[Look], seconds: float | None = None) -> list[Any]:
+        """Return each function's result or Failure. One that hangs on a mount hides no other."""
+        seconds = seconds or self.timeout
+        calls = [[request.name_of(function), *arguments] for function, *arguments in looks]
+        packed = request.pack(agent.isolated, (calls, seconds), (look[0] for look in looks))
+        outcomes = self._call(machine, packed, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
+        return [
+            Failure(f"{look[1]} did not answer within {seconds:g} s")
+            if outcome is None
+            else outcome.get("result", Failure(outcome.get("failure")))
+            for look, outcome in zip(looks, outcomes)
+        ]
+
+    def call(self, machine: str, work: Look, on_event: Callable[[Any], None], silence: float) -> Any:
+        """Return the result of a function, which must send an event at least every `silence` seconds."""
+        return self._call(machine, request.pack(work[0], work[1:], ()), on_event, silence, is_look=False)
+
+    def run(self, machine: str, command: Command, on_line: Callable[[str], None]) -> None:
+        """Run a command that keeps its own deadlines."""
+        self._run(machine, command, on_line, _WORK_MINUTES * 60, is_look=False)
+
+    def _call(
+        self, machine: str, packed: bytes, on_event: Callable[[Any], None], silence: float, is_look: bool
+    ) -> Any:
+        last: dict[str, Any] = {}
+
+        def on_line(line: str) -> None:
+            if line.startswith(agent.MARK) and line.endswith("}"):
+                last.update(event := json.loads(line.removeprefix(agent.MARK)))
+                on_event(event)
+
+        python = sys.executable if machine == HERE else "python3"
+        self._run(machine, Command(request.command(python), packed), on_line, silence, is_look)
+        if "result" not in last:
+            raise Failure(last.get("failure", "it ended without an answer"))
+        return last["result"]
+
+    def _run(
+        self, machine: str, command: Command, on_line: Callable[[str], None], silence: float, is_look: bool
+    ) -> None:
+        said: list[str] = []
+        has_started = machine == HERE
+
+        def hear(line: str) -> None:
+            nonlocal has_started
+            has_started = has_started or not line.startswith("srun: ")
+            if not line.startswith(agent.MARK):
+                said.append(line)
+            on_line(line)
+
+        def allowed() -> float:
+            return silence if has_started else (self.timeout if is_look else self.wait) + _GRACE_SECONDS
+
+        def attempt(*before: str) -> int | None:
+            if self._stop.is_set():
+                raise Busy("interrupted")
+            whole = command._replace(words=[*before, *command.words])
+            try:
+                return follow(whole, slurm.environment(), hear, allowed, self._stop)
+            except OSError as error:
+                raise Failure(f"cannot run {whole.words[0]}: {error.strerror}") from None
+
+        srun = [] if machine == HERE else self._srun(machine, is_look)
+        status = attempt(*srun)
+        if status and not has_started and _REFUSED in " ".join(said) and _WANTS_GPU.search(" ".join(said)):
+            status = attempt(*srun, "--gres=gpu:1")
+        if status is None and has_started:
+            raise Failure(f"nothing has happened for {silence:g} s: is a mount dead?")
+        if status is None:
+            seconds = self.timeout if is_look else self.wait
+            raise Busy(f"no answer within {seconds:g} s: it is down or busy")
+        if status:
+            own = [line for line in said if not line.startswith("srun: ")]
+            raise Failure(own[-1] if own else f"srun failed: {said[-1]}" if said else f"status {status}")
+
+    def _srun(self, node: str, is_look: bool) -> list[str]:
+        srun = ["srun", "--nodes=1", "--ntasks=1", "--chdir=/", "--export=ALL", "--job-name=resolver"]
+        if node != ANY_NODE:
+            if node not in self._states:
+                raise Failure("Slurm has no such node")
+            srun.append(f"--nodelist={node}")
+            jobs = slurm.own_jobs(node, self.timeout)
+            around = [job for job in jobs if job == os.environ.get("SLURM_JOB_ID")]
+            if beside := around or (jobs if is_look else []):
+                return [*srun, f"--jobid={beside[0]}", "--overlap"]
+            if slurm.is_out_of_service(self._states[node]):
+                raise Failure(f"it is out of service: Slurm says {self._states[node]}")
+        settings = {"partition": self._slurm.partition, "account": self._slurm.account}
+        settings |= {"exclude": self._slurm.exclude} if node == ANY_NODE else {}
+        srun += [f"--{key}={value}" for key, one in settings.items() if (value := self._site.text(one))]
+        minutes = _LOOK_MINUTES if is_look else _WORK_MINUTES
+        return [
+            *srun,
+            f"--time={minutes}",
+            *(() if is_look else self._site.texts(self._slurm.import_options)),
+        ]

@@ -1,0 +1,62 @@
+"""What Slurm says about nodes."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+
+from runner_resolver.errors import NoAnswer
+
+# These would narrow an answer, or make srun a step of a job that may be long over.
+_INHERITED = ("SQUEUE_", "SINFO_", "SLURM_JOB_ID", "SLURM_JOBID")
+# A star marks a node that does not respond.
+_OUT_OF_SERVICE = re.compile(r"^(down|drain|fail|future|inval)|\*$")
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith(_INHERITED)}
+
+
+def expand_nodes(node_list: str, timeout: float) -> list[str]:
+    names = _ask(timeout, "scontrol", "show", "hostnames", "--", node_list).split()
+    if not names:
+        raise NoAnswer(f"--nodes {node_list!r} is not a list of nodes")
+    return list(dict.fromkeys(names))
+
+
+def node_states(timeout: float, partition: str | None = None) -> dict[str, str]:
+    which = f"--partition={partition}" if partition else "--all"
+    words = _ask(timeout, "sinfo", which, "--noheader", "--Node", "--format=%N %T").split()
+    return dict(zip(words[::2], words[1::2]))
+
+
+def is_out_of_service(state: str) -> bool:
+    return _OUT_OF_SERVICE.search(state) is not None
+
+
+def own_jobs(node: str, timeout: float) -> list[str]:
+    """Return the ids of this user's jobs that run on a node."""
+    ours = (f"--user={os.getuid()}", "--states=RUNNING", f"--nodelist={node}")
+    return _ask(timeout, "squeue", "--noheader", "--format=%A", *ours).split()
+
+
+def submissions(timeout: float) -> list[tuple[str, float]]:
+    """Return the name of every job that is queued or runs, and when it was submitted."""
+    lines = _ask(timeout, "squeue", "--all", "--noheader", "--format=%V %j").splitlines()
+    return [(found[2], float(found[1])) for line in lines if (found := re.fullmatch("([0-9]+) (.*)", line))]
+
+
+def _ask(timeout: float, *command: str) -> str:
+    env = environment() | {"SLURM_TIME_FORMAT": "%s"}
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=timeout, env=env, check=False
+        )
+    except OSError as error:
+        raise NoAnswer(f"work on compute nodes needs Slurm's {command[0]}: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise NoAnswer(f"Slurm's {command[0]} did not answer within {timeout:g} s") from None
+    if done.returncode:
+        raise NoAnswer(f"Slurm's {command[0]} failed: {done.stderr.strip()}")
+    return done.stdout

@@ -1,0 +1,239 @@
+"""The one meaning of "whole", for `require-weights`, `doctor` and `stage model`.
+
+A whole checkpoint has a config, a tokenizer and a complete set of weights, and no damaged file of weights.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections import defaultdict
+
+from runner_resolver.storage.weight_files import LFS_POINTER, Damaged, Opaque, check
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+WHOLE, NOT_WHOLE, UNJUDGED = "whole", "not whole", "cannot be judged"
+
+_CONFIGS = ("config.json", "params.json")
+_TOKENIZER_CONFIG = "tokenizer_config.json"
+_INDEX = re.compile(r".*\.(safetensors|bin)\.index(\.\w+)?\.json")
+_WEIGHTS = re.compile(r".*\.(safetensors|gguf)|(pytorch_)?model.*\.bin|consolidated.*\.pth?")
+_OTHER_WEIGHTS = re.compile(r".*\.(onnx|engine|nemo|h5|msgpack|ckpt|distcp|npz|pth?)")
+_SHARD = re.compile(r"(.*)-(\d{1,6})-of-(\d{1,6})(\.\w+)")
+_TOKENIZER = re.compile(r"(tokenizer|tekken|vocab)\.json|vocab\.txt|.*\.(model(\.v\w+)?|tiktoken|spm)")
+_DRAFT = re.compile(r"eagle|draft|speculator|medusa|mtp|nextn|dflash", re.IGNORECASE)
+_SHOWN = 3
+
+
+def judge(folder: str) -> tuple[str, str]:
+    """Return the state of a folder's checkpoint, and a sentence about it. It may raise OSError."""
+    findings = _Findings(folder)
+    findings.examine()
+    lacks = [f"lacks {', '.join(findings.lacks)}"] if findings.lacks else []
+    if findings.damage:
+        faults = [*(f"it {text}" for text in lacks), _some(findings.damage, "; ")]
+        return NOT_WHOLE, f"{folder} is not whole: {'; '.join(faults)}"
+    if lacks:
+        return NOT_WHOLE, f"{folder} {lacks[0]}"
+    if findings.doubts:
+        return UNJUDGED, f"{folder} cannot be judged: {_some(findings.doubts, '; ')}"
+    return WHOLE, f"{folder} is whole"
+
+
+def as_candidate(folder: str) -> tuple[bool, str, str]:
+    """Return whether a folder meets `require-weights`, and then what `judge` does.
+
+    What cannot be judged has the benefit of the doubt, if it has files of weights of its own.
+    """
+    state, text = judge(folder)
+    is_plausible = state == UNJUDGED and any(map(_WEIGHTS.fullmatch, os.listdir(folder)))
+    return state == WHOLE or is_plausible, state, text
+
+
+def is_started(folder: str) -> bool:
+    """Say whether a folder holds any part of a checkpoint, as a broken download does."""
+    names = os.listdir(folder)
+    kinds = (_WEIGHTS, _INDEX, _TOKENIZER)
+    is_part = any(name in _CONFIGS or any(kind.fullmatch(name) for kind in kinds) for name in names)
+    return is_part or not any(os.path.isdir(os.path.join(folder, name)) for name in names if name != ".cache")
+
+
+def is_hub_cache(folder: str) -> bool:
+    """Say whether this is a repository's folder in a Hub cache, which holds a snapshot for each revision."""
+    return all(os.path.isdir(os.path.join(folder, name)) for name in ("blobs", "snapshots"))
+
+
+def _some(items: list[str], separator: str = ", ") -> str:
+    return separator.join(items[:_SHOWN] + ["..."] * (len(items) > _SHOWN))
+
+
+def _sets(names: list[str]) -> Iterator[list[str]]:
+    """Yield the files that belong together. A shard's name says how many there are, there or not."""
+    shards = defaultdict(list)
+    for name in names:
+        if found := _SHARD.fullmatch(name):
+            shards[found[1], found[3], found[4]].append(found[2])
+        else:
+            yield [name]
+    for (stem, total, ending), numbers in shards.items():
+        first, width = min(1, *map(int, numbers)), len(numbers[0])
+        last = max(first + int(total) - 1, *map(int, numbers))
+        yield [f"{stem}-{number:0{width}}-of-{total}{ending}" for number in range(first, last + 1)]
+
+
+class _Findings:
+    def __init__(self, folder: str) -> None:
+        self.lacks: list[str] = []
+        self.damage: list[str] = []
+        self.doubts: list[str] = []
+        self._folder = folder
+        # Sets of weights whose files are all there, and why some of those cannot be judged.
+        self._complete: list[list[str]] = []
+        self._opaque: dict[str, str] = {}
+
+    def examine(self) -> None:
+        if is_hub_cache(self._folder):
+            self.doubts.append("it is a Hub cache, and its checkpoints are in snapshots/")
+            return
+        names, folders = self._list("")
+        self._examine_weights("", names)
+        own = self._complete[:]
+        for folder in folders:
+            if os.access(self._path(folder), os.R_OK | os.X_OK):
+                self._examine_weights(folder, self._list(folder)[0])
+
+        if own:
+            if all(self._opaque.keys() & files for files in own):
+                self.doubts += self._opaque.values()
+            if not all(files[0].endswith(".gguf") for files in own):  # GGUF holds both in its header.
+                self._examine_config_and_tokenizer(names)
+        elif not (self.lacks or self.damage):
+            self._explain_no_weights(names)
+
+    def _explain_no_weights(self, names: list[str]) -> None:
+        if other := [name for name in names if _OTHER_WEIGHTS.fullmatch(name)]:
+            self.doubts.append(f"{other[0]} is in a format that is not known here")
+        elif self._complete and not any(map(_TOKENIZER.fullmatch, names)):
+            self.doubts.append(f"its weights are in folders below it, such as {self._complete[0][0]}")
+        else:
+            self.lacks.append("weights")
+
+    def _list(self, folder: str) -> tuple[list[str], list[str]]:
+        names, folders = [], []
+        for name in sorted(os.listdir(self._path(folder))):
+            path = self._path(folder, name)
+            if name.startswith("."):
+                continue
+            if os.path.isfile(path):
+                names.append(name)
+            elif os.path.isdir(path):
+                folders.append(name)
+            elif not os.path.exists(path):
+                self.damage.append(f"{os.path.join(folder, name)} is a link that leads nowhere")
+        return names, folders
+
+    def _examine_weights(self, folder: str, names: list[str]) -> None:
+        indexes = [self._index(os.path.join(folder, name)) for name in names if _INDEX.fullmatch(name)]
+        listed = [sorted(set(index.values())) for index in indexes]
+        loose = sorted(set(filter(_WEIGHTS.fullmatch, names)).difference(*listed))
+        unstarted, complete = [], len(self._complete)
+        for files, index in [*zip(listed, indexes), *((files, {}) for files in _sets(loose))]:
+            paths = [os.path.join(folder, name) for name in files]
+            absent = [path for path in paths if not os.path.isfile(self._path(path))]
+            lack = f"{len(absent)} of {len(paths)} shards ({_some(absent)})"
+            if len(absent) < len(paths):
+                self._examine_set([path for path in paths if path not in absent], {} if absent else index)
+                if absent:
+                    self.lacks.append(lack)
+                else:
+                    self._complete.append(paths)
+            elif absent:
+                unstarted.append(lack)
+        # Of a repository's several formats people download one, but often with all the indexes.
+        if not folder and len(self._complete) == complete:
+            self.lacks += unstarted
+        needs_index = not (folder or indexes) and "config.json" in names
+        shards = [files for files in self._complete if len(files) > 1 and not files[0].endswith(".gguf")]
+        if needs_index and shards and shards == self._complete:
+            self.lacks.append("an index of its shards")
+
+    def _examine_set(self, paths: list[str], index: dict[str, str]) -> None:
+        unseen = set(index)
+        for path in paths:
+            tensors = None
+            try:
+                tensors = check(self._path(path))
+            except Damaged as why:
+                self.damage.append(f"{path} {why}")
+            except Opaque as why:
+                self._opaque[path] = f"{path} {why}"
+            unseen.difference_update(index if tensors is None else tensors)
+        if unseen:
+            name = min(unseen)
+            self.damage.append(f"{index[name]} does not hold {name}, as the index says it does")
+
+    def _index(self, name: str) -> dict[str, str]:
+        """Return the file of each tensor."""
+        index = (self._json(name) or {}).get("weight_map")
+        if isinstance(index, dict) and set(map(type, index.values())) == {str}:
+            return index
+        self.lacks.append(f"a readable {name}")
+        return {}
+
+    def _examine_config_and_tokenizer(self, names: list[str]) -> None:
+        configs = {name: self._json(name) for name in _CONFIGS if name in names}
+        tokenizers = list(filter(_TOKENIZER.fullmatch, names))
+        if not (configs or tokenizers or any(map(_INDEX.fullmatch, names))):
+            self.doubts.append("it has only weights, and no config that says what else they need")
+            return
+        if not configs:
+            self.lacks.append(_CONFIGS[0])
+        self.lacks += [f"a readable {name}" for name, config in configs.items() if config is None]
+        self.damage += [f"{name} is cut short" for name in tokenizers if self._is_cut(name)]
+        if tokenizers or any(_needs_no_tokenizer(config or {}, names) for config in configs.values()):
+            return
+        if _TOKENIZER_CONFIG in names and _brings_its_own(self._json(_TOKENIZER_CONFIG) or {}, names):
+            self.doubts.append("its tokenizer is of a kind that is not known here")
+        else:
+            self.lacks.append("a tokenizer")
+
+    def _is_cut(self, name: str) -> bool:
+        """A tokenizer may have 30 MB, so only its ends are read."""
+        with open(self._path(name), "rb") as file:
+            start = file.read(len(LFS_POINTER))
+            file.seek(max(file.seek(0, os.SEEK_END) - 256, 0))
+            is_closed = file.read().rstrip().endswith(b"}") or not name.endswith(".json")
+        return start in (b"", LFS_POINTER) or not is_closed
+
+    def _json(self, name: str) -> dict[str, Any] | None:
+        with open(self._path(name), "rb") as file:
+            try:
+                data = json.load(file)
+            except (ValueError, RecursionError):
+                data = None
+        return data if isinstance(data, dict) else None
+
+    def _path(self, *names: str) -> str:
+        return os.path.join(self._folder, *names)
+
+
+def _needs_no_tokenizer(config: dict[str, Any], names: list[str]) -> bool:
+    """A draft model borrows that of the model for which it guesses, and an image model has none."""
+    own_keys = (key for key in config if key.startswith(("draft_", "speculators_", "medusa_", "dflash_")))
+    if _DRAFT.search(f"{config.get('architectures')} {config.get('model_type')} {next(own_keys, '')}"):
+        return True
+    if config.get("num_hidden_layers") == 1:  # The first EAGLE drafts call themselves plain Llamas.
+        return True
+    prepares_images = "preprocessor_config.json" in names or "pretrained_cfg" in config
+    return prepares_images and not re.search("vocab_size|text_config", str(config))
+
+
+def _brings_its_own(tokenizer_config: dict[str, Any], names: list[str]) -> bool:
+    """A tokenizer with code of its own may read any file, but it does read one."""
+    others = [name for name in names if re.search("vocab|token|bpe", name) and "config" not in name]
+    return "auto_map" in tokenizer_config and any(not name.endswith((".py", "_map.json")) for name in others)

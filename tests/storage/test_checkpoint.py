@@ -1,0 +1,88 @@
+"""What "whole" means."""
+
+import json
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runner_resolver.storage.checkpoint import NOT_WHOLE, UNJUDGED, WHOLE, judge
+from tests.support import checkpoints as made
+from tests.support.checkpoints import CONFIG, SHARDS, lay_out
+from tests.support.examples import examples
+
+ONE = {"config.json": CONFIG, "model.safetensors": made.safetensors()}
+BINS = ("pytorch_model-00001-of-00002.bin", "pytorch_model-00002-of-00002.bin")
+LAYOUTS = {
+    "shards": made.transformers(),
+    "bin": {
+        "config.json": CONFIG,
+        "tokenizer.model": "pieces",
+        "pytorch_model.bin.index.json": made.index(BINS),
+        **dict.fromkeys(BINS, made.pytorch()),
+    },
+    "mistral": {"params.json": "{}", "tekken.json": "{}", "consolidated.safetensors": made.safetensors()},
+    "tiktoken": {**ONE, "tiktoken.model": "IQ== 0"},
+    "sentencepiece": {**ONE, "spiece.model": "pieces"},
+    "gguf": {"model-Q8_0.gguf": made.gguf()},
+    "split gguf": {f"m-0000{number}-of-00002.gguf": made.gguf() for number in (1, 2)},
+    "draft": {**ONE, "config.json": json.dumps({"architectures": ["LlamaForCausalLMEagle3"]})},
+    "one format of two": {**made.transformers(), "pytorch_model.bin.index.json": made.index(BINS)},
+}
+
+
+@pytest.mark.parametrize("lay", [lay_out, made.hub_cache])
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_each_layout_is_whole_as_a_folder_and_as_a_snapshot(tmp_path, name, lay):
+    folder = lay(tmp_path, LAYOUTS[name])
+    assert judge(str(folder)) == (WHOLE, f"{folder} is whole")
+
+
+@examples(300)
+@given(st.sampled_from(sorted(LAYOUTS)), st.sampled_from([lay_out, made.hub_cache]), st.data())
+def test_a_file_of_weights_that_is_cut_or_removed_is_always_noticed(tmp_path_factory, name, lay, data):
+    folder = lay(tmp_path_factory.mktemp("cut"), LAYOUTS[name])
+    weights = sorted(file for file, content in LAYOUTS[name].items() if isinstance(content, bytes))
+    file = (folder / data.draw(st.sampled_from(weights))).resolve()
+    length = data.draw(st.none() | st.integers(0, file.stat().st_size - 1))
+    if length is None:
+        file.unlink()
+    else:
+        os.truncate(file, length)
+    assert judge(str(folder))[0] == NOT_WHOLE
+
+
+@pytest.mark.parametrize(
+    ("changes", "phrase"),
+    [
+        ({SHARDS[0]: b""}, f"{SHARDS[0]} is empty"),
+        ({SHARDS[0]: b"version https://git-lfs.github.com/spec/v1\n"}, "is a Git LFS pointer"),
+        ({SHARDS[0]: made.safetensors(["other"])}, f"{SHARDS[0]} does not hold layer.0"),
+        ({SHARDS[0]: b"<html>Too many requests</html>"}, "has no safetensors header"),
+        ({"model.safetensors.index.json": "[]"}, "a readable model.safetensors.index.json"),
+        ({"model.safetensors.index.json": None}, "an index of its shards"),
+        ({"config.json": "{"}, "a readable config.json"),
+        ({"tokenizer.json": '{"model": ['}, "tokenizer.json is cut short"),
+    ],
+)
+def test_damage_is_named(tmp_path, changes, phrase):
+    files = {
+        name: content for name, content in (made.transformers() | changes).items() if content is not None
+    }
+    state, text = judge(str(lay_out(tmp_path, files)))
+    assert state == NOT_WHOLE
+    assert phrase in text
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"config.json": CONFIG, "rank0.engine": "built"},
+        {"config.json": CONFIG, "vocab.txt": "a", "pytorch_model.bin": b"\x80\x02\x8a\x0a" + bytes(64)},
+        {"model_index.json": "{}", "unet/model.safetensors": made.safetensors()},
+        {"model.safetensors": made.safetensors()},
+    ],
+)
+def test_what_cannot_be_judged_is_neither_whole_nor_broken(tmp_path, files):
+    assert judge(str(lay_out(tmp_path, files)))[0] == UNJUDGED

@@ -1,0 +1,76 @@
+"""Small checkpoints in the layouts that people have."""
+
+import io
+import json
+import random
+import struct
+import zipfile
+
+from tests.support.program import write
+
+SHARDS = ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors")
+CONFIG = json.dumps({"architectures": ["LlamaForCausalLM"], "num_hidden_layers": 2, "vocab_size": 8})
+
+
+def safetensors(names=("weight",), size=64):
+    header = {
+        name: {"dtype": "U8", "shape": [size], "data_offsets": [at * size, (at + 1) * size]}
+        for at, name in enumerate(names)
+    }
+    text = json.dumps({"__metadata__": {"format": "pt"}, **header}).encode()
+    return struct.pack("<Q", len(text)) + text + random.Random(text).randbytes(size * len(names))
+
+
+def pytorch():
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("archive/data.pkl", b"\x80\x02}.")
+        archive.writestr("archive/data/0", bytes(64))
+    return packed.getvalue()
+
+
+def gguf():
+    """One list of tokens, and one tensor of 64 elements in Q8_0."""
+
+    def text(value):
+        return struct.pack("<Q", len(value)) + value
+
+    header = b"GGUF" + struct.pack("<IQQ", 3, 1, 1)
+    header += text(b"tokenizer.ggml.tokens") + struct.pack("<IIQ", 9, 8, 2) + text(b"a") + text(b"b")
+    header += text(b"output.weight") + struct.pack("<IQIQ", 1, 64, 8, 0)
+    return header + bytes(-len(header) % 32 + 2 * 34)
+
+
+def index(files):
+    return json.dumps({"weight_map": {f"layer.{at}": name for at, name in enumerate(files)}})
+
+
+def transformers(shards=SHARDS, size=64):
+    files = {name: safetensors([f"layer.{at}"], size) for at, name in enumerate(shards)}
+    return {
+        "config.json": CONFIG,
+        "tokenizer.json": "{}",
+        "model.safetensors.index.json": index(shards),
+        **files,
+    }
+
+
+def lay_out(folder, files):
+    for name, content in files.items():
+        write(folder / name, content)
+    return folder
+
+
+def checkpoint(folder, **options):
+    return lay_out(folder, transformers(**options))
+
+
+def hub_cache(folder, files):
+    """Lay a repository out as `hf download` does, and return its snapshot."""
+    snapshot = folder / "snapshots" / ("c" * 40)
+    snapshot.mkdir(parents=True)
+    write(folder / "refs/main", snapshot.name)
+    for number, (name, content) in enumerate(files.items()):
+        write(folder / f"blobs/{number:040}", content)
+        (snapshot / name).symlink_to(f"../../blobs/{number:040}")
+    return snapshot
