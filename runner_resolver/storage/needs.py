@@ -1,0 +1,117 @@
+"""The images that a cluster's jobs need, from the plans that their real launchers give."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from runner_resolver.errors import NoAnswer
+from runner_resolver.findings import ERROR, Progress
+from runner_resolver.launch.checkout import Checkout
+from runner_resolver.launch.images import importer_arguments
+from runner_resolver.launch.plan import Image, Plan
+from runner_resolver.launch.runners import runners_of_label
+from runner_resolver.launch.sweep import sweep
+from runner_resolver.lookup.images import image_directories, resolve_image
+from runner_resolver.lookup.job import FLAGS
+from runner_resolver.lookup.probe import PRESENT
+from runner_resolver.lookup.site import Site
+from runner_resolver.srt.masters import Benchmark
+
+_FILE_NAME = re.compile(r"[^/\s\"'=,:]+\.sqsh")
+
+
+class Need(NamedTuple):
+    """`arguments` are the importer's, and none for an image that is never imported."""
+
+    image: Image
+    file: str
+    arguments: tuple[str, ...]
+    is_node_local: bool
+
+
+class Needs(NamedTuple):
+    """`names` are those of all squash files that any plan mentions.
+
+    `refused` tells of the jobs that cannot start, and `unplanned` of those of which nothing is known.
+    """
+
+    importer: str
+    jobs: int
+    images: list[Need]
+    names: set[str]
+    refused: list[str]
+    unplanned: list[str]
+
+
+def needs_of(
+    checkout: Checkout,
+    benchmarks: list[Benchmark],
+    site: Site,
+    environment: Mapping[str, str],
+    progress: Progress,
+    with_neighbours: bool,
+) -> Needs:
+    """`with_neighbours` adds the clusters whose images have the same directory, and maybe the same disk."""
+    config = site.config
+    clusters = {site.cluster, *(_neighbours(site) if with_neighbours else ())}
+    reached = {label: runners_of_label(config, label) for label in {one.label for one in benchmarks}}
+    jobs, unread = sweep(config, [one for one in benchmarks if clusters & {*reached[one.label].values()}])
+    jobs = [job for job in jobs if job.cluster in clusters]
+    if not unread and not any(job.cluster == site.cluster for job in jobs):
+        raise NoAnswer(f"no job of these master files runs on {site.cluster}")
+    # The operator's home and overrides count, as they do on a runner, but not a job that is in the shell.
+    of_jobs = {*FLAGS, *(name for job in jobs for name in job.variables), "RESOLVER_CONFIG"} - {"USER"}
+    own = {name: value for name, value in environment.items() if name not in of_jobs}
+    plans = checkout.plans([job._replace(variables=own | job.variables) for job in jobs], progress)
+
+    images: dict[tuple[str, str], Need] = {}
+    names, refused = set(), []
+    unplanned = [f"{finding.subject}: {finding.message}" for finding in unread]
+    for job, plan in zip(jobs, plans):
+        if plan is None:
+            launcher = checkout.launcher(job.runner)
+            unplanned.append(f"{job.subject}: {launcher.path} is not run: {launcher.obstacle}")
+        elif not plan.ok:
+            why = next(finding.message for finding in plan.findings if finding.severity == ERROR)
+            refused.append(f"{job.subject}: {why}")
+        elif plan.kind is None:
+            unplanned.append(f"{job.subject}: {plan.findings[0].message}")
+        else:
+            names.update(_names(plan))
+            for need in _needs(plan):
+                key = need.file, need.image.uri
+                if key not in images or (need.arguments and not images[key].arguments):
+                    images[key] = need
+    importer = f"{checkout.launchers}/lib/import_image.sh"
+    told = (list(dict.fromkeys(lines)) for lines in (refused, unplanned))
+    return Needs(importer, len(jobs), [images[key] for key in sorted(images)], names, *told)
+
+
+def _neighbours(site: Site) -> Iterator[str]:
+    ours = image_directories(site).keys()
+    for cluster in site.config.clusters():
+        if ours & image_directories(Site(site.config, cluster, site.job, site.probe)).keys():
+            yield cluster
+
+
+def _needs(plan: Plan) -> Iterator[Need]:
+    for image in plan.images:
+        if image.file and plan.site:
+            yield Need(
+                image, image.file, importer_arguments(plan, image), plan.site.is_node_local(image.file)
+            )
+
+
+def _names(plan: Plan) -> set[str]:
+    """A recipe or a launcher's own step may name a file that the plan does not import."""
+    recipe = plan.srt_slurm and plan.srt_slurm.submitted
+    names = set(_FILE_NAME.findall(json.dumps(plan.as_json()) + (str(recipe.data) if recipe else "")))
+    files = [image.file for image in plan.images]
+    if (site := plan.site) and any(rule.how == "if-present" for rule in site.facts.images):
+        # The plan was made for empty disks, on which such a rule gives no file.
+        full = Site(site.config, site.cluster, site.job, lambda *_: PRESENT, site.moved)
+        files += [resolve_image(full, image.reference)["SQUASH_FILE"] for image in plan.images]
+    return names | {file.rpartition("/")[2] for file in files if file}

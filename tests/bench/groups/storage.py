@@ -1,0 +1,99 @@
+"""`stage model` against `cp`, and judging a large checkpoint against `json`."""
+
+import json
+import os
+import shutil
+import statistics
+import struct
+import time
+
+from runner_resolver.storage.checkpoint import WHOLE, judge
+from tests.support.checkpoints import CONFIG, checkpoint, lay_out
+from tests.support.program import write
+
+_SHARDS, _TENSORS, _ROUNDS = 163, 90_000, 9
+_CONFIG = """\
+labels:
+  cluster:a:
+    - a_0
+models:
+  cluster:a:
+    default:
+      dsv4:
+        fp4:
+          model-paths:
+            - {}
+"""
+
+
+def measure(bench):
+    _staging(bench)
+    _judging(bench)
+
+
+def _staging(bench):
+    shards = [f"model-{number:05}-of-00016.safetensors" for number in range(1, 17)]
+    source, target = checkpoint(bench.folder / "source", shards=shards, size=128 << 20), bench.folder / "copy"
+    config = write(bench.folder / "staging.yaml", _CONFIG.format(target))
+    commands = {
+        "cp -r": ["cp", "-r", source, target],
+        "stage model, 2 GiB": [
+            bench.archive,
+            "stage",
+            "model",
+            "--cluster=a",
+            "--config",
+            config,
+            "--from",
+            source,
+        ],
+    }
+    times = {name: [] for name in commands}
+    for _ in range(_ROUNDS):
+        for name, command in commands.items():
+            os.sync()
+            times[name].append(bench.timer.run(command))
+            assert judge(str(target))[0] == WHOLE
+            shutil.rmtree(target)
+    shutil.rmtree(source)
+    bench.ratio(
+        {name: statistics.median(each) for name, each in times.items()}, "stage model, 2 GiB", "cp -r", 1.3
+    )
+
+
+def _judging(bench):
+    shards = [f"model-{number + 1:05}-of-{_SHARDS:06}.safetensors" for number in range(_SHARDS)]
+    index = {
+        f"model.layers.{at // 1536}.mlp.experts.{at % 1536}.up_proj.weight": shards[at * _SHARDS // _TENSORS]
+        for at in range(_TENSORS)
+    }
+    headers = {shard: {} for shard in shards}
+    for name, shard in index.items():
+        start = len(headers[shard]) * 16
+        headers[shard][name] = {"dtype": "F8_E4M3", "shape": [4, 4], "data_offsets": [start, start + 16]}
+    files = {"config.json": CONFIG, "tokenizer.json": "{}"}
+    files["model.safetensors.index.json"] = json.dumps({"weight_map": index}, indent=2)
+    for shard, header in headers.items():
+        text = json.dumps(header, separators=(",", ":")).encode()
+        files[shard] = struct.pack("<Q", len(text)) + text + bytes(16 * len(header))
+    folder = lay_out(bench.folder / "large", files)
+    del index, headers, files
+
+    def plain():
+        json.loads((folder / "model.safetensors.index.json").read_bytes())
+        for shard in shards:
+            with open(folder / shard, "rb") as file:
+                json.loads(file.read(int.from_bytes(file.read(8), "little")))
+
+    def ours():
+        assert judge(str(folder))[0] == WHOLE
+
+    times = {"json": [], "judging 90,000 tensors": []}
+    for _ in range(_ROUNDS):
+        for each, work in zip(times.values(), (plain, ours)):
+            start = time.perf_counter()
+            work()
+            each.append(time.perf_counter() - start)
+    bench.ratio(
+        {name: statistics.median(each) for name, each in times.items()}, "judging 90,000 tensors", "json", 2
+    )

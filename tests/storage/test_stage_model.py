@@ -1,0 +1,253 @@
+"""`stage model`, and the lookup that must find what it stages."""
+
+import fcntl
+import os
+import signal
+
+import pytest
+
+from tests.support import checkpoints as made
+from tests.support.checkpoints import SHARDS, checkpoint
+from tests.support.machine import SYSTEM_PATH, require, wait_until
+from tests.support.nodes import down, give_nodes_their_own_disks
+from tests.support.program import execute, write
+from tests.support.slurm import NODES, on_slurm
+
+# It logs each file, and while `hold` exists it stops in the middle of the second shard.
+CP = """#!/bin/bash
+echo "${{*: -2:1}}" >> {folder}/copied
+if [[ -e {folder}/hold && $* == *00002-of* ]]; then
+    head -c 3000 "${{@: -2:1}}" > "${{@: -1}}"
+    touch {folder}/held
+    exec sleep 60
+fi
+exec /bin/cp "$@"
+"""
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def source(cluster):
+    write(cluster.folder / "bin/cp", CP.format(folder=cluster.folder), 0o755)
+    return checkpoint(cluster.folder / "the source: it's $here", size=100_000)
+
+
+def copied(cluster):
+    log = cluster.folder / "copied"
+    names = [os.path.basename(line) for line in log.read_text().splitlines()] if log.exists() else []
+    log.unlink(missing_ok=True)
+    return names
+
+
+def test_a_checkpoint_is_copied_once_to_where_its_lookup_finds_it(cluster, source):
+    write(source / "code/model.py", "pass")
+    wanted = contents(source)
+    write(source / ".git/lfs/objects/a", "the same again")
+    assert "to stage: 195." in cluster.stage(source, "--dry-run").out
+    assert not cluster.target.parent.exists()
+
+    assert cluster.stage(source).out.endswith(f"staged: {cluster.target} is whole\n")
+
+    assert (cluster.found(), contents(cluster.target)) == (str(cluster.target), wanted)
+    assert os.listdir(cluster.target.parent) == ["Foo"]
+    assert len(copied(cluster)) == len(wanted)
+    assert cluster.stage(source, "--format=json").json["machines"][0]["state"] == "already there"
+    assert not copied(cluster)
+
+
+def test_a_hub_cache_gives_its_snapshot_as_plain_files(cluster):
+    snapshot = made.hub_cache(cluster.folder / "models--org--Foo", made.transformers())
+    cluster.stage(snapshot.parent.parent, "--revision=v2").refused("no snapshot 'v2'", snapshot.name)
+    assert cluster.stage(snapshot.parent.parent).status == 0
+    assert contents(cluster.target) == contents(snapshot)
+    assert not any(path.is_symlink() for path in cluster.target.iterdir())
+
+
+def test_a_whole_checkpoint_is_never_overwritten(cluster, source):
+    before = contents(checkpoint(cluster.target))
+    assert f"differs from the source in {SHARDS[0]}" in cluster.stage(source).out
+    assert contents(cluster.target) == before
+
+
+def test_a_broken_checkpoint_is_replaced_and_kept(cluster, source):
+    before = contents(write(checkpoint(cluster.target) / SHARDS[0]).parent)
+    assert cluster.stage(source).status == 0
+    [kept] = cluster.target.parent.glob(".Foo.not-whole.*")
+    assert (contents(kept), contents(cluster.target)) == (before, contents(source))
+
+
+@pytest.mark.parametrize("name", ["rank0.engine", "team/a/notes.txt"])
+def test_what_is_not_known_to_be_a_broken_checkpoint_is_left_alone(cluster, source, name):
+    write(cluster.target / name, "precious")
+    cluster.stage(source).refused("left alone")
+    assert contents(cluster.target.parent) == {f"Foo/{name}": b"precious"}
+
+
+def test_another_candidate_is_filled_only_if_the_lookup_would_reach_it(cluster, source):
+    cluster.target.mkdir(parents=True)
+    cluster.stage(source, "--to", cluster.second).refused(f"takes {cluster.target} first")
+    cluster.env["MODEL_PREFIX"] = "checked"
+    assert cluster.stage(source, "--to", f"{cluster.second}/").status == 0
+    assert cluster.found() == str(cluster.second)
+
+
+@pytest.mark.parametrize(
+    ("flags", "phrase", "status"),
+    [
+        (["--from=/absent"], "/absent is no folder", 1),
+        (["--from="], "--from is empty", 2),
+        (["--from=hf:--help"], "is not hf:ID", 2),
+        (["--from=hf:org/Foo"], "hf is not on PATH", 1),
+        (["--revision=v1"], "no Hub cache", 1),
+        (["--to=/elsewhere"], "is not among the job's paths", 2),
+        (["--nodes=n1"], "is shared", 2),
+        (["--model-prefix=local"], "name the nodes with --nodes", 2),
+        (["--model-prefix=shraed"], "did you mean 'shared'?", 1),
+        (["--parallel=0"], "--parallel takes", 2),
+        (["--wait=10"], "--wait takes", 2),
+    ],
+)
+def test_bad_input_is_refused_by_name_and_changes_nothing(cluster, source, flags, phrase, status):
+    cluster.stage(source, *flags).refused(phrase, status=status)
+    assert not cluster.target.parent.exists()
+
+
+def test_a_source_that_is_not_whole_is_refused(cluster, source):
+    os.truncate(source / SHARDS[1], 5000)
+    cluster.stage(source).refused(f"{SHARDS[1]} has 5,000 bytes")
+    assert not cluster.target.parent.exists()
+
+
+def test_a_second_run_waits_for_the_first(cluster, source):
+    with open(write(cluster.target.with_name(".Foo.staging") / "lock")) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        cluster.stage(source, "--wait=0s").refused("another run is still filling")
+    assert not copied(cluster)
+
+
+def kill_halfway(cluster, source, target, number, *flags):
+    write(cluster.folder / "hold")
+    with cluster.staging(source, *flags) as process:
+        wait_until((cluster.folder / "held").exists)
+        wait_until(lambda: len(list(target.parent.glob(".Foo.staging/files/*"))) == 4)
+        os.killpg(process.pid, number)
+        process.wait(30)
+    assert not target.exists()
+    (cluster.folder / "hold").unlink()
+    copied(cluster)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_run_shows_no_half_and_the_next_goes_on_within_the_file(cluster, source, number):
+    require("rsync")
+    kill_halfway(cluster, source, cluster.target, number)
+    assert "of an earlier run" in cluster.stage(source).out
+    assert (contents(cluster.target), copied(cluster)) == (contents(source), [])
+
+
+@pytest.mark.long
+def test_what_has_changed_since_a_killed_run_is_copied_again(cluster, source):
+    kill_halfway(cluster, source, cluster.target, signal.SIGKILL)
+    checkpoint(source, size=50_000)
+    assert cluster.stage(source).status == 0
+    assert contents(cluster.target) == contents(source)
+
+
+def test_an_empty_shard_makes_the_lookup_take_the_next_candidate_with_a_warning(cluster):
+    cluster.env["MODEL_PREFIX"] = "checked"
+    write(checkpoint(cluster.target) / SHARDS[1])
+    checkpoint(cluster.second)
+    outcome = cluster.run("model", "--format=json")
+    assert outcome.json["MODEL_PATH"] == str(cluster.second)
+    assert f"it is not whole: {SHARDS[1]} is empty, so it is passed over" in outcome.err
+
+
+@pytest.mark.parametrize("link", ["models/Foo", "models"])
+def test_a_candidate_behind_a_dangling_link_is_passed_over_with_a_warning(cluster, link):
+    (cluster.folder / link).parent.mkdir(exist_ok=True)
+    (cluster.folder / link).symlink_to("gone")
+    checkpoint(cluster.second)
+    outcome = cluster.run("model", "--format=json")
+    assert outcome.json["MODEL_PATH"] == str(cluster.second)
+    assert f"candidate {cluster.target}: a link that leads nowhere" in outcome.err
+
+
+@pytest.fixture
+def nodes(cluster, slurm):
+    give_nodes_their_own_disks(cluster.folder)
+    cluster.env |= {**slurm.env, "MODEL_PREFIX": "local"}
+    yield {node: cluster.folder / node / "Foo" for node in NODES}
+    slurm.drain_queue()
+
+
+def states(outcome):
+    return [row["state"] for row in outcome.json["machines"]]
+
+
+@on_slurm
+@pytest.mark.long
+def test_a_model_reaches_three_nodes_of_which_one_is_down_at_first(cluster, source, nodes, slurm):
+    cluster.stage(source, "--nodes=n[1-4]").refused("Slurm has no node n4")
+    with down(slurm, "n2"):
+        outcome = cluster.stage(source, "--nodes=n[1-3]", "--format=json")
+    outcome.refused("is not staged on n2")
+    assert states(outcome) == ["staged", "failed", "staged"]
+
+    outcome = cluster.stage(source, "--nodes=n[1-3]", "--format=json")
+
+    assert (outcome.status, states(outcome)) == (0, ["already there", "staged", "already there"])
+    assert [contents(folder) for folder in nodes.values()] == [contents(source)] * 3
+
+
+@on_slurm
+@pytest.mark.long
+def test_a_copy_waits_for_a_busy_node_and_does_not_run_beside_its_job(cluster, source, nodes, slurm):
+    slurm.ask("salloc", "--no-shell", "--partition=batch_1", "--nodelist=n1", "--exclusive")
+    cluster.stage(source, "--nodes=n[1-2]", "--wait=1s").refused("is not staged on n1")
+    assert (nodes["n1"].exists(), nodes["n2"].exists()) == (False, True)
+    assert "resolver" not in slurm.ask("squeue", "-h", "-t", "pending", "-o", "%j")
+
+
+@on_slurm
+@pytest.mark.long
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_run_on_a_node_is_resumed(cluster, source, nodes, slurm, number):
+    require("rsync")
+    kill_halfway(cluster, source, nodes["n1"], number, "--nodes=n1")
+    if number == signal.SIGKILL:  # A killed srun tells nobody, and the node would go on by itself.
+        slurm.drain_queue()
+    assert cluster.stage(source, "--nodes=n1").status == 0
+    assert (contents(nodes["n1"]), copied(cluster)) == (contents(source), [])
+
+
+@on_slurm
+@pytest.mark.long
+def test_a_full_disk_loses_nothing(cluster, source, nodes):
+    disk, env = nodes["n1"].parent, {"PATH": SYSTEM_PATH}
+    if execute("mount", "-t", "tmpfs", "-o", "size=1M", "tmpfs", disk, env=env).status:
+        pytest.skip("this user may not mount a small disk")
+    try:
+        before = contents(write(checkpoint(nodes["n1"]) / SHARDS[0]).parent)
+        write(disk / "filler", bytes(900_000))
+        assert "n1: failed: no room for 195." in cluster.stage(source, "--nodes=n1").out
+        assert sorted(os.listdir(disk)) == ["Foo", "filler"]
+
+        # Now there is room at first, but something else takes it during the copy.
+        (disk / "filler").unlink()
+        fill = f'[[ $* != *00002-of* ]] || cat /dev/zero > {disk}/filler\nexec /bin/cp "$@"'
+        write(cluster.folder / "bin/cp", f"#!/bin/bash\n{fill}\n")
+        outcome = cluster.stage(source, "--nodes=n1")
+        outcome.refused("is not staged on n1")
+        assert "No space left on device" in outcome.out
+        assert contents(nodes["n1"]) == before
+
+        (disk / "filler").unlink()
+        (cluster.folder / "bin/cp").unlink()
+        assert cluster.stage(source, "--nodes=n1").status == 0
+        assert contents(nodes["n1"]) == contents(source)
+    finally:
+        execute("umount", "--lazy", disk, env=env)
