@@ -205,7 +205,7 @@ fi
 exit_if_current
 command -v enroot > /dev/null || die "program is not on PATH of ${host}: enroot"
 # shellcheck disable=SC2174 # Several runner accounts share this folder, but not those above it.
-mkdir -p -m 777 -- "${file%/*}"
+[[ -d ${file%/*} ]] || mkdir -p -m 777 -- "${file%/*}"
 [[ -w ${file%/*} ]] || die "directory is not writable: ${file%/*}"
 lock
 exit_if_current

@@ -129,7 +129,8 @@ def test_a_failed_import_publishes_nothing(importer):
     assert os.listdir(importer.image.parent) == ["engine.sqsh.lock"]
 
 
-def test_enroots_folders_are_the_sites_unless_the_cluster_names_others(importer):
+def test_enroot_gets_private_local_folders(importer):
+    """Only where the cluster asks for them: the others stay as the site has them."""
     look = 'for path in $ENROOT_CACHE_PATH $ENROOT_DATA_PATH; do stat -c "%a %n" "$path"; done'
     write(importer.folder / "bin/enroot", f"#!/bin/sh\n{look}\necho $ENROOT_TEMP_PATH\n")
     importer.env |= {"TMPDIR": "/on/nfs", "ENROOT_CACHE_PATH": "/on/nfs", "ENROOT_TEMP_PATH": "/the/sites"}

@@ -262,7 +262,7 @@ def test_a_recipes_taken_port_and_missing_numactl(doctor, tmp_path):
 
 @on_slurm
 @pytest.mark.long
-def test_a_busy_node_is_checked_and_one_that_is_down_hides_nothing(doctor, slurm, tmp_path):
+def test_the_nodes_that_lack_a_checkpoint_are_named_and_a_dead_one_hides_nothing(doctor, slurm, tmp_path):
     give_nodes_their_own_disks(tmp_path)
     checkpoint(tmp_path / "n1/Bar")
     slurm.ask("salloc", "--no-shell", "--partition=batch_1", "--nodelist=n1", "--exclusive")
