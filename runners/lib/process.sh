@@ -29,6 +29,8 @@ common::step() {
         "srt::apply_patch "* | "srt::consult "*)
         common::once "${LAUNCHER_STEP_SECONDS}" "$@"
         ;;
+    # An import makes its own tries, and a large image takes long.
+    "image::import "*) common::once "$((6 * 10#0${LAUNCHER_STEP_SECONDS%.*}))" "$@" ;;
     *)
         if [[ -n ${_deadline-} ]]; then common::once "${_deadline}" "$@"; else common::await common::logged "$@"; fi
         ;;

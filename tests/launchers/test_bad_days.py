@@ -49,6 +49,8 @@ def jobs_named(site):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_record_of_a_good_day(site, kind):
     prepare(site, kind)
+    digest = "sha256:" + "d1" * 32
+    write(site.state / "digest", f"{digest}\n")
 
     outcome = succeeds(site)
 
@@ -59,6 +61,7 @@ def test_the_record_of_a_good_day(site, kind):
     assert {"plan", "queue", "import", "run", "results"} <= set(stages_of(record))
     for image in record["images"]:
         assert image["identity"]["bytes"] == site.workspace.joinpath(image["file"]).stat().st_size
+        assert image["identity"]["digest"] == digest
     assert record["results"] == [RESULT if kind == "multi" else "result.json"]
     assert "launch: succeeded" in outcome.out
     if kind == "multi":

@@ -214,3 +214,11 @@ def test_logs_whose_mount_dies_during_the_job_do_not_hold_the_launcher(sandbox):
     replay.run(LAUNCHER_STEP_SECONDS="2").refused("does not answer", "outputs/4242/logs")
     assert record_of(replay.workspace, is_packed=True)["outcome"] == "failed"
     assert (replay.workspace / "srt-slurm/outputs/4242/logs").exists()
+
+
+@pytest.mark.long
+def test_an_import_that_hangs_is_given_up(sandbox):
+    replay = multi(sandbox, **GB200)
+    before(replay, "enroot", "[[ $1 != import ]] || exec sleep 300")
+    replay.run(LAUNCHER_STEP_SECONDS="2").refused("gave up after 12 s on: image::import", status=124)
+    assert not replay.submissions()

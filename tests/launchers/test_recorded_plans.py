@@ -11,6 +11,14 @@ LAUNCHES = table("fleet/launches.jsonl")
 SWEEP = table("fleet/sweep.jsonl")
 
 
+def mostly_long(cases):
+    """`make test` takes every fifth case, and `make test-long` the rest."""
+    return [
+        pytest.param(*case.values, id=case.id, marks=pytest.mark.long if number % 5 else ())
+        for number, case in enumerate(cases)
+    ]
+
+
 @pytest.fixture(scope="module")
 def planner(tmp_path_factory):
     # Four recordings name a script that did not exist.
@@ -18,7 +26,11 @@ def planner(tmp_path_factory):
     return Planner(tmp_path_factory.mktemp("plans"), [name for name in named if name.endswith(".sh")])
 
 
-@pytest.mark.parametrize("row", LAUNCHES, ids=lambda row: f"{row['env']['RUNNER_NAME']}-{row['config']}")
+@pytest.mark.parametrize(
+    "row",
+    mostly_long(map(pytest.param, LAUNCHES)),
+    ids=lambda row: f"{row['env']['RUNNER_NAME']}-{row['config']}",
+)
 def test_recorded_launch(planner, row):
     is_workspaces = row["seen"].get("recipe_from") == "workspace"
     if is_workspaces and not RECIPES.is_dir():
@@ -30,7 +42,9 @@ def test_recorded_launch(planner, row):
 
 
 @pytest.mark.parametrize(
-    "row", [row for row in SWEEP if "seen" in row], ids=lambda row: row["env"]["RUNNER_NAME"]
+    "row",
+    mostly_long(pytest.param(row) for row in SWEEP if "seen" in row),
+    ids=lambda row: row["env"]["RUNNER_NAME"],
 )
 def test_recorded_launch_of_the_sweep(planner, row):
     is_workspaces = row["seen"].get("recipe_from") == "workspace"
@@ -67,7 +81,7 @@ def revision_jobs():
             yield pytest.param(row, env, id="-".join(env.values()))
 
 
-@pytest.mark.parametrize(("row", "env"), list(revision_jobs()))
+@pytest.mark.parametrize(("row", "env"), mostly_long(revision_jobs()))
 def test_recorded_revision(planner, row, env):
     rest = {
         "MODEL": "org/toy",

@@ -82,13 +82,14 @@ def sample(count):
 
 def cases():
     """Release 1.0's launchers must work with today's library, and all its runners/ with today's archive."""
-    for runners, rows in (
-        ("today", ONE_OF_EACH_KIND),
-        ("old-launchers", sample(1)),
-        ("old-library", sample(3)),
+    for runners, rows, quick in (
+        ("today", ONE_OF_EACH_KIND, sample(3)),
+        ("old-launchers", sample(1), sample(1)[:2]),
+        ("old-library", sample(3), sample(3)[:2]),
     ):
         for row in rows:
-            yield pytest.param(runners, row, id=f"{runners}-{row['env']['RUNNER_NAME']}-{row['config']}")
+            name = f"{runners}-{row['env']['RUNNER_NAME']}-{row['config']}"
+            yield pytest.param(runners, row, id=name, marks=() if row in quick else pytest.mark.long)
 
 
 @pytest.mark.parametrize(("runners", "row"), list(cases()))
