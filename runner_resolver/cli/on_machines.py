@@ -4,19 +4,13 @@ from __future__ import annotations
 
 import re
 
-from runner_resolver.cli.checkouts import checkout_of_masters
 from runner_resolver.cli.invocation import Invocation
-from runner_resolver.cli.terminal import progress
 from runner_resolver.errors import UsageError
 from runner_resolver.lookup.site import Site
 from runner_resolver.remote.machines import DEFAULT_WAIT_SECONDS, Machines
-from runner_resolver.srt.document import Document
-from runner_resolver.srt.masters import read_master
-from runner_resolver.storage.needs import Needs, needs_of
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DEFAULT_AT_ONCE = 4
-_SHOWN = 5
 
 
 def seconds_of(call: Invocation, flag: str) -> float | None:
@@ -37,20 +31,6 @@ def at_once(call: Invocation) -> int:
 def machines_of(call: Invocation, site: Site) -> Machines:
     wait = seconds_of(call, "--wait")
     return Machines(site, call.timeout(), DEFAULT_WAIT_SECONDS if wait is None else wait)
-
-
-def planned(call: Invocation, with_neighbours: bool) -> tuple[Site, Needs]:
-    """Return the cluster, and the images of the jobs in the master files among the operands."""
-    if call.arguments.has("--dir"):
-        raise UsageError("--dir would not reach the launchers; edit the config, or set the path's override")
-    checkout, site = checkout_of_masters(call), call.site()
-    benchmarks = [one for path in call.arguments.operands for one in read_master(Document(path))]
-    with progress(call, "planning") as update:
-        return site, needs_of(checkout, benchmarks, site, call.environment, update, with_neighbours)
-
-
-def some(lines: list[str]) -> list[str]:
-    return lines[:_SHOWN] + [f"and {len(lines) - _SHOWN} more, which `audit` lists"] * (len(lines) > _SHOWN)
 
 
 def age_text(seconds: float) -> str:

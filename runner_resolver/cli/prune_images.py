@@ -6,7 +6,8 @@ import time
 
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.list_images import HEADER, as_json, row, total
-from runner_resolver.cli.on_machines import machines_of, planned, seconds_of, some
+from runner_resolver.cli.on_machines import machines_of, seconds_of
+from runner_resolver.cli.planned_images import planned, some
 from runner_resolver.cli.terminal import text_table
 from runner_resolver.errors import NoAnswer, UsageError
 from runner_resolver.lookup.clusters import all_runners, runner_prefix

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from runner_resolver.cli.invocation import Invocation
-from runner_resolver.cli.on_machines import at_once, machines_of, planned, some
+from runner_resolver.cli.on_machines import at_once, machines_of
+from runner_resolver.cli.planned_images import planned, some
 from runner_resolver.cli.terminal import count, progress, text_table
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.errors import NoAnswer, printable

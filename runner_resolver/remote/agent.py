@@ -1,7 +1,8 @@
 """The far end of a call: runs one function, and reports on stdout.
 
 A compute node may not see the archive, so it is sent the source of this module, of the function's, and of
-what those import with `from runner_resolver.MODULE import`. None of them may import a library.
+what those import with `from runner_resolver.MODULE import`. None of them may import a library, and all must
+run on Python 3.8, which is the `python3` of Ubuntu 20.04.
 """
 
 from __future__ import annotations
@@ -31,13 +32,14 @@ def serve(name: str, arguments: list[Any]) -> None:
     tell(**_outcome(_function(name), arguments))
 
 
-def isolated(calls: list[list[Any]], timeout: float) -> list[dict[str, Any] | None]:
+def isolated(calls: list[list[Any]], timeout: float, is_remote: bool = True) -> list[dict[str, Any] | None]:
     """Make each call in a process of its own. One that does not return in time gives None."""
     tasks = [partial(_outcome, _function(name), arguments) for name, *arguments in calls]
     outcomes = {}
     for index, outcome in as_they_end(tasks, timeout):
         outcomes[index] = outcome
-        tell()
+        if is_remote:
+            tell()
     return [outcomes[index] for index in range(len(calls))]
 
 

@@ -13,7 +13,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Event, active_count
 from typing import Any, TypeVar
 
 from runner_resolver.errors import NoAnswer
@@ -90,7 +90,7 @@ class Machines:
         try:
             for number in numbers:
                 signal.signal(number, signal.default_int_handler)
-            return list(pool.map(attempt, items))
+            return list((pool.map if len(items) > 1 else map)(attempt, items))
         except BaseException:
             self._stop.set()
             raise
@@ -103,8 +103,11 @@ class Machines:
         """Return each function's result or Failure. One that hangs on a mount hides no other."""
         seconds = seconds or self.timeout
         calls = [[request.name_of(function), *arguments] for function, *arguments in looks]
-        packed = request.pack(agent.isolated, (calls, seconds), (look[0] for look in looks))
-        outcomes = self._call(machine, packed, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
+        if machine == HERE and active_count() == 1:  # Without threads it is safe to fork, and far quicker.
+            outcomes = agent.isolated(calls, seconds, is_remote=False)
+        else:
+            packed = request.pack(agent.isolated, (calls, seconds), (look[0] for look in looks))
+            outcomes = self._call(machine, packed, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
         return [
             Failure(f"{look[1]} did not answer within {seconds:g} s")
             if outcome is None

@@ -14,11 +14,11 @@ from runner_resolver.remote import agent
 # It must parse on Python 3.6, which is the `python3` of RHEL 8, to hand over to a newer one.
 _BOOTSTRAP = """
 import os, sys
-if sys.version_info < (3, 9):
+if sys.version_info < (3, 8):
     import shutil
-    for python in filter(None, (shutil.which("python3.%d" % minor) for minor in range(14, 8, -1))):
+    for python in filter(None, (shutil.which("python3.%d" % minor) for minor in range(14, 7, -1))):
         os.execv(python, [python, "-IS", "-c", sys.argv[1], sys.argv[1]])
-    sys.exit("needs Python 3.9 or newer, but python3 is " + sys.version.split()[0])
+    sys.exit("needs Python 3.8 or newer, but python3 is " + sys.version.split()[0])
 import json
 from importlib.machinery import ModuleSpec
 sources, name, arguments = json.load(sys.stdin)

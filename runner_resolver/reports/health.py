@@ -12,10 +12,11 @@ import shutil
 import subprocess
 from http.client import HTTPConnection, HTTPException
 
-from runner_resolver.findings import ERROR, UNCHECKED, WARNING
 from runner_resolver.storage.checkpoint import NOT_WHOLE, WHOLE, as_candidate, is_started
 from runner_resolver.storage.space import exists, filesystem, nearest_folder
 
+# The severities of findings.py, which does not run on every node.
+ERROR, WARNING, UNCHECKED = "error", "warning", "not checkable"
 # PASSED_OVER is a damaged checkpoint that a lookup skips.
 OK, ABSENT, PASSED_OVER = "ok", "absent", "passed over"
 # An import needs room for the largest container image twice.

@@ -54,10 +54,10 @@ def read_note(file: str) -> Note | None:
     try:
         status = os.stat(file)
         with open(os.open(file + NOTE, os.O_RDONLY | os.O_NONBLOCK), "rb") as note:
-            lines = (note.read(_MAX_NOTE_BYTES) or b"").decode("utf-8", "replace").split("\n")
+            lines = (note.read(_MAX_NOTE_BYTES) or b"").decode("utf-8", "replace").splitlines()
     except OSError:
         return None
-    fields = {key: value for key, _, value in (line.partition("=") for line in lines) if value}
+    fields = {key: value for key, _, value in (line.strip().partition("=") for line in lines) if value}
     if fields.get("file") != f"{status.st_size} {int(status.st_mtime)}" or "reference" not in fields:
         return None
     return Note(fields["reference"], *map(fields.get, Note._fields[1:]))

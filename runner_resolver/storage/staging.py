@@ -41,7 +41,7 @@ def survey(target: str, source_fields: list[object]) -> Survey:
         raise NoAnswer(f"{existing} is not writable")
     if not shutil.which(program := "hf" if source.is_hub else "cp"):
         raise NoAnswer(f"{program} is not on PATH")
-    kept, disk = _kept(_workshop(place), source), shutil.disk_usage(existing)
+    kept, disk = _kept(_beside(place, "staging"), source), shutil.disk_usage(existing)
     needed = max(source.size - kept, 0)
     if needed and needed + min(disk.total * _RESERVE, _MAX_RESERVE) > disk.free:
         raise NoAnswer(
@@ -56,7 +56,7 @@ def put(target: str, source_fields: list[object], wait: float) -> Survey:
     source, place = Source(*source_fields), os.path.realpath(target)  # type: ignore[arg-type]
     if (found := survey(target, source_fields)).state == THERE:
         return found
-    workshop = _workshop(place)
+    workshop = _beside(place, "staging")
     lock = _lock(workshop, wait)
     try:
         if (found := survey(target, source_fields)).state == WANTED:
@@ -69,9 +69,9 @@ def put(target: str, source_fields: list[object], wait: float) -> Survey:
     return found
 
 
-def _workshop(place: str) -> str:
+def _beside(place: str, ending: str) -> str:
     parent, name = os.path.split(place)
-    return os.path.join(parent, f".{name}.staging")
+    return os.path.join(parent, f".{name}.{ending}")
 
 
 def _occupant(place: str, source: Source) -> Survey:
@@ -155,7 +155,7 @@ def _fill_and_rename(place: str, source: Source, workshop: str, lock: int) -> Su
         return occupant
     text = text.replace(files, place)
     if occupant.text:
-        aside = f"{workshop.removesuffix('staging')}not-whole.{time.strftime('%Y%m%d-%H%M%S')}"
+        aside = _beside(place, time.strftime("not-whole.%Y%m%d-%H%M%S"))
         os.rename(place, aside)
         text += f"; what was there is now {aside}"
     os.rename(files, place)  # It replaces an empty folder, but no other.

@@ -158,7 +158,7 @@ class _Programs:
     def run(self, *command: str) -> str:
         with self._starting:
             if self._is_stopped:
-                return ""
+                raise NoAnswer("stopped")
             process = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
@@ -197,4 +197,4 @@ class _Programs:
                 self._is_stopped = True
             for process in self._started:
                 process.kill()
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.shutdown(wait=False)

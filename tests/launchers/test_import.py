@@ -13,6 +13,7 @@ from runner_resolver.storage.image_files import read_note
 from tests.support.fleet import REPO, STANDINS
 from tests.support.machine import BASH, require, wait_until
 from tests.support.program import execute, write
+from tests.support.site import Site
 from tests.support.slurm import on_slurm
 
 URI = "docker://nvcr.io#org/engine:1"
@@ -141,6 +142,7 @@ def test_enroot_gets_private_local_folders(importer):
     assert not os.listdir(importer.folder / "tmp")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("settings", [(), ("ENROOT_CACHE_PATH=private",)])
 def test_tries_share_a_cache_and_go_on_while_layers_arrive(importer, settings):
     write(importer.folder / "layers", "6")
@@ -228,17 +230,15 @@ def test_a_renewal_that_fails_keeps_the_image_and_its_note(importer):
 
 @on_slurm
 @pytest.mark.long
-def test_term_during_an_import_on_a_compute_node_leaves_no_partial_image(importer, slurm):
-    write(importer.hold)
-    command = importer.through_library("image::import", "ENROOT_TEMP_PATH=private", "srun", "-p", "h200")
-    with subprocess.Popen(command, env=importer.env | slurm.env, start_new_session=True) as process:
-        try:
-            wait_until(importer.imports)
-        finally:
-            os.killpg(process.pid, signal.SIGTERM)
-    wait_until(lambda: not slurm.ask("squeue", "-h"))
-    assert os.listdir(importer.image.parent) == ["engine.sqsh.lock"]
-    assert not os.listdir(importer.folder / "tmp")
+@pytest.mark.parametrize("job", ["single", "power_job"])
+def test_term_during_an_import_on_a_compute_node_leaves_no_partial_image(sandbox, slurm, job):
+    """A single-node job imports within its allocation, and a multi-node job in one of its own."""
+    site = Site(sandbox, slurm)
+    getattr(site, job)("true")
+    write(site.state / "hold")
+    assert site.interrupt((site.state / "imports").exists, signal.SIGTERM) == 143
+    assert site.queue_empties()
+    assert not list(sandbox.root.rglob(".import.*"))
 
 
 def test_another_nodes_partial_file_is_left_alone(importer):

@@ -11,7 +11,7 @@ from runner_resolver.reports import health
 from tests.support.checkpoints import SHARDS, checkpoint
 from tests.support.fleet import ARCHIVE
 from tests.support.machine import PYTHON, compile_library
-from tests.support.nodes import NODE_DISK, down, give_nodes_their_own_disks
+from tests.support.nodes import NODE_DISK, give_nodes_their_own_disks
 from tests.support.program import execute, resolver, write
 from tests.support.recipes import recipe, save
 from tests.support.slurm import free_ports, on_slurm
@@ -265,12 +265,12 @@ def test_a_recipes_taken_port_and_missing_numactl(doctor, tmp_path):
 def test_the_nodes_that_lack_a_checkpoint_are_named_and_a_dead_one_hides_nothing(doctor, slurm, tmp_path):
     give_nodes_their_own_disks(tmp_path)
     checkpoint(tmp_path / "n1/Bar")
-    slurm.ask("salloc", "--no-shell", "--partition=batch_1", "--nodelist=n1", "--exclusive")
-    try:
-        with down(slurm, "n3"):
+    with slurm.down("n3"):
+        slurm.ask("salloc", "--no-shell", "--partition=batch_1", "--nodelist=n1", "--exclusive")
+        try:
             found = doctor("--nodes=n[1-3]", "--timeout=20", env=slurm.env, local=NODE_DISK)
-    finally:
-        slurm.drain_queue()
+        finally:
+            slurm.drain_queue()
     assert found["default.local.fp8"] == [
         ("ok", f"{NODE_DISK}/Bar is whole, on n1"),
         ("error", f"{NODE_DISK}/Bar does not exist, on n2"),

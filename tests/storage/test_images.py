@@ -13,7 +13,7 @@ from tests.support.checkouts import checkout, replace, single_node
 from tests.support.fleet import ARCHIVE, STANDINS
 from tests.support.jobs import SINGLE
 from tests.support.machine import require, wait_until
-from tests.support.nodes import NODE_DISK, down, give_nodes_their_own_disks
+from tests.support.nodes import NODE_DISK, give_nodes_their_own_disks
 from tests.support.program import answer, execute, write
 from tests.support.recipes import save
 from tests.support.site import Site
@@ -245,7 +245,7 @@ def test_a_node_local_directory_is_staged_listed_and_pruned_on_each_node(on_node
     for node in NODES:  # `mkdir -p` leaves its working directory, which is the node's disk here.
         (on_nodes.folder / node / "squash").mkdir()
     on_nodes.needs("org/a:1")
-    with down(slurm, "n2"):
+    with slurm.down("n2"):
         outcome = on_nodes.run("stage", "--format=json")
         assert states(outcome) == ["imported", "failed", "imported"], outcome.out
         on_nodes.run("list").refused("not listed: n2: it is out of service")

@@ -9,7 +9,7 @@ import pytest
 from tests.support import checkpoints as made
 from tests.support.checkpoints import SHARDS, checkpoint
 from tests.support.machine import SYSTEM_PATH, require, wait_until
-from tests.support.nodes import down, give_nodes_their_own_disks
+from tests.support.nodes import give_nodes_their_own_disks
 from tests.support.program import execute, write
 from tests.support.slurm import NODES, on_slurm
 
@@ -86,6 +86,7 @@ def test_what_is_not_known_to_be_a_broken_checkpoint_is_left_alone(cluster, sour
     assert contents(cluster.target.parent) == {f"Foo/{name}": b"precious"}
 
 
+@pytest.mark.long
 def test_another_candidate_is_filled_only_if_the_lookup_would_reach_it(cluster, source):
     cluster.target.mkdir(parents=True)
     cluster.stage(source, "--to", cluster.second).refused(f"takes {cluster.target} first")
@@ -121,6 +122,7 @@ def test_a_source_that_is_not_whole_is_refused(cluster, source):
     assert not cluster.target.parent.exists()
 
 
+@pytest.mark.long
 def test_a_second_run_waits_for_the_first(cluster, source):
     with open(write(cluster.target.with_name(".Foo.staging") / "lock")) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -192,7 +194,7 @@ def states(outcome):
 @pytest.mark.long
 def test_a_model_reaches_three_nodes_of_which_one_is_down_at_first(cluster, source, nodes, slurm):
     cluster.stage(source, "--nodes=n[1-4]").refused("Slurm has no node n4")
-    with down(slurm, "n2"):
+    with slurm.down("n2"):
         outcome = cluster.stage(source, "--nodes=n[1-3]", "--format=json")
     outcome.refused("is not staged on n2")
     assert states(outcome) == ["staged", "failed", "staged"]

@@ -11,7 +11,7 @@ from runner_resolver.storage.checkpoint import WHOLE, judge
 from tests.support.checkpoints import CONFIG, checkpoint, lay_out
 from tests.support.program import write
 
-_SHARDS, _TENSORS, _ROUNDS = 163, 90_000, 9
+_SHARDS, _TENSORS, _ROUNDS = 163, 90_000, 15
 _CONFIG = """\
 labels:
   cluster:a:
@@ -35,18 +35,11 @@ def _staging(bench):
     shards = [f"model-{number:05}-of-00016.safetensors" for number in range(1, 17)]
     source, target = checkpoint(bench.folder / "source", shards=shards, size=128 << 20), bench.folder / "copy"
     config = write(bench.folder / "staging.yaml", _CONFIG.format(target))
+    archive = bench.folder / "staging.pyz"
+    bench.timer.run([bench.archive, "embed", config, "--output", archive])
     commands = {
         "cp -r": ["cp", "-r", source, target],
-        "stage model, 2 GiB": [
-            bench.archive,
-            "stage",
-            "model",
-            "--cluster=a",
-            "--config",
-            config,
-            "--from",
-            source,
-        ],
+        "stage model, 2 GiB": [archive, "stage", "model", "--cluster=a", "--from", source],
     }
     times = {name: [] for name in commands}
     for _ in range(_ROUNDS):
