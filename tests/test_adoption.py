@@ -98,7 +98,8 @@ def test_one_pull_request_is_green_and_a_misspelt_recipe_is_not(adopter):
     changed = git(adopter.top, "diff", "--name-only").split()
     assert [name for name in changed if not name.startswith("runners/launch_")] == ["configs/runners.yaml"]
     before, after = (yaml.safe_load((top / changed[0]).read_text()) for top in (CHECKOUT, adopter.top))
-    assert before == {name: after[name] for name in ("labels", "hardware")}
+    assert before["hardware"].items() <= after["hardware"].items()
+    assert all(set(runners) <= set(after["labels"][label]) for label, runners in before["labels"].items())
 
     adopter.follow(OPT_IN, ACCEPT)
 

@@ -28,10 +28,12 @@ def diff(call: Invocation) -> int:
     folders = sum(map(os.path.isdir, operands))
     if len(operands) != (2 if since is None else 0):
         raise UsageError("diff needs OLD NEW, or else --since REF; see `diff --help`")
+    if call.arguments.has("--config") and (folders or since is not None):
+        raise UsageError(f"each checkout is compared with its own {CONFIG}, so leave --config out")
     if folders == 1:
         raise UsageError("diff compares two configs or two checkouts, not one of each")
     if since is not None:
-        workspace = call.arguments.get("--workspace") or "."
+        workspace = call.job().get("GITHUB_WORKSPACE") or "."
         new = _config_of(call, workspace)
         with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
             folder = git.export(workspace, since, scratch)
@@ -72,7 +74,7 @@ def _jobs(call: Invocation, *sides: tuple[str, Config]) -> Comparison:
         for folder, config in sides
     )
     with progress(call, "planning") as update:
-        return compare(old, new, update)
+        return compare(old, new, update, call.warnings.append)
 
 
 def _print(call: Invocation, jobs: Comparison | None, changes: list[Change]) -> None:

@@ -8,15 +8,15 @@ from itertools import groupby
 
 from runner_resolver.cli.terminal import count
 from runner_resolver.errors import printable
-from runner_resolver.reports.answer_diff import Change
+from runner_resolver.reports.answer_diff import REFUSED, Change
 
-_MAX_ALIKE = 3
+_MAX_ALIKE = 2
 
 
 def as_text(changes: list[Change]) -> Iterator[str]:
     for _, of_lookup in groupby(changes, lambda change: change[:2]):
         shown, left_out = _plainest(list(of_lookup))
-        for _, group in groupby(shown, lambda change: change.job.partition("exists(")[0].strip()):
+        for _, group in groupby(shown, _job):
             yield from map(printable, _cases(list(group)))
         if left_out:
             yield f"  and {count(left_out, 'case')} of other jobs with these new values; see --format json"
@@ -26,20 +26,35 @@ def as_text(changes: list[Change]) -> Iterator[str]:
 def _plainest(changes: list[Change]) -> tuple[list[Change], int]:
     """One new entry can take over from many old ones. Of the jobs that get one new value, show a few."""
     jobs: dict[tuple[str, str | None], list[str]] = defaultdict(list)
-    shown = set()
-    for change in sorted(changes, key=lambda change: (change.job.count("("), "!=" not in change.job)):
-        job, alike = change.job.partition("exists(")[0].strip(), jobs[change.name, change.new]
+    shown = []
+    for change in sorted(changes, key=_rank):
+        job, alike = _job(change), jobs[change.name, change.new]
         if job not in alike and len(alike) < _MAX_ALIKE:
             alike.append(job)
         if job in alike:
-            shown.add(change)
-    return [change for change in changes if change in shown], len(changes) - len(shown)
+            shown.append(change)
+    order = list(dict.fromkeys(_job(change) for change in shown))
+    shown.sort(key=lambda change: (order.index(_job(change)), change.job, change.name))
+    return shown, len(changes) - len(shown)
+
+
+def _rank(change: Change) -> tuple[int, bool, bool]:
+    """First come the cases that need the least on disk, then a refusal's, then those of most jobs."""
+    return _on_disk(change), REFUSED not in (change.old, change.new), "!=" not in change.job
+
+
+def _job(change: Change) -> str:
+    return change.job.partition("exists(")[0].strip()
+
+
+def _on_disk(change: Change) -> int:
+    return change.job.count("exists(") + change.job.count("has-weights(")
 
 
 def _cases(cases: list[Change]) -> Iterator[str]:
     """These differ only in what is on disk. Show each new value, with the emptiest disk that gives it."""
     shown: dict[tuple[str, str | None], Change] = {}
-    for change in sorted(cases, key=lambda change: change.job.count("(")):
+    for change in sorted(cases, key=_on_disk):
         shown.setdefault((change.name, change.new), change)
     for job, changes in groupby(shown.values(), lambda change: change.job):
         yield f"{cases[0].cluster}: {cases[0].lookup}, for {job}"

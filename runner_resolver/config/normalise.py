@@ -165,6 +165,8 @@ def _condition(written: Written) -> values.Condition:
     for key, one in written.table().items():
         if key in _TESTED:
             wanted = one.data if isinstance(one.data, bool) else one.words()
+            if key == "model" and isinstance(wanted, list):  # As a job's MODEL loses its last slash.
+                wanted = [pattern.rstrip("/") or pattern for pattern in wanted]
             tests.append(values.Test(key, _TESTED[key], wanted, one.place))
     for name, one in written["variables"].table().items():
         tests.append(values.Test(name, name, one.words(), one.place))

@@ -23,6 +23,7 @@ def check(cluster: Cluster, templates: list[Template], problems: Problems) -> No
     for template in parts_of_kind(cluster.values, Template):
         if not set(references(template)) <= set(JOB_REFERENCES):
             problems.add(template.place.keys, "a named value cannot refer to a directory or another value")
+    paths.check_starts()
     paths.check_mounts()
     paths.check_candidates()
     paths.check_image_directories()
@@ -111,6 +112,22 @@ class _Paths:
                 self.problems.add(where, f"unknown reference ${{{name}}} on {self.cluster.name}{hint}")
             elif index or not template.startswith("${"):
                 self.problems.add(where, f"${{{name}}} is a directory, so it can only start a path")
+
+    def check_starts(self) -> None:
+        """The schema takes any reference at the start of a path for a directory."""
+        cluster = self.cluster
+        models = [(entry.candidates, entry.fallback) for entry in cluster.model_entries()]
+        paths = [
+            cluster.directories,
+            models,
+            [rule.directory for rule in cluster.images],
+            cluster.srtslurm.mounts,
+        ]
+        for template in parts_of_kind(paths, Template):
+            if template.startswith("${") and (name := references(template)[0]) in cluster.values:
+                self.problems.add(
+                    template.place.keys, f"${{{name}}} is no directory, so it cannot start a path"
+                )
 
     def check_mounts(self) -> None:
         cluster = self.cluster

@@ -7,6 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 from runner_resolver.config.data import Config
 from runner_resolver.findings import UNCHECKED, Finding, Progress
@@ -16,14 +17,15 @@ from runner_resolver.launch.launchers import Launcher, inspect, launcher_path
 from runner_resolver.launch.plan import Plan
 from runner_resolver.launch.questions import has_scripts
 from runner_resolver.launch.secrets import HIDDEN
-from runner_resolver.launch.sweep import SweepJob
+from runner_resolver.launch.sweep import SweepJob, sweep
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
+from runner_resolver.srt.masters import Benchmark
 from runner_resolver.srt.tree import RecipeTree
 
 # What every job has on a real runner. A check does not depend on who runs it, or where.
 _RUNNER = {
     "USER": "runner",
-    "HOME": "/home/runner",
+    "HOME": "/runners-home",
     "RESULT_FILENAME": "result",
     **dict.fromkeys(("HF_TOKEN", "MODAL_TOKEN_ID", "MODAL_TOKEN_SECRET"), HIDDEN),
 }
@@ -52,6 +54,7 @@ class Checkout:
         self.clone = clone
         # The name under which the launchers of the last `plans` saw the workspace.
         self.seen_as = ""
+        self._launchers_at = os.path.abspath(launchers)
         self._resolver = resolver
         self._seconds = seconds
         self._surroundings = Surroundings(config, empty_disk, recipes, has_scripts(workspace), clone)
@@ -63,6 +66,18 @@ class Checkout:
         if path not in self._inspected:
             self._inspected[path] = inspect(path)
         return self._inspected[path]
+
+    def jobs(
+        self, benchmarks: list[Benchmark], compared: Sequence[Checkout] = ()
+    ) -> tuple[list[SweepJob], list[Finding]]:
+        """Return the jobs of master files, and the rows that give none."""
+
+        @cache
+        def branches_on(runner: str, variable: str) -> bool:
+            launchers = (checkout.launcher(runner) for checkout in (self, *compared))
+            return any(not one.obstacle and one.branches_on(variable) for one in launchers)
+
+        return sweep(self.config, benchmarks, [other.config for other in compared], branches_on)
 
     def plans(self, jobs: Sequence[SweepJob], progress: Progress) -> list[Plan | None]:
         """Plan each job as on a cluster with empty disks. One whose launcher must not be run gets None."""
@@ -86,6 +101,7 @@ class Checkout:
 
     def portable(self, text: str) -> str:
         """Take out of a plan's text where this checkout happens to be."""
+        text = text.replace(self._launchers_at, "$GITHUB_WORKSPACE/runners")
         return text.replace(self.seen_as, "$GITHUB_WORKSPACE") if self.seen_as else text
 
     def _plan(self, job: SweepJob) -> Plan | None:

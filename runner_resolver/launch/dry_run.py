@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import select
+import shutil
 import signal
 import subprocess
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from functools import cache
 
 from runner_resolver.errors import NoAnswer
 from runner_resolver.findings import ERROR, Finding
@@ -69,6 +71,12 @@ def syntax_error(path: str) -> Finding | None:
     return Finding(ERROR, "launcher-syntax", message if line else first, path, line, os.path.basename(path))
 
 
+@cache
+def _bash(path: str | None) -> str:
+    """Look on the job's PATH, and then on ours."""
+    return shutil.which("bash", path=path) or shutil.which("bash") or "bash"
+
+
 def _path_only() -> dict[str, str]:
     return {"PATH": os.environ.get("PATH", os.defpath)}
 
@@ -87,7 +95,8 @@ def _run(
             stack.callback(os.close, descriptor)
         try:
             process = subprocess.Popen(
-                ["bash", "--", os.path.abspath(launcher.path)],
+                # With -e, a launcher stops if it cannot source the library.
+                [_bash(environment.get("PATH")), "-e", "--", os.path.abspath(launcher.path)],
                 env={**environment, "LAUNCHER_PLANNER": f"{its_answers} {its_calls}"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

@@ -15,13 +15,20 @@ from runner_resolver.launch.wire import PROTOCOL
 
 _LIBRARY = "lib/launcher.sh"
 _MAX_CHAIN = 8
-# The usual ways to find a script's own folder.
-_FOLDER = re.compile(r"""\$\((?:dirname|cd|realpath|readlink)\b[^()`;|&<>]*(?:&& *pwd(?: -P)? *)?\)""")
+SOURCE_LINE = f'source "$(dirname -- "${{BASH_SOURCE[0]}}")/{_LIBRARY}"'
+# The usual ways in which a script finds itself and its folder, and the mark that stands for each.
+_OWN_PLACE = (
+    (r"\$\{(?:BASH_SOURCE(?:\[0\])?|0)%/\*\}", "@FOLDER"),
+    (r"\$\{(?:BASH_SOURCE(?:\[0\])?|0)\}|\$BASH_SOURCE\b|\$0", "@SELF"),
+    (r'\$\(dirname(?: --)? "?@SELF"?\)', "@FOLDER"),
+    (r'\$\((?:realpath|readlink -f)(?: --)? "?(@SELF|@FOLDER)"?\)', r"\1"),
+    (r'\$\(cd(?: -P)?(?: --)? "?@FOLDER"? *&& *pwd(?: -P)? *\)', "@FOLDER"),
+)
 _WORD = r"""(?:"[^"`]*"|'[^']*'|[^\s"'`;|&<>()\\])*"""
-_HARMLESS = re.compile(rf"(?:(?:set|shopt)(?: +[\w+-]+)+|(?:export +|readonly +)?\w+={_WORD})")
+_OPTIONS = re.compile(r"(?:set|shopt)(?: +[\w-]+)+")
+_ASSIGNMENT = re.compile(rf"(?:export +|readonly +)?(\w+)=({_WORD})")
 _SOURCE = re.compile(rf"(?:source|\.) +({_WORD})(?: *\|\| *exit(?: +\w+)?)?")
-# Where the folder is a variable or one of the above, the rest of the path is taken from the launcher's own.
-_BESIDE = re.compile(r"(?:\$FOLDER|\$\{[^}]*\}|\$\w+)(?:/runners)?/(lib/launcher\.sh|launch_[\w.+-]+\.sh)")
+_BESIDE = re.compile(r"@FOLDER/(lib/launcher\.sh|launch_[\w.+-]+\.sh)")
 
 
 class Launcher(NamedTuple):
@@ -34,6 +41,20 @@ class Launcher(NamedTuple):
     @property
     def name(self) -> str:
         return os.path.basename(self.path)
+
+    def is_astray(self) -> bool:
+        """Say whether it is meant for a library that could give its plan, but may not be run."""
+        directory = os.path.dirname(self.path)
+        is_meant = self.obstacle and re.search(r"(?m)^[^#\n]*lib/launcher\.sh", self._text())
+        return bool(is_meant) and has_library(directory) and not _library_obstacle(directory)
+
+    def branches_on(self, variable: str) -> bool:
+        return bool(
+            re.search(rf"(?m)^[^#\n]*(?:\[|\(\(|\bcase |\btest ) ?[^#\n\]]*\b{variable}\b", self._text())
+        )
+
+    def _text(self) -> str:
+        return "".join(map(text_of, self.files))
 
     def revision_rows(self) -> list[tuple[str, int, str]]:
         """Return the file, line and arguments of each srt::use."""
@@ -67,7 +88,7 @@ def inspect(path: str) -> Launcher:
         ):
             files.append(os.path.join(directory, sourced))
         if sourced != _LIBRARY:
-            return Launcher(path, files, f"its first command does not source {_LIBRARY}")
+            return Launcher(path, files, f"its first command is not: {SOURCE_LINE}")
         return Launcher(path, files, _library_obstacle(directory))
     except InvalidFile as error:
         return Launcher(path, [file for file in files if file != error.path], str(error))
@@ -75,18 +96,30 @@ def inspect(path: str) -> Launcher:
 
 def _first_sourced(text: str) -> str | None:
     """Return the file that the first command sources, past comments, shell options and plain assignments."""
+    places: dict[str, str] = {}
     for line in text.split("\n"):
-        code = re.sub(r"(^|\s)#.*", "", line).strip()
-        while (simpler := _FOLDER.sub("$FOLDER", code)) != code:
-            code = simpler
+        code = _with_marks(re.sub(r"(^|[ \t])#.*", "", line).strip(" \t"), places)
         if "$(" in code:
             return None
         if found := _SOURCE.fullmatch(code):
             beside = _BESIDE.fullmatch(found[1].replace('"', ""))
             return beside[1] if beside else None
-        if code and not _HARMLESS.fullmatch(code):
+        if found := _ASSIGNMENT.fullmatch(code):
+            places[found[1]] = found[2].replace('"', "")
+        elif code and not _OPTIONS.fullmatch(code):
             return None
     return None
+
+
+def _with_marks(code: str, places: dict[str, str]) -> str:
+    marks = {name: value for name, value in places.items() if value in ("@SELF", "@FOLDER")}
+    code = re.sub(r"\$\{(\w+)\}|\$(\w+)", lambda found: marks.get(found[1] or found[2], found[0]), code)
+    while True:
+        before = code
+        for pattern, mark in _OWN_PLACE:
+            code = re.sub(pattern, mark, code)
+        if code == before:
+            return code
 
 
 def _library_obstacle(directory: str) -> str | None:

@@ -15,6 +15,8 @@ from runner_resolver.launch.wire import Call
 
 # Calls that are the library's own, so `explain` does not show them.
 _UNSAID = ("common::warn", "common::die")
+# Calls that only say something about the job that a later call starts.
+_DECLARATIONS = ("srt::", "single::", "docker::", "script::", "job::after_results")
 
 
 def make_plan(declared: Declared) -> Plan:
@@ -36,6 +38,13 @@ def make_plan(declared: Declared) -> Plan:
             _act(plan, declared, index)
     if plan.kind is None and any(step.source is not None for step in plan.steps):
         plan.kind = SCRIPT
+    started = max(declared.indices(*STARTS_THE_JOB), default=declared.now)
+    for call in declared.calls[started + 1 :]:
+        if not call.id and call.name.startswith(_DECLARATIONS):
+            message = (
+                f"{call.name} comes after {declared.calls[started].name}, so it has no effect; move it up"
+            )
+            plan.findings.append(declared.finding(call, WARNING, "too-late", message))
     plan.programs = list(dict.fromkeys(plan.programs))
     plan.images.sort(key=lambda image: image.reference != declared.environment.get("IMAGE"))
     _add_reasons(plan, declared)
@@ -58,7 +67,7 @@ def refusal(declared: Declared, call: Call, error: ResolverError) -> Finding:
 
 
 def _describe_job(plan: Plan, declared: Declared) -> None:
-    asked = [index for index, call in enumerate(declared.calls) if call.variables]
+    asked = [index for index, call in enumerate(declared.calls) if call.id]
     # What a launcher sets after its job has ended is no part of the job.
     last = max(declared.indices(*STARTS_THE_JOB) or asked)
     call = declared.calls[last]

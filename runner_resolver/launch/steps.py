@@ -43,7 +43,7 @@ def add_caches(plan: Plan, declared: Declared, index: int) -> None:
 
 
 def own_step(index: int, stage: str, call: Call, via: tuple[str, ...] = AS_CHILD) -> Step:
-    """Return the step for a command that the launcher names, with the text of each function it reaches."""
+    """Return the step for a launcher's own command, with the functions and variables that it uses."""
     used: dict[str, str] = {}
     pending = list(call.arguments)
     while pending:
@@ -52,6 +52,9 @@ def own_step(index: int, stage: str, call: Call, via: tuple[str, ...] = AS_CHILD
             used[name] = call.functions[name]
             pending += re.findall(r"[\w:.-]+", used[name])
     source = "".join(f"{name} ()\n{body}" for name, body in sorted(used.items()))
+    # An exported variable is part of the plan anyway.
+    names = set(re.findall(r"\$\{?(?!BASH|EPOCH|S?RANDOM|SECONDS|LINENO|PPID)(\w+)", source)) - call.exported
+    source += "".join(f"{name}={call.variables[name]}\n" for name in sorted(names & call.variables.keys()))
     return Step(index, stage, tuple(call.arguments), via, source)
 
 

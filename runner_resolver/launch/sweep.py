@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -24,17 +24,33 @@ _SINGLE_NODE = (
     ("ep", "EP_SIZE", "1"),
     ("dp-attn", "DP_ATTENTION", "false"),
 )
+_IN_VARIABLES = {
+    *(
+        "image",
+        "model",
+        "model-prefix",
+        "runner",
+        "precision",
+        "framework",
+        "multinode",
+        "disagg",
+        "scenarios",
+    ),
+    *("isl", "osl", "search-space", "spec-decoding", "conc-list", "conc-start", "conc-end"),
+    *("additional-settings", "srt-recipe", "srt-recipe-dir", "power"),
+    *(key for key, _, _ in _SINGLE_NODE),
+}
 _HUB_CACHE = "/mnt/hf_hub_cache/"
 
 
 class SweepJob(NamedTuple):
-    """One row of a config on one runner, as a benchmark or as an eval. `keys` lead to the row.
+    """One row of a config on one runner, as a benchmark or as an eval.
 
-    Those concurrencies of a row that no condition of the config tells apart count as one job.
+    Those concurrencies of a row that neither the config nor the launcher tells apart count as one job.
     """
 
     benchmark: Benchmark
-    keys: tuple[Any, ...]
+    row: Row
     runner: str
     cluster: str
     is_eval: bool
@@ -46,19 +62,34 @@ class SweepJob(NamedTuple):
 
     @property
     def line(self) -> int:
-        return self.benchmark.document.line(*self.keys)
+        return self.benchmark.document.line(*self.row.keys)
+
+    def details(self) -> dict[Any, Any]:
+        """Return what the master file says of the job besides its variables, and a workflow may pass on."""
+        entry, row = self.benchmark.document.data[self.benchmark.key], self.row
+        said = {key: _without_settings(one) for key, one in {**entry, **row.point, **row.fields}.items()}
+        if "CONC" in self.variables:
+            said["concurrencies"] = " ".join(_concurrencies(row))
+        return {key: value for key, value in said.items() if key not in _IN_VARIABLES}
 
 
 def sweep(
-    config: Config, benchmarks: list[Benchmark], compared: Sequence[Config] = ()
+    config: Config,
+    benchmarks: list[Benchmark],
+    compared: Sequence[Config] = (),
+    branches_on: Callable[[str, str], bool] = lambda _runner, _variable: False,
 ) -> tuple[list[SweepJob], list[Finding]]:
     """Return every job on every launcher that its label reaches, and the rows that give no job.
 
     Which rows are evaluated is the generator's choice, so each is taken as an eval too. The conditions
     of the `compared` configs count as well, so that two sides of a comparison have the same jobs.
+    `branches_on` says whether a runner's launcher tests a variable, and then each of its values counts.
     """
     jobs, unread = [], []
-    reached = {label: runners_of_label(config, label) for label in {one.label for one in benchmarks}}
+    reached = {
+        label: runners_of_label(config, label, compared, lambda runner: branches_on(runner, "RUNNER_NAME"))
+        for label in {one.label for one in benchmarks}
+    }
     for benchmark in benchmarks:
         rows, skipped = read_rows(config, benchmark)
         unread += skipped
@@ -66,9 +97,10 @@ def sweep(
             variables = _variables(benchmark, row)
             for runner, cluster in reached[benchmark.label].items():
                 tests = [test for one in (config, *compared) for test in _tests_of_conc(one, cluster)]
-                for each, is_eval in product(_by_concurrency(variables, row, tests), (False, True)):
+                kinds = _by_concurrency(variables, row, None if branches_on(runner, "CONC") else tests)
+                for each, is_eval in product(kinds, (False, True)):
                     own = {"RUNNER_NAME": runner, **_kind(each, is_eval), **each}
-                    jobs.append(SweepJob(benchmark, row.keys, runner, cluster, is_eval, own))
+                    jobs.append(SweepJob(benchmark, row, runner, cluster, is_eval, own))
     return jobs, unread
 
 
@@ -77,8 +109,8 @@ def _tests_of_conc(config: Config, cluster: str) -> list[Test]:
     return [test for test in parts_of_kind(config.cluster(cluster), Test) if test.variable == "CONC"]
 
 
-def _by_concurrency(variables: dict[str, str], row: Row, tests: list[Test]) -> list[dict[str, str]]:
-    """A single-node row starts a job for each concurrency. Return the first for each outcome of the tests."""
+def _by_concurrency(variables: dict[str, str], row: Row, tests: list[Test] | None) -> list[dict[str, str]]:
+    """A single-node row has a job for each concurrency. Return one for each outcome of the tests, or all."""
 
     def passes(test: Test, text: str) -> bool | None:
         if isinstance(test.wanted, list):
@@ -87,7 +119,8 @@ def _by_concurrency(variables: dict[str, str], row: Row, tests: list[Test]) -> l
 
     chosen: dict[object, dict[str, str]] = {}
     for text in _concurrencies(row) if "CONC" in variables and "CONC" not in row.settings else ():
-        chosen.setdefault(tuple(passes(test, text) for test in tests), variables | {"CONC": text})
+        outcome = text if tests is None else tuple(passes(test, text) for test in tests)
+        chosen.setdefault(outcome, variables | {"CONC": text})
     return list(chosen.values()) or [variables]
 
 
@@ -133,6 +166,14 @@ def _variables(benchmark: Benchmark, read: Row) -> dict[str, str]:
         if all(size.isdecimal() for size in (tp, pp, pcp)):
             variables["GPU_COUNT"] = str(int(tp) * int(pp) * int(pcp))
     return variables | read.settings
+
+
+def _without_settings(value: Any) -> Any:
+    return (
+        {key: one for key, one in value.items() if key != "additional-settings"}
+        if isinstance(value, dict)
+        else value
+    )
 
 
 def _text(value: Any) -> str:

@@ -13,7 +13,7 @@ from runner_resolver.errors import ResolverError, did_you_mean
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
 from runner_resolver.launch.checkout import Checkout
 from runner_resolver.launch.plan import Plan
-from runner_resolver.launch.sweep import SweepJob, sweep
+from runner_resolver.launch.sweep import SweepJob
 from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.reports import audit_inventory, audit_launchers, without_launcher
@@ -39,7 +39,7 @@ def audit(
 ) -> tuple[list[Audited], Counts]:
     """Return the findings, errors first."""
     config = checkout.config
-    jobs, unread = sweep(config, benchmarks)
+    jobs, unread = checkout.jobs(benchmarks)
     plans = checkout.plans(jobs, progress)
     run = _Audit(checkout)
     for job, plan in zip(jobs, plans):
@@ -94,7 +94,8 @@ class _Audit:
                 self._first.setdefault(key, found)
                 self._jobs[key] += 1
         srt = plan.srt_slurm
-        is_unread = not (srt.submitted or self._checkout.clone) if srt else False
+        is_looked_for = self._checkout.clone and all(one.rule != "fork-not-here" for one in plan.findings)
+        is_unread = srt and not (srt.submitted or is_looked_for)
         if is_unread or (recipe and not is_planned and not self._checkout.recipes.file(recipe)):
             self._unread[job.benchmark.name].setdefault(recipe, job)
 
@@ -104,9 +105,8 @@ class _Audit:
             yield Audited(finding._replace(message=finding.message + jobs), values)
         for name, recipes in self._unread.items():
             recipe, job = next(iter(recipes.items()))
-            message = (
-                f"{len(recipes)} of its recipes, such as {recipe}, are not in the workspace; pass --srt-slurm"
-            )
+            hint = "add their fork to the clone" if self._checkout.clone else "pass --srt-slurm"
+            message = f"{len(recipes)} of its recipes, such as {recipe}, are not in the workspace; {hint}"
             yield Audited(
                 Finding(UNCHECKED, "recipe-not-here", message, job.benchmark.document.path, job.line, name)
             )

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from glob import escape, glob
 
-from runner_resolver.findings import UNCHECKED, WARNING, Finding
+from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.launch.checkout import Checkout
 from runner_resolver.launch.dry_run import FAILS, HANGS, syntax_error
 from runner_resolver.launch.launchers import has_library, inspect
@@ -16,7 +16,7 @@ from runner_resolver.launch.srt_clone import is_moving
 from runner_resolver.launch.sweep import SweepJob
 
 # Findings of a job's plan that are the fault of a launcher, and so are not told for each config.
-RULES = (HANGS, FAILS, "no-revision", "moved-tag", "fork-not-here")
+RULES = (HANGS, FAILS, "no-revision", "moved-tag", "fork-not-here", "too-late")
 
 
 def check(checkout: Checkout, jobs: Sequence[SweepJob], plans: Sequence[Plan | None]) -> Iterator[Finding]:
@@ -28,7 +28,10 @@ def check(checkout: Checkout, jobs: Sequence[SweepJob], plans: Sequence[Plan | N
     unplanned = Counter(checkout.launcher(job.runner).path for job, plan in zip(jobs, plans) if plan is None)
     launchers = list(map(inspect, paths))
     for launcher in launchers:
-        if count := unplanned[launcher.path]:
+        if launcher.is_astray():
+            message = f"it names our library, but is never run for a plan, since {launcher.obstacle}"
+            yield Finding(ERROR, "launcher-start", message, launcher.path, 1, launcher.name)
+        elif count := unplanned[launcher.path]:
             message = f"{launcher.obstacle}, so its {count} jobs are checked against the config alone"
             yield Finding(UNCHECKED, "not-planned", message, launcher.path, 1, launcher.name)
 

@@ -7,25 +7,27 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from glob import escape, glob
 from typing import NamedTuple
 
+from runner_resolver.errors import InvalidFile
 from runner_resolver.findings import Finding, Progress
 from runner_resolver.launch.checkout import Checkout
 from runner_resolver.launch.dry_run import syntax_error
 from runner_resolver.launch.launchers import text_of
-from runner_resolver.launch.sweep import SweepJob, sweep
-from runner_resolver.reports.plan_changes import LAUNCH, Difference, Facts, differences, facts_of
+from runner_resolver.launch.sweep import SweepJob
+from runner_resolver.reports.plan_changes import LAUNCH, Difference, Facts, differences, facts_of, flat
 from runner_resolver.reports.without_launcher import answers_of
 from runner_resolver.srt.document import Document
-from runner_resolver.srt.masters import read_master
+from runner_resolver.srt.masters import Benchmark, read_master
 from runner_resolver.srt.submitted import RECIPE_VARIABLES
 
 _MASTERS = "configs/*-master.yaml"
 # A launcher may read a file of the workspace, and then names it.
 _NAMED_FILE = re.compile(r"[\w.+-]+(?:/[\w.+-]+)*")
+_IN_WORKSPACE = re.compile(r'\$\{?GITHUB_WORKSPACE\}?"?/([\w.+-]+(?:/[\w.+-]+)*)')
 # They follow from another variable, or say only which runner or label was taken.
 _UNTOLD = ("RUNNER_NAME", "RUNNER_TYPE", "EXP_NAME", "EVAL_CONC", "GPU_COUNT")
 
@@ -49,9 +51,14 @@ class Comparison(NamedTuple):
     changed_files: list[str]
 
 
-def compare(old: Checkout, new: Checkout, progress: Progress) -> Comparison:
+def compare(old: Checkout, new: Checkout, progress: Progress, warn: Callable[[str], None]) -> Comparison:
     documents: dict[tuple[str, bytes], Document] = {}
-    (before, _), (after, unread) = _jobs(old, new, documents), _jobs(new, old, documents)
+    after, unread = new.jobs(_benchmarks(new, documents), [old])
+    try:
+        before, _ = old.jobs(_benchmarks(old, documents), [new])
+    except InvalidFile as error:  # A pull request that mends a master file must not fail for it.
+        before, name = [], os.path.basename(error.path)
+        warn(f"the old {name} cannot be read, so every job counts as new: {error.problem}")
     pairs = list(_pairs(before, after))
     inputs = _Inputs(old, new)
     open_pairs = [pair for pair in pairs if not inputs.are_same(*pair)]
@@ -84,9 +91,7 @@ def compare(old: Checkout, new: Checkout, progress: Progress) -> Comparison:
     return Comparison(len(pairs), groups, dict(unplanned), unread, inputs.changed_launcher_files)
 
 
-def _jobs(
-    checkout: Checkout, other: Checkout, documents: dict[tuple[str, bytes], Document]
-) -> tuple[list[SweepJob], list[Finding]]:
+def _benchmarks(checkout: Checkout, documents: dict[tuple[str, bytes], Document]) -> list[Benchmark]:
     """`documents` spares the second checkout the reading of a master file that has not changed."""
     benchmarks = []
     for path in sorted(glob(os.path.join(escape(checkout.workspace), _MASTERS))):
@@ -94,7 +99,7 @@ def _jobs(
         if key not in documents:
             documents[key] = Document(os.path.normpath(path), key[1])
         benchmarks += read_master(documents[key])
-    return sweep(checkout.config, benchmarks, [other.config])
+    return benchmarks
 
 
 def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:
@@ -105,7 +110,12 @@ def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:
             key = job.benchmark.name, job.benchmark.scenario, job.runner.partition("_")[0], job.is_eval
             sides[key][side].append(job)
     for old, new in sides.values():
-        for names in (None, (*RECIPE_VARIABLES, "TP", "EP_SIZE", "SPEC_DECODING", "ISL"), ()):
+        for names in (
+            None,
+            tuple(new[0].variables) if new else (),
+            (*RECIPE_VARIABLES, "TP", "EP_SIZE", "SPEC_DECODING", "ISL"),
+            (),
+        ):
             waiting = defaultdict(list)
             for job in old:
                 waiting[_likeness(job, names)].append(job)
@@ -121,11 +131,13 @@ def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:
 
 
 def _likeness(job: SweepJob, names: tuple[str, ...] | None) -> object:
-    return frozenset(job.variables.items()) if names is None else tuple(map(job.variables.get, names))
+    if names is None:
+        return frozenset(job.variables.items()), repr(job.details())
+    return tuple(map(job.variables.get, names))
 
 
 def _facts(checkout: Checkout, jobs: list[SweepJob], progress: Progress) -> dict[int, Facts]:
-    found, broken = {}, cache(syntax_error)
+    found, broken, digest_of = {}, cache(syntax_error), cache(_digest)
     for job, plan in zip(jobs, checkout.plans(jobs, progress)):
         launcher = checkout.launcher(job.runner)
         if plan is None:
@@ -135,10 +147,15 @@ def _facts(checkout: Checkout, jobs: list[SweepJob], progress: Progress) -> dict
             facts |= answers_of(job, checkout)
         else:
             facts = facts_of(plan, checkout.portable)
+            for step in (step for step in plan.steps if step.source is not None):
+                used = _IN_WORKSPACE.findall(checkout.portable(" ".join([*step.words, step.source or ""])))
+                facts |= {
+                    f"content of {name}": digest_of(os.path.join(checkout.workspace, name)) for name in used
+                }
             if error := next(filter(None, map(broken, launcher.files)), None):
                 facts[f"syntax of {launcher.name}"] = f"broken: {error.message}"
         own = {f"job's {name}": value for name, value in job.variables.items() if name not in _UNTOLD}
-        found[id(job)] = facts | own
+        found[id(job)] = facts | own | dict(flat("row's ", job.details()))
     return found
 
 
@@ -165,6 +182,8 @@ class _Inputs:
     def are_same(self, was: SweepJob | None, now: SweepJob | None) -> bool:
         if not (was and now and self._is_rest_same and was.variables == now.variables):
             return False
+        if was.details() != now.details():
+            return False
         recipes = filter(None, map(now.variables.get, RECIPE_VARIABLES))
         return self._is_launcher_same(now.runner) and all(
             _same(self._old.recipes.file(name), self._new.recipes.file(name)) for name in recipes
@@ -176,14 +195,28 @@ class _Inputs:
         named |= {self._new.launcher(runner).name, *map(os.path.basename, files)}
         if named.intersection(self.changed_launcher_files):
             return False
-        return all(
-            _same(*(os.path.join(one.workspace, name) for one in (self._old, self._new))) for name in named
+        folders = {name for path in files for name in _IN_WORKSPACE.findall(text_of(path))}
+        return all(_same(*self._in_both(name)) for name in named) and all(
+            len(set(map(_digest, self._in_both(name)))) == 1 for name in folders
         )
+
+    def _in_both(self, name: str) -> list[str]:
+        return [os.path.join(checkout.workspace, name) for checkout in (self._old, self._new)]
 
 
 def _files(directory: str) -> Iterable[str]:
     for folder, _, names in os.walk(directory):
         yield from (os.path.relpath(os.path.join(folder, name), directory) for name in names)
+
+
+def _digest(path: str) -> str:
+    """Return a short name for the content of a file, or of all files in a folder."""
+    digest = hashlib.sha256()
+    for name in sorted(_files(path)) or [""]:
+        if os.path.isfile(file := os.path.join(path, name).rstrip("/")):
+            with open(file, "rb") as content:
+                digest.update(os.fsencode(f"{name}\0") + content.read())
+    return digest.hexdigest()[:8] if os.path.exists(path) else "(absent)"
 
 
 def _same(old: str | None, new: str | None) -> bool:

@@ -15,6 +15,9 @@ from runner_resolver.launch.plan import Plan, SrtSlurm
 LAUNCH = "launch"
 _STEP = "step "
 _CODE = "code of "
+# Facts that someone has written down, and facts that may repeat the plan's main ones.
+_WRITTEN = ("recipe's ", "row's ")
+_DERIVED = ("srtslurm.yaml's ", "variable ", "job's ")
 # A shorter value could be part of an unrelated one by chance.
 _SHORTEST_PART = 6
 _SUBCOMMANDS = ("git", "uv", "docker", "srtctl", "common::at_exit")
@@ -35,7 +38,7 @@ def facts_of(plan: Plan, portable: Callable[[str], str]) -> Facts:
         return {LAUNCH: f"refused: {errors[0]}"}
     if plan.kind is None:
         return {LAUNCH: "not planned: the launcher keeps hanging"}
-    facts = {LAUNCH: "starts", "kind": plan.kind, "cluster": plan.cluster, **dict(_parts(plan))}
+    facts = {LAUNCH: "starts", "kind": plan.kind, "cluster": plan.cluster, **dict(_parts(plan, portable))}
     return {
         portable(name): portable(plan.hide(plan_text.value(value)))
         for name, value in facts.items()
@@ -50,9 +53,10 @@ def differences(old: Facts, new: Facts) -> list[Difference]:
     found: list[Difference] = []
     unmatched = dict(new)
     for name, value in old.items():
-        renamed = name if name in new else _after(found, name)
+        causes = [one for one in found if _may_follow(name, one)] if new.get(name) != value else []
+        renamed = name if name in new else _after(causes, name)
         now = unmatched.pop(renamed, None)
-        if now not in (value, _after(found, value)):
+        if now not in (value, _after(causes, value)):
             found.append(Difference(name if now is None else renamed, value, now))
     found += [Difference(name, None, value) for name, value in unmatched.items()]
     before, after = (
@@ -65,6 +69,16 @@ def differences(old: Facts, new: Facts) -> list[Difference]:
 
 def _is_step(name: str) -> bool:
     return name.startswith(_STEP)
+
+
+def _may_follow(name: str, cause: Difference) -> bool:
+    """Two keys that both go from 1 to 2 have nothing to do with each other."""
+    if name.startswith(_WRITTEN):
+        return False
+    if name.startswith((_STEP, _CODE)) or (cause.old or "").startswith("/"):
+        return True
+    is_short = len(cause.old or "") < _SHORTEST_PART
+    return not cause.name.startswith(_WRITTEN + _DERIVED) and (name.startswith(_DERIVED) or not is_short)
 
 
 def _after(found: list[Difference], text: str) -> str:
@@ -95,7 +109,7 @@ def _unlike(old: list[str], new: list[str], glue: str) -> tuple[str | None, str 
     return removed or None, added or None
 
 
-def _parts(plan: Plan) -> Iterator[tuple[str, Any]]:
+def _parts(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, Any]]:
     yield "checkpoint", plan.model_path
     for number, image in enumerate(plan.images, 1):
         name = "image" if number == 1 else f"image {number}"
@@ -114,7 +128,7 @@ def _parts(plan: Plan) -> Iterator[tuple[str, Any]]:
     yield from (
         (f"variable {name}", one) for name, one in plan.environment.items() if name != "RECIPE_SOURCE"
     )
-    yield from _steps(plan)
+    yield from _steps(plan, portable)
 
 
 def _srt_parts(srt: SrtSlurm) -> Iterator[tuple[str, Any]]:
@@ -148,14 +162,15 @@ def _typed(value: Any) -> str:
     return f'"{value}"' if is_ambiguous else plan_text.value(value)
 
 
-def _steps(plan: Plan) -> Iterator[tuple[str, str]]:
+def _steps(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, str]]:
     seen: Counter[str] = Counter()
     for step in plan.steps:
         name = " ".join(step.words[: 2 if step.words[0] in _SUBCOMMANDS else 1])
         name = name if step.source is None else f"{name} ({step.stage})"
         seen[name] += 1
         name += f" #{seen[name]}" if seen[name] > 1 else ""
+        command = shell.command(*map(portable, step.words))
         # Midnight may pass between the two plans.
-        yield _STEP + name, re.sub(r"infmax-\d{8}", "infmax-DATE", shell.command(*step.words))
+        yield _STEP + name, re.sub(r"infmax-\d{8}", "infmax-DATE", command)
         if step.source:
             yield _CODE + name, step.source

@@ -29,7 +29,7 @@ _FILLINGS = {
     "IMAGE": ["other", "registry.example/other", "other@sha256:" + "0" * 64, "other:tag", "0" * 64],
     "RUNNER_NAME": ["other-runner"],
 }
-_UNTESTED: Values = {"USER": ["user"], "HOME": ["/home/user"], "GITHUB_WORKSPACE": ["/workspace"]}
+_UNTESTED: Values = {"USER": ["user"], "HOME": ["/users-home"], "GITHUB_WORKSPACE": ["/workspace"]}
 
 
 def telling_values(configs: Sequence[Config], cluster: str) -> Values:

@@ -45,7 +45,7 @@ planner::tell() {
 }
 
 # Usage: planner::tell_command CALL COMMAND [ARGUMENT...]
-# If the command is a function, the planner also gets the launcher's functions, so that `diff` sees an edit to one.
+# If the command is a function, the planner also gets the functions and variables, so that `diff` sees an edit to one.
 planner::tell_command() {
     [[ -n ${_to_planner} ]] || return 0
     {
@@ -54,6 +54,8 @@ planner::tell_command() {
             printf '{'
             # shellcheck disable=SC2046 # Names of functions hold no space.
             declare -f -- "$2" $(compgen -A function -X '*::*')
+            printf '\0='
+            declare -p
             printf '\0'
         fi
         printf ')\0'

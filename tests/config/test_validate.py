@@ -114,6 +114,12 @@ FAULTS = {
         "10:8",
         "cannot refer to",
     ),
+    "path from a value": (
+        "${home-mount}/cache\n",
+        "${v}/cache\nvalues:\n  cluster:a:\n    v: rel\n",
+        "7:19",
+        "no directory",
+    ),
     "flow list": (LIST, "model-paths: [/one]", "13:24", "'- item'"),
     "anchor": ("/home\n", "&home /home\n", "6:17", "block style"),
     "tag": ("/home\n", "!!str /home\n", "6:17", "'key: value'"),

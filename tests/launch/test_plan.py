@@ -138,6 +138,11 @@ def test_no_secret_is_in_a_plan(workspace):
         f"set -e; touch ran\n{SOURCE_LINE}",
         f"cat <<EOF\n{SOURCE_LINE}EOF\ntouch ran\n",
         'source "$(dirname "$0")/slurm_utils.sh"\ntouch ran\n',
+        'source "$SITE_TOOLS/lib/launcher.sh"\ntouch ran\n',
+        'TOOLS=/opt/site\nsource "$TOOLS/lib/launcher.sh"\ntouch ran\n',
+        'source "$(dirname "$(dirname "$0")")/lib/launcher.sh"\ntouch ran\n',
+        f"{SOURCE_LINE[:-1]}\r\ntouch ran\n",
+        f"set +e\n{SOURCE_LINE}touch ran\n",
     ],
 )
 def test_a_launcher_that_does_not_start_with_our_library_is_never_run(workspace, monkeypatch, text):

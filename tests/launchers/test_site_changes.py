@@ -91,7 +91,7 @@ def test_one_mount_for_every_model_but_one(change):
     mount = f"      /cache:\n{when}        value: ${{HOME}}/cache\n"
     change.edit(CONFIG, UCX_MOUNT, UCX_MOUNT + mount)
     assert change.shown.startswith("2 jobs of toy on b300-nv: ")
-    assert "/home/runner/cache" in change.shown
+    assert "/runners-home/cache" in change.shown
     assert "other" not in change.shown
 
     replay = multi(change.sandbox)

@@ -42,6 +42,7 @@ def fits(when, **env):
         ({"not": {"model-prefix": "m", "precision": "fp4"}}, {"PRECISION": "fp8"}, {}),
         ({"not": [{"model-prefix": "n"}, {"agentic": True}]}, {}, {"IS_AGENTIC": "1"}),
         ({"framework": "trt", "not": {"agentic": True}}, {"FRAMEWORK": "trt"}, {}),
+        ({"model": "org/V2/"}, {"MODEL": "org/V2/"}, {}),
         ({"model-basename": "V2"}, {"MODEL": "org/V2/"}, {"MODEL": "V2/org"}),
     ],
 )

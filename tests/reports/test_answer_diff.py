@@ -120,8 +120,11 @@ def test_a_new_default_entry_takes_a_few_lines(tmp_path):
         "fp8": {"model-paths": ["/data/models/Llama-9"]}
     }
     shown = diff(tmp_path, yaml.safe_dump(data)).out.splitlines()
-    assert shown[0].startswith("b300-nv: model, for MODEL_PREFIX=llama9 PRECISION=fp8")
-    assert shown[1].endswith(" -> /data/models/Llama-9")
+    assert shown[:2] == [
+        "b300-nv: model, for MODEL_PREFIX=llama9 PRECISION=fp8 IS_MULTINODE=true",
+        "  MODEL_PATH: (refused) -> /data/models/Llama-9",
+    ]
+    assert shown[3].endswith("/data/models/other-model -> /data/models/Llama-9")
     assert len(shown) < 10
 
 
@@ -283,6 +286,7 @@ def test_diff_is_silent_exactly_when_no_answer_differs(kind, data):
         (({"model": "*V2"}, "${MODEL}"), ({"model": "*V2"}, "${MODEL_BASENAME}")),
         (({"image": "org/*"}, "${IMAGE}"), ({"image": "org/*"}, "${PYXIS_IMAGE}")),
         (({"agentic": True}, "${MODEL_PREFIX}"), ({"agentic": True}, "${PRECISION}")),
+        (({"agentic": True}, "${HOME}"), ({"agentic": True}, "/home/${USER}")),
         (({"model": "a*"}, "x"), ({"model-basename": "a*"}, "x")),
         (({"model": "*a*"}, "x"), ({"model-basename": "*a*"}, "x")),
         (({"at-least": {"CONC": 64}}, "x"), ({"at-least": {"CONC": 65}}, "x")),

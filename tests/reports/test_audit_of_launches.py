@@ -193,7 +193,11 @@ def clone(tmp_path):
         ("NVIDIA/srt-slurm v1.0.2", "own.yaml", [("error", "no-revision")]),
         ("NVIDIA/srt-slurm v1.0.2", "toy.yaml", [("error", "no-revision")]),
         (f"NVIDIA/srt-slurm v1.0.1 {'a' * 40}", "toy.yaml", [("warning", "moved-tag")]),
-        ("someone/fork some/branch", "onw.yaml", [("not checkable", "fork-not-here")]),
+        (
+            "someone/fork some/branch",
+            "onw.yaml",
+            [("not checkable", rule) for rule in ("fork-not-here", "recipe-not-here")],
+        ),
     ],
 )
 def test_recipes_of_srt_slurm_are_read_at_each_jobs_revision(tmp_path, clone, revision, file, expected):
@@ -212,3 +216,23 @@ def test_a_fork_is_read_where_the_clone_has_it_as_a_remote(tmp_path, clone):
     resolver("audit", folder / "configs/toy-master.yaml", "--srt-slurm", folder).refused(
         "not a git clone", status=2
     )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("source ", "echo starting\nsource ", ("error", "launcher-start")),
+        ("srt::run b300", "srt::run b300\njob::after_results true", ("warning", "too-late")),
+    ],
+)
+def test_a_line_in_the_wrong_place_of_a_launcher_is_named(tmp_path, old, new, expected):
+    folder = checkout(tmp_path)
+    replace(folder / "runners/launch_b300-nv.sh", old, new)
+    assert expected in [(one["severity"], one["rule"]) for one in audit(folder)[1]]
+
+
+def test_a_row_may_have_a_path_of_its_own(tmp_path):
+    folder = checkout(
+        tmp_path, one=single_node(scenarios=rows({"tp": 8, "additional-settings": ["PATH=/opt"]}))
+    )
+    assert [one["rule"] for one in audit(folder)[1]] == ["launcher-fails"]

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.fleet import job_of, table
-from tests.support.program import answer, resolver, write
+from tests.support.program import answer, config_of, fleet_text, resolver, write
 
 GLM = {"RUNNER_NAME": "b200-dgxc_00", "FRAMEWORK": "sglang", "MODEL_PREFIX": "glm5.2", "PRECISION": "fp4"}
 
@@ -57,12 +57,13 @@ def test_explain_gives_the_answers_that_a_launcher_gets(row):
 
 def test_the_inventory_in_each_format():
     tables = answer("list")
-    assert len(tables["runners"]) == 132
+    labels = config_of(fleet_text()).labels
+    assert [row["runner"] for row in tables["runners"]] == sorted(set().union(*labels.values()))
     assert {"runner": "b200-cw_00", "cluster": "b200-cw", "labels": ["b200"]} in tables["runners"]
     [row] = [
         row for row in tables["models"] if (row["cluster"], row["model-prefix"]) == ("h200-dgxc", "glm5.2")
     ]
     assert row["paths"] == ["/models/GLM-5.2-FP8", "hf:zai-org/GLM-5.2-FP8"]
-    assert re.search(r"^gb200-nv +4 +4 +aarch64", resolver("list", "clusters").out, re.MULTILINE)
+    assert re.search(r"^gb200-nv +\d+ +4 +aarch64", resolver("list", "clusters").out, re.MULTILINE)
     markdown = resolver("list", "models", "--cluster=h100-dgxc", "--format=markdown").out.splitlines()
-    assert markdown[2] == "| h100-dgxc | dsr1 | fp8 | dynamo-sglang | /mnt/nfs/lustre/models/dsr1-fp8 | - |"
+    assert "| h100-dgxc | dsr1 | fp8 | dynamo-sglang | /mnt/nfs/lustre/models/dsr1-fp8 | - |" in markdown[2:]

@@ -15,7 +15,7 @@ from tests.support.checkouts import (
     single_node,
 )
 from tests.support.program import resolver, write
-from tests.support.recipes import IN_WORKSPACE, save
+from tests.support.recipes import IN_WORKSPACE, recipe, save
 
 B300, H200 = "runners/launch_b300-nv.sh", "runners/launch_h200-cw.sh"
 CONFIG, MASTER, RECIPE = "configs/runners.yaml", "configs/toy-master.yaml", f"{IN_WORKSPACE}/toy.yaml"
@@ -181,3 +181,73 @@ def test_in_markdown_a_value_stays_text(pair):
         "",
         f"- srt-slurm `{REF}` -> `` `a` <b>@c ``",
     ]
+
+
+def test_keys_that_change_alike_are_each_shown(pair):
+    for folder, count in zip(pair, (1000000, 2000000)):
+        save(folder / RECIPE, recipe({"environment": {"A": str(count), "B": str(count), "C": str(count)[0]}}))
+    assert [line.split()[1] for line in shown(pair)[1:]] == [f"environment.{name}" for name in "ABC"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ({"conc-list": [8, 16]}, {"conc-list": [8, 32]}, "row's concurrencies 8 16 -> 8 32"),
+        ({"kv-offloading": "dram"}, {"kv-offloading": "none"}, "row's kv-offloading dram -> none"),
+        ({"router": {"version": "a"}}, {"router": {"version": "b"}}, "row's router.version a -> b"),
+    ],
+)
+def test_what_only_the_workflow_reads_of_a_row_is_compared_too(pair, old, new, line):
+    for folder, fields in zip(pair, (old, new)):
+        save(folder / MASTER, {"one": single_node(scenarios=rows({"tp": 8, **fields}))})
+    assert shown(pair) == [f"{ONE} {line}"]
+
+
+@pytest.mark.parametrize("test", ["((CONC < 32))", "[[ ${RUNNER_NAME} != h200-cw_01 ]]"])
+def test_a_launcher_that_branches_on_a_value_is_planned_for_each(pair, test):
+    for folder in pair:
+        save(folder / MASTER, {"one": single_node(scenarios=rows({"tp": 8, "conc-list": [8, 32]}))})
+    replace(pair[1] / H200, "single::allocate", f"{test} || single::mount /big\nsingle::allocate")
+    title, *lines = shown(pair)
+    assert title == ONE
+    assert "  mount at /big (none) -> /big" in lines
+
+
+def test_a_condition_on_the_runner_changes_that_runners_jobs(pair):
+    variants = "\n      - when:\n          runner: h200-cw_01\n        value: big\n      - value: h200"
+    replace(pair[1] / CONFIG, "partition: h200", f"partition:{variants}")
+    assert f"{ONE}\n  partition h200 -> big" in "\n".join(shown(pair))
+
+
+def test_a_new_runner_changes_no_job(pair):
+    replace(pair[1] / CONFIG, "    - h200-cw_00\n", "    - h200-cw_0\n    - h200-cw_00\n")
+    assert resolver("diff", *pair).out.startswith("None of the 4 jobs")
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "line"),
+    [
+        (B300, "=a.patch", "=b.patch", "PATCH=a.patch -> PATCH=b.patch"),
+        ("extra/setup.sh", "one", "two", "content of extra "),
+        ("runners/own.sh", "one", "two", "content of runners/own.sh "),
+        (CONFIG, "frameworks:", "# Only a comment.\nframeworks:", "None of the 4 jobs"),
+    ],
+)
+def test_what_a_launchers_own_step_uses_is_compared(pair, file, old, new, line):
+    steps = (
+        'PATCH=a.patch\nfix() { git apply "${PATCH}"; cp -R "${GITHUB_WORKSPACE}/extra" .; }\n'
+        'srt::after_clone fix\nsrt::after_clone bash "${BASH_SOURCE[0]%/*}/own.sh"\n'
+    )
+    for folder in pair:
+        replace(folder / B300, "srt::run", f"{steps}srt::run")
+        for name in ("extra/setup.sh", "runners/own.sh"):
+            write(folder / name, "one")
+    replace(pair[1] / file, old, new)
+    assert line in resolver("diff", *pair).out
+
+
+def test_mending_a_master_file_is_no_failure(pair):
+    write(pair[0] / MASTER, "a: [")
+    outcome = resolver("diff", *pair)
+    assert "launch (none) -> starts" in outcome.out
+    assert "the old toy-master.yaml cannot be read" in outcome.err
