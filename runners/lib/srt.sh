@@ -48,7 +48,8 @@ srt::consult() {
     local -r said=${SCRATCH}/dry-run
     local dropped
 
-    if ! srtctl dry-run -f "$1" &> "${said}"; then
+    # Its messages must not be wrapped.
+    if ! COLUMNS=1000 srtctl dry-run -f "$1" &> "${said}"; then
         tail -n 20 "${said}" >&2
         common::die "this revision of srtctl refuses the recipe: $1"
     fi
