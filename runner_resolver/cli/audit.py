@@ -10,8 +10,8 @@ from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.terminal import count, finding_line, paint, progress, tally
 from runner_resolver.errors import printable
 from runner_resolver.findings import ERROR, Finding, has_errors
-from runner_resolver.reports import audit as auditing
-from runner_resolver.reports import baseline
+from runner_resolver.reports.audit import baseline
+from runner_resolver.reports.audit import jobs as auditing
 from runner_resolver.srt.document import Document
 from runner_resolver.srt.masters import read_master
 

@@ -14,8 +14,8 @@ from runner_resolver.config.data import Config
 from runner_resolver.config.validate import validate
 from runner_resolver.errors import InvalidConfig, UsageError
 from runner_resolver.files import may_exist
-from runner_resolver.reports.answer_diff import Change, differences
-from runner_resolver.reports.job_diff import Comparison, compare
+from runner_resolver.reports.diff.answers import Change, differences
+from runner_resolver.reports.diff.jobs import Comparison, compare
 
 _NO_CONFIG = b"labels:\n  none:\n    - none\n"
 _ANY_JOB = "What the config answers for any job, also one that no master file has"

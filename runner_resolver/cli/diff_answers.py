@@ -8,7 +8,7 @@ from itertools import groupby
 
 from runner_resolver.cli.terminal import count
 from runner_resolver.errors import printable
-from runner_resolver.reports.answer_diff import REFUSED, Change
+from runner_resolver.reports.diff.answers import REFUSED, Change
 
 _MAX_ALIKE = 2
 

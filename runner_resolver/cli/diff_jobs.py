@@ -9,8 +9,8 @@ from typing import Any
 from runner_resolver.cli.checkouts import LAUNCHERS
 from runner_resolver.cli.terminal import count, markdown_code, markdown_text
 from runner_resolver.errors import printable
-from runner_resolver.reports.job_diff import Comparison, Group
-from runner_resolver.reports.plan_changes import Difference
+from runner_resolver.reports.diff.jobs import Comparison, Group
+from runner_resolver.reports.diff.plans import Difference
 
 # What is shown of a long list, unless --verbose asks for all.
 _MAX_GROUPS, _MAX_DIFFERENCES, _MAX_CONFIGS, _MAX_VALUE = 60, 12, 3, 300

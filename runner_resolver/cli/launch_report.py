@@ -13,9 +13,9 @@ from runner_resolver.errors import InvalidFile, UsageError, printable
 from runner_resolver.findings import ERROR
 from runner_resolver.launch import record as records
 from runner_resolver.launch.secrets import Secrets
-from runner_resolver.reports.diagnosis import Clue, Diagnosis, diagnose, log_files
-from runner_resolver.reports.launch_facts import headline, what_ran
-from runner_resolver.reports.log_excerpt import Excerpt
+from runner_resolver.reports.failure.diagnosis import Clue, Diagnosis, diagnose, log_files
+from runner_resolver.reports.failure.log_excerpt import Excerpt
+from runner_resolver.reports.failure.what_ran import headline, what_ran
 
 
 class Report(NamedTuple):

@@ -1,1 +1,1 @@
-"""What operators and pull requests ask: audit, diff, doctor and the catalogue."""
+"""What the commands for operators and pull requests find out. cli/ prints it."""

@@ -12,7 +12,7 @@ from runner_resolver.lookup.models import needs_checkpoint, resolve_model
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import srtslurm
-from runner_resolver.reports.plan_changes import flat
+from runner_resolver.reports.diff.plans import flat
 from runner_resolver.srt.submitted import as_srt_job, optional_submission, resolve_lane
 
 if TYPE_CHECKING:

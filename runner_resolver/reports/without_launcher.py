@@ -15,7 +15,7 @@ from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.models import needs_checkpoint, resolve_model
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
-from runner_resolver.reports.plan_changes import Facts, flat
+from runner_resolver.reports.diff.plans import Facts, flat
 from runner_resolver.srt.submitted import optional_submission, with_power
 
 

@@ -15,8 +15,8 @@ from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.probe import ABSENT, PRESENT
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
-from runner_resolver.reports import answer_diff
-from runner_resolver.reports.answer_diff import differences
+from runner_resolver.reports.diff import answers as answer_diff
+from runner_resolver.reports.diff.answers import differences
 from tests.support.examples import examples
 from tests.support.fleet import CONFIG
 from tests.support.program import config_of, fleet_text, resolver, write

@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing, suppress
 from subprocess import PIPE, Popen
 from typing import IO, NamedTuple
 
-from runner_resolver.reports.causes import CAUSES, HARMLESS, SERVING, Cause
+from runner_resolver.reports.failure.causes import CAUSES, HARMLESS, SERVING, Cause
 
 _BLOCK = 1 << 20
 # After so many lines that tell nothing new, grep is started again without the causes that are known.

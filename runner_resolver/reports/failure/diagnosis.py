@@ -11,10 +11,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from runner_resolver.launch import record as records
-from runner_resolver.reports import causes
-from runner_resolver.reports.causes import CAUSES, Cause
-from runner_resolver.reports.log_excerpt import Excerpt, excerpt, time_at
-from runner_resolver.reports.log_search import Sign, first_signs
+from runner_resolver.reports.failure import causes
+from runner_resolver.reports.failure.causes import CAUSES, Cause
+from runner_resolver.reports.failure.log_excerpt import Excerpt, excerpt, time_at
+from runner_resolver.reports.failure.log_search import Sign, first_signs
 
 # Not results or configs: a model's answers and a recipe's comments can say anything.
 _LOG_NAME = re.compile(r".*[.](log|out|err|stdout|stderr)([.][0-9]+)?", re.DOTALL)

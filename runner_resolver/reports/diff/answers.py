@@ -24,8 +24,8 @@ from runner_resolver.lookup.models import resolve_entry, resolve_model
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import cluster_variable, cluster_variables
 from runner_resolver.lookup.site import Site
-from runner_resolver.reports.open_job import Decided, OpenJob, explore
-from runner_resolver.reports.telling_values import Values, telling_values
+from runner_resolver.reports.diff.open_job import Decided, OpenJob, explore
+from runner_resolver.reports.diff.telling_values import Values, telling_values
 
 REFUSED = "(refused)"
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from runner_resolver.lookup.job import SWITCHES, Job
 from runner_resolver.lookup.probe import ABSENT, NO_WEIGHTS, PRESENT, WEIGHTS
-from runner_resolver.reports.telling_values import Values
+from runner_resolver.reports.diff.telling_values import Values
 
 _MAX_NAMED = 6
 _DISK = ("exists(", "has-weights(")

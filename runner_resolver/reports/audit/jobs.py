@@ -16,8 +16,9 @@ from runner_resolver.launch.plan import Plan
 from runner_resolver.launch.sweep import SweepJob
 from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.models import find_entry
-from runner_resolver.reports import audit_inventory, audit_launchers, without_launcher
-from runner_resolver.reports.baseline import Audited
+from runner_resolver.reports import without_launcher
+from runner_resolver.reports.audit import inventory, launchers
+from runner_resolver.reports.audit.baseline import Audited
 from runner_resolver.srt.masters import Benchmark
 from runner_resolver.srt.submitted import recipe_variable
 
@@ -46,9 +47,9 @@ def audit(
         run.add(job, plan or without_launcher.check(job, checkout), is_planned=plan is not None)
     others = [
         *unread,
-        *audit_launchers.check(checkout, jobs, plans),
-        *audit_inventory.launchers(config, checkout.launchers),
-        *audit_inventory.labels_and_hardware(config),
+        *launchers.check(checkout, jobs, plans),
+        *inventory.launchers(config, checkout.launchers),
+        *inventory.labels_and_hardware(config),
         *run.unused(),
     ]
     found = [*_labels(checkout, benchmarks), *run.findings(), *map(Audited, others)]
@@ -127,7 +128,7 @@ class _Audit:
         if rule == "no-scripts":
             message = "the workspace has no benchmark script at all, so none was looked for"
             return Audited(Finding(UNCHECKED, rule, message, subject="benchmarks/"))
-        if rule in audit_launchers.RULES:
+        if rule in launchers.RULES:
             return Audited(finding._replace(subject=subject or os.path.basename(path)))
         if path.endswith((".yaml", ".yml")):  # It is in the job's recipe.
             values = _line_of(self._checkout, path, line)

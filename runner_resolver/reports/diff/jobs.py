@@ -18,7 +18,7 @@ from runner_resolver.launch.checkout import Checkout
 from runner_resolver.launch.dry_run import syntax_error
 from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.sweep import SweepJob
-from runner_resolver.reports.plan_changes import LAUNCH, Difference, Facts, differences, facts_of, flat
+from runner_resolver.reports.diff.plans import LAUNCH, Difference, Facts, differences, facts_of, flat
 from runner_resolver.reports.without_launcher import answers_of
 from runner_resolver.srt.document import Document
 from runner_resolver.srt.masters import Benchmark, read_master

@@ -1,0 +1,1 @@
+"""What `audit` finds in the jobs, the launchers and the inventory."""

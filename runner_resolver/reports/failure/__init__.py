@@ -1,0 +1,1 @@
+"""What `launch report` finds: what a launch ran, and why it failed."""
