@@ -8,6 +8,7 @@ run on Python 3.8, which is the `python3` of Ubuntu 20.04.
 from __future__ import annotations
 
 import json
+import os
 import signal
 import sys
 from functools import partial
@@ -22,7 +23,8 @@ MARK = "resolver-event:"
 
 def tell(**event: object) -> None:
     """Report to the caller. Any event also shows that the work has not hung."""
-    print(MARK + json.dumps(event), flush=True)
+    with open(1, "w", closefd=False) as stdout:
+        print(MARK + json.dumps(event), file=stdout)
 
 
 def serve(name: str, arguments: list[Any]) -> None:
@@ -30,16 +32,16 @@ def serve(name: str, arguments: list[Any]) -> None:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     tell(started=True)
     tell(**_outcome(_function(name), arguments))
+    os._exit(0)  # Without waiting for a thread that is stuck on a dead mount.
 
 
-def isolated(calls: list[list[Any]], timeout: float, is_remote: bool = True) -> list[dict[str, Any] | None]:
+def isolated(calls: list[list[Any]], timeout: float) -> list[dict[str, Any] | None]:
     """Make each call in a process of its own. One that does not return in time gives None."""
     tasks = [partial(_outcome, _function(name), arguments) for name, *arguments in calls]
     outcomes = {}
     for index, outcome in as_they_end(tasks, timeout):
         outcomes[index] = outcome
-        if is_remote:
-            tell()
+        tell()
     return [outcomes[index] for index in range(len(calls))]
 
 

@@ -13,6 +13,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from threading import Event, active_count
 from typing import Any, TypeVar
 
@@ -103,11 +104,8 @@ class Machines:
         """Return each function's result or Failure. One that hangs on a mount hides no other."""
         seconds = seconds or self.timeout
         calls = [[request.name_of(function), *arguments] for function, *arguments in looks]
-        if machine == HERE and active_count() == 1:  # Without threads it is safe to fork, and far quicker.
-            outcomes = agent.isolated(calls, seconds, is_remote=False)
-        else:
-            packed = request.pack(agent.isolated, (calls, seconds), (look[0] for look in looks))
-            outcomes = self._call(machine, packed, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
+        command = _command(machine, (agent.isolated, calls, seconds), [look[0] for look in looks])
+        outcomes = self._call(machine, command, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
         return [
             Failure(f"{look[1]} did not answer within {seconds:g} s")
             if outcome is None
@@ -117,14 +115,14 @@ class Machines:
 
     def call(self, machine: str, work: Look, on_event: Callable[[Any], None], silence: float) -> Any:
         """Return the result of a function, which must send an event at least every `silence` seconds."""
-        return self._call(machine, request.pack(work[0], work[1:], ()), on_event, silence, is_look=False)
+        return self._call(machine, _command(machine, work, []), on_event, silence, is_look=False)
 
     def run(self, machine: str, command: Command, on_line: Callable[[str], None]) -> None:
         """Run a command that keeps its own deadlines."""
         self._run(machine, command, on_line, _WORK_MINUTES * 60, is_look=False)
 
     def _call(
-        self, machine: str, packed: bytes, on_event: Callable[[Any], None], silence: float, is_look: bool
+        self, machine: str, command: Command, on_event: Callable[[Any], None], silence: float, is_look: bool
     ) -> Any:
         last: dict[str, Any] = {}
 
@@ -133,8 +131,7 @@ class Machines:
                 last.update(event := json.loads(line.removeprefix(agent.MARK)))
                 on_event(event)
 
-        python = sys.executable if machine == HERE else "python3"
-        self._run(machine, Command(request.command(python), packed), on_line, silence, is_look)
+        self._run(machine, command, on_line, silence, is_look)
         if "result" not in last:
             raise Failure(last.get("failure", "it ended without an answer"))
         return last["result"]
@@ -198,3 +195,12 @@ class Machines:
             f"--time={minutes}",
             *(() if is_look else self._site.texts(self._slurm.import_options)),
         ]
+
+
+def _command(machine: str, work: Look, also: list[Callable[..., Any]]) -> Command:
+    """`also` are the functions that the work's arguments name."""
+    function, *arguments = work
+    words = request.command(sys.executable if machine == HERE else "python3")
+    if machine == HERE and active_count() == 1:  # Only without threads is it safe to fork.
+        return Command(words, function=partial(agent.serve, request.name_of(function), arguments))
+    return Command(words, request.pack(function, arguments, also))

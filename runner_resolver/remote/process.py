@@ -18,11 +18,58 @@ _TICK_SECONDS = 0.2
 
 
 class Command(NamedTuple):
-    """With `is_shielded`, signals for our process group do not reach it: it gets only ours."""
+    """With `is_shielded`, signals for our process group do not reach it: it gets only ours.
+
+    A `function` runs in a fork of this process, in place of the words, and so saves a Python's start.
+    """
 
     words: Sequence[str]
     stdin: bytes = b""
     is_shielded: bool = False
+    function: Callable[[], object] | None = None
+
+
+class _Fork:
+    """As much of Popen as `follow` uses."""
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        reader, writer = os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                os.close(reader)
+                for descriptor in (1, 2):
+                    os.dup2(writer, descriptor)
+                function()
+            finally:
+                os._exit(1)
+        os.close(writer)
+        self.stdout = open(reader, "rb")  # noqa: SIM115
+        self._status: int | None = None
+
+    def poll(self) -> int | None:
+        try:
+            if self._status is None and (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
+                self._status = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:  # A caller that ignores SIGCHLD has no zombies.
+            self._status = 0
+        return self._status
+
+
+def _start(command: Command, environment: Mapping[str, str]) -> subprocess.Popen[bytes] | _Fork:
+    if command.function:
+        return _Fork(command.function)
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(command.stdin)
+        stdin.seek(0)
+        return subprocess.Popen(
+            command.words,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment,
+            start_new_session=command.is_shielded,
+        )
 
 
 def follow(
@@ -33,17 +80,7 @@ def follow(
     stop: Event,
 ) -> int | None:
     """Return the exit status, or None if the command had to be stopped."""
-    with tempfile.TemporaryFile() as stdin:
-        stdin.write(command.stdin)
-        stdin.seek(0)
-        process = subprocess.Popen(
-            command.words,
-            stdin=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=environment,
-            start_new_session=command.is_shielded,
-        )
+    process = _start(command, environment)
     assert process.stdout
     poller, unfinished, heard_at = select.poll(), b"", time.monotonic()
     poller.register(process.stdout, select.POLLIN)
@@ -69,8 +106,8 @@ def follow(
         process.stdout.close()
 
 
-def _wait(process: subprocess.Popen[bytes], seconds: float) -> int | None:
-    try:
-        return process.wait(seconds)
-    except subprocess.TimeoutExpired:
-        return None
+def _wait(process: subprocess.Popen[bytes] | _Fork, seconds: float) -> int | None:
+    deadline = time.monotonic() + seconds
+    while process.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return process.poll()

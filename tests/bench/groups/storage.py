@@ -42,8 +42,8 @@ def _staging(bench):
         "stage model, 2 GiB": [archive, "stage", "model", "--cluster=a", "--from", source],
     }
     times = {name: [] for name in commands}
-    for _ in range(_ROUNDS):
-        for name, command in commands.items():
+    for number in range(_ROUNDS):
+        for name, command in sorted(commands.items(), reverse=number % 2 == 1):  # Each goes first in turn.
             os.sync()
             times[name].append(bench.timer.run(command))
             assert judge(str(target))[0] == WHOLE
