@@ -16,7 +16,11 @@ from runner_resolver.lookup.images import resolve_image
 
 _IN_THE_CLONE = {"srt::write_files": clone_files.write, "srt::check_recipe": clone_files.check}
 # What a launcher has told the user by itself.
-_SAID = {"common::warn": (WARNING, "launcher"), "common::die": (ERROR, "refused")}
+_SAID = {
+    "common::warn": (WARNING, "launcher"),
+    "common::die": (ERROR, "refused"),
+    "srt::refuse": (ERROR, "srtctl"),
+}
 
 
 class Conversation:

@@ -14,7 +14,7 @@ from runner_resolver.launch.secrets import HIDDEN, Secrets, is_secret
 from runner_resolver.launch.wire import Call
 
 # Calls that are the library's own, so `explain` does not show them.
-_UNSAID = ("common::warn", "common::die")
+_UNSAID = ("common::warn", "common::die", "srt::refuse")
 # Calls that only say something about the job that a later call starts.
 _DECLARATIONS = ("srt::", "single::", "docker::", "script::", "job::after_results")
 
@@ -40,7 +40,7 @@ def make_plan(declared: Declared) -> Plan:
         plan.kind = SCRIPT
     started = max(declared.indices(*STARTS_THE_JOB), default=declared.now)
     for call in declared.calls[started + 1 :]:
-        if not call.id and call.name.startswith(_DECLARATIONS):
+        if not call.id and call.name.startswith(_DECLARATIONS) and call.name not in _UNSAID:
             message = (
                 f"{call.name} comes after {declared.calls[started].name}, so it has no effect; move it up"
             )

@@ -11,9 +11,13 @@ HIDDEN = "(secret)"
 # keys, only the last word counts.
 _WORDS = "TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE)[_-]?KEY"
 _NAME = re.compile(rf"(^|[_.-])(({_WORDS})_|(?i:{_WORDS})$)")
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@(?!sha256:)")
 # A shorter value, such as the 1 of a switch, would hide innocent text wherever it occurs.
 _SHORTEST = 6
+# A log may show a secret that this process was never given, as in a shell's trace or an engine's arguments.
+_ASSIGNED = re.compile(
+    rf"""(?<![A-Za-z])((?:(?:{_WORDS})_[A-Z_]+|(?i:{_WORDS}))(?:=|['"]: ?)['"]?)[^\s'",]{{{_SHORTEST},}}"""
+)
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@(?!sha256:)")
 
 
 def is_secret(name: str) -> bool:
@@ -30,6 +34,7 @@ class Secrets:
     def hide(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, HIDDEN)
+        text = _ASSIGNED.sub(lambda found: found[1] + HIDDEN, text)
         return _URL_CREDENTIALS.sub(f"{HIDDEN}@", text) if "@" in text else text
 
     def hide_in(self, data: Any, name: str = "") -> Any:

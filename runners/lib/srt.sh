@@ -51,11 +51,18 @@ srt::consult() {
     # Its messages must not be wrapped.
     if ! COLUMNS=1000 srtctl dry-run -f "$1" &> "${said}"; then
         tail -n 20 "${said}" >&2
-        common::die "this revision of srtctl refuses the recipe: $1"
+        srt::_refuse "this revision of srtctl refuses the recipe: $1"
     fi
     if dropped=$(grep -aom 1 'Failed to load or validate srtslurm\.yaml.*' "${said}"); then
-        common::die "this revision of srtctl would run the job without srtslurm.yaml: ${dropped#*.yaml: }"
+        srt::_refuse "this revision of srtctl would run the job without srtslurm.yaml: ${dropped#*.yaml: }"
     fi
+}
+
+# Usage: srt::_refuse MESSAGE
+# Unlike a step that fails, this makes the launch a refused one.
+srt::_refuse() {
+    planner::tell srt::refuse "$1"
+    common::die "$1"
 }
 
 # Usage: srt::submit srtctl apply ARGUMENT...

@@ -272,3 +272,36 @@ def test_a_record_with_any_values_gives_a_report(tmp_path_factory, fields, form)
     outcome = resolver("launch", "report", logs, "--format", form)
     assert outcome.status == 0
     assert "launch: " in outcome.out.splitlines()[0]
+
+
+@pytest.mark.parametrize("echo", [WATCHDOG, UNHEALTHY])
+@pytest.mark.parametrize(
+    "crash",
+    [
+        "Exception: Capture cuda graph failed: invalid argument",
+        "OSError: libcudart.so.12: cannot open shared object file",
+        "PermissionError: [Errno 13] Permission denied: '/.cache'",
+        "pydantic_core._pydantic_core.ValidationError: 1 validation error for ModelConfig",
+        "terminate called after throwing an instance of 'tensorrt_llm::common::TllmException'",
+    ],
+)
+def test_a_crash_of_any_kind_is_shown_in_place_of_its_echo(job, crash, echo):
+    job.log("a.out", "[2026-03-07 10:00:01] Traceback (most recent call last):", crash)
+    job.log("b.out", f"[2026-03-07 10:00:09] {echo}")
+    assert job.cause() == ("unknown", "a.out", 2)
+
+
+def test_an_error_that_the_autotuner_put_up_with_is_not_blamed(job):
+    dismissed = ["Runtime error during autotuning:", "CUDA out of memory. Tried", "Ignoring this choice."]
+    job.log("a.out", SERVING, *dismissed * 300, TIME_LIMIT)
+    assert job.cause()[0] == "time-limit"
+    job.log("a.out", SERVING, *dismissed * 300, GPU_MEMORY, TIME_LIMIT)
+    assert job.cause() == ("gpu-memory", "a.out", 902)
+
+
+def test_a_secret_that_only_the_log_knows_is_hidden(job):
+    lines = ["+ export HF_TOKEN=hf_sekret1", "Args(api_key='sk-sekret2', max_num_tokens=1048576)"]
+    job.log("a.out", *lines, '{"MODAL_TOKEN_ID": "ak-sekret3"}', GPU_MEMORY)
+    shown = job.report().out
+    assert "sekret" not in shown
+    assert "max_num_tokens=1048576" in shown

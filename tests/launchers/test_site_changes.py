@@ -84,6 +84,10 @@ def test_a_key_that_the_revision_does_not_know_stops_the_job(change):
     write(replay.state / "srtctl.keys", "accelerator_vendor\n")
     change.launch(replay).refused("accelerator_vendor")
     assert not replay.submissions()
+    assert (
+        resolver("launch", "report", replay.workspace / "LOGS", "--format=json").json["cause"]["name"]
+        == "refused"
+    )
 
 
 def test_one_mount_for_every_model_but_one(change):

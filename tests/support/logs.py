@@ -32,6 +32,8 @@ FAILURES = {
         "ValueError: Free memory on device (12.5/178.4 GiB) on startup is less than desired GPU memory "
         "utilization (0.9, 160.5 GiB).",
         "RuntimeError: Not enough memory. Please try to increase --mem-fraction-static.",
+        "RuntimeError: Executor creation failed due to insufficient GPU memory.",
+        "[TRT] [E] [allocator.cpp:9] Error Code 1: Cuda Runtime (out of memory)",
     ],
     "host-memory": [
         "slurmstepd: error: Detected 1 oom_kill event in StepId=77.0.",
@@ -50,12 +52,14 @@ FAILURES = {
     "gpu-fault": ["RuntimeError: CUDA error: uncorrectable ECC error encountered"],
     "port-in-use": [
         PORT,
+        "ValueError: metrics_port at 40290 is not available in 30 seconds.",
         "zmq.error.ZMQError: Address already in use (addr='tcp://10.0.0.2:5557')",
         "torch.distributed.DistNetworkError: The server socket has failed to listen on any local network "
         "address. port: 29500, useIpv6: false, code: -98, name: EADDRINUSE",
         "ERROR:    [Errno 98] error while attempting to bind on ('::', 8888): address already in use",
     ],
     "hub-refusal": [
+        "OSError: org/m is not a local folder and is not a valid model identifier",
         "huggingface_hub.errors.GatedRepoError: 403 Client Error. (Request ID: Root=1-aa)",
         "requests.exceptions.HTTPError: 401 Client Error: Unauthorized for url: https://huggingface.co/org/m",
     ],
@@ -64,6 +68,7 @@ FAILURES = {
         "OSError: We couldn't connect to 'https://huggingface.co' to load the files",
     ],
     "registry-refusal": [
+        'docker: Error response from daemon: failed to resolve reference "ghcr.io/org/a:2": not found',
         "[ERROR] URL https://nvcr.io/v2/org/engine/manifests/1 returned error code: 401 Unauthorized",
         "slurmstepd: error: pyxis:     [ERROR] URL https://ghcr.io/v2/a/manifests/2 returned error code: 404",
         "docker: Error response from daemon: pull access denied for org/engine, repository does not exist",
@@ -94,6 +99,7 @@ FAILURES = {
 }
 
 LOOK_ALIKES = [
+    '{"level":"WARN","message":"Address already in use"}',
     "WARNING - autotuner.py:13 - [Autotuner]: CUDA out of memory, falling back to default tactic",
     "[03/07/2026-09:33:41] [TRT-LLM] [RANK 0] [W] CUDA out of memory in a warm-up of 16384 tokens",
     "[rank1]:[W307 09:33:41.2 socket.cpp:4] [c10d] The server socket could not bind: Address already in use",

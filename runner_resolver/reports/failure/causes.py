@@ -60,6 +60,9 @@ UNKNOWN = Cause(
     Rank.SYMPTOM,
     (
         "(Assertion|Attribute|Import|Index|Key|ModuleNotFound|NotImplemented|Runtime|Type|Value)Error(: |$)",
+        "(Accelerator|CalledProcess|Compilation|Decode|FileNotFound|Inductor|Name|OS|Overflow)Error: ",
+        "(Permission|Recursion|Syntax|UnboundLocal|Validation|ZeroDivision)Error: |Exception: ",
+        "terminate called after throwing .*(Exception|runtime_error|c10::Error)",
         "Segmentation fault|Fatal Python error|Memory access fault by GPU|CUDA error: ",
         "error: unrecognized arguments|[0-9] Killed |: Killed$|scheduler is dead",
     ),
@@ -108,6 +111,7 @@ CAUSES = (
             "No available memory for the cache blocks|larger than the available KV cache memory",
             "is less than desired GPU memory utilization",
             "Not enough memory[.] Please try to increase|(Prefill|Decode) out of memory[.]",
+            "insufficient GPU memory|Cuda Runtime [(]out of memory",
         ),
     ),
     Cause(
@@ -141,7 +145,9 @@ CAUSES = (
         "a port is in use",
         "maybe",
         "Another job, or a process that one left behind, holds the port.",
-        signs=("[Aa]ddress already in use|EADDRINUSE|[Pp]ort [0-9]+ is (already in use|not available)",),
+        signs=(
+            "[Aa]ddress already in use|EADDRINUSE|[Pp]ort (at )?[0-9]+ is (already in use|not available)",
+        ),
     ),
     Cause(
         "hub-refusal",
@@ -150,6 +156,7 @@ CAUSES = (
         "Check the model's name, and that HF_TOKEN may read it.",
         signs=(
             "(GatedRepo|RepositoryNotFound|RevisionNotFound)Error: |Cannot access gated repo",
+            "is not a local folder and is not a valid model identifier",
             "40[13] Client Error.*huggingface[.]co|HfHubHTTPError: .*40[13] (Client|Unauthorized|Forbidden)",
         ),
     ),
@@ -171,6 +178,7 @@ CAUSES = (
         signs=(
             f"URL .* returned error code: {_DENIED}",
             "pull access denied|manifest unknown|unauthorized: (authentication required|incorrect)",
+            "failed to resolve reference .*: not found",
         ),
     ),
     Cause(
@@ -248,6 +256,7 @@ CAUSES = (
 HARMLESS = (
     # Its level says that the program went on. NCCL reports its errors as "NCCL WARN".
     "[^=A-Z_](DEBUG|INFO|WARNING)([^=A-Z_]|$)|[^L] WARN[^A-Z]|[[][IW]]|[:[][IW][0-9]{3,4} |[Ww]arning: ",
+    '"(level|levelname|severity)": ?"(WARN|warn|info|debug)',
     "[Rr]etrying|[Tt]rying port|[Ff]alling back|[Ss]kipping|Ignore import error",
     # vLLM asks the Hub about a local folder, and carries on.
     "Error retrieving safetensors",
@@ -259,3 +268,5 @@ HARMLESS = (
 
 # The server is up, so it survived whatever its log showed before.
 SERVING = "Application startup complete|fired up and ready to roll"
+# PyTorch's autotuner says this on the line after an error that it has put up with.
+DISMISSED = "Ignoring this choice"

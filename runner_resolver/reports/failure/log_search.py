@@ -14,11 +14,13 @@ from contextlib import ExitStack, closing, suppress
 from subprocess import PIPE, Popen
 from typing import IO, NamedTuple
 
-from runner_resolver.reports.failure.causes import CAUSES, HARMLESS, SERVING, Cause
+from runner_resolver.reports.failure.causes import CAUSES, DISMISSED, HARMLESS, SERVING, Cause
 
 _BLOCK = 1 << 20
 # After so many lines that tell nothing new, grep is started again without the causes that are known.
 _REPEATS = 200
+# How many bytes may lie between an error and the words that dismiss it.
+_DISMISSAL_REACH = 2000
 _PATTERNS = {cause: re.compile("|".join(cause.signs).encode()) for cause in CAUSES if cause.signs}
 _SERVING = re.compile(SERVING.encode())
 
@@ -41,17 +43,23 @@ def first_signs(path: str) -> list[Sign]:
         with closing(_telling_lines(path, start, sought)) as lines:
             start = None
             for number, (offset, line) in enumerate(lines):
-                if is_up := bool(_SERVING.search(line)):
-                    survived = {
-                        cause: sign._replace(survived=True) for cause, sign in found.items()
-                    } | survived
-                    found = {}
-                elif sign := _sign_in(line, offset):
-                    found.setdefault(sign.cause, sign)
-                if number >= _REPEATS or (is_up and len(sought) < len(_PATTERNS)):
+                since = _survived_since(line, offset)
+                past = [sign for sign in found.values() if since is not None and sign.offset >= since]
+                for sign in past:
+                    survived.setdefault(sign.cause, found.pop(sign.cause)._replace(survived=True))
+                if since is None and (new := _sign_in(line, offset)):
+                    found.setdefault(new.cause, new)
+                if number >= _REPEATS or any(sign.cause not in sought for sign in past):
                     start = offset + len(line) + 1
                     break
     return [*found.values(), *survived.values()]
+
+
+def _survived_since(line: bytes, offset: int) -> int | None:
+    """If the line shows that the program outlived its errors, return from which offset on."""
+    if _SERVING.search(line):
+        return 0
+    return offset - _DISMISSAL_REACH if DISMISSED.encode() in line else None
 
 
 def _sign_in(line: bytes, offset: int) -> Sign | None:
@@ -65,7 +73,7 @@ def _telling_lines(
     path: str, start: int, causes: Iterable[Cause]
 ) -> Generator[tuple[int, bytes], None, None]:
     """Yield the offset and text of each line that shows one of the causes, or that the server is up."""
-    signs = "|".join([SERVING, *(sign for cause in causes for sign in cause.signs)])
+    signs = "|".join([SERVING, DISMISSED, *(sign for cause in causes for sign in cause.signs)])
     grep = ["grep", "--text", "--byte-offset", "--extended-regexp", signs]
     sed = ["sed", "-E", "-e", f"/{SERVING}/b", "-e", f"/{'|'.join(HARMLESS)}/d"]
     env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
