@@ -8,7 +8,7 @@ from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.list_images import HEADER, as_json, row, total
 from runner_resolver.cli.on_machines import machines_of, seconds_of
 from runner_resolver.cli.planned_images import planned, some
-from runner_resolver.cli.terminal import text_table
+from runner_resolver.cli.terminal import count, text_table
 from runner_resolver.errors import NoAnswer, UsageError
 from runner_resolver.lookup.clusters import all_runners, runner_prefix
 from runner_resolver.lookup.site import Site
@@ -26,8 +26,14 @@ def prune(call: Invocation) -> int:
     if arguments.has("--delete") and arguments.has("--dry-run"):
         raise UsageError("--delete and --dry-run contradict each other")
     site, needs = planned(call, with_neighbours=True)
-    if unknown := needs.unplanned + needs.refused:
-        call.warnings += some(unknown)
+    call.warnings += some([f"refused, but its image is kept: {why}" for why in needs.refused])
+    if needs.unread_recipes:
+        recipes = count(needs.unread_recipes, "recipe")
+        call.warnings.append(
+            f"{recipes} in srt-slurm could not be read, so a file named only there is not kept"
+        )
+    if needs.unplanned:
+        call.warnings += some(needs.unplanned)
         raise NoAnswer("nothing is pruned, as the images of the jobs above are not known")
     machines = machines_of(call, site)
     files, failures = find_files(site, machines, arguments.get("--nodes"))

@@ -1,6 +1,7 @@
 """The one meaning of "whole", for `require-weights`, `doctor` and `stage model`.
 
-A whole checkpoint has a config, a tokenizer and a complete set of weights, and no damaged file of weights.
+A whole checkpoint has a config, a tokenizer and a complete set of weights. Files that no engine would load,
+such as a second format or a leftover shard, do not count for it or against it.
 """
 
 from __future__ import annotations
@@ -23,6 +24,9 @@ _CONFIGS = ("config.json", "params.json")
 _TOKENIZER_CONFIG = "tokenizer_config.json"
 _INDEX = re.compile(r".*\.(safetensors|bin)\.index(\.\w+)?\.json")
 _WEIGHTS = re.compile(r".*\.(safetensors|gguf)|(pytorch_)?model.*\.bin|consolidated.*\.pth?")
+# A whole model has one of these names, or an index. The second kind of file only ever goes with a model.
+_MAIN = re.compile(r"((pytorch_)?model(-\d+-of-\d+)?|consolidated.*)\.\w+|(?!.*mmproj).*\.gguf")
+_ADDITION = re.compile(r"mtp|scales|mmproj|projector")
 _OTHER_WEIGHTS = re.compile(r".*\.(onnx|engine|nemo|h5|msgpack|ckpt|distcp|npz|pth?)")
 _SHARD = re.compile(r"(.*)-(\d{1,6})-of-(\d{1,6})(\.\w+)")
 _TOKENIZER = re.compile(r"(tokenizer|tekken|vocab)\.json|vocab\.txt|.*\.(model(\.v\w+)?|tiktoken|spm)")
@@ -60,7 +64,7 @@ def is_started(folder: str) -> bool:
     names = os.listdir(folder)
     kinds = (_WEIGHTS, _INDEX, _TOKENIZER)
     is_part = any(name in _CONFIGS or any(kind.fullmatch(name) for kind in kinds) for name in names)
-    return is_part or not any(os.path.isdir(os.path.join(folder, name)) for name in names if name != ".cache")
+    return is_part or os.path.isdir(os.path.join(folder, ".cache/huggingface"))
 
 
 def is_hub_cache(folder: str) -> bool:
@@ -103,8 +107,11 @@ class _Findings:
         names, folders = self._list("")
         self._examine_weights("", names)
         own = self._complete[:]
+        names = [name for name in names if os.path.isfile(self._path(name))]
+        # Beside weights of its own, only a folder that the config names is loaded.
+        named = "".join(self._text(name) for name in (*_CONFIGS, "modules.json") if name in names)
         for folder in folders:
-            if os.access(self._path(folder), os.R_OK | os.X_OK):
+            if (not own or f'"{folder}"' in named) and os.access(self._path(folder), os.R_OK | os.X_OK):
                 self._examine_weights(folder, self._list(folder)[0])
 
         if own:
@@ -116,7 +123,9 @@ class _Findings:
             self._explain_no_weights(names)
 
     def _explain_no_weights(self, names: list[str]) -> None:
-        if other := [name for name in names if _OTHER_WEIGHTS.fullmatch(name)]:
+        if odd := [name for name in names if _WEIGHTS.fullmatch(name) and not _ADDITION.search(name)]:
+            self.doubts.append(f"nothing says that {odd[0]} is all of the model")
+        elif other := [name for name in names if _OTHER_WEIGHTS.fullmatch(name)]:
             self.doubts.append(f"{other[0]} is in a format that is not known here")
         elif self._complete and not any(map(_TOKENIZER.fullmatch, names)):
             self.doubts.append(f"its weights are in folders below it, such as {self._complete[0][0]}")
@@ -133,34 +142,50 @@ class _Findings:
                 names.append(name)
             elif os.path.isdir(path):
                 folders.append(name)
-            elif not os.path.exists(path):
+            elif _WEIGHTS.fullmatch(name):  # Its set will say whether it is missed.
+                names.append(name)
+            elif name.endswith((".json", ".py", "merges.txt")) or _TOKENIZER.fullmatch(name):
                 self.damage.append(f"{os.path.join(folder, name)} is a link that leads nowhere")
         return names, folders
 
     def _examine_weights(self, folder: str, names: list[str]) -> None:
+        """Engines prefer safetensors, so the other formats count only where there is no model in that."""
+        unstarted: list[str] = []
+        before = len(self._complete)
+        for is_preferred in (True, False):
+            chosen = [name for name in names if (".safetensors" in name) == is_preferred]
+            if self._examine_format(folder, chosen, unstarted):
+                break
+        else:  # Of a repository's several formats people download one, but often with all the indexes.
+            self.lacks += [] if folder else unstarted
+        shards = [files for files in self._complete[before:] if len(files) > 1 and ".gguf" not in files[0]]
+        is_indexed = folder or any(map(_INDEX.fullmatch, names)) or "config.json" not in names
+        if shards and shards == self._complete and not is_indexed:
+            self.lacks.append("an index of its shards")
+
+    def _examine_format(self, folder: str, names: list[str], unstarted: list[str]) -> bool:
+        """Say whether any file of a model is there."""
         indexes = [self._index(os.path.join(folder, name)) for name in names if _INDEX.fullmatch(name)]
         listed = [sorted(set(index.values())) for index in indexes]
         loose = sorted(set(filter(_WEIGHTS.fullmatch, names)).difference(*listed))
-        unstarted, complete = [], len(self._complete)
+        has_model = has_indexed_model = False
         for files, index in [*zip(listed, indexes), *((files, {}) for files in _sets(loose))]:
+            if not files or (has_indexed_model and not index and _SHARD.fullmatch(files[0])):
+                continue
+            is_model = bool(index or folder or _MAIN.fullmatch(files[0]) or len(files) > 1)
             paths = [os.path.join(folder, name) for name in files]
             absent = [path for path in paths if not os.path.isfile(self._path(path))]
             lack = f"{len(absent)} of {len(paths)} shards ({_some(absent)})"
-            if len(absent) < len(paths):
-                self._examine_set([path for path in paths if path not in absent], {} if absent else index)
-                if absent:
-                    self.lacks.append(lack)
-                else:
-                    self._complete.append(paths)
-            elif absent:
+            if index and len(absent) == len(paths):
                 unstarted.append(lack)
-        # Of a repository's several formats people download one, but often with all the indexes.
-        if not folder and len(self._complete) == complete:
-            self.lacks += unstarted
-        needs_index = not (folder or indexes) and "config.json" in names
-        shards = [files for files in self._complete if len(files) > 1 and not files[0].endswith(".gguf")]
-        if needs_index and shards and shards == self._complete:
-            self.lacks.append("an index of its shards")
+                continue
+            self._examine_set([path for path in paths if path not in absent], {} if absent else index)
+            has_model, has_indexed_model = has_model or is_model, has_indexed_model or bool(index)
+            if absent:
+                self.lacks.append(lack)
+            elif is_model:
+                self._complete.append(paths)
+        return has_model
 
     def _examine_set(self, paths: list[str], index: dict[str, str]) -> None:
         unseen = set(index)
@@ -194,10 +219,17 @@ class _Findings:
         if not configs:
             self.lacks.append(_CONFIGS[0])
         self.lacks += [f"a readable {name}" for name, config in configs.items() if config is None]
-        self.damage += [f"{name} is cut short" for name in tokenizers if self._is_cut(name)]
+        settings = [name for name in names if name.endswith("_config.json")]
+        self.damage += [f"{name} is cut short" for name in tokenizers + settings if self._is_cut(name)]
+        tokenizer_config = (self._json(_TOKENIZER_CONFIG) if _TOKENIZER_CONFIG in names else None) or {}
+        code = {name for config in (*configs.values(), tokenizer_config) for name in _own_code(config or {})}
+        self.lacks += sorted(code.difference(names))
+        # Only a model of speech, which spells letter by letter, has a vocabulary without merges.
+        if tokenizers == ["vocab.json"] and "merges.txt" not in names and "CTC" not in str(configs):
+            self.lacks.append("merges.txt")
         if tokenizers or any(_needs_no_tokenizer(config or {}, names) for config in configs.values()):
             return
-        if _TOKENIZER_CONFIG in names and _brings_its_own(self._json(_TOKENIZER_CONFIG) or {}, names):
+        if _brings_its_own(tokenizer_config, names):
             self.doubts.append("its tokenizer is of a kind that is not known here")
         else:
             self.lacks.append("a tokenizer")
@@ -218,8 +250,17 @@ class _Findings:
                 data = None
         return data if isinstance(data, dict) else None
 
+    def _text(self, name: str) -> str:
+        with open(self._path(name), encoding="utf-8", errors="replace") as file:
+            return file.read()
+
     def _path(self, *names: str) -> str:
         return os.path.join(self._folder, *names)
+
+
+def _own_code(config: dict[str, Any]) -> list[str]:
+    """Return the files that `auto_map` names as MODULE.CLASS, and not as another repository's."""
+    return [f"{module}.py" for module in re.findall(r"'(\w+)\.\w+'", str(config.get("auto_map")))]
 
 
 def _needs_no_tokenizer(config: dict[str, Any], names: list[str]) -> bool:

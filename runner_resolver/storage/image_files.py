@@ -7,8 +7,10 @@ import glob
 import os
 import re
 import stat
+import subprocess
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from runner_resolver.errors import NoAnswer
@@ -37,7 +39,10 @@ class Note(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """`used` is when a launcher last asked for the file, or anything read it, where the disk records that."""
+    """`used` is when a launcher last asked for the file, or anything read it, where the disk records that.
+
+    `is_container` is false for a file that may be any other squashfs, such as somebody's data set.
+    """
 
     path: str
     real: str
@@ -46,6 +51,7 @@ class Entry(NamedTuple):
     written: float
     used: float
     is_busy: bool
+    is_container: bool
     note: Note | None
 
 
@@ -111,6 +117,7 @@ def remove(path: str, used: float) -> None:
 def _entry(path: str, opened: set[int]) -> Entry:
     status, name, note = os.lstat(path), os.path.basename(path), read_note(path)
     used, is_busy = max(status.st_mtime, status.st_atime, _asked_for(path)), status.st_ino in opened
+    is_container = True
     if not stat.S_ISREG(status.st_mode):
         kind = LINK if stat.S_ISLNK(status.st_mode) else OTHER
     elif partial := _PARTIAL.fullmatch(name):
@@ -124,7 +131,10 @@ def _entry(path: str, opened: set[int]) -> Entry:
         is_ours = os.geteuid() in (0, status.st_uid) and os.access(path, os.R_OK)
         kind = _content(path) if is_ours and not note else IMAGE
         is_busy = is_busy or _is_locked(path)
-    return Entry(path, os.path.realpath(path), kind, status.st_size, status.st_mtime, used, is_busy, note)
+        is_container = bool(note or _asked_for(path)) or (is_ours and kind == IMAGE and _has_root(path))
+    return Entry(
+        path, os.path.realpath(path), kind, status.st_size, status.st_mtime, used, is_busy, is_container, note
+    )
 
 
 def _content(path: str) -> str:
@@ -132,14 +142,32 @@ def _content(path: str) -> str:
     before = os.stat(path)
     if not stat.S_ISREG(before.st_mode):
         return OTHER
-    with open(path, "rb") as file:
+    with _unnoticed(path), open(path, "rb") as file:
         start = file.read(48)
-    if os.stat(path).st_atime_ns != before.st_atime_ns:
-        with suppress(OSError):
-            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     if not start.startswith(b"hsqs"):
         return OTHER
     return IMAGE if len(start) == 48 and int.from_bytes(start[40:], "little") <= before.st_size else DAMAGED
+
+
+def _has_root(path: str) -> bool:
+    """Say whether a squashfs holds what enroot writes into every image, or a shell."""
+    signs = ("etc/environment", "etc/rc", "bin/sh", "usr/bin/sh")
+    with suppress(FileNotFoundError), _unnoticed(path):
+        listed = subprocess.run(
+            ["unsquashfs", "-l", path, *signs], input=b"", capture_output=True, check=False
+        )
+        return any(f"-root/{sign}\n".encode() in listed.stdout for sign in signs)
+    return False
+
+
+@contextmanager
+def _unnoticed(path: str) -> Iterator[None]:
+    """Put a file's time of access back, as our own reading is no use of it."""
+    before = os.stat(path)
+    yield
+    if os.stat(path).st_atime_ns != before.st_atime_ns:
+        with suppress(OSError):
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def _asked_for(path: str) -> float:

@@ -7,18 +7,22 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from runner_resolver.errors import NoAnswer
+from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.errors import NoAnswer, ResolverError
 from runner_resolver.findings import ERROR, Progress
 from runner_resolver.launch.checkout import Checkout
+from runner_resolver.launch.dry_run import FAILS, HANGS
 from runner_resolver.launch.images import importer_arguments
 from runner_resolver.launch.plan import Image, Plan
 from runner_resolver.launch.runners import runners_of_label
-from runner_resolver.launch.sweep import sweep
-from runner_resolver.lookup.images import image_directories, resolve_image
-from runner_resolver.lookup.job import FLAGS
+from runner_resolver.launch.sweep import SweepJob
+from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.job import FLAGS, Job
 from runner_resolver.lookup.probe import PRESENT
+from runner_resolver.lookup.scheduler import cluster_variable
 from runner_resolver.lookup.site import Site
 from runner_resolver.srt.masters import Benchmark
+from runner_resolver.storage.pruning import neighbours
 
 _FILE_NAME = re.compile(r"[^/\s\"'=,:]+\.sqsh")
 
@@ -44,6 +48,7 @@ class Needs(NamedTuple):
     names: set[str]
     refused: list[str]
     unplanned: list[str]
+    unread_recipes: int
 
 
 def needs_of(
@@ -56,9 +61,9 @@ def needs_of(
 ) -> Needs:
     """`with_neighbours` adds the clusters whose images have the same directory, and maybe the same disk."""
     config = site.config
-    clusters = {site.cluster, *(_neighbours(site) if with_neighbours else ())}
+    clusters = {site.cluster, *(one.cluster for one in neighbours(site) if with_neighbours)}
     reached = {label: runners_of_label(config, label) for label in {one.label for one in benchmarks}}
-    jobs, unread = sweep(config, [one for one in benchmarks if clusters & {*reached[one.label].values()}])
+    jobs, unread = checkout.jobs([one for one in benchmarks if clusters & {*reached[one.label].values()}])
     jobs = [job for job in jobs if job.cluster in clusters]
     if not unread and not any(job.cluster == site.cluster for job in jobs):
         raise NoAnswer(f"no job of these master files runs on {site.cluster}")
@@ -68,15 +73,18 @@ def needs_of(
     plans = checkout.plans([job._replace(variables=own | job.variables) for job in jobs], progress)
 
     images: dict[tuple[str, str], Need] = {}
-    names, refused = set(), []
+    names: set[str] = set()
+    refused: list[str] = []
     unplanned = [f"{finding.subject}: {finding.message}" for finding in unread]
     for job, plan in zip(jobs, plans):
         if plan is None:
             launcher = checkout.launcher(job.runner)
             unplanned.append(f"{job.subject}: {launcher.path} is not run: {launcher.obstacle}")
         elif not plan.ok:
-            why = next(finding.message for finding in plan.findings if finding.severity == ERROR)
-            refused.append(f"{job.subject}: {why}")
+            error = next(finding for finding in plan.findings if finding.severity == ERROR)
+            kept = None if error.rule in (FAILS, HANGS) else _names_by_config(site, job, own)
+            (unplanned if kept is None else refused).append(f"{job.subject}: {error.message}")
+            names.update(_names(plan) if plan.images else (), kept or ())
         elif plan.kind is None:
             unplanned.append(f"{job.subject}: {plan.findings[0].message}")
         else:
@@ -86,15 +94,13 @@ def needs_of(
                 if key not in images or (need.arguments and not images[key].arguments):
                     images[key] = need
     importer = f"{checkout.launchers}/lib/import_image.sh"
-    told = (list(dict.fromkeys(lines)) for lines in (refused, unplanned))
-    return Needs(importer, len(jobs), [images[key] for key in sorted(images)], names, *told)
-
-
-def _neighbours(site: Site) -> Iterator[str]:
-    ours = image_directories(site).keys()
-    for cluster in site.config.clusters():
-        if ours & image_directories(Site(site.config, cluster, site.job, site.probe)).keys():
-            yield cluster
+    refused, unplanned = list(dict.fromkeys(refused)), list(dict.fromkeys(unplanned))
+    recipes = {
+        srt.submission.argument for plan in plans if plan and (srt := plan.srt_slurm) and not srt.submitted
+    }
+    return Needs(
+        importer, len(jobs), [images[key] for key in sorted(images)], names, refused, unplanned, len(recipes)
+    )
 
 
 def _needs(plan: Plan) -> Iterator[Need]:
@@ -103,6 +109,21 @@ def _needs(plan: Plan) -> Iterator[Need]:
             yield Need(
                 image, image.file, importer_arguments(plan, image), plan.site.is_node_local(image.file)
             )
+
+
+def _names_by_config(site: Site, job: SweepJob, own: dict[str, str]) -> set[str] | None:
+    """Return the files that a refused job will want once it is mended, or None if the config cannot say."""
+    try:
+        ImageReference(job.variables["IMAGE"])
+    except NoAnswer:  # No file can have been imported for it.
+        return set()
+    full = Site(site.config, job.cluster, Job(own | job.variables), lambda *_: PRESENT)
+    try:
+        references = filter(None, (job.variables["IMAGE"], cluster_variable(full, "CLUSTER_NGINX_IMAGE")))
+        files = [resolve_image(full, reference)["SQUASH_FILE"] for reference in references]
+    except ResolverError:
+        return None
+    return {file.rpartition("/")[2] for file in files if file}
 
 
 def _names(plan: Plan) -> set[str]:

@@ -27,9 +27,25 @@ class Found(NamedTuple):
     may_be_staged: bool
 
 
+def neighbours(site: Site) -> list[Site]:
+    """Return the cluster, and those whose images have one of its directories and maybe the same disk."""
+    others = (Site(site.config, name, site.job, site.probe) for name in site.config.clusters())
+    ours = image_directories(site).keys()
+    return [
+        site,
+        *(one for one in others if one.cluster != site.cluster and ours & image_directories(one).keys()),
+    ]
+
+
 def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[list[Found], list[str]]:
     """Return the files, and what could not be looked at."""
     directories, nodes = image_directories(site), machines.nodes(node_list)
+    staged = {
+        directory
+        for one in neighbours(site)
+        for directory, kinds in image_directories(one).items()
+        if not kinds <= _IMPORTED
+    }
     seen_by = defaultdict(list)
     for directory in sorted(directories):
         is_local = site.is_node_local(directory)
@@ -40,7 +56,8 @@ def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[l
     def look(machine: str) -> list[list[list[object]] | Failure]:
         return machines.look(machine, [(inventory, directory) for directory in seen_by[machine]])
 
-    files, failures = [], []
+    files: dict[tuple[str, str, str], Found] = {}
+    failures = []
     for machine, answer in zip(seen_by, machines.each(look, list(seen_by))):
         for directory, rows in zip(seen_by[machine], [answer] if isinstance(answer, Failure) else answer):
             if isinstance(rows, Failure):
@@ -48,8 +65,11 @@ def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[l
                 continue
             for *fields, note in rows:
                 entry = Entry._make([*fields, Note._make(note) if isinstance(note, list) else None])
-                files.append(Found(machine, entry, not directories[directory] <= _IMPORTED))
-    return files, failures
+                # Through a link, two directories may be one.
+                key = machine, entry.real, os.path.basename(entry.path)
+                if key not in files or directory in staged:
+                    files[key] = Found(machine, entry, directory in staged)
+    return list(files.values()), failures
 
 
 def reasons_to_keep(
@@ -72,6 +92,8 @@ def reasons_to_keep(
             return "a link leads to it"
         if may_be_staged and entry.kind != REPLACED and not entry.note:
             return "may be pre-staged"
+        if not entry.is_container:
+            return "not known as a container"
         if entry.used > now - unused_for:
             return "used lately"
         if oldest_job is not None and entry.used > oldest_job - _BEFORE_SUBMISSION_SECONDS:

@@ -36,12 +36,16 @@ def survey(target: str, source_fields: list[object]) -> Survey:
     occupant = _occupant(place, source)
     if occupant.state == THERE:
         return occupant
+    workshop = _beside(place, "staging")
+    for name in () if source.is_hub else listing(source.name):
+        if os.path.realpath(f"{source.name}/{name}").startswith(f"{workshop}/"):
+            raise NoAnswer(f"the source's {name} lies in {workshop}, which is emptied; move it out first")
     existing = nearest_folder(os.path.dirname(place))
     if not os.access(existing, os.W_OK | os.X_OK):
         raise NoAnswer(f"{existing} is not writable")
     if not shutil.which(program := "hf" if source.is_hub else "cp"):
         raise NoAnswer(f"{program} is not on PATH")
-    kept, disk = _kept(_beside(place, "staging"), source), shutil.disk_usage(existing)
+    kept, disk = _kept(workshop, source), shutil.disk_usage(existing)
     needed = max(source.size - kept, 0)
     if needed and needed + min(disk.total * _RESERVE, _MAX_RESERVE) > disk.free:
         raise NoAnswer(
@@ -79,6 +83,12 @@ def _occupant(place: str, source: Source) -> Survey:
     if not os.path.lexists(place) or not os.listdir(place):
         return Survey(WANTED, "")
     state, text = judge(place)
+    # In original/ a repository keeps its own weights in another format.
+    below = (f"{place}/{name}" for name in os.listdir(place) if name != "original")
+    if whole := next(
+        (one for one in below if state != WHOLE and os.path.isdir(one) and judge(one)[0] == WHOLE), ""
+    ):
+        raise NoAnswer(f"{whole} is a whole checkpoint, so {place} is left alone")
     if state == NOT_WHOLE and is_started(place):
         return Survey(WANTED, text)
     if state == NOT_WHOLE:

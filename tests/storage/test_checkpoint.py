@@ -14,6 +14,8 @@ from tests.support.examples import examples
 
 ONE = {"config.json": CONFIG, "model.safetensors": made.safetensors()}
 BINS = ("pytorch_model-00001-of-00002.bin", "pytorch_model-00002-of-00002.bin")
+NO_WEIGHTS = dict.fromkeys((*SHARDS, "model.safetensors.index.json"))
+POINTER = "version https://git-lfs.github.com/spec/v1\n"
 LAYOUTS = {
     "shards": made.transformers(),
     "bin": {
@@ -62,6 +64,15 @@ def test_a_file_of_weights_that_is_cut_or_removed_is_always_noticed(tmp_path_fac
         ({SHARDS[0]: b"<html>Too many requests</html>"}, "has no safetensors header"),
         ({"model.safetensors.index.json": "[]"}, "a readable model.safetensors.index.json"),
         ({"model.safetensors.index.json": None}, "an index of its shards"),
+        (dict.fromkeys(SHARDS) | {"input_scales.safetensors": made.safetensors()}, "lacks 2 of 2 shards"),
+        (NO_WEIGHTS | {"model_mtp.safetensors": made.safetensors()}, "lacks weights"),
+        (NO_WEIGHTS | {"mmproj-F16.gguf": made.gguf()}, "lacks weights"),
+        ({"mtp.safetensors": b""}, "mtp.safetensors is empty"),
+        ({"modules.json": '[{"path": "2_Dense"}]', "2_Dense/model.safetensors": b""}, "2_Dense/model"),
+        ({"tokenizer.json": None, "vocab.json": "{}"}, "lacks merges.txt"),
+        ({"config.json": '{"auto_map": {"AutoConfig": "own.K", "B": "org/a--b.C"}}'}, "lacks own.py"),
+        ({"tokenizer_config.json": ""}, "tokenizer_config.json is cut short"),
+        ({"hf_quant_config.json": ""}, "hf_quant_config.json is cut short"),
         ({"config.json": "{"}, "a readable config.json"),
         ({"tokenizer.json": '{"model": ['}, "tokenizer.json is cut short"),
     ],
@@ -86,3 +97,18 @@ def test_damage_is_named(tmp_path, changes, phrase):
 )
 def test_what_cannot_be_judged_is_neither_whole_nor_broken(tmp_path, files):
     assert judge(str(lay_out(tmp_path, files)))[0] == UNJUDGED
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"original/consolidated.00.pth": POINTER},
+        {"pytorch_model.bin": POINTER},
+        {BINS[0]: made.pytorch()},
+        {"model-00001-of-00005.safetensors": made.safetensors()},
+        {f"checkpoint-100/{SHARDS[0]}": made.safetensors()},
+    ],
+)
+def test_files_that_no_engine_loads_do_not_spoil_a_checkpoint(tmp_path, extra):
+    (lay_out(tmp_path, made.transformers() | extra) / "README.md").symlink_to("nowhere")
+    assert judge(str(tmp_path))[0] == WHOLE

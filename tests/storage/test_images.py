@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from tests.support.checkouts import checkout, replace, single_node
+from tests.support.checkouts import checkout, multi_node, replace, single_node
 from tests.support.fleet import ARCHIVE, STANDINS
 from tests.support.jobs import SINGLE
 from tests.support.machine import require, wait_until
@@ -200,11 +200,54 @@ def test_an_image_that_a_job_takes_if_it_is_present_is_needed(cluster):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("fault", ["refused job", "foreign launcher", "unread row", "other cluster"])
+def test_a_refused_job_keeps_its_image_and_does_not_stop_the_pruning(cluster):
+    cluster.has("org/a:1", "org/b:1")
+    save(cluster.master, {"no-script": single_node(image="org/a:1", precision="fp4")})
+    assert "refused, but its image is kept" in cluster.run("prune", "--unused-for=1d").err
+    assert cluster.pruned("--delete") == {"org_a_1.sqsh": "needed", "org_b_1.sqsh": "removed"}
+
+
+@pytest.mark.long
+def test_a_squashfs_that_is_no_container_stays(cluster):
+    cluster.has("org/a:1")
+    data = write(cluster.folder / "data/train.csv", "a").parent
+    execute("mksquashfs", data, cluster.squash / "data.sqsh", env=cluster.env)
+    age(cluster.squash / "data.sqsh")
+    assert cluster.pruned("--delete")["data.sqsh"] == "not known as a container"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("through", ["a link", "a neighbour"])
+def test_a_pre_staged_image_is_known_under_any_name_of_its_directory(cluster, through):
+    cluster.has("org/a:1")
+    age(shutil.copy(cluster.squash / "org_a_1.sqsh", cluster.squash / "built.sqsh"))
+    if through == "a link":
+        cluster.staged.symlink_to(cluster.squash)
+    else:
+        facts = {"labels": "- b_0", "paths": f"squash-dir: {cluster.squash}", "images": "import: pre-staged"}
+        for section, line in facts.items():
+            replace(cluster.config, f"{section}:\n", f"{section}:\n  cluster:b:\n    {line}\n")
+    assert cluster.pruned("--delete") == {"org_a_1.sqsh": "needed", "built.sqsh": "may be pre-staged"}
+
+
+def test_prune_warns_of_recipes_that_it_could_not_read(cluster, sandbox):
+    write(cluster.config, sandbox.text)
+    save(cluster.master, {"many": multi_node("recipes/only-in-srt-slurm.yaml")})
+    assert (
+        "1 recipe in srt-slurm could not" in cluster.run("prune", "--unused-for=1d", "--cluster=b300-nv").err
+    )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("fault", ["failing launcher", "foreign launcher", "unread row", "other cluster"])
 def test_prune_does_not_act_on_what_it_could_not_plan(cluster, fault):
     cluster.has("org/a:1")
-    cluster.needs("org/b:1", *["Not/An:Image"] * (fault == "refused job"))
-    if fault == "foreign launcher":
+    cluster.needs("org/b:1")
+    if fault == "failing launcher":
+        replace(
+            cluster.folder / "repo/runners/launch_h200-cw.sh", "single::allocate", "exit 7; single::allocate"
+        )
+    elif fault == "foreign launcher":
         write(cluster.folder / "repo/runners/launch_h200-cw.sh", "salloc\n")
     elif fault == "unread row":
         replace(cluster.master, "search-space", "space")

@@ -79,11 +79,29 @@ def test_a_broken_checkpoint_is_replaced_and_kept(cluster, source):
     assert (contents(kept), contents(cluster.target)) == (before, contents(source))
 
 
-@pytest.mark.parametrize("name", ["rank0.engine", "team/a/notes.txt"])
+@pytest.mark.parametrize("name", ["rank0.engine", "team/a/notes.txt", "results.csv"])
 def test_what_is_not_known_to_be_a_broken_checkpoint_is_left_alone(cluster, source, name):
     write(cluster.target / name, "precious")
     cluster.stage(source).refused("left alone")
     assert contents(cluster.target.parent) == {f"Foo/{name}": b"precious"}
+
+
+@pytest.mark.long
+def test_a_folder_that_holds_a_whole_checkpoint_below_it_is_left_alone(cluster, source):
+    write(checkpoint(cluster.target / "v1").parent / "config.json", "{}")
+    cluster.stage(source).refused("v1 is a whole checkpoint")
+
+
+def test_a_download_that_was_killed_before_any_weights_counts_as_broken(cluster, source):
+    made.lay_out(cluster.target, dict.fromkeys((".cache/huggingface/a.incomplete", "figures/a.png"), "x"))
+    assert cluster.stage(source).status == 0
+
+
+def test_a_source_inside_the_staging_folder_is_refused(cluster):
+    before = contents(inside := checkpoint(cluster.target.with_name(".Foo.staging") / "files"))
+    (cluster.folder / "link").symlink_to(inside)
+    cluster.stage(cluster.folder / "link").refused("move it out first")
+    assert contents(inside) == before
 
 
 @pytest.mark.long
