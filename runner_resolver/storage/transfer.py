@@ -196,5 +196,6 @@ class _Programs:
             with self._starting:
                 self._is_stopped = True
             for process in self._started:
-                process.kill()
+                with suppress(ProcessLookupError):  # Python 3.8 raises it for one that has just ended.
+                    process.kill()
             pool.shutdown(wait=False)
