@@ -126,6 +126,7 @@ def test_sixty_four_calls_at_once(alone, env):
     assert outcome.out.startswith(ANSWER)
 
 
+@pytest.mark.long
 def test_calls_survive_the_archive_being_replaced_by_rename(alone, env, tmp_path):
     versions = [shutil.copy(alone, tmp_path / "old.pyz"), tmp_path / "new.pyz"]
     execute(alone, "embed", write(tmp_path / "new.yaml", moved("/new")), "-o", versions[1], env=env)

@@ -94,6 +94,7 @@ def capped():
 
 
 @pytest.mark.parametrize(("text", "as_config", "as_recipe"), PAST_THE_LIMITS.values(), ids=PAST_THE_LIMITS)
+@pytest.mark.long
 def test_past_a_limit_the_refusal_fits_under_a_cap_on_memory_and_time(
     tmp_path, bare_path, text, as_config, as_recipe
 ):

@@ -11,6 +11,8 @@ from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE
 from tests.support.replay import Replay, multi
 
+pytestmark = pytest.mark.long
+
 LAUNCHER, CONFIG = "runners/launch_b300-nv.sh", "configs/runners.yaml"
 RUN = "srt::run b300"
 UCX_MOUNT = "      /usr/local/ucx: ${ucx-dir}  # Hides the container's own UCX.\n"
@@ -33,7 +35,7 @@ class Change:
 
     @cached_property
     def shown(self):
-        outcome = resolver("diff", self.old, self.new)
+        outcome = resolver("diff", self.old, self.new, config=self.sandbox.text)
         assert outcome.status == 1, outcome.err
         return self.sandbox.restored(outcome.out.partition(" differently.")[0])
 

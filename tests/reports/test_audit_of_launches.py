@@ -94,6 +94,7 @@ def test_an_old_launcher_is_never_run_and_its_jobs_are_checked_against_the_confi
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.long
 def test_a_launcher_that_keeps_hanging_costs_little_and_passes_nothing(tmp_path):
     checkout(tmp_path, toy=single_node(scenarios=rows(*[{"tp": 8}] * 50)))
     write(tmp_path / "runners/launch_h200-cw.sh", f"{SOURCE_LINE}sleep 600\n")
