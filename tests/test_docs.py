@@ -11,7 +11,7 @@ from runner_resolver.cli.commands import COMMANDS
 from runner_resolver.config.schema import json_schema
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import BASH
-from tests.support.program import answer, config_of, execute, fleet_text
+from tests.support.program import answer, config_of, execute, fleet_text, resolver
 
 PAGES = {path.name: path for path in [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]}
 END = "\x1e"
@@ -67,7 +67,9 @@ def test_the_config_examples_are_valid():
     [lane] = blocks(PAGES["power.md"].read_text(), "yaml")
     text = text.replace("    lanes:\n", f"    lanes:\n{lane}", 1)
     job = {"RUNNER_NAME": "b200-dgxc_00", "FRAMEWORK": "vllm", "MODEL_PREFIX": "llama9", "PRECISION": "fp8"}
-    assert answer("model", env=job, config=text)["MODEL_PATH"] == "/lustre/fsw/gharunners/models/Llama-9-FP8"
+    found = answer("model", "--multinode", env=job, config=text)
+    assert found["MODEL_PATH"] == "/lustre/fsw/gharunners/models/Llama-9-FP8"
+    resolver("model", env=job, config=text).refused("it needs multinode: true")
 
 
 def keys_of(schema):
