@@ -1,6 +1,6 @@
 """Compiles modules for the Python that runs this: {name: (file, source)} in, (cache tag, {name: code}) out.
 
-Both are in marshal's version 2, which shares no objects, so that equal code gives equal bytes.
+Equal code must give equal bytes. marshal's version 2 promises that, since it shares no objects.
 """
 
 from __future__ import annotations
@@ -8,8 +8,8 @@ from __future__ import annotations
 import marshal
 import sys
 
-# From Python 3.14, code holds slices, which version 2 cannot write.
-CODE_VERSION = 2 if sys.version_info < (3, 14) else marshal.version
+# From Python 3.11, the newest version no longer marks a name by how many others use it, and it loads faster.
+CODE_VERSION = 2 if sys.version_info < (3, 11) else marshal.version
 
 
 def main() -> None:

@@ -21,6 +21,7 @@ _SIGKILL = 9
 # So many children work at once. One that has used a twentieth of its time is taken to be waiting.
 _AT_ONCE = 16
 _PATIENCE = 1 / 20
+_unreaped: list[int] = []
 
 
 def run_isolated(tasks: Sequence[Callable[[], T]], timeout: float) -> list[T | None]:
@@ -85,14 +86,22 @@ class _Child:
         return bool(chunk)
 
     def release(self, has_ended: bool) -> None:
+        """Wait for no child: its exit takes longer than a probe, and one on a dead mount outlives SIGKILL."""
         os.close(self.reader)
+        _unreaped.append(self._pid)
         try:
-            if has_ended:
-                os.waitpid(self._pid, 0)
-            else:  # No waiting here: a child in an uninterruptible wait outlives even SIGKILL.
+            if not has_ended:
                 os.kill(self._pid, _SIGKILL)
-        except (ChildProcessError, ProcessLookupError):  # A caller that ignores SIGCHLD has no zombies.
+        except ProcessLookupError:
             pass
+        _unreaped[:] = filter(_is_alive, _unreaped)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        return os.waitpid(pid, os.WNOHANG)[0] == 0
+    except ChildProcessError:  # A caller that ignores SIGCHLD has no zombies.
+        return False
 
 
 def _serve(task: Callable[[], object], reader: int, writer: int) -> NoReturn:
