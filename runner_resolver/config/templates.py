@@ -8,6 +8,7 @@ JOB_REFERENCES = (
     *("USER", "HOME", "GITHUB_WORKSPACE", "CLUSTER"),
 )
 ABSOLUTE_REFERENCES = ("HOME", "GITHUB_WORKSPACE")
+_UNMOUNTABLE = frozenset(" ,:'\"\\`$")
 
 
 def split_references(template: str) -> list[str]:
@@ -26,7 +27,7 @@ def references(template: str) -> list[str]:
 
 def mount_problem(path: str) -> str | None:
     """Say why a path cannot be mounted: pyxis splits on commas and colons, and quotes nothing."""
-    for char in path:
-        if char in ",:'\"\\`$" or char.isspace() or not char.isprintable():
-            return f"{path!r} will be mounted, and pyxis cannot escape the {char!r} in it"
-    return None
+    if path.isprintable() and _UNMOUNTABLE.isdisjoint(path):
+        return None
+    char = next(char for char in path if char in _UNMOUNTABLE or not char.isprintable())
+    return f"{path!r} will be mounted, and pyxis cannot escape the {char!r} in it"

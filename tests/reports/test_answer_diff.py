@@ -266,7 +266,7 @@ def differs(old, new, job, disk):
 
 
 @pytest.mark.parametrize("kind", PARTS)
-@examples(80)
+@examples(200)
 @given(data=st.data())
 def test_diff_is_silent_exactly_when_no_answer_differs(kind, data):
     chosen = data.draw(st.fixed_dictionaries(PARTS[kind]))

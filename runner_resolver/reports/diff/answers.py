@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from difflib import SequenceMatcher
 from functools import cache, partial
 from typing import NamedTuple
 
 from runner_resolver.config.data import Config
-from runner_resolver.config.patterns import matches
 from runner_resolver.config.sections import CLUSTER, Cluster, Model
-from runner_resolver.config.values import Condition, meaning
+from runner_resolver.config.values import meaning
 from runner_resolver.errors import ResolverError
 from runner_resolver.findings import Progress
 from runner_resolver.launch.runners import tests_of_runners
@@ -24,6 +22,7 @@ from runner_resolver.lookup.models import resolve_entry, resolve_model
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import cluster_variable, cluster_variables
 from runner_resolver.lookup.site import Site
+from runner_resolver.reports.diff.edited_models import EditedModels
 from runner_resolver.reports.diff.open_job import Decided, OpenJob, explore
 from runner_resolver.reports.diff.telling_values import Values, telling_values
 
@@ -74,11 +73,11 @@ def _on_cluster(old: Config, new: Config, cluster: str) -> Iterator[Change]:
     for question in _questions(old, new, cluster):
         if is_settled and meaning(question.reads(before)) == meaning(question.reads(after)):
             continue
-        edited = _edited(before, after) if question.lookup == "model" else None
-        if edited is not None and not is_settled:
-            chooses_alike = _ground(old, cluster)[1] == _ground(new, cluster)[1]
-            edited = edited + _moved(old, new, cluster, values()) if chooses_alike else None
-        found = explore(partial(_compare, old, new, cluster, question), values(), partial(_may_reach, edited))
+        is_worthwhile: Callable[[Decided], bool] = _always
+        if question.lookup == "model" and _ground(old, cluster)[1] == _ground(new, cluster)[1]:
+            moved = [] if is_settled else _moved(old, new, cluster, values())
+            is_worthwhile = EditedModels(before, after, moved).may_be_reached
+        found = explore(partial(_compare, old, new, cluster, question), values(), is_worthwhile)
         cases = [(job, *outcome) for outcome, jobs in found.items() for job in jobs]
         yield from (
             Change(cluster, question.lookup, *case) for case in sorted(cases, key=lambda one: one[:2])
@@ -93,12 +92,8 @@ def _ground(config: Config, cluster: str) -> tuple[object, object]:
     return (own, facts.mounted_directories()), (cluster in config.clusters(), labels)
 
 
-def _edited(before: Cluster, after: Cluster) -> list[Model]:
-    """Return the entries that are not in both configs at the same place in their order."""
-    old, new = before.model_entries(), after.model_entries()
-    matcher = SequenceMatcher(None, list(map(meaning, old)), list(map(meaning, new)), autojunk=False)
-    changed = [one[1:] for one in matcher.get_opcodes() if one[0] != "equal"]
-    return [entry for start, end, first, last in changed for entry in (*old[start:end], *new[first:last])]
+def _always(_: Decided) -> bool:
+    return True
 
 
 def _moved(old: Config, new: Config, cluster: str, values: Values) -> list[Model]:
@@ -106,29 +101,9 @@ def _moved(old: Config, new: Config, cluster: str, values: Values) -> list[Model
 
     def differs(entry: Model) -> bool:
         question = _Question("model", lambda _: None, lambda site: resolve_entry(site, entry))
-        return bool(explore(partial(_compare, old, new, cluster, question), values, lambda _: True))
+        return bool(explore(partial(_compare, old, new, cluster, question), values, _always))
 
     return list(filter(differs, new.cluster(cluster).model_entries()))
-
-
-def _may_reach(edited: list[Model] | None, decided: Decided) -> bool:
-    """A job that fits no edited entry has the same answer in both configs. Case is left to the lookup."""
-
-    def may_fit(variable: str, patterns: list[str]) -> bool:
-        value = decided.get(variable.removesuffix("_BASENAME"))
-        if value is None or not patterns:
-            return True
-        value = value.rpartition("/")[2] if variable == "MODEL_BASENAME" else value
-        return any(matches(pattern.lower(), value.lower()) for pattern in patterns)
-
-    def may_hold(condition: Condition) -> bool:
-        return all(may_fit(test.variable, test.patterns) for test in condition.tests)
-
-    return edited is None or any(
-        all(may_fit(variable, [key]) for variable, key in entry.keys.items())
-        and (not entry.when or any(map(may_hold, entry.when)))
-        for entry in edited
-    )
 
 
 def _compare(old: Config, new: Config, cluster: str, question: _Question, job: OpenJob) -> list[Outcome]:
