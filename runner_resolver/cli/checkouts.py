@@ -15,6 +15,7 @@ from runner_resolver.launch.launchers import Launcher, has_library, inspect, lau
 from runner_resolver.launch.plan import Plan
 from runner_resolver.launch.runners import runners_of_label
 from runner_resolver.launch.srt_clone import Clone
+from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.lookup.job import FLAGS
 from runner_resolver.lookup.site import Site
 from runner_resolver.srt.tree import RecipeTree, recipe_directory
@@ -70,8 +71,8 @@ def launcher_of_job(call: Invocation, site: Site, launchers: str) -> tuple[str, 
         reached = runners_of_label(
             site.config, label if call.arguments.has("--runner-label") else site.facts.label
         )
-        prefixes = {name.partition("_")[0] for name in reached}
-        runner = runner if runner.partition("_")[0] in prefixes else next(iter(reached), runner)
+        prefixes = set(map(runner_prefix, reached))
+        runner = runner if runner_prefix(runner) in prefixes else next(iter(reached), runner)
     return runner, inspect(launcher_path(launchers, runner))
 
 

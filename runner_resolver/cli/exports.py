@@ -20,10 +20,10 @@ def quote(text: str) -> str:
     return text if text and not text.strip(_PLAIN) else "'" + text.replace("'", "'\\''") + "'"
 
 
-def print_exports(call: Invocation, exports: Exports) -> int:
+def print_exports(call: Invocation, site: Site, exports: Exports) -> int:
     """A variable without a value is cleared, so that none survives from an earlier lookup."""
     if call.arguments.format != "json":
-        exports = exports | _marks(call.site(), exports)
+        exports = exports | _marks(site, exports)
     values = {name: value for name, value in exports.items() if value is not None}
     cleared = [name for name in exports if name not in values]
     if call.arguments.format == "json":

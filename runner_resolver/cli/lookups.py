@@ -9,7 +9,8 @@ from runner_resolver.cli.invocation import Invocation
 def model(call: Invocation) -> int:
     from runner_resolver.lookup.models import resolve_model
 
-    return print_exports(call, resolve_model(call.site(), call.arguments.get("--fallback-model-path")))
+    site = call.site()
+    return print_exports(call, site, resolve_model(site, call.arguments.get("--fallback-model-path")))
 
 
 def paths(call: Invocation) -> int:
@@ -19,11 +20,11 @@ def paths(call: Invocation) -> int:
     if arguments.has("--to-create"):
         call.print("".join(f"{path}\n" for path in to_create(site)), end="")
     elif not arguments.operands:
-        print_exports(call, resolve_paths(site))
+        print_exports(call, site, resolve_paths(site))
     elif arguments.format == "shell":
         call.print(site.directory(arguments.operands[0]))
     else:
-        print_exports(call, {variable_name(key): site.directory(key) for key in arguments.operands})
+        print_exports(call, site, {variable_name(key): site.directory(key) for key in arguments.operands})
     return 0
 
 
@@ -32,10 +33,11 @@ def image(call: Invocation) -> int:
 
     site, operands = call.site(), call.arguments.operands
     reference = operands[0] if operands else site.job.require("IMAGE", "`image` without a REF")
-    return print_exports(call, resolve_image(site, reference))
+    return print_exports(call, site, resolve_image(site, reference))
 
 
 def cluster(call: Invocation) -> int:
     from runner_resolver.lookup.scheduler import resolve_cluster
 
-    return print_exports(call, resolve_cluster(call.site()))
+    site = call.site()
+    return print_exports(call, site, resolve_cluster(site))

@@ -37,13 +37,15 @@ def srtslurm(call: Invocation) -> int:
 
 
 def recipe(call: Invocation) -> int:
-    return print_exports(call, resolve_recipe(find_submission(as_srt_job(call.site()))))
+    site = as_srt_job(call.site())
+    return print_exports(call, site, resolve_recipe(find_submission(site)))
 
 
 def lane(call: Invocation) -> int:
     site = as_srt_job(call.site())
-    return print_exports(call, resolve_lane(site, optional_submission(site)))
+    return print_exports(call, site, resolve_lane(site, optional_submission(site)))
 
 
 def producer(call: Invocation) -> int:
-    return print_exports(call, resolve_producer(call.site()))
+    site = call.site()
+    return print_exports(call, site, resolve_producer(site))

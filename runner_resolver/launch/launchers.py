@@ -12,6 +12,7 @@ from typing import NamedTuple
 from runner_resolver.errors import InvalidFile
 from runner_resolver.files import read_bytes
 from runner_resolver.launch.wire import PROTOCOL
+from runner_resolver.lookup.clusters import runner_prefix
 
 _LIBRARY = "lib/launcher.sh"
 _MAX_CHAIN = 8
@@ -45,15 +46,15 @@ class Launcher(NamedTuple):
     def is_astray(self) -> bool:
         """Say whether it is meant for a library that could give its plan, but may not be run."""
         directory = os.path.dirname(self.path)
-        is_meant = self.obstacle and re.search(r"(?m)^[^#\n]*lib/launcher\.sh", self._text())
+        is_meant = self.obstacle and re.search(r"(?m)^[^#\n]*lib/launcher\.sh", self.text())
         return bool(is_meant) and has_library(directory) and not _library_obstacle(directory)
 
     def branches_on(self, variable: str) -> bool:
         return bool(
-            re.search(rf"(?m)^[^#\n]*(?:\[|\(\(|\bcase |\btest ) ?[^#\n\]]*\b{variable}\b", self._text())
+            re.search(rf"(?m)^[^#\n]*(?:\[|\(\(|\bcase |\btest ) ?[^#\n\]]*\b{variable}\b", self.text())
         )
 
-    def _text(self) -> str:
+    def text(self) -> str:
         return "".join(map(text_of, self.files))
 
     def revision_rows(self) -> list[tuple[str, int, str]]:
@@ -71,7 +72,7 @@ def text_of(path: str) -> str:
 
 
 def launcher_path(directory: str, runner: str) -> str:
-    return os.path.normpath(os.path.join(directory, f"launch_{runner.partition('_')[0]}.sh"))
+    return os.path.normpath(os.path.join(directory, f"launch_{runner_prefix(runner)}.sh"))
 
 
 def has_library(directory: str) -> bool:

@@ -40,6 +40,7 @@ _IN_VARIABLES = {
     *("additional-settings", "srt-recipe", "srt-recipe-dir", "power"),
     *(key for key, _, _ in _SINGLE_NODE),
 }
+# Where the workflows put the Hub cache inside a container.
 _HUB_CACHE = "/mnt/hf_hub_cache/"
 
 

@@ -26,7 +26,7 @@ slurm::forget_inherited() {
 }
 
 # Usage: slurm::submit stdout|both PATTERN COMMAND...
-# slurm::start, as a launcher's own step.
+# slurm::start, as a launcher's own step. Launchers written for release 1.0 may call it.
 slurm::submit() {
     planner::tell_command common::run "${@:3}"
     if common::is_dry; then

@@ -18,6 +18,7 @@ from runner_resolver.launch.checkout import Checkout
 from runner_resolver.launch.dry_run import syntax_error
 from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.sweep import SweepJob
+from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.reports.diff.plans import LAUNCH, Difference, Facts, differences, facts_of, flat
 from runner_resolver.reports.without_launcher import answers_of
 from runner_resolver.srt.document import Document
@@ -107,7 +108,7 @@ def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:
     sides: dict[tuple[object, ...], tuple[list[SweepJob], list[SweepJob]]] = defaultdict(lambda: ([], []))
     for side, jobs in enumerate((before, after)):
         for job in jobs:
-            key = job.benchmark.name, job.benchmark.scenario, job.runner.partition("_")[0], job.is_eval
+            key = job.benchmark.name, job.benchmark.scenario, runner_prefix(job.runner), job.is_eval
             sides[key][side].append(job)
     for old, new in sides.values():
         for names in (
@@ -141,8 +142,7 @@ def _facts(checkout: Checkout, jobs: list[SweepJob], progress: Progress) -> dict
     for job, plan in zip(jobs, checkout.plans(jobs, progress)):
         launcher = checkout.launcher(job.runner)
         if plan is None:
-            text = "".join(map(text_of, launcher.files))
-            digest = hashlib.sha256(os.fsencode(text)).hexdigest()[:8]
+            digest = hashlib.sha256(os.fsencode(launcher.text())).hexdigest()[:8]
             facts = {LAUNCH: "not planned", f"text of {launcher.name}, to unknown effect": digest}
             facts |= answers_of(job, checkout)
         else:
