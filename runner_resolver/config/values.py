@@ -5,6 +5,8 @@ These are plain classes, since importing dataclasses or typing would double the 
 
 from __future__ import annotations
 
+from runner_resolver.config.patterns import matches
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -84,6 +86,16 @@ class Test:
     @property
     def patterns(self) -> list[str]:
         return self.wanted if isinstance(self.wanted, list) else []
+
+    def passes(self, *values: str) -> bool | None:
+        """Say whether one of the values fits the patterns, or else whether the only one reaches the number.
+
+        Return None if it is no whole number.
+        """
+        if isinstance(self.wanted, list):
+            return any(matches(pattern, value) for pattern in self.wanted for value in values)
+        [text] = values
+        return int(text) >= self.wanted if text.isascii() and text.isdigit() and len(text) < 20 else None
 
 
 class Condition:

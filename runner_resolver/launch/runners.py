@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from runner_resolver.config.data import Config
-from runner_resolver.config.patterns import matches
 from runner_resolver.config.sections import CLUSTER
 from runner_resolver.config.values import RUNNER_LABELS, Test, parts_of_kind
 from runner_resolver.lookup.clusters import all_runners, clusters_of_label, clusters_of_runner, runner_prefix
@@ -37,10 +36,7 @@ def runners_of_label(
 def traits(config: Config, cluster: str, runner: str) -> tuple[bool, ...]:
     """Return how each of the cluster's conditions on runners and labels comes out."""
     names = {"RUNNER_NAME": [runner], RUNNER_LABELS: config.labels_of(runner)}
-    return tuple(
-        any(matches(pattern, name) for pattern in test.patterns for name in names[test.variable])
-        for test in tests_of_runners(config, cluster)
-    )
+    return tuple(bool(test.passes(*names[test.variable])) for test in tests_of_runners(config, cluster))
 
 
 @cache

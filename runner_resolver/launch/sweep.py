@@ -8,7 +8,6 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from runner_resolver.config.data import Config
-from runner_resolver.config.patterns import matches
 from runner_resolver.config.values import Test, parts_of_kind
 from runner_resolver.findings import Finding
 from runner_resolver.launch.runners import runners_of_label
@@ -112,15 +111,9 @@ def _tests_of_conc(config: Config, cluster: str) -> list[Test]:
 
 def _by_concurrency(variables: dict[str, str], row: Row, tests: list[Test] | None) -> list[dict[str, str]]:
     """A single-node row has a job for each concurrency. Return one for each outcome of the tests, or all."""
-
-    def passes(test: Test, text: str) -> bool | None:
-        if isinstance(test.wanted, list):
-            return any(matches(pattern, text) for pattern in test.wanted)
-        return int(text) >= test.wanted if text.isdecimal() and len(text) < 20 else None
-
     chosen: dict[object, dict[str, str]] = {}
     for text in _concurrencies(row) if "CONC" in variables and "CONC" not in row.settings else ():
-        outcome = text if tests is None else tuple(passes(test, text) for test in tests)
+        outcome = text if tests is None else tuple(test.passes(text) for test in tests)
         chosen.setdefault(outcome, variables | {"CONC": text})
     return list(chosen.values()) or [variables]
 

@@ -30,7 +30,7 @@ def miss(site: Site, condition: Condition, is_checkpoint: bool) -> tuple[str | N
         if is_checkpoint and test.variable in _NEEDED_FOR_CHECKPOINT:
             site.job.require(test.variable, "the checkpoint")
         values = _values(site, test.variable)
-        if not any(matches(pattern, value) for pattern in test.wanted for value in values):
+        if not test.passes(*values):
             shown = ", ".join(test.wanted[:_MAX_SHOWN]) + (", ..." if len(test.wanted) > _MAX_SHOWN else "")
             # A variable that is not known to describe jobs could hold a secret.
             said = f" {values[0]!r}" if test.variable in FLAGS or test.variable == "MODEL_BASENAME" else ""
@@ -63,10 +63,9 @@ def _values(site: Site, variable: str) -> list[str]:
 def _passes(site: Site, test: Test) -> bool:
     if isinstance(test.wanted, bool):
         return site.job.is_on(test.variable) == test.wanted
-    text = site.job.get(test.variable) or "0"
-    if not (text.isascii() and text.isdigit() and len(text) < 20):
+    if (passes := test.passes(site.job.get(test.variable) or "0")) is None:
         raise NoAnswer(f"{site.job.describe(test.variable)} is not a whole number")
-    return isinstance(test.wanted, int) and int(text) >= test.wanted
+    return passes
 
 
 def _needed(test: Test) -> str:
