@@ -296,7 +296,7 @@ _ALL = (
         "free the squash files that no planned job needs and none has used lately",
         "configs/*-master.yaml --cluster b300-nv --unused-for 30d",
         operands="MASTER...",
-        options="--launchers --recipes --nodes --unused-for --delete --timeout --dry-run",
+        options="--launchers --recipes --srt-slurm --nodes --unused-for --delete --timeout --dry-run",
     ),
 )
 COMMANDS = {command.name: command for command in _ALL}

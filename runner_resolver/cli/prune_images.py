@@ -30,7 +30,8 @@ def prune(call: Invocation) -> int:
     if needs.unread_recipes:
         recipes = count(needs.unread_recipes, "recipe")
         call.warnings.append(
-            f"{recipes} in srt-slurm could not be read, so a file named only there is not kept"
+            f"{recipes} in srt-slurm could not be read, so a file named only there is not kept; "
+            "--srt-slurm reads them from a clone"
         )
     if needs.unplanned:
         call.warnings += some(needs.unplanned)

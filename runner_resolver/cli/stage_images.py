@@ -81,7 +81,7 @@ def _survey(machines: Machines, images: list[Need], nodes: list[str], renews: bo
     for need in images:
         for machine in nodes if need.is_node_local else [HERE]:
             seen_by[machine].append(need)
-    uris = Counter(need.file for need in images if need.arguments)
+    uris = Counter(need.file for need in images if need.image.import_arguments)
 
     def look(machine: str) -> list[object]:
         return machines.look(machine, [(survey, need.file, need.image.uri) for need in seen_by[machine]])
@@ -89,9 +89,9 @@ def _survey(machines: Machines, images: list[Need], nodes: list[str], renews: bo
     def task(need: Need, machine: str, found: object) -> _Task:
         if uris[need.file] > 1:
             return _Task(need, machine, FAILED, "another reference has this file too; name one by its digest")
-        if isinstance(found, Failure) and not (isinstance(found, Busy) and need.arguments):
+        if isinstance(found, Failure) and not (isinstance(found, Busy) and need.image.import_arguments):
             return _Task(need, machine, FAILED, str(found))
-        if not need.arguments:
+        if not need.image.import_arguments:
             return _Task(need, machine, THERE if found == THERE else _MISSING)
         if renews and "sha256:" not in need.image.uri and (found == THERE or isinstance(found, Busy)):
             return _Task(need, machine, _TO_RENEW)
@@ -121,7 +121,7 @@ def _import_all(
         for at in queues[key]:
             task, said = tasks[at], [""]
             mode = ["mode=renew"] if task.state == _TO_RENEW else []
-            words = ["bash", "-c", importer, "import_image", *task.need.arguments, *mode]
+            words = ["bash", "-c", importer, "import_image", *task.need.image.import_arguments, *mode]
             try:
                 if out_of_reach:
                     raise out_of_reach

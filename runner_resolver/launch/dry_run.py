@@ -13,12 +13,12 @@ from contextlib import ExitStack, suppress
 from functools import cache
 
 from runner_resolver.errors import NoAnswer
-from runner_resolver.findings import ERROR, Finding
+from runner_resolver.findings import ERROR, UNCHECKED, Finding
 from runner_resolver.launch import wire
 from runner_resolver.launch.conversation import Conversation
 from runner_resolver.launch.declared import Surroundings
 from runner_resolver.launch.launchers import Launcher
-from runner_resolver.launch.plan import Plan
+from runner_resolver.launch.plan import SRT_SLURM, Plan
 from runner_resolver.launch.secrets import HIDDEN, is_secret
 
 HANGS = "launcher-hangs"
@@ -57,6 +57,9 @@ def plan_job(
         _fail(plan, launcher, FAILS, f"the launcher failed with status {status}{said}")
     elif plan.ok and plan.kind is None:
         _fail(plan, launcher, FAILS, "the launcher ended without starting a job")
+    elif plan.ok and plan.kind != SRT_SLURM and (recipe := clean.get("SRT_RECIPE")):
+        message = f"only the launcher's own steps can use SRT_RECIPE, so it was not read: {recipe}"
+        plan.findings.append(Finding(UNCHECKED, "recipe-unread", message, launcher.path))
     return plan
 
 

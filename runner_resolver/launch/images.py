@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
-
 from runner_resolver.launch.declared import Declared
 from runner_resolver.launch.plan import IN_SHELL, Image, Plan
 from runner_resolver.launch.steps import slurm_options
-from runner_resolver.lookup.images import enroot_folders, resolve_image
+from runner_resolver.lookup.images import IMPORTED, enroot_folders, resolve_image
 from runner_resolver.lookup.site import Site
 
 _IMPORT_MINUTES = 180
@@ -15,13 +13,13 @@ _IMPORT_MINUTES = 180
 
 def find_image(site: Site, reference: str) -> Image:
     found = resolve_image(site, reference)
-    return Image(
-        reference,
-        found["SQUASH_FILE"],
-        str(found["ENROOT_URI"]),
-        str(found["IMAGE_IMPORT"]),
-        found["IMAGE_LOCK_TIMEOUT"],
-    )
+    file, uri, how = found["SQUASH_FILE"], str(found["ENROOT_URI"]), str(found["IMAGE_IMPORT"])
+    if file is None or how not in IMPORTED:
+        return Image(reference, file, uri, how)
+    # A compute node knows what an image must run on, but the login node may be of another kind.
+    arch = site.text(site.facts.slurm.arch) if how == "login" else None
+    settings = [f"{name}={value}" for name, value in {"arch": arch, **enroot_folders(site)}.items() if value]
+    return Image(reference, file, uri, how, (uri, file, str(found["IMAGE_LOCK_TIMEOUT"]), *settings))
 
 
 def add_image(plan: Plan, declared: Declared, index: int, image: Image, job_id: str = "") -> None:
@@ -35,7 +33,7 @@ def add_image(plan: Plan, declared: Declared, index: int, image: Image, job_id: 
     if image.how == "pre-staged":
         plan.add(index, "import", "image::expect", image.file, via=IN_SHELL)
         return
-    arguments = (image.uri, image.file, str(image.lock_timeout), *_settings(site, image))
+    arguments = image.import_arguments
     if image.how == "login":
         plan.add(index, "import", "image::import", *arguments)
     elif job_id:
@@ -45,17 +43,3 @@ def add_image(plan: Plan, declared: Declared, index: int, image: Image, job_id: 
         size = ("--nodes=1", "--ntasks=1", f"--time={_IMPORT_MINUTES}")
         own = site.texts(site.facts.slurm.import_options)
         plan.add(index, "import", "image::import_unless_whole", *arguments, *srun, *size, *own)
-
-
-def importer_arguments(plan: Plan, image: Image) -> tuple[str, ...]:
-    """Return what a plan's step gives import_image.sh for an image, or nothing if it is not imported."""
-    for step in plan.steps:
-        if step.words[0].startswith("image::import") and step.words[1:3] == (image.uri, image.file):
-            return (*step.words[1:4], *takewhile(lambda word: "=" in word, step.words[4:]))
-    return ()
-
-
-def _settings(site: Site, image: Image) -> list[str]:
-    """A compute node knows what an image must run on, but the login node may be of another kind."""
-    arch = site.text(site.facts.slurm.arch) if image.how == "login" else None
-    return [f"{name}={value}" for name, value in {"arch": arch, **enroot_folders(site)}.items() if value]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import re
-
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.templates import mount_problem
 from runner_resolver.launch import images, steps
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import DOCKER, IN_SHELL, PYXIS, Image, Plan
 from runner_resolver.launch.secrets import is_secret
+from runner_resolver.lookup.snapshots import behind_links, blobs_mount
 
 # A container gets these by name, so that no value is ever on a command line.
 _JOB_VARIABLES = """
@@ -22,7 +20,6 @@ _DOCKER_SETTINGS = ("PYTHONPYCACHEPREFIX=/tmp/pycache/", "CUDA_DEVICE_ORDER=PCI_
 _DOCKER_OPTIONS = "--network=host --ipc=host --privileged --ulimit memlock=-1 --ulimit stack=67108864"
 # What finds an image's own programs and libraries stays as the image has it.
 _THE_IMAGES_OWN = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "HOME")
-_HUB_SNAPSHOT = re.compile(r"(.*/models--[^/]+)/snapshots/[^/]+(/.*)?")
 
 
 def require_mountable(path: str) -> None:
@@ -105,7 +102,7 @@ def run_docker(plan: Plan, declared: Declared, index: int) -> None:
     mounts = _describe(plan, declared, index, DOCKER)
     reference = call.variables["IMAGE"]
     image = ImageReference(reference).text.replace("#", "/", 1)
-    plan.images.append(Image(reference, None, f"docker://{image}", "direct", None))
+    plan.images.append(Image(reference, None, f"docker://{image}", "direct"))
     passed = [*_JOB_VARIABLES.split(), *declared.words("docker::pass", index)]
     options = ["--rm", f"--name={name}", *_DOCKER_OPTIONS.split()]
     if declared.named("docker::use_nvidia_gpus", index):
@@ -131,23 +128,16 @@ def _describe(plan: Plan, declared: Declared, index: int, kind: str, copy: str |
     plan.script = steps.prepared(call, "SCRIPT", "single::prepare")
     plan.slurm = steps.slurm_of(call) if kind == PYXIS else None
     workspace = copy or steps.prepared(call, "HOST_WORKDIR", "single::prepare")
-    pairs = [[workspace, call.variables["WORKDIR"]]]
+    pairs = [(workspace, call.variables["WORKDIR"])]
     for mount in declared.named("single::mount", index):
-        pairs += [pair for pair in _for_links(*mount.arguments) if pair not in pairs] + [mount.arguments]
+        source, target = mount.arguments
+        is_checkpoint = source == call.variables.get("MODEL_PATH")
+        real = behind_links(declared.site(index), source) if is_checkpoint else source
+        if (blobs := blobs_mount(real, target)) and blobs not in pairs:
+            pairs.append(blobs)
+        pairs.append((source, target))
     for pair in pairs:
         for path in pair:
             require_mountable(path)
     plan.mounts = {target: source for source, target in pairs}
     return [":".join(pair) for pair in pairs]
-
-
-def _for_links(source: str, target: str) -> list[list[str]]:
-    """The files of a Hub snapshot link to ../../blobs, so the container needs that folder too."""
-    found = _HUB_SNAPSHOT.fullmatch(os.path.normpath(source))
-    if not found:
-        return []
-    repository = found[1]
-    if source == target:
-        return [[repository, repository]]
-    blobs = f"{repository}/blobs"
-    return [[blobs, os.path.normpath(os.path.join(target, os.path.relpath(blobs, source)))]]

@@ -38,13 +38,16 @@ class Step(NamedTuple):
 
 
 class Image(NamedTuple):
-    """`how` is the config's `import`. An image that pyxis, Docker or a script pulls has no file."""
+    """`how` is the config's `import`. An image that pyxis, Docker or a script pulls has no file.
+
+    `import_arguments` are those of import_image.sh, and none for an image that is never imported.
+    """
 
     reference: str
     file: str | None
     uri: str
     how: str
-    lock_timeout: str | None
+    import_arguments: tuple[str, ...] = ()
 
 
 class Slurm(NamedTuple):

@@ -40,6 +40,6 @@ def _describe(plan: Plan, declared: Declared, index: int) -> str:
     plan.script = steps.prepared(call, "SCRIPT", "script::find")
     reference = call.variables["IMAGE"]
     if not any(image.reference == reference for image in plan.images):
-        plan.images.insert(0, Image(reference, None, "", "direct", None))
+        plan.images.insert(0, Image(reference, None, "", "direct"))
     steps.add_caches(plan, declared, index)
     return plan.script

@@ -12,6 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from runner_resolver.lookup.site import Exports
 
+# The kinds of `import` for which the importer makes the file.
+IMPORTED = {"login", "compute"}
 _DEFAULT_LOCK_SECONDS = "600"
 _DEFAULT_RULE = ImageRule([])
 _MAX_FILE_NAME = 255
@@ -33,7 +35,7 @@ def resolve_image(site: Site, text: str) -> Exports:
         state = site.look(file, FILE)
         site.note(rule.place, f"{file}: {state}")
         how, file = ("pre-staged", file) if state == PRESENT else ("direct", None)
-    if how in ("login", "compute"):
+    if how in IMPORTED:
         seconds = whole_number(site.text(rule.lock_timeout) or _DEFAULT_LOCK_SECONDS, "the lock timeout")
     return {
         "SQUASH_FILE": file,

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     # (path, DIRECTORY or WEIGHTS or FILE) -> PRESENT, ABSENT, or why the path is passed over
+    # (path, REAL_PATH) -> the path without links, or ABSENT if there is no telling
     Probe = Callable[[str, str], str]
 
 DEFAULT_TIMEOUT = 10.0
@@ -19,6 +20,7 @@ DEFAULT_TIMEOUT = 10.0
 DIRECTORY = "a directory"
 WEIGHTS = "a whole checkpoint"
 FILE = "a file"
+REAL_PATH = "where it leads"
 
 PRESENT = "present"
 ABSENT = "absent"
@@ -37,6 +39,8 @@ def disk_probe(timeout: float) -> Probe:
 
         examine = _judge() if wanted == WEIGHTS else None
         [state] = run_isolated([lambda: _look(path, wanted, examine)], timeout)
+        if wanted == REAL_PATH:
+            return state if state and state.startswith("/") else ABSENT
         if state is None:
             raise NoAnswer(
                 f"{path!r} did not answer within {timeout:g} s: is its mount dead? "
@@ -71,6 +75,8 @@ def _look(path: str, wanted: str, examine: Callable[[str], str] | None) -> str:
         if wanted == FILE:
             return PRESENT if os.stat(path).st_size and os.path.isfile(path) else ABSENT
         os.stat(path + "/.")  # Through the directory, so that a file or a closed directory fails.
+        if wanted == REAL_PATH:
+            return os.path.realpath(path)
         return examine(path) if examine else PRESENT
     except FileNotFoundError:
         while len(path) > 1 and not os.path.lexists(path):

@@ -16,6 +16,7 @@ from runner_resolver.lookup.lanes import exporter_image, require_lane
 from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.scheduler import gpus_per_node, time_limit
 from runner_resolver.lookup.site import Site
+from runner_resolver.lookup.snapshots import behind_links, blobs_mount
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from runner_resolver.config.values import Tree
 
 NGINX_ALIAS = "nginx-sqsh"
+# Where srtctl mounts the checkpoint.
+_MODEL_MOUNT = "/model"
 
 
 def srtslurm(site: Site, srtctl_root: str) -> dict[str, Any]:
@@ -40,11 +43,16 @@ def srtslurm(site: Site, srtctl_root: str) -> dict[str, Any]:
         containers |= dict.fromkeys(
             site.texts(facts.exporter_aliases), squash_file(site, exporter_image(site))
         )
-    data = {key: setting(site, key) for key in setting_keys(site)} | {"default_mounts": _mounts(site) or None}
+    data = {key: setting(site, key) for key in setting_keys(site)}
+    mounts, checkpoint = _mounts(site), _checkpoint(site)
+    blobs = blobs_mount(behind_links(site, checkpoint), _MODEL_MOUNT)
+    if blobs and blobs[1] not in mounts.values() and not mount_problem(blobs[0]):
+        mounts.setdefault(*blobs)
+    data["default_mounts"] = mounts or None
     return {
         **{key: value for key, value in data.items() if value is not None},
         "srtctl_root": srtctl_root,
-        "model_paths": model_paths(site),
+        "model_paths": dict.fromkeys(model_aliases(site, find_entry(site)), checkpoint),
         "containers": containers,
     }
 
@@ -80,11 +88,11 @@ def _grown(site: Site, tree: Tree) -> object:
     return site.expand(tree) if isinstance(tree, Template) else tree
 
 
-def model_paths(site: Site) -> dict[str, str]:
+def _checkpoint(site: Site) -> str:
     path = str(resolve_model(site)["MODEL_PATH"])
     if problem := mount_problem(path.removeprefix("hf:")):
         raise NoAnswer(f"MODEL_PATH: {problem}")
-    return dict.fromkeys(model_aliases(site, find_entry(site)), path)
+    return path
 
 
 def model_aliases(site: Site, entry: Model | None) -> list[str]:

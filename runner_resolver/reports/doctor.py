@@ -12,7 +12,7 @@ from runner_resolver.errors import NoAnswer, ResolverError
 from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
 from runner_resolver.launch import programs
 from runner_resolver.lookup.directories import directory_keys
-from runner_resolver.lookup.images import enroot_folders, resolve_image
+from runner_resolver.lookup.images import IMPORTED, enroot_folders, resolve_image
 from runner_resolver.lookup.lanes import existing_lanes
 from runner_resolver.lookup.models import find_entry, needs_checkpoint, resolve_model
 from runner_resolver.lookup.probe import empty_disk
@@ -198,7 +198,7 @@ def _importers(site: Site) -> Iterator[Item]:
         with suppress(ResolverError):  # They depend on a job that is not given.
             rule = one.select(rules)
             folders.append((rule.how if rule else "compute", enroot_folders(one)))
-    for how in sorted(kinds & ({"login", "compute"} if site.facts.has_slurm else {"login"})):
+    for how in sorted(kinds & (IMPORTED if site.facts.has_slurm else {"login"})):
         where = (how == "login", how == "compute")
         yield from (Item("program", name, ((health.program, name),), *where) for name in programs.FOR_IMPORTS)
         for settings in [each for kind, each in folders if kind == how] or [each for _, each in folders]:

@@ -12,7 +12,6 @@ from runner_resolver.errors import NoAnswer, ResolverError
 from runner_resolver.findings import ERROR, Progress
 from runner_resolver.launch.checkout import Checkout
 from runner_resolver.launch.dry_run import FAILS, HANGS
-from runner_resolver.launch.images import importer_arguments
 from runner_resolver.launch.plan import Image, Plan
 from runner_resolver.launch.runners import runners_of_label
 from runner_resolver.launch.sweep import SweepJob
@@ -28,11 +27,8 @@ _FILE_NAME = re.compile(r"[^/\s\"'=,:]+\.sqsh")
 
 
 class Need(NamedTuple):
-    """`arguments` are the importer's, and none for an image that is never imported."""
-
     image: Image
     file: str
-    arguments: tuple[str, ...]
     is_node_local: bool
 
 
@@ -91,7 +87,9 @@ def needs_of(
             names.update(_names(plan))
             for need in _needs(plan):
                 key = need.file, need.image.uri
-                if key not in images or (need.arguments and not images[key].arguments):
+                if key not in images or (
+                    need.image.import_arguments and not images[key].image.import_arguments
+                ):
                     images[key] = need
     importer = f"{checkout.launchers}/lib/import_image.sh"
     refused, unplanned = list(dict.fromkeys(refused)), list(dict.fromkeys(unplanned))
@@ -106,9 +104,7 @@ def needs_of(
 def _needs(plan: Plan) -> Iterator[Need]:
     for image in plan.images:
         if image.file and plan.site:
-            yield Need(
-                image, image.file, importer_arguments(plan, image), plan.site.is_node_local(image.file)
-            )
+            yield Need(image, image.file, plan.site.is_node_local(image.file))
 
 
 def _names_by_config(site: Site, job: SweepJob, own: dict[str, str]) -> set[str] | None:

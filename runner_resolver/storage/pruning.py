@@ -8,12 +8,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from runner_resolver.lookup.images import image_directories
+from runner_resolver.lookup.images import IMPORTED, image_directories
 from runner_resolver.lookup.site import Site
 from runner_resolver.remote.machines import HERE, Failure, Machines
 from runner_resolver.storage.image_files import LINK, OTHER, PARTIAL, REPLACED, Entry, Note, inventory, remove
 
-_IMPORTED = {"login", "compute"}
 # A launcher asks for its images before it submits its job, and may wait for each of them.
 _BEFORE_SUBMISSION_SECONDS = 12 * 3600
 _REMOVAL_SECONDS = 600
@@ -44,7 +43,7 @@ def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[l
         directory
         for one in neighbours(site)
         for directory, kinds in image_directories(one).items()
-        if not kinds <= _IMPORTED
+        if not kinds <= IMPORTED
     }
     seen_by = defaultdict(list)
     for directory in sorted(directories):

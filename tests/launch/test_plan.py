@@ -236,6 +236,36 @@ def test_a_launchers_own_lookups_and_questions_still_work(workspace):
         assert text in outcome.out
 
 
+@pytest.mark.parametrize(
+    "name", ["models--org--toy/snapshots/r1", "models--org--toy/snapshots/r1/fp8/", "link"]
+)
+@pytest.mark.parametrize(
+    "target", [None, "/deep/in/side", "/model"], ids=["itself", "elsewhere", "srt-slurm"]
+)
+def test_the_links_of_a_hub_snapshot_lead_into_a_mount(workspace, name, target):
+    hub = workspace.folder / "hub"
+    blobs = write(hub / "models--org--toy/blobs/b1").parent
+    write(hub / "models--org--toy/snapshots/r1/fp8/config.json")
+    (hub / "link").symlink_to("models--org--toy/snapshots/r1")
+    path = f"{hub}/{name}"
+    target = target or path
+
+    if target == "/model":
+        settings = workspace.plan({**MULTI, "MODEL_PATH": path}, "--format=json").json["srt_slurm"][
+            "settings"
+        ]
+        assert path in settings["model_paths"].values()
+        mounts = {inside: outside for outside, inside in settings["default_mounts"].items()}
+    else:
+        workspace.launcher(
+            f'{SOURCE_LINE}single::prepare h200\nsingle::mount "$MODEL_PATH" {target}\nsingle::run'
+        )
+        mounts = workspace.plan({**SINGLE, "MODEL_PATH": path}, "--format=json").json["mounts"]
+
+    link = "../../../blobs" if "fp8" in name else "../../blobs"
+    assert mounts[os.path.normpath(f"{target}/{link}")] == str(blobs)
+
+
 def test_the_library_can_be_sourced_without_a_job(bare_path):
     script = 'source "$0"; common::show echo "a b"; IS_AGENTIC=1 job::is_agentic && echo $-'
     outcome = execute(BASH, "-c", script, REPO / "runners/lib/library.sh", env={"PATH": bare_path})

@@ -338,6 +338,7 @@ def test_the_links_of_a_hub_snapshot_resolve_in_the_container(site, target):
 # The kind of job, the stage, and the program that waits in it for the signal, with the code that makes it.
 STOPS = [
     ("allocation", "plan", "python3", "! first || hold"),
+    ("allocation", "prepare", "mkdir", "[[ $* != *ai-perf-cache ]] || hold"),
     ("allocation", "queue", "salloc", '"$real" "$@" 2> /dev/null; hold'),
     ("allocation", "import", "enroot", "hold"),
     ("allocation", "run", None, None),
@@ -360,6 +361,8 @@ STOPS = [
 )
 def test_a_signal_at_any_stage_leaves_no_job_and_a_valid_record(site, kind, stage, program, code):
     prepare(site, kind, after="" if program else WAITS)
+    if stage == "prepare":  # This cluster has a cache to create.
+        site.env["RUNNER_NAME"] = "h200-dgxc-slurm_0"
     if program:
         site.shim(program, code)
 
@@ -399,8 +402,7 @@ def test_a_signal_during_a_step_of_the_launchers_own(site, call, stage):
 def test_every_stage_of_a_launch_is_among_those_signalled(site):
     prepare(site, "multi")
     succeeds(site)
-    # Nothing waits in `prepare` but for a dead mount, which test_failures.py signals.
-    assert set(stages_of(site.record())) == {"prepare", *(row[1] for row in STOPS)}
+    assert set(stages_of(site.record())) == {row[1] for row in STOPS}
 
 
 @pytest.mark.parametrize(("revision", "has_json"), [("v1.0.50", True), ("sa-submission-q2-2026", False)])

@@ -14,12 +14,12 @@ from tests.support.checkouts import (
     rows,
     single_node,
 )
+from tests.support.jobs import B300_REF
 from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
 
 # What the fleet's inventory gives, whatever the jobs are.
 INVENTORY = {"no-launcher", "no-runner", "no-cluster-label", "no-hardware", "unused-entry", "unused-revision"}
-B300_REF = "c180328b98c3793ca84a1e24a030f90545eb7d5d"
 TOY = "recipes/toy.yaml"
 
 

@@ -121,6 +121,12 @@ def test_a_fragment_is_launched_only_if_its_launcher_completes_it(workspace, sel
     assert plan["srt_slurm"]["edits"]["model.container"] == MULTI["IMAGE"]
 
 
+def test_a_recipe_that_only_a_launchers_own_steps_can_use_does_not_count_as_passed(workspace):
+    write(workspace.folder / "runners/launch_b300-nv.sh", f"{SOURCE_LINE}common::run ./submit.sh")
+    [finding] = workspace.ask("plan", SRT_RECIPE="absent.yaml").json["findings"]
+    assert (finding["severity"], finding["rule"]) == ("not checkable", "recipe-unread")
+
+
 def test_a_launcher_can_send_a_single_node_job_through_srt_slurm(workspace):
     save(workspace.folder / SINGLE_NODE / "one.yaml", one_node())
     job = {"IS_MULTINODE": "", "FRAMEWORK": "sglang", "TP": "8", "SRT_RECIPE": f"{SINGLE_NODE}/one.yaml"}

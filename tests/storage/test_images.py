@@ -9,13 +9,13 @@ import time
 
 import pytest
 
-from tests.support.checkouts import checkout, multi_node, replace, single_node
+from tests.support.checkouts import checkout, commit_all, multi_node, replace, single_node
 from tests.support.fleet import ARCHIVE, STANDINS
-from tests.support.jobs import SINGLE
+from tests.support.jobs import B300_REF, SINGLE
 from tests.support.machine import require, wait_until
 from tests.support.nodes import NODE_DISK, give_nodes_their_own_disks
 from tests.support.program import answer, execute, write
-from tests.support.recipes import save
+from tests.support.recipes import recipe, save
 from tests.support.site import Site
 from tests.support.slurm import NODES, on_slurm
 
@@ -230,12 +230,24 @@ def test_a_pre_staged_image_is_known_under_any_name_of_its_directory(cluster, th
     assert cluster.pruned("--delete") == {"org_a_1.sqsh": "needed", "built.sqsh": "may be pre-staged"}
 
 
-def test_prune_warns_of_recipes_that_it_could_not_read(cluster, sandbox):
+def test_prune_reads_the_recipes_of_srt_slurm_from_a_clone_or_warns_of_them(cluster, sandbox):
     write(cluster.config, sandbox.text)
     save(cluster.master, {"many": multi_node("recipes/only-in-srt-slurm.yaml")})
-    assert (
-        "1 recipe in srt-slurm could not" in cluster.run("prune", "--unused-for=1d", "--cluster=b300-nv").err
-    )
+    squash = sandbox.at("/data/squash")
+    for name in ("only-there", "unnamed"):
+        write(cluster.folder / "root/bin/sh")
+        squash.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["mksquashfs", cluster.folder / "root", squash / f"{name}.sqsh", "-quiet"], check=True)
+        age(squash / f"{name}.sqsh", write(squash / f"{name}.sqsh.lock"))
+    clone = cluster.folder / "clone"
+    save(clone / "recipes/only-in-srt-slurm.yaml", recipe({"model.container": f"{squash}/only-there.sqsh"}))
+    replace(cluster.folder / "repo/runners/launch_b300-nv.sh", B300_REF, commit_all(clone))
+
+    warned = cluster.run("prune", "--unused-for=1d", "--cluster=b300-nv").err
+    states = cluster.pruned("--cluster=b300-nv", f"--srt-slurm={clone}")
+
+    assert "1 recipe in srt-slurm could not" in warned
+    assert states == {"only-there.sqsh": "needed", "unnamed.sqsh": "to remove"}
 
 
 @pytest.mark.long

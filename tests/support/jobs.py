@@ -23,6 +23,8 @@ MULTI = {
     "CONFIG_FILE": "recipes/toy.yaml",
 }
 B300_PORT = 19401
+# The revision of srt-slurm that MULTI gets without power.
+B300_REF = "c180328b98c3793ca84a1e24a030f90545eb7d5d"
 RESULT = "result_sa-bench_isl_8192_osl_1024_conc8_gpus_16_ctx_8_gen_8.json"
 TARBALL = "multinode_server_logs.tar.gz"
 STAMPS = ("power-producer-sha.txt", "exporter-image.sha256")
