@@ -1128,6 +1128,7 @@ power:
   default:
     producer-url: https://github.com/edwingao28/srt-slurm.git
     producer-commit: e5c837f06a362dc888dfea2ee588e9f19c298270
+    producer-schema: 1
     exporter-image: nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
     exporter-port: 9401
   cluster:b200-dgxc:

@@ -11,6 +11,7 @@ from runner_resolver.cli.terminal import (
 )
 from runner_resolver.errors import UsageError
 from runner_resolver.findings import UNCHECKED, Finding, has_errors
+from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.remote.machines import Machines
 from runner_resolver.reports import doctor as doctoring
 from runner_resolver.srt.against_job import check_power
@@ -26,7 +27,11 @@ def doctor(call: Invocation) -> int:
     items = doctoring.cluster_items(site)
     findings: list[Finding] = []
     if arguments.has("--power"):
-        verdicts = [preflight(one) for one in load_recipes(recipe)] if recipe else []
+        verdicts = (
+            [preflight(one, cluster_gpus=gpus_per_node(site)) for one in load_recipes(recipe)]
+            if recipe
+            else []
+        )
         items += doctoring.power_items(site.with_job(IS_MULTINODE="true"), verdicts, bool(node_list))
         findings += [
             finding

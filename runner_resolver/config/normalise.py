@@ -310,6 +310,7 @@ def _power(written: Written) -> sections.Power:
     power = sections.Power()
     power.producer_url = written["producer-url"].template()
     power.producer_commit = written["producer-commit"].template()
+    power.producer_schema = written["producer-schema"].data
     power.exporter_image = written["exporter-image"].template()
     power.exporter_port = written["exporter-port"].data or 0
     power.lanes = _variants(written["lanes"], _lane)

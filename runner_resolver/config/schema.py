@@ -243,6 +243,7 @@ _POWER = Record(
             Text("a commit id of 40 lower-case hex digits, never a branch", "[0-9a-f]{40}"),
             "Its commit.",
         ),
+        "producer-schema": (Count(2), "The schema of the recipes that this commit reads."),
         "exporter-image": (_TEXT, "The DCGM exporter's image."),
         "exporter-port": (Count(65535), "The port that the exporter may use on this cluster."),
         "lanes": (List(_LANE), "The jobs that may use power."),

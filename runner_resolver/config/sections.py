@@ -116,6 +116,7 @@ class Lane(Variant):
 class Power:
     producer_url: Template
     producer_commit: Template
+    producer_schema: int | None
     exporter_image: Template
     exporter_port: int
     lanes: list[Lane]

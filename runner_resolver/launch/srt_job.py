@@ -6,16 +6,20 @@ import os
 import re
 import time
 
-from runner_resolver.findings import Finding
+from runner_resolver.findings import ERROR, WARNING, Finding
 from runner_resolver.launch import images, steps
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import IN_SHELL, SRT_SLURM, Origin, Plan, Power, Revision, Slurm, SrtSlurm
 from runner_resolver.launch.wire import Call
+from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import srtslurm
-from runner_resolver.srt import changes
+from runner_resolver.power.block import UNHASHED
+from runner_resolver.srt import changes, sweeps
 from runner_resolver.srt.against_job import check_against_job
-from runner_resolver.srt.preflight import preflight
+from runner_resolver.srt.preflight import Verdict, preflight
+from runner_resolver.srt.report import Report
 from runner_resolver.srt.submitted import Submission
 from runner_resolver.srt.variants import Recipe, select
 
@@ -71,9 +75,28 @@ def check(recipe: Recipe, submission: Submission, site: Site) -> list[Finding]:
 
     What is wrong with the recipe for any job has the recipe as its subject.
     """
-    verdict = preflight(recipe, any_revision=not submission.uses_power)
+    verdict = preflight(recipe, any_revision=not submission.uses_power, cluster_gpus=gpus_per_node(site))
     own = [finding._replace(subject=submission.argument) for finding in verdict.findings]
-    return own + [finding._replace(subject="") for finding in check_against_job(verdict, site)]
+    of_job = check_against_job(verdict, site) + _check_launchable(verdict, submission, site.job)
+    return own + [finding._replace(subject="") for finding in of_job]
+
+
+def _check_launchable(verdict: Verdict, submission: Submission, job: Job) -> list[Finding]:
+    """Find what srtctl would run, but a launch could not bring to a good end."""
+    report = Report(verdict.recipe)
+    if (jobs := sweeps.job_count(verdict.recipe)) > 1:
+        report.error("sweep", "sweep", f"the sweep would submit {jobs} jobs, but a launch follows one")
+    is_judged = submission.uses_power and not (job.is_on("IS_AGENTIC") or job.is_on("EVAL_ONLY"))
+    for role in verdict.resources.roles if verdict.resources and is_judged else ():
+        if role.name == "agg":
+            message = "the power data of an aggregated job is never valid, as it has no prefill and decode"
+            severity = ERROR if _requires_power(submission, job) else WARNING
+            report.add(severity, "aggregated-power", role.key("workers"), message)
+    return report.findings
+
+
+def _requires_power(submission: Submission, job: Job) -> bool:
+    return submission.requires_power or job.is_on("REQUIRE_POWER")
 
 
 def require_recipe_is_used(declared: Declared, index: int) -> None:
@@ -194,7 +217,9 @@ def _add_images(plan: Plan, declared: Declared, index: int) -> None:
         images.add_image(plan, declared, index, images.find_image(site, reference))
     if plan.power:
         plan.add(index, "import", "common::at_exit", "power::copy_stamps", via=IN_SHELL)
-        plan.add(index, "import", "power::write_stamps", variables["DCGM_EXPORTER_SQSH"])
+        exporter = plan.images[-1].file
+        unseen = [] if exporter and not site.is_node_local(exporter) else [UNHASHED]
+        plan.add(index, "import", "power::write_stamps", variables["DCGM_EXPORTER_SQSH"], *unseen)
 
 
 def _add_job(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
@@ -238,7 +263,7 @@ def _add_job(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
     # An eval-only job measures nothing.
     power = None if job.is_on("EVAL_ONLY") else plan.power
     if power:
-        is_required = submission.requires_power or job.is_on("REQUIRE_POWER")
+        is_required = _requires_power(submission, job)
         add("results", "power::judge", power.producer_commit, "required" if is_required else "optional")
     add("results", "slurm::require_success")
     for concurrency in _concurrencies(call) if power and job.is_on("IS_AGENTIC") else ():

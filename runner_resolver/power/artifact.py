@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from runner_resolver.errors import InvalidFile
 from runner_resolver.findings import Progress
 from runner_resolver.power import manifest as manifests
+from runner_resolver.power.block import UNHASHED
 from runner_resolver.power.logs import Faults, Logs, is_count
 from runner_resolver.power.plausibility import doubts
 from runner_resolver.power.samples import FILE as SAMPLES
@@ -163,14 +164,18 @@ def _check_exporter(logs: Logs, manifest: dict[str, Any], artifact: Artifact) ->
     stamp = _stamp(logs, _EXPORTER_STAMP, "exporter_stamp", artifact.gates)
     if stamp is None:
         return
-    match = re.fullmatch(r"\\?([0-9a-f]{64}) [ *](.+)", stamp)
+    match = re.fullmatch(rf"\\?([0-9a-f]{{64}}|{UNHASHED}) [ *](.+)", stamp)
     if not match:
         artifact.gates.add("exporter_stamp_malformed", f"{_EXPORTER_STAMP} is not one line of sha256sum")
         return
     digest, image = match.groups()
-    artifact.provenance.update(exporter_image=image, exporter_sha256=digest)
     ran = manifests.exporter(manifest)
-    if ran.get("container_image_sha256") not in (None, digest):
+    if digest == UNHASHED:
+        artifact.provenance.update(exporter_image=image)
+        artifact.warnings.append(f"the launcher had no file of {image}, so its stamp has no hash")
+    else:
+        artifact.provenance.update(exporter_image=image, exporter_sha256=digest)
+    if digest != UNHASHED and ran.get("container_image_sha256") not in (None, digest):
         artifact.gates.add(
             "exporter_stamp_mismatch", f"{_EXPORTER_STAMP} and the manifest give different hashes"
         )

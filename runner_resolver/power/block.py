@@ -9,18 +9,19 @@ from runner_resolver.errors import InvalidFile
 from runner_resolver.srt.edit import REMOVE, changed
 from runner_resolver.srt.fields import convert, is_true
 from runner_resolver.srt.keys import KEYS, Retired
-from runner_resolver.srt.telemetry import PROVIDER, STORAGE, unusable_settings, uses_power
+from runner_resolver.srt.telemetry import PERIODS, PROVIDER, STORAGE, unusable_settings, uses_power
 from runner_resolver.srt.variants import Recipe
 
+# What the exporter's stamp has in place of a hash, where the login node has no file of the image.
+UNHASHED = "unhashed"
 _REQUEST, _JOIN = "request_timeout_seconds", "collector_join_timeout_seconds"
+_INTERVAL = "collect_interval_ms"
 _REQUEST_SECONDS = 2
 
 
 def power_block(port: int | None, schema: int = 1, request: float = _REQUEST_SECONDS) -> dict[str, Any]:
     """Without a port, the exporter is left to the cluster's srtslurm.yaml."""
-    period = (
-        {"provider": PROVIDER, "default_frequency": 1.0} if schema == 1 else {"collect_interval_ms": 1000}
-    )
+    period = {"provider": PROVIDER, "default_frequency": 1.0} if schema == 1 else {_INTERVAL: 1000}
     return {
         "enabled": True,
         **period,
@@ -53,6 +54,9 @@ def block_changes(recipe: Recipe, port: int | None) -> list[tuple[list[str], Any
     values |= {"provider": PROVIDER} if schema == 1 and present.get("provider") != PROVIDER else {}
     filled = recipe._replace(data=changed(recipe.data, ["telemetry"], present | values))
     values |= {key: block[key] for key in unusable_settings(filled, has_provider=schema == 1)}
+    milliseconds = round(1000 * (convert(float, present.get("default_frequency")) or 0))
+    if schema == 2 and _INTERVAL not in present and 0 < milliseconds <= PERIODS[2][1]:
+        values[_INTERVAL] = milliseconds
     changes = [([key], values[key]) for key in block if key in values]
     changes += [([key], REMOVE) for key in present if isinstance(KEYS[schema]["telemetry"].get(key), Retired)]
     if exporter and not recipe.get("telemetry", "dcgm_exporter", "container_image"):

@@ -15,9 +15,9 @@ from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import model_aliases
 from runner_resolver.power.block import block_changes
-from runner_resolver.srt.against_job import inherited_exporter
+from runner_resolver.srt.against_job import check_producer_schema, inherited_exporter
 from runner_resolver.srt.document import Document
-from runner_resolver.srt.edit import edit_all
+from runner_resolver.srt.edit import REMOVE, edit_all
 from runner_resolver.srt.masters import Benchmark
 from runner_resolver.srt.preflight import preflight
 from runner_resolver.srt.rows import Row, additional_settings, read_rows
@@ -166,6 +166,8 @@ class Enrolment:
         key = os.path.realpath(recipe.document.path), recipe.selector
         if enrolled:
             self._enrolled.add(key)
+        if key not in self._wanted:
+            self.findings += check_producer_schema(recipe, site)
         wanted = _Wanted(recipe, port, bool(inherited_exporter(recipe, site.with_job(USES_DCGM_POWER="1"))))
         _, other, inherits = self._wanted.setdefault(key, wanted)
         if not wanted.inherits:
@@ -206,13 +208,17 @@ def _finding(recipe: Recipe, rule: str, message: str) -> Finding:
 
 
 def _with_blocks(document: Document, wanted: list[_Wanted]) -> Document:
-    """The base comes first, since the variants inherit its block. Those of a zip group share one."""
+    """The base comes first, since the variants inherit its block. Those of a zip group share one.
+
+    A key that is removed is one that the schema lacks, so it goes from the base too.
+    """
     for is_base in (True, False):
         changes = {
-            (*one.recipe.block, "telemetry", *keys): value
+            (*block, "telemetry", *keys): value
             for one in wanted
             if (one.recipe.selector == BASE) == is_base
             for keys, value in one.changes(*select(document, one.recipe.selector))
+            for block in {one.recipe.block, *([(BASE,)] if one.recipe.selector and value is REMOVE else ())}
         }
         document = edit_all(document, list(changes.items()))
     return document

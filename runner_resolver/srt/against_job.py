@@ -66,8 +66,9 @@ def check_power(recipe: Recipe, site: Site) -> list[Finding]:
     except NoAnswer as error:
         report.error("outside-lane", "telemetry", str(error))
         return report.findings
+    report.findings += check_producer_schema(recipe, site)
     if inherited_exporter(recipe, site):
-        return []
+        return report.findings
     port = require_power(site).exporter_port
     if exporter_port(recipe) != port:
         message = f"the exporter's port is {exporter_port(recipe) or 'missing'}; {site.cluster} needs {port}"
@@ -78,6 +79,15 @@ def check_power(recipe: Recipe, site: Site) -> list[Finding]:
             f"the exporter {image!r} is not the alias {EXPORTER_ALIAS!r}, whose image the stamp describes"
         )
         report.warning("exporter-image", "telemetry.dcgm_exporter.container_image", message)
+    return report.findings
+
+
+def check_producer_schema(recipe: Recipe, site: Site) -> list[Finding]:
+    """It only warns, since the config's word may be stale and srtctl has the last one."""
+    report, schema = Report(recipe), require_power(site).producer_schema
+    if schema not in (None, recipe.schema):
+        message = f"a power job runs on the producer of {site.cluster}, which reads schema {schema}"
+        report.warning("producer-schema", "schema", f"{message}, so srtctl will refuse this recipe")
     return report.findings
 
 

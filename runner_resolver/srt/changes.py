@@ -13,7 +13,7 @@ from runner_resolver.findings import has_errors
 from runner_resolver.srt.document import Document
 from runner_resolver.srt.edit import REMOVE, CannotEdit, changed, dump, edit, places
 from runner_resolver.srt.preflight import preflight
-from runner_resolver.srt.spelling import respelt
+from runner_resolver.srt.spelling import ROLES, engine_key, respelt
 from runner_resolver.srt.variants import Recipe
 
 # For one key, a later option of this list beats an earlier one.
@@ -84,12 +84,28 @@ def in_text(recipe: Recipe, edits: Sequence[Edit], is_copy: bool) -> Document:
 
 def _wanted(edits: Sequence[Edit], recipe: Recipe | None) -> dict[str, Any]:
     """A launcher serves recipes of both schemas, so an edit's key may be in the spelling of either."""
-    spelt = [one._replace(key=respelt(recipe, one.key)) for one in edits] if recipe else edits
-    return {
-        key: value
-        for key, value, if_present in spelt
-        if not (if_present and recipe and recipe.get(*key.split(".")) is None)
-    }
+    if recipe is None:
+        return {key: value for key, value, _ in edits}
+    wanted: dict[str, Any] = {}
+    for one in edits:
+        key, value = respelt(recipe, one.key, one.value)
+        engine, option = _in_bare_engine(recipe, key)
+        if one.if_present and recipe.get(*key.split(".")) is None and option != ["type"]:
+            continue
+        if option:  # An engine that is written as its name alone has to become a mapping.
+            before = wanted.get(engine, recipe.get(*engine.split(".")))
+            after = changed(before if isinstance(before, dict) else {"type": before}, option, value)
+            key, value = engine, after["type"] if list(after) == ["type"] else after
+        wanted[key] = value
+    return wanted
+
+
+def _in_bare_engine(recipe: Recipe, key: str) -> tuple[str, list[str]]:
+    """Split a key into an engine that is written as its name alone, and the keys below that."""
+    for engine in {engine_key(recipe, role) for role in ROLES} if recipe.schema == 2 else ():
+        if key.startswith(f"{engine}.") and isinstance(recipe.get(*engine.split(".")), str):
+            return engine, key.removeprefix(f"{engine}.").split(".")
+    return "", []
 
 
 @cache  # The jobs of an audit share a few edits, and reading a value as YAML is slow.

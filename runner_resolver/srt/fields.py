@@ -19,10 +19,9 @@ from runner_resolver.srt.keys import (
     engine_keys,
 )
 from runner_resolver.srt.report import Report
-from runner_resolver.srt.spelling import DEFAULT_ENGINE, ROLES
+from runner_resolver.srt.spelling import COLOCATE, DEFAULT_ENGINE, ROLES
 from runner_resolver.srt.variants import Recipe
 
-COLOCATE = "colocate"
 _TRUE = (True, "true", "True", "TRUE", "t", "T", "on", "On", "ON", "y", "Y", "yes", "Yes", "YES", "1")
 _FALSE = (False, "false", "False", "FALSE", "f", "F", "off", "Off", "OFF", "n", "N", "no", "No", "NO", "0")
 _EXPECTED = {

@@ -15,12 +15,12 @@ from runner_resolver.srt.report import Report
 from runner_resolver.srt.resources import DEFAULT_GPUS_PER_NODE, INFRA, Resources, read_resources
 from runner_resolver.srt.sizes import check_sizes, is_ragged
 from runner_resolver.srt.spelling import engines
+from runner_resolver.srt.sweeps import first_job
 from runner_resolver.srt.telemetry import check_telemetry, exporter_port, requires_power, uses_power
 from runner_resolver.srt.variants import Recipe
 
 # After one of these the values that a layout would rest on are not those that were meant.
 _UNREADABLE = ("wrong-type", "wrong-schema", "layout-shape")
-_ABOUT_SIZES = ("worker-size", "parallel-size", "out-of-nodes", "gpu-double-booked", "idle-gpus")
 
 
 class Verdict(NamedTuple):
@@ -94,16 +94,17 @@ class Verdict(NamedTuple):
 
 def preflight(recipe: Recipe, any_revision: bool = False, cluster_gpus: int | None = None) -> Verdict:
     """`cluster_gpus` is gpus_per_node of srtslurm.yaml, which a recipe of schema 2 may inherit."""
-    report = Report(recipe, any_revision)
+    inherits = recipe.schema == 2 and recipe.get("resources", "gpus_per_node") is None
+    report = Report(first_job(recipe), any_revision, guesses_size=inherits and not cluster_gpus)
     recipe = typed(report)
     verdict = Verdict(recipe, report.findings, None, [], [], report.lacking)
     if not has_errors(finding for finding in report.findings if finding.rule in _UNREADABLE):
         _check_benchmark(recipe, report)
         check_telemetry(recipe, report)
-        inherits = recipe.schema == 2 and recipe.get("resources", "gpus_per_node") is None
         verdict = _laid_out(verdict, report, (inherits and cluster_gpus) or DEFAULT_GPUS_PER_NODE)
-        if inherits and not cluster_gpus:
-            _doubt_sizes(report)
+        if report.guesses_size:
+            message = f"resources.gpus_per_node is left to the cluster, and taken as {DEFAULT_GPUS_PER_NODE}"
+            report.warning("gpus-per-node", "resources", f"{message}; pass --cluster to check the sizes")
     if report.lacking:
         message = f"this is a fragment, which can run only if its launcher gives {', '.join(report.lacking)}"
         report.warning("fragment", "model", message)
@@ -118,9 +119,12 @@ def _laid_out(verdict: Verdict, report: Report, default_gpus: int) -> Verdict:
     verdict, per_node = verdict._replace(resources=resources), resources.gpus_per_node
     for role in resources.roles:
         check_sizes(role, per_node, report)
-    if not all(role.workers and role.gpus for role in resources.roles) or (
-        not report.is_producer and any(is_ragged(role, per_node) for role in resources.roles)
-    ):
+    if not all(role.workers and role.gpus for role in resources.roles):
+        return verdict
+    if not report.is_producer and any(is_ragged(role, per_node) for role in resources.roles):
+        _check_total(resources, report)
+        return verdict
+    if report.guesses_size and any(finding.rule == "layout-shape" for finding in report.findings):
         return verdict
     try:
         processes = _processes(resources, report)
@@ -136,6 +140,15 @@ def _laid_out(verdict: Verdict, report: Report, default_gpus: int) -> Verdict:
     return verdict._replace(processes=processes, opened=opened if kinds else [])
 
 
+def _check_total(resources: Resources, report: Report) -> None:
+    """We do not know how such workers are packed, but no packing makes more GPUs."""
+    wanted = sum(role.workers * role.gpus for role in resources.roles)
+    if wanted > (present := resources.declared_nodes * resources.gpus_per_node):
+        largest = max(resources.roles, key=lambda role: role.workers * role.gpus)
+        message = f"the workers need {wanted} GPUs, but the recipe's nodes have {present}"
+        report.error("out-of-nodes", largest.key("workers"), message)
+
+
 def _processes(resources: Resources, report: Report) -> list[Process]:
     try:
         return lay_out(resources, is_bounded=True)
@@ -145,19 +158,6 @@ def _processes(resources: Resources, report: Report) -> list[Process]:
         processes = lay_out(resources, is_bounded=False)
         report.old_limit(error.rule, error.key, f"with the pinned producer, {error}")
         return processes
-
-
-def _doubt_sizes(report: Report) -> None:
-    """The size of a node was a guess, so no size is refused."""
-    report.findings[:] = [
-        finding._replace(severity=WARNING) if finding.rule in _ABOUT_SIZES else finding
-        for finding in report.findings
-    ]
-    message = (
-        f"resources.gpus_per_node is left to the cluster, and taken as {DEFAULT_GPUS_PER_NODE}; "
-        "pass --cluster to check the sizes"
-    )
-    report.warning("gpus-per-node", "resources", message)
 
 
 def idle_gpus(resources: Resources, processes: list[Process]) -> dict[int, list[int]]:
@@ -181,9 +181,7 @@ def spans(numbers: Iterable[int]) -> str:
 
 def _check_benchmark(recipe: Recipe, report: Report) -> None:
     if recipe.get("sweep") is not None:
-        report.warning(
-            "sweep", "sweep", "this is a parameter sweep, and its jobs are not expanded or checked"
-        )
+        report.warning("sweep", "sweep", "this is a parameter sweep, and only its first job is checked")
     if recipe.get("benchmark", "type") == "sa-bench":
         lengths = () if recipe.get("benchmark", "dataset_name") == "custom" else ("isl", "osl")
         for key in ("concurrencies", *lengths):

@@ -8,6 +8,7 @@ from runner_resolver.findings import ERROR, WARNING, Finding
 from runner_resolver.srt.variants import Recipe
 
 _MAX_OF_A_KIND = 50
+_ABOUT_SIZES = ("worker-size", "parallel-size", "out-of-nodes", "gpu-double-booked", "idle-gpus")
 
 
 class Report:
@@ -15,11 +16,13 @@ class Report:
 
     The producer whose rules we know reads only schema 1. A `fragment` is a recipe of schema 2 without
     `model`, which its launcher is meant to complete; `lacking` has the keys that are left to that.
+    With `guesses_size`, it is not known how many GPUs a node has.
     """
 
-    def __init__(self, recipe: Recipe, any_revision: bool = False) -> None:
+    def __init__(self, recipe: Recipe, any_revision: bool = False, guesses_size: bool = False) -> None:
         self.recipe = recipe
         self.any_revision = any_revision
+        self.guesses_size = guesses_size
         self.is_producer = not any_revision and recipe.schema == 1
         self.is_fragment = recipe.schema == 2 and "model" not in recipe.data
         self.findings: list[Finding] = []
@@ -28,6 +31,7 @@ class Report:
 
     def add(self, severity: str, rule: str, key: str, message: str, line: int | None = None) -> None:
         """`key` is the dotted key whose line the finding gets."""
+        severity = WARNING if self.guesses_size and rule in _ABOUT_SIZES else severity
         self._counts[rule, severity] += 1
         if self._counts[rule, severity] > _MAX_OF_A_KIND:
             return

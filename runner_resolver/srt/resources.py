@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from runner_resolver.errors import alternatives
 from runner_resolver.srt.fields import convert
 from runner_resolver.srt.report import Report
 from runner_resolver.srt.roles import Role, read_roles
@@ -14,6 +15,8 @@ MAX_GPUS_PER_NODE = 256
 DEFAULT_GPUS_PER_NODE = 4
 INFRA, FRONTEND, CLIENT = "etcd and NATS", "the frontend", "the benchmark client"
 _DEFAULT_ADDITIONAL_FRONTENDS = 9
+_PLACES = ("head", "first_decode", "last_decode", "dedicated")
+_ROUTERS = {"sglang-router": "sglang", "vllm-router": "vllm"}
 _COLOCATION = "allow_prefill_decode_colocation"
 
 
@@ -89,6 +92,7 @@ def read_resources(recipe: Recipe, report: Report, default_gpus: int) -> Resourc
         het=bool(given.get("het_jobs")) and len(roles) == 2,
     )
     _check_frontend(resources, report)
+    _check_placement(recipe, report)
     if given.get("het_jobs") and not (
         resources.het and all(role.backend == "sglang" and role.nodes for role in roles)
     ):
@@ -111,7 +115,16 @@ def _dedicated(recipe: Recipe) -> list[list[str]]:
     return [parts] if share_one else [[part] for part in parts]
 
 
+def _check_placement(recipe: Recipe, report: Report) -> None:
+    for key in ("frontend.placement.node", "benchmark.placement.node"):
+        if (place := recipe.get(*key.split("."))) not in (None, *_PLACES):
+            report.warning("unknown-type", key, f"{key} {place!r} is unknown{alternatives(place, _PLACES)}")
+
+
 def _check_frontend(resources: Resources, report: Report) -> None:
+    routed = _ROUTERS.get(resources.frontend)
+    if routed and any(role.backend != routed for role in resources.roles):
+        report.warning("frontend", "frontend.type", f"{resources.frontend} is for the {routed} engine")
     engine = {"vllm": "vllm", "trtllm_serve": "trtllm"}.get(resources.frontend)
     if engine is None or not resources.roles:
         return

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from runner_resolver.errors import alternatives
 from runner_resolver.findings import has_errors
-from runner_resolver.srt.fields import COLOCATE, convert
+from runner_resolver.srt.fields import convert
 from runner_resolver.srt.report import Report
-from runner_resolver.srt.spelling import ROLES, engine_key, engine_of, role_key
+from runner_resolver.srt.spelling import COLOCATE, ROLES, engine_key, engine_of, role_key
 from runner_resolver.srt.variants import Recipe
 
 _DEFAULT_LAUNCH_MODES = {1: "per_gpu", 2: "per_node"}
@@ -110,6 +110,10 @@ def _check_schema_2(
 ) -> None:
     is_colocated = given["decode"].get("nodes") == COLOCATE
     own = [name for name in names if engine_key(recipe, name) != "engine"]
+    for name in ROLES:
+        if name not in names and recipe.get("roles", name) is not None:
+            message = f"roles.{name} starts no worker; a job is either aggregated or disaggregated"
+            report.warning("layout-shape", f"roles.{name}", message)
     for name in names:
         nodes, role = given[name].get("nodes"), f"roles.{name}"
         if nodes == COLOCATE and name != "decode":
@@ -164,9 +168,10 @@ def _check_role(recipe: Recipe, role: Role, per_node: int, report: Report) -> No
     if role.launch_mode not in modes:
         key, mode = f"{engine_key(recipe, role.name)}.dp_launch_mode", role.launch_mode
         report.error("layout-shape", key, f"{key} {mode!r} is unknown{alternatives(mode, modes)}")
+    misfit = report.warning if report.guesses_size else report.error
     if role.workers and not role.gpus and role.key("gpus") not in report.lacking:
         message = f"each {role.name} worker gets 0 GPUs; set {role.spelt('gpus')}"
-        report.error("layout-shape", role.key("workers"), message)
+        misfit("layout-shape", role.key("workers"), message)
     named = [gpu for slot in role.slots for gpu in slot]
     if role.gpus and not (
         all(type(gpu) is int and 0 <= gpu < per_node for gpu in named)
@@ -175,4 +180,4 @@ def _check_role(recipe: Recipe, role: Role, per_node: int, report: Report) -> No
     ):
         key = role.key("gpu_indices")
         message = f"{key} must give each worker {role.gpus} GPUs of its own, from 0 to {per_node - 1}"
-        report.error("layout-shape", key, message)
+        misfit("layout-shape", key, message)

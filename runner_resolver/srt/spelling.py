@@ -1,4 +1,4 @@
-"""Where each of the two schemas keeps a setting of a role."""
+"""Where each of the two schemas keeps a setting."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ ROLES = ("prefill", "decode", "agg")
 # How schema 1 spells each role under `backend`.
 MODES = {"prefill": "prefill", "decode": "decode", "agg": "aggregated"}
 DEFAULT_ENGINE = "sglang"
+COLOCATE = "colocate"
 # Schema 2 has each of these as roles.ROLE.SETTING.
 _IN_SCHEMA_1 = {
     "nodes": "resources.{role}_nodes",
@@ -20,6 +21,17 @@ _IN_SCHEMA_1 = {
     "extra_args": "backend.{mode}_extra_args",
     "kv_events": "backend.kv_events_config.{mode}",
 }
+# Each pair is for schema 1 and schema 2. In the second table, the value's spelling differs too.
+_SAME_KEYS = (
+    ("backend", "engine"),
+    ("frontend.orchestrator_placement", "frontend.placement.node"),
+    ("benchmark.client_placement", "benchmark.placement.node"),
+)
+_SAME_SETTINGS = (
+    (("resources.decode_nodes", 0), ("roles.decode.nodes", COLOCATE)),
+    (("frontend.dedicated_node", True), ("frontend.placement.node", "dedicated")),
+    (("benchmark.client_dedicated_node", True), ("benchmark.placement.node", "dedicated")),
+)
 
 
 def role_key(schema: int, role: str, setting: str, engine: str = "") -> str:
@@ -49,13 +61,20 @@ def engines(recipe: Recipe) -> list[str]:
     return list(dict.fromkeys(engine_of(recipe, role)[0] for role in roles))
 
 
-def respelt(recipe: Recipe, key: str) -> str:
-    """Return a dotted key of either schema as this recipe's schema spells it."""
-    ours, other = (1, 2) if recipe.schema == 1 else (2, 1)
-    for role in ROLES if key.startswith(("backend.", "resources.", "roles.")) else ():
-        engine, _ = engine_of(recipe, role)
-        for setting in _IN_SCHEMA_1:
-            start = role_key(other, role, setting, engine)
-            if f"{key}.".startswith(f"{start}."):
-                return role_key(ours, role, setting, engine) + key.removeprefix(start)
-    return key
+def respelt(recipe: Recipe, key: str, value: Any) -> tuple[str, Any]:
+    """Return a dotted key of either schema, and its value, as this recipe's schema spells them."""
+    ours, other = (0, 1) if recipe.schema == 1 else (1, 0)
+    for pair in _SAME_SETTINGS:
+        if repr((key, value)) == repr(pair[other]):
+            return pair[ours]
+    starts = [
+        [role_key(schema, role, setting, engine_of(recipe, role)[0]) for schema in (1, 2)]
+        for role in (ROLES if key.startswith(("backend.", "resources.", "roles.")) else ())
+        for setting in _IN_SCHEMA_1
+    ]
+    if (key, recipe.schema) == ("engine", 1) and isinstance(value, str):
+        return "backend.type", value
+    for start in (*starts, *_SAME_KEYS):
+        if f"{key}.".startswith(f"{start[other]}."):
+            return start[ours] + key.removeprefix(start[other]), value
+    return key, value

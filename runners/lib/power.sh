@@ -3,10 +3,14 @@
 
 readonly POWER_STAMPS=(power-producer-sha.txt exporter-image.sha256)
 
-# Usage: power::write_stamps EXPORTER_FILE
-# Runs in the clone, whose HEAD has been verified.
+# Usage: power::write_stamps EXPORTER [WORD]
+# Runs in the clone, whose HEAD has been verified. WORD stands for the hash of an image that only the nodes get.
 power::write_stamps() {
     git rev-parse HEAD > "${GITHUB_WORKSPACE}/${POWER_STAMPS[0]}"
+    if (($# > 1)); then
+        printf '%s  %s\n' "$2" "$1" > "${GITHUB_WORKSPACE}/${POWER_STAMPS[1]}"
+        return
+    fi
     unsquashfs -l "$1" > /dev/null || common::die "not a whole image: $1"
     sha256sum -- "$1" > "${GITHUB_WORKSPACE}/${POWER_STAMPS[1]}"
 }

@@ -177,12 +177,19 @@ def test_the_check_sees_power_in_a_variant_that_no_config_names(toy, tmp_path):
     assert "[outside-lane]" in resolver("power", "enable", master, "--recipes", toy.parent, "--check").out
 
 
+def rules_broken(path):
+    outcome = resolver("preflight", path, "--cluster=b300-nv", "--format=json")
+    assert outcome.status == 0
+    return [finding["rule"] for finding in outcome.json["findings"]]
+
+
 def test_schema_2_gets_its_own_block(enable, toy):
     save(toy, in_schema_2(recipe()))
     assert enable("--check").status == 1
-    assert enable().status == 0
+    outcome = enable()
+    assert (outcome.status, "which reads schema 1" in outcome.out + outcome.err) == (0, True)
     assert load(toy) == in_schema_2(recipe(port=B300_PORT))
-    assert resolver("preflight", toy, "--cluster=b300-nv")[::2] == (0, "")
+    assert rules_broken(toy) == ["producer-schema"]
     assert enable("--check").status == 0
 
 
@@ -201,9 +208,19 @@ def test_a_block_that_cannot_record_power_is_mended(enable, toy, schema, block):
     save(toy, {**(recipe() if schema == 1 else in_schema_2(recipe())), "telemetry": block})
     assert enable("--check").status == 1
     enable()
-    assert resolver("preflight", toy, "--cluster=b300-nv")[::2] == (0, "")
+    assert rules_broken(toy) == ["producer-schema"] * (schema == 2)
     assert enable("--check").status == 0
     assert load(toy)["telemetry"].get("required", False) == block.get("required", False)
+
+
+@pytest.mark.parametrize("variant", [{"override_a": {"name": "a"}}, {"zip_override_a": {"name": ["a", "b"]}}])
+def test_a_variant_that_inherits_the_old_block_is_mended_and_keeps_its_period(toy, variant):
+    old = {"provider": "dcgm-power", "default_frequency": 0.5}
+    save(toy, {"base": in_schema_2(recipe()) | {"telemetry": old}, **variant})
+    assert resolver("power", "enable", toy, "--cluster=b300-nv").status == 0
+    assert resolver("power", "enable", toy, "--cluster=b300-nv", "--check").status == 0
+    assert resolver("preflight", toy).status == 0
+    assert load(toy)[min(variant)]["telemetry"]["collect_interval_ms"] == 500
 
 
 @pytest.mark.parametrize("shared", ["name: x", "environment: *shared", "health_check: {max_attempts: 1}"])

@@ -121,6 +121,31 @@ def test_a_fragment_is_launched_only_if_its_launcher_completes_it(workspace, sel
     assert plan["srt_slurm"]["edits"]["model.container"] == MULTI["IMAGE"]
 
 
+def errors_of(plan):
+    return [one["rule"] for one in plan.json["findings"] if one["severity"] == "error"]
+
+
+@pytest.mark.parametrize(("size", "errors"), [(1, []), (2, ["parallel-size"])])
+def test_a_launch_lays_a_recipe_out_on_its_clusters_nodes(workspace, size, errors):
+    changes = {"resources.prefill_workers": 8, "backend.sglang_config.prefill.tp-size": size}
+    save(workspace.folder / TOY, in_schema_2(recipe({"resources.gpus_per_node": None, **changes})))
+    plan = workspace.ask("plan")
+    assert errors_of(plan) == errors
+    assert "--cluster" not in plan.err
+
+
+def test_a_sweep_of_several_jobs_is_not_launched(workspace):
+    save(workspace.folder / TOY, recipe({"benchmark.concurrencies": "{c}", "sweep.c": [4, 8]}))
+    assert errors_of(workspace.ask("plan")) == ["sweep"]
+
+
+@pytest.mark.parametrize(("required", "severity"), [("0", "warning"), ("1", "error")])
+def test_power_that_can_never_be_valid_is_known_before_the_job(workspace, required, severity):
+    save(workspace.folder / TOY, one_node())
+    findings = workspace.ask("plan", USES_DCGM_POWER="1", REQUIRE_POWER=required).json["findings"]
+    assert {one["rule"]: one["severity"] for one in findings}["aggregated-power"] == severity
+
+
 def test_a_recipe_that_only_a_launchers_own_steps_can_use_does_not_count_as_passed(workspace):
     write(workspace.folder / "runners/launch_b300-nv.sh", f"{SOURCE_LINE}common::run ./submit.sh")
     [finding] = workspace.ask("plan", SRT_RECIPE="absent.yaml").json["findings"]

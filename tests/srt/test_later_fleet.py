@@ -106,6 +106,20 @@ def test_a_fragment_of_schema_2_runs_with_power(site):
 
 @on_slurm
 @pytest.mark.long
+def test_a_power_job_runs_where_pyxis_pulls_the_exporter(site):
+    site.prepare('cp -R "$STANDIN/logs/." "$logs"')
+    config = site.env["RESOLVER_CONFIG"]
+    write(config, re.sub("import: (login|compute)", "import: if-present", config.read_text()))
+
+    outcome = site.run(USES_DCGM_POWER="1", REQUIRE_POWER="1")
+
+    assert outcome.status == 0, outcome.err
+    assert (site.workspace / STAMPS[1]).read_text().startswith("unhashed  nvcr.io#nvidia/k8s/dcgm-exporter")
+    assert "so its stamp has no hash" in outcome.out
+
+
+@on_slurm
+@pytest.mark.long
 def test_a_single_node_job_leaves_its_result(site):
     site.prepare('echo "[$SLURM_JOB_NUM_NODES]" > "$logs/$RESULT_FILENAME.json"')
     name = "benchmarks/single_node/srt-slurm-recipes/one.yaml"

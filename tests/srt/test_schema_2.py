@@ -4,13 +4,12 @@ import pytest
 from hypothesis import given
 
 from runner_resolver.srt.edit import REMOVE, changed
-from runner_resolver.srt.spelling import respelt
 from tests.srt.generated import plan_of, recipes
 from tests.support.examples import examples
 from tests.support.fleet import UPSTREAM
 from tests.support.jobs import B300_PORT, MULTI
 from tests.support.program import resolver
-from tests.support.recipes import in_schema_2, recipe, save
+from tests.support.recipes import in_schema_2, load, recipe, save
 
 LATER = UPSTREAM.parent / "later/recipes"
 
@@ -123,6 +122,16 @@ def test_the_size_of_a_node_may_be_the_clusters(tmp_path):
     check(tmp_path, data, "--cluster=gb300-nv").refused("has 4 GPUs, but its engine uses TP 8")
 
 
+@pytest.mark.parametrize("role", [{"workers": 8}, {"workers": 1, "gpus": 2, "gpu_indices": [0, 4]}])
+def test_a_guessed_size_refuses_nothing(tmp_path, role):
+    assert (
+        check(
+            tmp_path, later({"resources.gpus_per_node": None, "roles.prefill": {"nodes": 1, **role}})
+        ).status
+        == 0
+    )
+
+
 def test_a_fragment_is_laid_out_but_no_job_may_submit_it(tmp_path):
     fragment = later({"model": None, "roles.decode.workers": None, "benchmark": None}, B300_PORT)
     outcome = check(tmp_path, fragment, "--format=json")
@@ -179,12 +188,67 @@ def test_power_needs_no_provider(tmp_path, data, has_power):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("backend.aggregated_environment.A", "roles.agg.env.A"),
-        ("backend.sglang_config.decode.tp-size", "roles.decode.args.tp-size"),
-        ("resources.gpus_per_prefill", "roles.prefill.gpus"),
-        ("health_check.max_attempts", "health_check.max_attempts"),
+        ("backend.aggregated_environment.A=b", "roles.agg.env.A=b"),
+        ("backend.sglang_config.decode.tp-size=4", "roles.decode.args.tp-size=4"),
+        ("resources.gpus_per_prefill=4", "roles.prefill.gpus=4"),
+        ("resources.decode_nodes=0", "roles.decode.nodes=colocate"),
+        ("resources.decode_nodes=3", "roles.decode.nodes=3"),
+        ("backend.gpu_type=b300", "engine.gpu_type=b300"),
+        ("frontend.orchestrator_placement=head", "frontend.placement.node=head"),
+        ("frontend.dedicated_node=true", "frontend.placement.node=dedicated"),
+        ("health_check.max_attempts=1", "health_check.max_attempts=1"),
     ],
 )
-def test_a_key_of_either_schema_is_respelt_for_the_recipe(old, new):
-    for data, wanted in ((recipe(), old), (later(), new)):
-        assert {respelt(plan_of(data).recipe, key) for key in (old, new)} == {wanted}
+def test_an_edit_in_either_spelling_has_the_same_effect_in_both_schemas(tmp_path, old, new):
+    def edited(data, edit):
+        path = save(tmp_path / "a.yaml", data)
+        assert resolver("recipe", "edit", path, "--set", edit).status == 0
+        return load(path)
+
+    first, second = edited(recipe(), old), edited(later(), new)
+    assert (edited(recipe(), new), edited(later(), old)) == (first, second)
+    assert first != recipe()
+    if "aggregated" not in old:
+        assert in_schema_2(first) == second
+
+
+@pytest.mark.parametrize(
+    ("edits", "engine"),
+    [
+        (["--replace=engine.type=vllm"], "vllm"),
+        (["--set=backend.type=vllm", "--set=engine.connector=nixl"], {"type": "vllm", "connector": "nixl"}),
+        (["--replace=engine.connector=nixl", "--remove=backend.connector"], "sglang"),
+    ],
+)
+def test_an_engine_that_is_only_a_name_can_be_edited(tmp_path, edits, engine):
+    path = save(tmp_path / "a.yaml", later())
+    assert resolver("recipe", "edit", path, *edits).status == 0
+    assert load(path) == later({"engine": engine})
+
+
+@pytest.mark.parametrize(
+    ("changes", "phrase"),
+    [
+        ({"roles.agg.args": {"tp-size": 8}}, "roles.agg starts no worker"),
+        ({"frontend.placement.node": "dedicatd"}, "did you mean 'dedicated'"),
+        ({"frontend.type": "vllm-router"}, "is for the vllm engine"),
+    ],
+)
+def test_what_srtctl_will_probably_refuse_is_a_warning(tmp_path, changes, phrase):
+    outcome = check(tmp_path, later(changes))
+    assert (outcome.status, phrase in outcome.err) == (0, True), outcome.err
+
+
+@pytest.mark.parametrize("respell", [dict, in_schema_2])
+@pytest.mark.parametrize(("workers", "status"), [(2, 0), (3, 1)])
+def test_workers_that_leave_part_of_a_node_still_need_their_gpus(tmp_path, respell, workers, status):
+    sizes = {"decode_nodes": 3, "decode_workers": workers, "gpus_per_decode": 12}
+    data = recipe({"backend": {"type": "trtllm"}, **{f"resources.{key}": n for key, n in sizes.items()}})
+    outcome = check(tmp_path, respell(data), "--any-revision")
+    assert (outcome.status, "[out-of-nodes]" in outcome.err) == (status, bool(status))
+
+
+@pytest.mark.parametrize(("sizes", "status"), [([8, 4], 0), ([16], 1)])
+def test_a_sweep_is_checked_as_its_first_job(tmp_path, sizes, status):
+    open_ = {"benchmark.concurrencies": "{c}", "benchmark.isl": "{c}", "roles.decode.args.tp-size": "{tp}"}
+    assert check(tmp_path, later({**open_, "sweep": {"c": [4, 8], "tp": sizes}})).status == status

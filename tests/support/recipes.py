@@ -73,6 +73,8 @@ def in_schema_2(old):
     for section, key in (("frontend", "dedicated_node"), ("benchmark", "client_dedicated_node")):
         if new.get(section, {}).pop(key, None):
             new[section] |= apart
+    if place := new.get("frontend", {}).pop("orchestrator_placement", None):
+        new["frontend"]["placement"] = {"node": place}
     if telemetry := new.get("telemetry"):
         del telemetry["provider"]
         telemetry["collect_interval_ms"] = int(1000 * telemetry.pop("default_frequency"))

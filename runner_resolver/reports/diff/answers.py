@@ -254,6 +254,7 @@ def _power(site: Site) -> Answer:
     return {
         **resolve_producer(site),
         "DCGM_EXPORTER_IMAGE": exporter_image(site),
+        "producer's schema": site.facts.power.producer_schema,
         "exporter port": site.facts.power.exporter_port,
         "power": lane and ("enrolled" if lane.is_enrolled else "permitted"),
     }

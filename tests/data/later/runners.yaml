@@ -1114,6 +1114,7 @@ power:
   default:
     producer-url: https://github.com/NVIDIA/srt-slurm.git
     producer-commit: 545233a0d36e7d21cf74bb01a4365475c9214003
+    producer-schema: 2
     exporter-image: nvcr.io#nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
     exporter-port: 9401
     lanes:
