@@ -104,6 +104,14 @@ def _survey(machines: Machines, images: list[Need], nodes: list[str], renews: bo
     ]
 
 
+def _outcome(said: list[str]) -> str:
+    """srun may end with 0 when its node fails, so only the importer's own word counts."""
+    for state in (_IMPORTED, THERE):
+        if any(line.startswith(f"import: {state}: ") for line in said):
+            return state
+    raise Failure(f"the import was cut off: {said[-1]}")
+
+
 def _import_all(
     call: Invocation, machines: Machines, importer: str, tasks: list[_Task], nodes: list[str], parallel: int
 ) -> list[_Task]:
@@ -126,8 +134,7 @@ def _import_all(
                 if out_of_reach:
                     raise out_of_reach
                 machines.run(key[0], Command(words, is_shielded=True), said.append)
-                is_new = any(line.startswith("import: imported") for line in said)
-                ended[at] = task._replace(state=_IMPORTED if is_new else THERE)
+                ended[at] = task._replace(state=_outcome(said))
             except Failure as error:
                 out_of_reach = error if isinstance(error, Busy) else None
                 causes = [line for line in said if line.startswith(("[ERROR]", "curl:"))][-1:]

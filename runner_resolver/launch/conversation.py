@@ -92,7 +92,7 @@ class Conversation:
             one.reference == call.variables["IMAGE"] for one in plan.images
         ):
             # An import on the node needs the id of the allocation.
-            yield shell.command("image::prepare", call.variables["IMAGE"])
+            yield shell.assignment("_to_import", call.variables["IMAGE"])
 
     def _in_the_clone(self, call: Call) -> list[str]:
         declared, plan = self.declared, self.plan()

@@ -149,8 +149,8 @@ class Journal:
             return [shell.command("common::warn", "RESULT_FILENAME is not set, so no result is looked for")]
         # A script's agentic job leaves a folder, which the workflow uploads as it is.
         is_folder = self._plan().kind == SCRIPT and job.is_on("IS_AGENTIC") and not job.is_on("EVAL_ONLY")
-        found = self._workspace.find(pattern, *[f"{workspace.LOGS}/agentic/*"] * is_folder)
-        if any(os.path.exists(path) and os.path.getsize(path) for path in found):
+        found = self._workspace.find(pattern, *[f"{workspace.LOGS}/agentic/**"] * is_folder)
+        if any(os.path.isfile(path) and os.path.getsize(path) for path in found):
             return []
         return [shell.command("common::die", f"{subject} left no result: {pattern} is absent or empty")]
 

@@ -9,7 +9,9 @@ from typing import Any
 HIDDEN = "(secret)"
 # Whole words only, since TOKENIZER_PATH and max-num-tokens are no secrets. In lower case, as in a recipe's
 # keys, only the last word counts.
-_WORDS = "TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE)[_-]?KEY"
+_WORDS = (
+    "TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PAT|CREDENTIALS?|(API|ACCESS|PRIVATE|LICENSE|NGC|SSH)[_-]?KEY"
+)
 _NAME = re.compile(rf"(^|[_.-])(({_WORDS})_|(?i:{_WORDS})$)")
 # A shorter value, such as the 1 of a switch, would hide innocent text wherever it occurs.
 _SHORTEST = 6
@@ -17,6 +19,8 @@ _SHORTEST = 6
 _ASSIGNED = re.compile(
     rf"""(?<![A-Za-z])((?:(?:{_WORDS})_[A-Z_]+|(?i:{_WORDS}))(?:=|['"]: ?)['"]?)[^\s'",]{{{_SHORTEST},}}"""
 )
+_OPTION_OR_HEADER = rf"(?i:--(?:[a-z]+-)?(?:{_WORDS})|authorization: (?:bearer|basic))"
+_FOLLOWING = re.compile(rf"""({_OPTION_OR_HEADER} +['"]?)(?!-)[^\s'",]{{{_SHORTEST},}}""")
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@(?!sha256:)")
 
 
@@ -34,7 +38,8 @@ class Secrets:
     def hide(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, HIDDEN)
-        text = _ASSIGNED.sub(lambda found: found[1] + HIDDEN, text)
+        for pattern in (_ASSIGNED, _FOLLOWING):
+            text = pattern.sub(lambda found: found[1] + HIDDEN, text)
         return _URL_CREDENTIALS.sub(f"{HIDDEN}@", text) if "@" in text else text
 
     def hide_in(self, data: Any, name: str = "") -> Any:

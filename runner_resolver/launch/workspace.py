@@ -45,7 +45,8 @@ class Workspace:
         self.tarball = os.path.join(self.path, TARBALL)
 
     def find(self, *patterns: str) -> list[str]:
-        return sorted({path for one in patterns for path in glob.glob(f"{glob.escape(self.path)}/{one}")})
+        root = glob.escape(self.path)
+        return sorted({path for one in patterns for path in glob.glob(f"{root}/{one}", recursive=True)})
 
     def remove_logs(self) -> list[str]:
         """Remove the last job's logs, and return what could not be removed."""

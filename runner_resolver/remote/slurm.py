@@ -10,12 +10,21 @@ from runner_resolver.errors import NoAnswer
 
 # These would narrow an answer, or make srun a step of a job that may be long over.
 _INHERITED = ("SQUEUE_", "SINFO_", "SLURM_JOB_ID", "SLURM_JOBID")
+# Within a job, these would give srun that job's size.
+_OF_A_JOB = re.compile(
+    r"SLURM_(JOB|STEP|HET_|N?NODE|N?TASK|NPROCS|CPU|MEM_|GPU|GRES|TRES_|THREADS_|DISTRIBUTION)"
+)
 # A star marks a node that does not respond.
 _OUT_OF_SERVICE = re.compile(r"^(down|drain|fail|future|inval)|\*$")
 
 
 def environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith(_INHERITED)}
+    is_in_job = "SLURM_JOB_ID" in os.environ or "SLURM_JOBID" in os.environ
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith(_INHERITED) or (is_in_job and _OF_A_JOB.match(name)))
+    }
 
 
 def expand_nodes(node_list: str, timeout: float) -> list[str]:

@@ -11,7 +11,7 @@ import os
 import re
 from collections import defaultdict
 
-from runner_resolver.storage.weight_files import LFS_POINTER, Damaged, Opaque, check
+from runner_resolver.storage.weight_files import LFS_POINTER, UNKNOWN_FORMAT, Damaged, Opaque, check
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,12 +25,13 @@ _TOKENIZER_CONFIG = "tokenizer_config.json"
 _INDEX = re.compile(r".*\.(safetensors|bin)\.index(\.\w+)?\.json")
 _WEIGHTS = re.compile(r".*\.(safetensors|gguf)|(pytorch_)?model.*\.bin|consolidated.*\.pth?")
 # A whole model has one of these names, or an index. The second kind of file only ever goes with a model.
-_MAIN = re.compile(r"((pytorch_)?model(-\d+-of-\d+)?|consolidated.*)\.\w+|(?!.*mmproj).*\.gguf")
-_ADDITION = re.compile(r"mtp|scales|mmproj|projector")
+_MAIN = re.compile(r"((pytorch_)?model(-\d+-of-\d+)?|consolidated.*)\.\w+|(?!.*(mmproj|imatrix)).*\.gguf")
+_ADDITION = re.compile(r"mtp|scales|mmproj|projector|imatrix")
 _OTHER_WEIGHTS = re.compile(r".*\.(onnx|engine|nemo|h5|msgpack|ckpt|distcp|npz|pth?)")
 _SHARD = re.compile(r"(.*)-(\d{1,6})-of-(\d{1,6})(\.\w+)")
+_RANK = re.compile(r"consolidated\.(\d\d)\.pth")
 _TOKENIZER = re.compile(r"(tokenizer|tekken|vocab)\.json|vocab\.txt|.*\.(model(\.v\w+)?|tiktoken|spm)")
-_DRAFT = re.compile(r"eagle|draft|speculator|medusa|mtp|nextn|dflash", re.IGNORECASE)
+_DRAFT = re.compile(r"eagle|draft|speculator|medusa|mtp|nextn|dflash|dspark", re.IGNORECASE)
 _SHOWN = 3
 
 
@@ -79,15 +80,25 @@ def _some(items: list[str], separator: str = ", ") -> str:
 def _sets(names: list[str]) -> Iterator[list[str]]:
     """Yield the files that belong together. A shard's name says how many there are, there or not."""
     shards = defaultdict(list)
+    # Meta's format has a file for each rank of a parallel model, and the ranks are a power of two.
+    if ranks := [int(found[1]) for found in map(_RANK.fullmatch, names) if found]:
+        yield [f"consolidated.{rank:02}.pth" for rank in range(1 << max(ranks).bit_length())]
     for name in names:
         if found := _SHARD.fullmatch(name):
             shards[found[1], found[3], found[4]].append(found[2])
-        else:
+        elif not _RANK.fullmatch(name):
             yield [name]
     for (stem, total, ending), numbers in shards.items():
         first, width = min(1, *map(int, numbers)), len(numbers[0])
         last = max(first + int(total) - 1, *map(int, numbers))
         yield [f"{stem}-{number:0{width}}-of-{total}{ending}" for number in range(first, last + 1)]
+
+
+def _is_passed_over(name: str, listed: list[list[str]], has_indexed_model: bool) -> bool:
+    """Say whether an engine would leave out a file that no index lists, because it follows an index."""
+    if shard := _SHARD.fullmatch(name):
+        return has_indexed_model or any(files[0].startswith(f"{shard[1]}-") for files in listed if files)
+    return has_indexed_model and not (_MAIN.fullmatch(name) or _ADDITION.search(name))
 
 
 class _Findings:
@@ -158,7 +169,11 @@ class _Findings:
                 break
         else:  # Of a repository's several formats people download one, but often with all the indexes.
             self.lacks += [] if folder else unstarted
-        shards = [files for files in self._complete[before:] if len(files) > 1 and ".gguf" not in files[0]]
+        shards = [
+            files
+            for files in self._complete[before:]
+            if _SHARD.fullmatch(files[-1]) and len(files) > 1 and ".gguf" not in files[0]
+        ]
         is_indexed = folder or any(map(_INDEX.fullmatch, names)) or "config.json" not in names
         if shards and shards == self._complete and not is_indexed:
             self.lacks.append("an index of its shards")
@@ -170,7 +185,7 @@ class _Findings:
         loose = sorted(set(filter(_WEIGHTS.fullmatch, names)).difference(*listed))
         has_model = has_indexed_model = False
         for files, index in [*zip(listed, indexes), *((files, {}) for files in _sets(loose))]:
-            if not files or (has_indexed_model and not index and _SHARD.fullmatch(files[0])):
+            if not files or (not index and _is_passed_over(files[0], listed, has_indexed_model)):
                 continue
             is_model = bool(index or folder or _MAIN.fullmatch(files[0]) or len(files) > 1)
             paths = [os.path.join(folder, name) for name in files]
@@ -198,6 +213,9 @@ class _Findings:
             except Opaque as why:
                 self._opaque[path] = f"{path} {why}"
             unseen.difference_update(index if tensors is None else tensors)
+        doubts = [self._opaque[path] for path in paths if path in self._opaque]
+        if len(doubts) < len(paths):  # The shards of a set have one format.
+            self.damage += [doubt for doubt in doubts if doubt.endswith(UNKNOWN_FORMAT)]
         if unseen:
             name = min(unseen)
             self.damage.append(f"{index[name]} does not hold {name}, as the index says it does")
@@ -219,11 +237,13 @@ class _Findings:
         if not configs:
             self.lacks.append(_CONFIGS[0])
         self.lacks += [f"a readable {name}" for name, config in configs.items() if config is None]
-        settings = [name for name in names if name.endswith("_config.json")]
-        self.damage += [f"{name} is cut short" for name in tokenizers + settings if self._is_cut(name)]
-        tokenizer_config = (self._json(_TOKENIZER_CONFIG) if _TOKENIZER_CONFIG in names else None) or {}
+        settings = {name: self._json(name) for name in names if name.endswith(("_config.json", "_map.json"))}
+        tokenizer_config = settings.get(_TOKENIZER_CONFIG) or {}
         code = {name for config in (*configs.values(), tokenizer_config) for name in _own_code(config or {})}
         self.lacks += sorted(code.difference(names))
+        cut = filter(self._is_cut, [*tokenizers, *sorted({*code, "merges.txt"}.intersection(names))])
+        unreadable = (name for name, data in settings.items() if data is None)
+        self.damage += [f"{name} is cut short" for name in (*cut, *unreadable)]
         # Only a model of speech, which spells letter by letter, has a vocabulary without merges.
         if tokenizers == ["vocab.json"] and "merges.txt" not in names and "CTC" not in str(configs):
             self.lacks.append("merges.txt")

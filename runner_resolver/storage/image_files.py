@@ -76,7 +76,7 @@ def survey(file: str, uri: str) -> str:
     note = read_note(file)
     if note and note.reference.replace(_HUB, "") != uri.replace(_HUB, ""):
         raise NoAnswer(f"it holds {note.reference}; name one of the two by its digest")
-    return THERE if _content(file) == IMAGE else DAMAGED
+    return THERE if _content(file) == IMAGE and _listed(file, "etc") is not None else DAMAGED
 
 
 def inventory(directory: str) -> list[Entry]:
@@ -152,12 +152,15 @@ def _content(path: str) -> str:
 def _has_root(path: str) -> bool:
     """Say whether a squashfs holds what enroot writes into every image, or a shell."""
     signs = ("etc/environment", "etc/rc", "bin/sh", "usr/bin/sh")
+    return any(f"-root/{sign}\n".encode() in (_listed(path, *signs) or b"") for sign in signs)
+
+
+def _listed(path: str, *names: str) -> bytes | None:
+    """Return what unsquashfs lists of some names, or None if it cannot read the tables at the file's end."""
     with suppress(FileNotFoundError), _unnoticed(path):
-        listed = subprocess.run(
-            ["unsquashfs", "-l", path, *signs], input=b"", capture_output=True, check=False
-        )
-        return any(f"-root/{sign}\n".encode() in listed.stdout for sign in signs)
-    return False
+        done = subprocess.run(["unsquashfs", "-l", path, *names], input=b"", capture_output=True, check=False)
+        return None if done.returncode else done.stdout
+    return b""
 
 
 @contextmanager

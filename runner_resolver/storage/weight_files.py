@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import BinaryIO
 
 LFS_POINTER = b"version https://git-lfs"
+UNKNOWN_FORMAT = "is in an unknown format"
 _MAX_SAFETENSORS_HEADER = 100_000_000
 _SMALLEST = 10
 _ZIP, _PICKLE = b"PK\x03\x04", b"\x80\x02\x8a\x0a"
@@ -95,8 +96,10 @@ def _pytorch(file: BinaryIO, start: bytes) -> None:
     """torch.save writes a zip archive, whose table of contents comes last."""
     import zipfile
 
+    if start.lstrip().startswith((b"<", b'{"')):
+        raise Damaged("holds text, such as a server's error, in place of weights")
     if not start.startswith(_ZIP):
-        raise Opaque("is in PyTorch's old format" if start.startswith(_PICKLE) else "is in an unknown format")
+        raise Opaque("is in PyTorch's old format" if start.startswith(_PICKLE) else UNKNOWN_FORMAT)
     try:
         zipfile.ZipFile(file).close()
     except (zipfile.BadZipFile, ValueError):

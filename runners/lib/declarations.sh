@@ -110,7 +110,12 @@ single::export() {
 # Usage: single::allocate [SALLOC_OPTION...]
 # Allocates a node, imports the image and sets JOB_ID. Without this, single::run is one direct srun.
 # shellcheck disable=SC2120 # The options are optional.
-single::allocate() { planner::ask single::allocate "$@"; }
+single::allocate() {
+    local _to_import=
+
+    planner::ask single::allocate "$@"
+    [[ -z ${_to_import} ]] || image::prepare "${_to_import}"
+}
 
 # Usage: single::on_node COMMAND...
 single::on_node() { _deadline=${LAUNCHER_STEP_SECONDS} common::run srun --jobid="${JOB_ID}" "$@"; }

@@ -4,11 +4,23 @@
 # Usage: image::import URI FILE LOCK_SECONDS [SETTING=VALUE...] [SRUN...]
 # import_image.sh lists the settings. It travels as text, since a compute node may not see the workspace.
 image::import() {
-    local count=3 next=4 importer
+    local -r log=$(mktemp --tmpdir="${SCRATCH-}")
+    local -r telling='^import: (pulling|imported|already there|error): |^srun: error: Node failure'
+    local count=3 next=4 importer status=0 last
 
     while [[ ${!next-} == *=* ]]; do count=$((next++)); done
     importer=(bash -c "$(< "${LAUNCHER_LIB}/import_image.sh")" import_image "${@:1:count}")
-    if (($# > count)); then image::_on_node "${@:next}" "${importer[@]}"; else "${importer[@]}"; fi
+    (($# == count)) || importer=(image::_on_node "${@:next}" "${importer[@]}")
+    (set -o pipefail && "${importer[@]}" 2>&1 | common::_tee "${log}" >&2) || status=$?
+    last=$(grep -aE "${telling}" "${log}" | tail -n 1) || true
+    rm -f -- "${log}"
+    case ${last} in
+    '' | 'import: imported: '* | 'import: already there: '*) return "${status}" ;;
+    'import: error: '*) planner::tell record::explain "the import failed: ${last#import: error: }" ;;
+    # srun may end with 0 when its node fails, so only the importer's own word counts.
+    *) planner::tell record::explain "the import was cut off" ;;
+    esac
+    return "$((status ? status : 1))"
 }
 
 # Usage: image::import_unless_whole URI FILE LOCK_SECONDS [SETTING=VALUE...] SRUN...

@@ -119,19 +119,20 @@ ask_digest() {
 
 # The tries share enroot's cache. One that finds fewer layers missing than the last did is not counted.
 pull() {
-    local failures=0 missing='' before line
+    local failures=0 missing='' before line answer
 
     while :; do
-        before=${missing}
+        before=${missing} answer=''
         if enroot import -o "${partial}" "${uri}" 2>&1 9>&- | while IFS= read -r line || [[ -n ${line} ]]; do
             printf '%s\n' "${line}" >&2
             [[ ! ${line} =~ Downloading\ ([0-9]+)\ missing ]] || missing=${BASH_REMATCH[1]}
+            [[ ! ${line} =~ ^curl:.*returned\ error:\ ([0-9]+) ]] || answer=" (HTTP ${BASH_REMATCH[1]})"
             [[ ! ${line} =~ architecture\ .*:\ ([a-z0-9_]+)\ != ]] || found_arch=${BASH_REMATCH[1]}
         done; then
             return 0
         fi
         rm -f -- "${partial}"
-        ((${missing:-0} < ${before:-0} || ++failures < tries)) || die "enroot could not import: ${uri}"
+        ((${missing:-0} < ${before:-0} || ++failures < tries)) || die "enroot could not import: ${uri}${answer}"
         log "warning: the pull failed, and is tried again: ${uri}"
         sleep "${LAUNCHER_POLL_SECONDS:-5}"
     done
@@ -218,6 +219,7 @@ if [[ -n ${digest} && ${digest} == "$(noted digest)" ]] && is_whole "${file}"; t
     log "already there: ${file}, and its tag has not moved"
     exit 0
 fi
+log "pulling: ${uri}"
 pull
 is_whole "${partial}" || die "enroot wrote no valid image for: ${uri}"
 found_arch=$(image_arch)

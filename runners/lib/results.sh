@@ -6,6 +6,7 @@ JOB_LOGS=
 RESULT_COUNT=0
 # `sudo` where the job's files are root's.
 RESULTS_READER=()
+# The files that are no results, each with who left it: an earlier job or attempt.
 declare -A _earlier=()
 
 # Usage: results::expect_in DIRECTORY [READER...]
@@ -35,14 +36,14 @@ results::ignore_existing() {
 
     ! common::is_dry || return 0
     while IFS= read -rd '' stamp; do
-        _earlier[${stamp}]=1
+        _earlier[${stamp}]=${_left_by:-job}
     done < <("${RESULTS_READER[@]}" find -H "$@" -type f -printf '%D:%i %T@\0')
 }
 
 # Usage: results::disown DIRECTORY [UNTIL]
 # What a requeued job has left so far, or up to a time, is no result. From the workspace it moves to the folder.
 results::disown() {
-    local -r older=(${2:+! -newermt "@$2"})
+    local -r older=(${2:+! -newermt "@$2"}) _left_by=attempt
 
     [[ ! -d ${JOB_LOGS} ]] || results::ignore_existing "${JOB_LOGS}" "${older[@]}"
     results::ignore_existing "${INFMAX_WORKSPACE:-${GITHUB_WORKSPACE}}" -maxdepth 1 "${older[@]}"
@@ -111,9 +112,16 @@ results::take_agentic() {
 }
 
 # Usage: results::copy_tree SOURCE TARGET
+# What an earlier attempt left is in LOGS/attempt-N already, and must not pass for this one's.
 results::copy_tree() {
+    local stamp name
+
     [[ ! $1 -ef $2 ]] || return 0
-    mkdir -p -- "$2" && results::_tar "$1" | tar --extract --no-same-owner --directory="$2"
+    mkdir -p -- "$2" && results::_tar "$1" | tar --extract --no-same-owner --directory="$2" || return 1
+    ((JOB_RESTARTS)) || return 0
+    while IFS= read -rd '' stamp && IFS= read -rd '' name; do
+        [[ ${_earlier[${stamp}]-} != attempt ]] || rm -f -- "$2/${name}"
+    done < <("${RESULTS_READER[@]}" find -H "$1" -type f -printf '%D:%i %T@\0%P\0')
 }
 
 # Copies the job's logs into LOGS, from where they reach the tarball. It acts once.

@@ -59,16 +59,21 @@ slurm::start() {
         common::join || status=$?
         slurm::_read_job_id
         ((status)) || break
-        # After any other failure, such as an answer that was lost, the job may exist.
-        if [[ -n ${JOB_ID} ]] || ((try == TRIES)) || ! grep -qF '(connect failure)' "${SCRATCH}/output"; then
-            common::die "$3 failed with status: ${status}"
-        fi
-        common::warn "$3 did not reach Slurm, so nothing was submitted; trying again"
-        common::pause "${try}"
-        rm -f -- "${SCRATCH}/step.log"
+        slurm::_may_try_again "$3" "${try}" "${SCRATCH}/output" || common::die "$3 failed with status: ${status}"
     done
     _job_id_pattern=
     [[ -n ${JOB_ID} ]] || common::die "no job id in the output of: $3"
+}
+
+# Usage: slurm::_may_try_again PROGRAM TRY OUTPUT
+# Pauses if the program cannot have reached Slurm. After any other failure, such as a lost answer, the job may exist.
+slurm::_may_try_again() {
+    [[ -z ${JOB_ID} ]] && (($2 < TRIES)) && grep -qF '(connect failure)' "$3" || return 1
+    # A job whose id is not known may have printed that itself.
+    [[ $1 != srun ]] || grep -q '^srun: error: Unable to allocate resources' "$3" || return 1
+    common::warn "$1 did not reach Slurm, so nothing was submitted; trying again"
+    common::pause "$2"
+    rm -f -- "${SCRATCH}/step.log"
 }
 
 # Usage: slurm::_watch_submitter PROGRAM
@@ -101,13 +106,18 @@ slurm::_read_job_id() {
 # Usage: slurm::run VARIABLES srun OPTION... bash SCRIPT
 # Runs a single-node job. VARIABLES, a list with commas, keep the job's values even if the image sets them.
 slurm::run() {
-    local command status=0
+    local command status=0 try
 
     slurm::_protect_variables "$@"
     if [[ -n ${JOB_ID} ]]; then
         common::await common::logged "${command[@]}" || status=$?
     else
-        slurm::_run_directly "${command[@]}" || status=$?
+        for ((try = 1; ; try++)); do
+            status=0
+            slurm::_run_directly "${command[@]}" || status=$?
+            ((status)) || break
+            slurm::_may_try_again srun "${try}" "${SCRATCH}/step.log" || break
+        done
     fi
     [[ -z ${JOB_ID} ]] || slurm::settle "${status}"
     # A script that traps TERM may end with 0 when Slurm stops it.
@@ -119,16 +129,16 @@ slurm::run() {
     return "${status}"
 }
 
-# Sets the caller's `command`. For a pyxis without --container-env, `env` sets the values inside the container.
+# Sets the caller's `command`. Unless pyxis is known to have --container-env, `env` sets the values in the container.
 slurm::_protect_variables() {
-    local help name values=()
+    local help name values=() status=0
 
-    common::within "${LAUNCHER_SLURM_SECONDS}" srun --help &> "${SCRATCH}/help" || true
+    common::within "${LAUNCHER_SLURM_SECONDS}" srun --help &> "${SCRATCH}/help" || status=$?
     help=$(< "${SCRATCH}/help")
     command=("${@:2}")
     if [[ ${help} == *--container-env* ]]; then
         command=("$2" "--container-env=$1" "${@:3}")
-    elif [[ ${help} == *--container-image* ]]; then
+    elif [[ ${help} == *--container-image* || ${status} != 0 ]]; then
         for name in ${1//,/ }; do
             values+=("${name}=${!name}")
         done
@@ -235,18 +245,19 @@ slurm::_show_more() {
 # Usage: slurm::_set_attempt_aside LOG NUMBER
 slurm::_set_attempt_aside() {
     local -r kept=${GITHUB_WORKSPACE}/LOGS/attempt-$2
-    local until=
+    local until='' has_begun=''
 
-    if [[ ${JOB_PHASE} == @(PENDING|REQUEUE*|SPECIAL_EXIT) ]]; then
-        slurm::_show_more "$1"
-        [[ ! -d ${JOB_LOGS} ]] || results::copy_tree "${JOB_LOGS}" "${kept}" ||
-            common::warn "cannot keep all of: ${JOB_LOGS}"
-        rm -f -- "$1" || true
-    else
-        # The next attempt has begun between two polls, so only their times tell the files apart.
+    # If the next attempt has begun between two polls, only their times tell the files apart.
+    if [[ ${JOB_PHASE} == @(PENDING|REQUEUE*|SPECIAL_EXIT) ]]; then slurm::_show_more "$1"; else has_begun=1; fi
+    mkdir -p -- "${kept}"
+    [[ ! -d ${JOB_LOGS} ]] || results::copy_tree "${JOB_LOGS}" "${kept}" ||
+        common::warn "cannot keep all of: ${JOB_LOGS}"
+    if [[ -n ${has_begun} ]]; then
         until=${_job_started-}
-        mkdir -p -- "${kept}"
+        [[ -z ${until} ]] || find "${kept}" -type f -newermt "@${until}" -delete
         [[ ! -e ${SCRATCH}/shown ]] || cp -- "${SCRATCH}/shown" "${kept}/${1##*/}"
+    else
+        rm -f -- "$1" || true
     fi
     common::warn "job ${JOB_ID} was requeued; the results of attempt $2 do not count, and its log is in LOGS/attempt-$2"
     results::disown "${kept}" "${until}"

@@ -68,6 +68,13 @@ def test_no_secret_is_written(tmp_path):
     assert data["failure"]["message"] == "(secret) cannot read /models/tokenizer or docker://org@sha256:00"
 
 
+@pytest.mark.parametrize(
+    "line", ["serve --api-key {} --port 1", "curl -H 'Authorization: Bearer {}'", "+ GH_PAT={}", "NGC_KEY={}"]
+)
+def test_a_secret_that_the_launch_was_never_given_is_known_by_its_place(line):
+    assert Secrets({}).hide(line.format("s3cr3t-value")) == line.format("(secret)")
+
+
 def test_a_write_that_fails_leaves_the_earlier_record(tmp_path, monkeypatch):
     before = written(Record(PLAN), tmp_path)
 

@@ -181,6 +181,29 @@ def test_a_node_that_goes_down(site, kind):
     assert cause_of(site.workspace) == "node-failure"
 
 
+@pytest.mark.parametrize("kind", ["allocation", "multi"])
+def test_a_node_that_goes_down_during_an_import(site, kind):
+    prepare(site, kind)
+    imports, hold = write(site.state / "imports"), write(site.state / "hold")
+
+    with site.launched() as launcher:
+        wait_until(imports.read_text)
+        with site.slurm.down(imports.read_text().split()[0]):
+            status = launcher.wait(60)
+        hold.unlink()
+
+    assert (status, site.record()["failure"]["stage"]) == (1, "import")
+    assert cause_of(site.workspace) == "node-failure"
+
+
+def test_a_failed_import_is_told_in_the_importers_words(site):
+    prepare(site, "allocation")
+    site.shim("enroot", "echo 'curl: (22) The requested URL returned error: 429' >&2; exit 1")
+    assert "pop_var_context" not in site.run().err
+    assert site.record()["failure"]["message"].startswith("the import failed: enroot could not import")
+    assert cause_of(site.workspace) == "registry-unavailable"
+
+
 @pytest.mark.parametrize("kind", ["allocation", "direct"])
 def test_a_single_node_job_that_someone_else_cancels_fails(site, kind):
     prepare(site, kind, "trap 'exit 0' TERM", WAITS)
@@ -196,6 +219,7 @@ def test_a_single_node_job_that_someone_else_cancels_fails(site, kind):
 def test_a_requeued_job_keeps_both_logs_and_only_the_last_results(site, is_seen_waiting, has_result):
     first = f"""if [[ -z $SLURM_RESTART_COUNT ]]; then
         echo "first attempt, with a longer log"; {LEAVES["multi"]}
+        echo "srun: error: Node failure on n3" > "$logs/n3_decode.out"
         mv "$logs"/sa-bench* "$logs/first_isl_1_osl_1"
         echo {{}} > "$INFMAX_WORKSPACE/result_conc1.json"; {WAITS}
     fi; echo second attempt"""
@@ -226,6 +250,8 @@ def test_a_requeued_job_keeps_both_logs_and_only_the_last_results(site, is_seen_
     files = packed(site.workspace)
     assert b"first attempt" in files[f"attempt-1/sweep_{job}.log"]
     assert files[f"sweep_{job}.log"] == b"job started\nsecond attempt\n"
+    assert [name for name in files if "n3_decode" in name] == ["attempt-1/n3_decode.out"]
+    assert site.record()["power"]["verdict"] == ("valid" if has_result else "invalid")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -285,6 +311,15 @@ def test_salloc_is_tried_again_only_if_it_cannot_have_submitted(site):
     assert site.queue_empties()
 
 
+def test_an_srun_that_did_not_reach_slurm_is_tried_again(site):
+    prepare(site, "direct")
+    refusal = (
+        "srun: error: Unable to allocate resources: Unable to contact slurm controller (connect failure)"
+    )
+    site.shim("srun", f"[[ $* != *--container-image* ]] || ! first || {{ echo '{refusal}' >&2; exit 1; }}")
+    assert succeeds(site).err.count("trying again") == 1
+
+
 def test_a_salloc_that_never_names_its_job_is_given_up(site):
     prepare(site, "allocation")
     site.env["LAUNCHER_SLURM_SECONDS"] = "1"
@@ -302,8 +337,9 @@ def test_slurms_refusal_is_the_cause(site, kind):
     assert (site.record()["failure"]["stage"], cause_of(site.workspace)) == ("queue", "slurm-refusal")
 
 
-@pytest.mark.parametrize("pyxis", ["", "old"])
-def test_the_jobs_variables_win_over_the_images(site, pyxis):
+@pytest.mark.parametrize(("pyxis", "has_help"), [("", True), ("old", True), ("", False)])
+def test_the_jobs_variables_win_over_the_images(site, pyxis, has_help):
+    site.shim("srun", "" if has_help else "[[ $1 != --help ]] || exit 1")
     write(site.state / "image.env", "PORT=80\nHF_HUB_CACHE=/image\nMODEL=image\nITS_OWN=image\n")
     prepare(site, "allocation", "env > seen.env")
     site.env["ITS_OWN"] = "login node"

@@ -215,6 +215,12 @@ def test_root_owned_logs_are_read_and_removed_through_sudo(sandbox, keep):
     assert {"find", "tar"} <= {call.args[0] for call in replay.calls("sudo")}
 
 
+def test_an_agentic_folder_without_a_file_is_no_result(sandbox):
+    replay = Replay(sandbox, {**MULTI, **MI355X, "IS_AGENTIC": "1"})
+    write(replay.logs / "logs/slurm_job-4242/agentic/conc_8/profile.json", "")
+    replay.run().refused("left no result")
+
+
 def test_llmd_results_come_from_below_its_log_folder(sandbox):
     replay = Replay(sandbox, {**MULTI, **GB200, "FRAMEWORK": "llmd-vllm"})
     for name in ("deep/result_c8.json", "deep/other.json"):

@@ -136,7 +136,7 @@ def test_enroot_gets_private_local_folders(importer):
     write(importer.folder / "bin/enroot", f"#!/bin/sh\n{look}\necho $ENROOT_TEMP_PATH\n")
     importer.env |= {"TMPDIR": "/on/nfs", "ENROOT_CACHE_PATH": "/on/nfs", "ENROOT_TEMP_PATH": "/the/sites"}
     outcome = importer.run("ENROOT_CACHE_PATH=private", f"ENROOT_DATA_PATH={importer.folder}/a/b")
-    cache, data, temp = outcome.err.splitlines()[:3]
+    cache, data, temp = outcome.err.splitlines()[1:4]
     assert cache.startswith(f"700 {importer.folder}/tmp/")
     assert (data, temp) == (f"700 {importer.folder}/a/b", "/the/sites")
     assert not os.listdir(importer.folder / "tmp")

@@ -74,6 +74,14 @@ def test_a_file_of_weights_that_is_cut_or_removed_is_always_noticed(tmp_path_fac
         ({"tokenizer_config.json": ""}, "tokenizer_config.json is cut short"),
         ({"hf_quant_config.json": ""}, "hf_quant_config.json is cut short"),
         ({"config.json": "{"}, "a readable config.json"),
+        ({"tokenizer_config.json": '{"added": {"0": "a"}'}, "tokenizer_config.json is cut short"),
+        ({"tokenizer.json": None, "vocab.json": "{}", "merges.txt": ""}, "merges.txt is cut short"),
+        ({"config.json": '{"auto_map": {"AutoConfig": "own.K"}}', "own.py": ""}, "own.py is cut short"),
+        (dict.fromkeys(SHARDS) | {"imatrix.gguf": made.gguf()}, "lacks 2 of 2 shards"),
+        (dict.fromkeys(SHARDS) | {"model-00001-of-00001.safetensors": made.safetensors()}, "lacks 2 of 2"),
+        (NO_WEIGHTS | {f"consolidated.0{rank}.pth": made.pytorch() for rank in range(3)}, "03.pth"),
+        (NO_WEIGHTS | {"pytorch_model.bin": "<html>Forbidden</html>"}, "holds text"),
+        (NO_WEIGHTS | LAYOUTS["bin"] | {BINS[1]: bytes(99)}, f"{BINS[1]} is in an unknown format"),
         ({"tokenizer.json": '{"model": ['}, "tokenizer.json is cut short"),
     ],
 )
@@ -104,6 +112,7 @@ def test_what_cannot_be_judged_is_neither_whole_nor_broken(tmp_path, files):
     [
         {"original/consolidated.00.pth": POINTER},
         {"pytorch_model.bin": POINTER},
+        {"old.safetensors": "x"},
         {BINS[0]: made.pytorch()},
         {"model-00001-of-00005.safetensors": made.safetensors()},
         {f"checkpoint-100/{SHARDS[0]}": made.safetensors()},

@@ -115,6 +115,14 @@ def test_each_planned_image_is_imported_once_and_listed(cluster):
 
 
 @pytest.mark.long
+def test_an_image_of_the_right_length_that_cannot_be_read_is_imported_again(cluster):
+    cluster.has("org/a:1")
+    [image] = cluster.squash.glob("*.sqsh")
+    content = image.read_bytes()
+    write(image, content[:100].ljust(len(content), b"\0"))
+    assert states(cluster.run("stage", "--format=json")) == ["imported"]
+
+
 def test_one_image_is_renewed_and_listed_with_its_note(cluster):
     cluster.has("org/a:nightly", "org/b:1")
     write(cluster.folder / "digest", digest := "sha256:" + "1" * 64)
@@ -331,6 +339,32 @@ def test_an_interrupted_run_leaves_no_partial_image_and_no_job(on_nodes, slurm, 
             os.killpg(process.pid, signal.SIGTERM)
     wait_until(lambda: not slurm.ask("squeue", "-h"))
     assert os.listdir(on_nodes.squash) == ["org_a_1.sqsh.lock"]
+
+
+@on_slurm
+@pytest.mark.long
+def test_a_node_that_goes_down_has_imported_nothing(on_nodes, slurm):
+    on_nodes.configure(how="compute")
+    on_nodes.needs("org/a:1")
+    hold = write(on_nodes.folder / "hold")
+    command = [ARCHIVE, "stage", "images", on_nodes.master, "--cluster=h200-cw"]
+    with subprocess.Popen(command, env=on_nodes.env, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(on_nodes.imports)
+            with slurm.down(on_nodes.imports()[0].split()[0]):
+                said = process.communicate(timeout=60)[0]
+        finally:
+            hold.unlink()
+    assert (process.returncode, "1 failed" in said) == (1, True), said
+
+
+@on_slurm
+@pytest.mark.long
+def test_the_size_of_a_job_that_is_over_does_not_matter(on_nodes):
+    on_nodes.configure(how="compute")
+    on_nodes.needs("org/a:1")
+    on_nodes.env |= {"SLURM_JOB_ID": "999999", "SLURM_CPUS_PER_TASK": "999", "SLURM_MEM_PER_NODE": "99999999"}
+    assert states(on_nodes.run("stage", "--format=json")) == ["imported"]
 
 
 @on_slurm

@@ -31,6 +31,9 @@ FAILURES = {
         "cache blocks. Try increasing `gpu_memory_utilization`",
         "ValueError: Free memory on device (12.5/178.4 GiB) on startup is less than desired GPU memory "
         "utilization (0.9, 160.5 GiB).",
+        "ValueError: The model's max seq len (9000) is larger than the maximum number of tokens that can be "
+        "stored in KV cache (512).",
+        "ValueError: Loaded weights leave no GPU memory for the KV cache under --mem-fraction-static=0.4.",
         "RuntimeError: Not enough memory. Please try to increase --mem-fraction-static.",
         "RuntimeError: Executor creation failed due to insufficient GPU memory.",
         "[TRT] [E] [allocator.cpp:9] Error Code 1: Cuda Runtime (out of memory)",
@@ -59,25 +62,34 @@ FAILURES = {
         "ERROR:    [Errno 98] error while attempting to bind on ('::', 8888): address already in use",
     ],
     "hub-refusal": [
+        "OSError: You are trying to access a gated repo.",
+        "Error: Access denied. This repository requires approval.",
         "OSError: org/m is not a local folder and is not a valid model identifier",
         "huggingface_hub.errors.GatedRepoError: 403 Client Error. (Request ID: Root=1-aa)",
         "requests.exceptions.HTTPError: 401 Client Error: Unauthorized for url: https://huggingface.co/org/m",
     ],
     "hub-unavailable": [
+        "httpx.HTTPStatusError: Client error '429 Too Many Requests' for url 'https://huggingface.co/api/m'",
         "huggingface_hub.errors.HfHubHTTPError: 429 Client Error: Too Many Requests for url: https://hf.co/api",
         "OSError: We couldn't connect to 'https://huggingface.co' to load the files",
     ],
     "registry-refusal": [
+        'docker: Error response from daemon: Head "https://ghcr.io/v2/org/a/manifests/2": denied.',
+        "import: error: enroot could not import: docker://org/a:2 (HTTP 401)",
         'docker: Error response from daemon: failed to resolve reference "ghcr.io/org/a:2": not found',
         "[ERROR] URL https://nvcr.io/v2/org/engine/manifests/1 returned error code: 401 Unauthorized",
         "slurmstepd: error: pyxis:     [ERROR] URL https://ghcr.io/v2/a/manifests/2 returned error code: 404",
         "docker: Error response from daemon: pull access denied for org/engine, repository does not exist",
     ],
     "registry-unavailable": [
+        "import: error: enroot could not import: docker://org/a:2 (HTTP 429)",
         "[ERROR] URL https://registry-1.docker.io/v2/org/a/manifests/1 returned error code: 429",
         "docker: Error response from daemon: toomanyrequests: You have reached your pull rate limit.",
     ],
     "missing-weights": [
+        "OSError: Incorrect path_or_model_id: '/scratch/models/M'.",
+        "FileNotFoundError: [Errno 2] No such file or directory: '/models/Qwen3.5/config.json'",
+        "LocalEntryNotFoundError: Cannot find an appropriate cached snapshot folder for the revision",
         "RuntimeError: Cannot find any model weights with `/model`",
         "huggingface_hub.errors.HFValidationError: Repo id must be in the form 'repo_name' or "
         "'namespace/repo_name': '/scratch/models/M'.",
@@ -86,7 +98,13 @@ FAILURES = {
         "FileNotFoundError: No such file or directory: /model/model-00017-of-00163.safetensors",
         "safetensors_rust.SafetensorError: Error while deserializing header: incomplete metadata",
     ],
-    "network": ["fatal: unable to access 'https://github.com/a/b.git/': Could not resolve host: github.com"],
+    "network": [
+        "fatal: unable to access 'https://github.com/a/b.git/': Could not resolve host: github.com",
+        "  Caused by: dns error: failed to lookup address information",
+    ],
+    "slurm-unavailable": [
+        "srun: error: Unable to allocate resources: Unable to contact slurm controller (connect failure)"
+    ],
     "slurm-refusal": ["salloc: error: Job submit/allocate failed: Invalid partition name specified"],
     "fabric": [
         f"[rank9]:[E307 09:43:41.031 ProcessGroupNCCL.cpp:632] {WATCHDOG}",
@@ -99,6 +117,11 @@ FAILURES = {
 }
 
 LOOK_ALIKES = [
+    'time="2026-03-07T09:33:41Z" level=warning msg="bind: address already in use"',
+    "[7] 2026/03/07 09:33:41.2 [WRN] No space left on device for a stream",
+    "ERROR 03-07 09:33:41 [serving.py:3] ValueError: This model's maximum context length is 4096 tokens.",
+    "[Errno 2] No such file or directory: '/root/.cache/vllm/torch_compile_cache/3f/config.json'",
+    "curl: (22) The requested URL returned error: 404",
     '{"level":"WARN","message":"Address already in use"}',
     "WARNING - autotuner.py:13 - [Autotuner]: CUDA out of memory, falling back to default tactic",
     "[03/07/2026-09:33:41] [TRT-LLM] [RANK 0] [W] CUDA out of memory in a warm-up of 16384 tokens",

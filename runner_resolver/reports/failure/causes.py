@@ -109,7 +109,8 @@ CAUSES = (
             "(torch|cuda)[.]OutOfMemoryError|CUDA_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory",
             "cudaErrorMemoryAllocation|CUBLAS_STATUS_ALLOC_FAILED|HSA_STATUS_ERROR_OUT_OF_RESOURCES",
             "No available memory for the cache blocks|larger than the available KV cache memory",
-            "is less than desired GPU memory utilization",
+            "is less than desired GPU memory utilization|tokens that can be stored in KV cache",
+            "leave no GPU memory for the KV cache",
             "Not enough memory[.] Please try to increase|(Prefill|Decode) out of memory[.]",
             "insufficient GPU memory|Cuda Runtime [(]out of memory",
         ),
@@ -156,7 +157,8 @@ CAUSES = (
         "Check the model's name, and that HF_TOKEN may read it.",
         signs=(
             "(GatedRepo|RepositoryNotFound|RevisionNotFound)Error: |Cannot access gated repo",
-            "is not a local folder and is not a valid model identifier",
+            "is not a local folder and is not a valid model identifier|trying to access a gated repo",
+            "Access denied[.] This repository requires|Client error '40[13] .*huggingface[.]co",
             "40[13] Client Error.*huggingface[.]co|HfHubHTTPError: .*40[13] (Client|Unauthorized|Forbidden)",
         ),
     ),
@@ -167,6 +169,7 @@ CAUSES = (
         "It limits the rate of requests, or could not be reached. Wait a little, or stage the checkpoint.",
         signs=(
             f"{_BUSY} (Client|Server) Error.*huggingface[.]co|HfHubHTTPError: .*{_BUSY} [A-Z]",
+            f"(Client|Server) error '{_BUSY} .*huggingface[.]co",
             "couldn't connect to 'https://huggingface[.]co",
         ),
     ),
@@ -178,7 +181,8 @@ CAUSES = (
         signs=(
             f"URL .* returned error code: {_DENIED}",
             "pull access denied|manifest unknown|unauthorized: (authentication required|incorrect)",
-            "failed to resolve reference .*: not found",
+            "failed to resolve reference .*: not found|/manifests/[^ ]*: (denied|unauthorized)",
+            f"enroot could not import: .* [(]HTTP {_DENIED}[)]",
         ),
     ),
     Cause(
@@ -186,7 +190,10 @@ CAUSES = (
         "the registry refused the image for now",
         "yes",
         "It limits the rate of pulls, or is down. Wait a little.",
-        signs=(f"URL .* returned error code: {_BUSY}", "toomanyrequests: "),
+        signs=(
+            f"URL .* returned error code: {_BUSY}|toomanyrequests: ",
+            f"enroot could not import: .* [(]HTTP {_BUSY}[)]",
+        ),
     ),
     Cause(
         "missing-weights",
@@ -195,9 +202,11 @@ CAUSES = (
         "Put the whole checkpoint on every node. `doctor` shows where it is lacking.",
         signs=(
             "Cannot find any model weights|Invalid repository ID or local directory",
-            "Repo id must be in the form|Can't load the configuration of",
+            "Repo id must be in the form|Can't load the configuration of|Incorrect path_or_model_id",
+            "Cannot find an appropriate cached snapshot folder",
             "does not appear to have a file named|no file named (pytorch_model|model)[.]",
-            "No such file or directory.*([.]safetensors|[.]gguf|/config[.]json)",
+            # A compiler's cache, in a hidden folder, has files of that name too.
+            "No such file or directory(.*[.](safetensors|gguf)|[^/]*(/[^./][^/]*)*/config[.]json)",
             "Error while deserializing header|[Mm]odel path .*does not exist",
         ),
     ),
@@ -209,6 +218,7 @@ CAUSES = (
         signs=(
             "Could not resolve host: |fatal: early EOF|curl: [(](28|35|56)[)] .*(SSL|Resolving|port 443)",
             f"unable to access '.*(Failed to connect|timed out|returned error: {_BUSY})",
+            "Caused by: dns error|Could not install packages due to .*HTTPSConnectionPool",
         ),
     ),
     Cause(
@@ -220,6 +230,13 @@ CAUSES = (
             "Invalid (account or account/partition|partition name|qos spec|generic resource)",
             "Requested node configuration is not available|Job violates accounting/QOS policy",
         ),
+    ),
+    Cause(
+        "slurm-unavailable",
+        "Slurm did not take the job for now",
+        "yes",
+        "Its controller could not be reached. Tell the cluster's operators if it happens again.",
+        signs=("(allocate resources|(allocate|submission) failed): Unable to contact slurm controller",),
     ),
     Cause(
         "fabric",
@@ -256,7 +273,9 @@ CAUSES = (
 HARMLESS = (
     # Its level says that the program went on. NCCL reports its errors as "NCCL WARN".
     "[^=A-Z_](DEBUG|INFO|WARNING)([^=A-Z_]|$)|[^L] WARN[^A-Z]|[[][IW]]|[:[][IW][0-9]{3,4} |[Ww]arning: ",
-    '"(level|levelname|severity)": ?"(WARN|warn|info|debug)',
+    '"(level|levelname|severity)": ?"(WARN|warn|info|debug)|level=(warn|info|debug)|[[](WRN|INF|DBG)]',
+    # A server refuses one request like this, and goes on.
+    "maximum context length is|is longer than the (model's context|maximum model) length",
     "[Rr]etrying|[Tt]rying port|[Ff]alling back|[Ss]kipping|Ignore import error",
     # vLLM asks the Hub about a local folder, and carries on.
     "Error retrieving safetensors",
