@@ -6,10 +6,7 @@ from runner_resolver.lookup.job import ANSWERED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from runner_resolver.cli.invocation import Invocation
-    from runner_resolver.config.values import Variant
     from runner_resolver.lookup.site import Exports, Site
 
 _PLAIN = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
@@ -40,17 +37,10 @@ def print_exports(call: Invocation, site: Site, exports: Exports) -> int:
 def _marks(site: Site, exports: Exports) -> Exports:
     """Mark each answer that a later lookup in the same shell could take for the operator's own."""
     facts = site.facts
-    variants: list[Sequence[Variant]] = [
-        *facts.directories.values(),
-        *facts.environment.values(),
-        facts.slurm.partition,
-        facts.slurm.account,
-    ]
-    conditional = [name for name, each in facts.environment.items() if any(one.when for one in each)]
+    # The next lookup may be for another cluster, whose overrides this one does not read.
     overrides = {
-        "MODEL_PATH",
-        *conditional,
-        *(one.override.variable for each in variants for one in each if one.override),
+        *("MODEL_PATH", "SLURM_PARTITION", "SLURM_ACCOUNT", *facts.environment),
+        *(one.override.variable for each in facts.directories.values() for one in each if one.override),
     }
     return {
         ANSWERED + name: None if value == site.job.given(name) else value

@@ -96,6 +96,8 @@ class Declared:
         if index not in self.sites:
             variables = self.calls[index].variables
             own = {name for name, value in self.told.items() if variables.get(name) == value} | {"MODEL_PATH"}
+            # A launcher may give the benchmark script a path as MODEL, but conditions are about its name.
+            own |= {"MODEL"} if variables.get("MODEL") == self.told.get("MODEL_PATH") else set()
             job = {name: value for name, value in variables.items() if name not in own}
             job |= {name: self.environment[name] for name in own if name in self.environment}
             job |= {"RUNNER_NAME": self.runner, "GITHUB_WORKSPACE": self.workspace}

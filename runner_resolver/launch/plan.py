@@ -74,7 +74,7 @@ class SrtSlurm(NamedTuple):
     """`submitted` is the recipe with its edits, where it can be read before the clone exists."""
 
     revision: Revision
-    patch: list[str]
+    patches: list[list[str]]
     clone: str
     options: list[str]
     submission: Submission
@@ -111,6 +111,8 @@ class Plan:
         self.srt_slurm: SrtSlurm | None = None
         self.power: Power | None = None
         self.environment: dict[str, str] = {}
+        # The variables that the job came with, and that the launch takes away.
+        self.unset: list[str] = []
         self.exports: dict[int, dict[str, str]] = {}
         self.programs: list[str] = []
         self.steps: list[Step] = []
@@ -156,6 +158,7 @@ class Plan:
             "srt_slurm": srt and _srt_json(srt),
             "power": self.power and self.power._asdict(),
             "environment": self.environment,
+            "unset": self.unset,
             "programs": self.programs,
             "steps": [
                 {"stage": step.stage, "command": list(step.words), "own": step.source is not None}
@@ -173,7 +176,7 @@ def _srt_json(srt: SrtSlurm) -> dict[str, Any]:
         "url": srt.revision.url,
         "ref": srt.revision.ref,
         "required_commit": srt.revision.commit,
-        "patch": dict(zip(("commit", "file"), srt.patch)) or None,
+        "patches": [dict(zip(("commit", "file"), patch)) for patch in srt.patches],
         "clone": srt.clone,
         "options": srt.options,
         "recipe": srt.submission.argument,

@@ -69,6 +69,7 @@ def _facts(plan: Plan) -> Iterator[str]:
         yield from _srt_facts(plan.srt_slurm)
     yield "environment:"
     yield from (f"  {shell.assignment(name, plan.hide(text))}" for name, text in plan.environment.items())
+    yield from (f"  unset {name}" for name in plan.unset)
 
 
 def _srt_facts(srt: SrtSlurm) -> Iterator[str]:

@@ -81,6 +81,7 @@ def _describe_job(plan: Plan, declared: Declared) -> None:
         for name in sorted(call.exported.difference(steps.SHELLS_OWN))
         if call.variables[name] != declared.environment.get(name)
     }
+    plan.unset = sorted(declared.calls[asked[0]].exported.difference(call.exported, steps.SHELLS_OWN))
 
 
 def _act(plan: Plan, declared: Declared, index: int) -> None:

@@ -171,6 +171,8 @@ def prepare_single(declared: Declared, call: Call) -> list[str]:
     )
     stem = f"{_SCRIPTS}/single_node/{folder}{_script_name(job)}_{call.arguments[0]}"
     end = "_mtp.sh" if job.get("SPEC_DECODING") == "mtp" else ".sh"
+    if (method := job.get("SPEC_DECODING")) not in ("", "none", "mtp"):
+        declared.warn("spec-decoding", f"SPEC_DECODING is {method!r}, so the script without _mtp runs")
     script = f"{stem}_{job.get('FRAMEWORK')}{end}"
     # A script without a framework in its name is SGLang's or vLLM's, never another engine's.
     if job.get("FRAMEWORK") in ("sglang", "vllm") and not os.path.isfile(f"{declared.workspace}/{script}"):

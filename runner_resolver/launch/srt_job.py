@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 import time
+from typing import Any
 
-from runner_resolver.findings import ERROR, WARNING, Finding
+from runner_resolver.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.launch import images, steps
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import IN_SHELL, SRT_SLURM, Origin, Plan, Power, Revision, Slurm, SrtSlurm
@@ -23,6 +24,11 @@ from runner_resolver.srt.report import Report
 from runner_resolver.srt.submitted import Submission
 from runner_resolver.srt.variants import Recipe, select
 
+_SLURM_DEFAULTS = {
+    "default_partition": "SLURM_PARTITION",
+    "default_account": "SLURM_ACCOUNT",
+    "default_time_limit": "CLUSTER_TIME_LIMIT",
+}
 _SUBMIT = ("srt::submit",)
 _ACCEPTANCE_SCRIPT = "runners/inject_synthetic_acceptance.py"
 _POWER_ADAPTER = ("python", "-m", "utils.agentic.aggregation.power_adapter")
@@ -39,15 +45,15 @@ def run(plan: Plan, declared: Declared, index: int) -> None:
         plan.power = Power(call.variables["POWER_SRT_SLURM_PIN"], call.variables["DCGM_EXPORTER_IMAGE"])
     revision = _revision(plan, declared, index)
     clone = call.variables["SRT_CLONE"]
-    settings = srtslurm(site, clone)
+    settings = _settings(declared, index)
     plan.slurm = Slurm(*(settings.get(f"default_{name}") for name in Slurm._fields))
     edits = _edits(plan, declared, index, submission)
-    recipe = _read_recipe(plan, declared, submission, revision)
+    recipe = _read_recipe(plan, declared, index, submission, revision)
     submitted = recipe and changes.in_memory(recipe, edits)
     patches = [] if plan.power else declared.named("srt::patch", index)
     srt = plan.srt_slurm = SrtSlurm(
         revision=revision,
-        patch=patches[-1].arguments if patches else [],
+        patches=[patch.arguments for patch in patches],
         clone=clone,
         options=declared.words("srt::option", index),
         submission=submission,
@@ -111,7 +117,7 @@ def require_recipe_is_used(declared: Declared, index: int) -> None:
 def revision_of(declared: Declared, call: Call) -> Revision:
     """Read a call of srt::use."""
     repository, ref, *commit = call.arguments
-    url = repository if "://" in repository else f"https://github.com/{repository}.git"
+    url = repository if ":" in repository else f"https://github.com/{repository}.git"
     return Revision(url, ref, next(filter(None, commit), None), Origin(declared.path(call), call.line))
 
 
@@ -125,6 +131,14 @@ def _revision(plan: Plan, declared: Declared, index: int) -> Revision:
     if not named:
         raise Refusal(f"the launcher names no srt-slurm revision (srt::use) for: {plan.workload}")
     return revision_of(declared, named[-1])
+
+
+def _settings(declared: Declared, index: int) -> dict[str, Any]:
+    """Return srtslurm.yaml. As for a single-node job, a launcher may replace what the lookups told it."""
+    variables = declared.calls[index].variables
+    own = {name: value for name, value in variables.items() if value != declared.told.get(name)}
+    settings = srtslurm(declared.site(index), variables["SRT_CLONE"], own.get("MODEL_PATH"))
+    return settings | {key: own[name] for key, name in _SLURM_DEFAULTS.items() if own.get(name)}
 
 
 def _concurrencies(call: Call) -> list[str]:
@@ -148,14 +162,30 @@ def _edits(plan: Plan, declared: Declared, index: int, submission: Submission) -
     return [*submission.edits, *changes.read_edits(words)]
 
 
-def _read_recipe(plan: Plan, declared: Declared, submission: Submission, revision: Revision) -> Recipe | None:
+def _read_recipe(
+    plan: Plan, declared: Declared, index: int, submission: Submission, revision: Revision
+) -> Recipe | None:
     """Return None for a recipe that lives in srt-slurm, unless a clone of that is at hand."""
     recipes = submission.recipes
     if read := declared.surroundings.clone:
         document, findings = read(revision, None if submission.source else submission.file)
+        if _may_supply(declared, index, submission.file):
+            findings = [
+                one._replace(severity=UNCHECKED, rule="recipe-unread")
+                if one.rule == "missing-recipe"
+                else one
+                for one in findings
+            ]
         plan.findings += findings
         recipes = select(document, submission.selector) if document else recipes
     return changes.only(recipes, submission.argument) if recipes else None
+
+
+def _may_supply(declared: Declared, index: int, file: str) -> bool:
+    """Say whether a step after the clone names the folder that the recipe is looked for in."""
+    own = (steps.own_step(index, "", call) for call in declared.named("srt::after_clone", index))
+    folder = re.compile(rf"(?<![\w/.-])(\./)?{re.escape(file.partition('/')[0])}(?![\w.-])")
+    return any(folder.search(" ".join([*step.words, step.source or ""])) for step in own)
 
 
 def _add_clone(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
@@ -166,8 +196,8 @@ def _add_clone(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> Non
     plan.add(index, "clone", "git", "checkout", ref)
     if commit:
         plan.add(index, "clone", "srt::require_commit", ref, commit, via=IN_SHELL)
-    if srt.patch:
-        plan.add(index, "clone", "srt::apply_patch", *srt.patch)
+    for patch in srt.patches:
+        plan.add(index, "clone", "srt::apply_patch", *patch)
     steps.add_own_steps(plan, declared, index, "srt::after_clone", "after-clone")
     plan.add(index, "recipe", "srt::write_files", via=IN_SHELL)
 

@@ -35,7 +35,7 @@ _IN_VARIABLES = {
         "disagg",
         "scenarios",
     ),
-    *("isl", "osl", "search-space", "spec-decoding", "conc-list", "conc-start", "conc-end"),
+    *("isl", "osl", "search-space", "spec-decoding", "kv-offloading", "conc-list", "conc-start", "conc-end"),
     *("additional-settings", "srt-recipe", "srt-recipe-dir", "power"),
     *(key for key, _, _ in _SINGLE_NODE),
 }
@@ -149,6 +149,8 @@ def _variables(benchmark: Benchmark, read: Row) -> dict[str, str]:
         "REQUIRE_POWER": "0",
         "RUNNER_TYPE": benchmark.label,
     }
+    if "kv-offloading" in row:
+        variables["KV_OFFLOADING"] = _text(row["kv-offloading"])
     if variables["IS_MULTINODE"] == "true":
         variables["CONC_LIST"] = " ".join(concurrencies)
     else:

@@ -30,7 +30,8 @@ NGINX_ALIAS = "nginx-sqsh"
 _MODEL_MOUNT = "/model"
 
 
-def srtslurm(site: Site, srtctl_root: str) -> dict[str, Any]:
+def srtslurm(site: Site, srtctl_root: str, checkpoint: str | None = None) -> dict[str, Any]:
+    """`checkpoint` replaces the one that the config gives the job."""
     facts = site.facts.srtslurm
     if not site.facts.has_srtslurm:
         raise NoAnswer(f"cluster {site.cluster} runs no srt-slurm jobs: it has no entry under 'srtslurm'")
@@ -44,7 +45,7 @@ def srtslurm(site: Site, srtctl_root: str) -> dict[str, Any]:
             site.texts(facts.exporter_aliases), squash_file(site, exporter_image(site))
         )
     data = {key: setting(site, key) for key in setting_keys(site)}
-    mounts, checkpoint = _mounts(site), _checkpoint(site)
+    mounts, checkpoint = _mounts(site), _mountable(checkpoint or str(resolve_model(site)["MODEL_PATH"]))
     blobs = blobs_mount(behind_links(site, checkpoint), _MODEL_MOUNT)
     if blobs and blobs[1] not in mounts.values() and not mount_problem(blobs[0]):
         mounts.setdefault(*blobs)
@@ -88,8 +89,7 @@ def _grown(site: Site, tree: Tree) -> object:
     return site.expand(tree) if isinstance(tree, Template) else tree
 
 
-def _checkpoint(site: Site) -> str:
-    path = str(resolve_model(site)["MODEL_PATH"])
+def _mountable(path: str) -> str:
     if problem := mount_problem(path.removeprefix("hf:")):
         raise NoAnswer(f"MODEL_PATH: {problem}")
     return path

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from runner_resolver.launch import wire
 from runner_resolver.launch.launchers import inspect
-from tests.support.checkouts import SINGLE_SCRIPT, SOURCE_LINE, checkout
+from tests.support.checkouts import SINGLE_SCRIPT, SOURCE_LINE, checkout, replace
 from tests.support.fleet import ARCHIVE, PIN, REPO
 from tests.support.jobs import B300_PORT, MULTI, SINGLE
 from tests.support.machine import BASH, wait_until
@@ -264,6 +264,42 @@ def test_the_links_of_a_hub_snapshot_lead_into_a_mount(workspace, name, target):
 
     link = "../../../blobs" if "fp8" in name else "../../blobs"
     assert mounts[os.path.normpath(f"{target}/{link}")] == str(blobs)
+
+
+def srt_plan(workspace, lines):
+    replace(workspace.folder / "runners/launch_b300-nv.sh", "srt::run", f"{lines}\nsrt::run")
+    return workspace.plan(MULTI, "--format=json").json
+
+
+def test_what_a_launcher_changes_after_a_lookup_reaches_srtctl(workspace):
+    plan = srt_plan(workspace, "export MODEL_PATH=/own SLURM_PARTITION=other CLUSTER_TIME_LIMIT=9:00:00")
+    settings = plan["srt_slurm"]["settings"]
+    assert {plan["model_path"], *settings["model_paths"].values()} == {"/own"}
+    assert (settings["default_partition"], settings["default_time_limit"]) == ("other", "9:00:00")
+
+
+def test_every_patch_is_applied_to_a_repository_of_any_address(workspace):
+    plan = srt_plan(workspace, "srt::use git@example.com:a/b.git v1; srt::patch c1 a.py; srt::patch c2 b.py")
+    patches = [step["command"][1:] for step in plan["steps"] if step["command"][0] == "srt::apply_patch"]
+    assert (plan["srt_slurm"]["url"], patches) == (
+        "git@example.com:a/b.git",
+        [["c1", "a.py"], ["c2", "b.py"]],
+    )
+
+
+def test_slips_that_would_show_only_on_the_cluster_are_warned_of(workspace):
+    assert "program yet: wrte_meta" in str(srt_plan(workspace, "job::after_results wrte_meta")["findings"])
+    assert "script without _mtp" in workspace.plan({**SINGLE, "SPEC_DECODING": "mpt"}).err
+
+
+def test_a_condition_tests_the_models_name_where_the_script_gets_its_path(workspace):
+    config = workspace.folder / "configs/runners.yaml"
+    option = f"    srun-options:\n      - when:\n          model: {SINGLE['MODEL']}\n        value: --own\n"
+    replace(
+        config, "    account:\n      value: benchmark\n", f"{option}    account:\n      value: benchmark\n"
+    )
+    write(workspace.folder / SINGLE_SCRIPT.replace("h200", "b200"))
+    assert " --own " in workspace.plan({**SINGLE, "RUNNER_NAME": "b200-dgxc_00"}).out
 
 
 def test_the_library_can_be_sourced_without_a_job(bare_path):

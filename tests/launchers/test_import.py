@@ -38,7 +38,7 @@ class Importer:
         return execute(*self.command(**options), *settings, env=self.env)
 
     def through_library(self, function, *srun):
-        line = f'LAUNCHER_LIB=$0; source "$0/image.sh"; {function} "$@"'
+        line = f'source "$0/library.sh"; {function} "$@"'
         return [BASH, "-euc", line, REPO / "runners/lib", *self.command()[2:], *srun]
 
     def start(self):

@@ -96,7 +96,7 @@ def test_recorded_revision(planner, row, env):
     if plan["ok"]:
         srt = plan["srt_slurm"]
         assert (srt["url"], srt["ref"]) == (f"https://github.com/{row['github-repo']}.git", row["ref"])
-        assert ":".join((srt["patch"] or {}).values()) == row["patch"]
+        assert ",".join(":".join(patch.values()) for patch in srt["patches"]) == row["patch"]
         options = ["--no-preflight"] * bool(row["no-preflight"])
         assert srt["options"] == options + ["--setup-script", row["setup-script"]] * bool(row["setup-script"])
         assert (not srt["clone"].startswith("/ws/")) == bool(row["clone-on-shared-fs"])

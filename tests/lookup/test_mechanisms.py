@@ -189,6 +189,13 @@ def test_an_earlier_answer_is_no_override_but_the_operators_path_is(bare_path):
     assert not any(name.startswith("RESOLVER") for name in kimi)
 
 
+def test_another_clusters_answer_is_no_override(bare_path):
+    script = 'ask cluster --cluster h200-dgxc; ask cluster --cluster gb300-nv; echo "$SLURM_PARTITION"'
+    assert in_one_shell(bare_path, script).out == "batch_1\n"
+    script = "ask cluster --cluster b200-nb; ask cluster --cluster b200-dgxc --framework tilert"
+    assert in_one_shell(bare_path, f'{script}; echo "$UCX_NET_DEVICES"').out.startswith("mlx5")
+
+
 def test_no_setting_of_an_earlier_job_survives(bare_path):
     script = (
         "for engine in tilert vllm; do ask cluster --cluster b200-dgxc --framework $engine; done; "

@@ -70,6 +70,17 @@ def test_a_change_is_told_by_cluster_and_job(tmp_path, old, new, change):
     assert change in [(item["cluster"], item["job"], item["name"]) for item in outcome.json["changes"]]
 
 
+def test_a_switch_that_is_tested_for_its_off_value_is_compared():
+    def config(partition):
+        variants = [{"when": {"variables": {"EVAL_ONLY": "false"}}, "value": partition}, {"value": "rest"}]
+        sections = {"labels": {"cluster:a": ["a_0"]}, "slurm": {"cluster:a": {"partition": variants}}}
+        return config_of(yaml.safe_dump(sections))
+
+    assert [one.name for one in differences(config("old"), config("new"), lambda *_: None)] == [
+        "SLURM_PARTITION"
+    ]
+
+
 def test_a_rule_for_digests_is_compared_and_many_overrides_do_not_multiply():
     def config(directory):
         variables = {f"V{n}": {"value": "x", "override": f"V{n}"} for n in range(40)}

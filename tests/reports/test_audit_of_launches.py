@@ -208,6 +208,25 @@ def test_recipes_of_srt_slurm_are_read_at_each_jobs_revision(tmp_path, clone, re
     assert [(one["severity"], one["rule"]) for one in findings if one["rule"] != "moving-branch"] == expected
 
 
+def test_a_recipe_that_a_step_after_the_clone_may_bring_is_not_missing(tmp_path, clone):
+    folder = checkout(tmp_path / "ws", toy=multi_node("recipes/new.yaml"))
+    launcher = folder / "runners/launch_b300-nv.sh"
+    replace(launcher, B300_REF, "v1.0.1")
+    replace(launcher, "srt::run", 'srt::after_clone cp "${GITHUB_WORKSPACE}/recipes/a.sh" configs/\nsrt::run')
+    assert [one["rule"] for one in audit(folder, "--srt-slurm", clone)[1]] == ["missing-recipe"]
+    replace(launcher, "configs/\n", "recipes/new.yaml\n")
+    assert [one["rule"] for one in audit(folder, "--srt-slurm", clone)[1]] == ["recipe-unread"]
+
+
+def test_a_job_for_a_runner_without_a_launcher_is_a_new_error(tmp_path):
+    folder = checkout(tmp_path, many=multi_node(TOY))
+    (folder / "runners/launch_h200-cw.sh").unlink()
+    audit(folder, "--write-baseline", folder / "baseline")
+    master = save(folder / "configs/toy-master.yaml", {"one": single_node()})
+    outcome = resolver("audit", master, "--baseline", folder / "baseline")
+    assert (outcome.status, "its jobs need launch_h200-cw.sh" in outcome.out) == (1, True)
+
+
 def test_a_fork_is_read_where_the_clone_has_it_as_a_remote(tmp_path, clone):
     folder = checkout(tmp_path / "ws", toy=multi_node("recipes/onw.yaml"))
     replace(folder / "runners/launch_b300-nv.sh", f"NVIDIA/srt-slurm {B300_REF}", "someone/fork v9")

@@ -54,6 +54,12 @@ def shown(pair, *flags):
             ["1 eval job of many on b300-nv: step uv venv (none) -> -x"],
         ),
         (H200, "--container-mount-home", "--other", [f"{ONE} step srun --container-mount-home -> --other"]),
+        (
+            H200,
+            "single::allocate",
+            "unset EP_SIZE\nsingle::allocate",
+            [f"{ONE} variable EP_SIZE (none) -> (unset)"],
+        ),
         (H200, "single::allocate", "common::die closed", [f"{ONE} launch starts -> refused: closed"]),
         (
             CONFIG,
@@ -193,7 +199,7 @@ def test_keys_that_change_alike_are_each_shown(pair):
     ("old", "new", "line"),
     [
         ({"conc-list": [8, 16]}, {"conc-list": [8, 32]}, "row's concurrencies 8 16 -> 8 32"),
-        ({"kv-offloading": "dram"}, {"kv-offloading": "none"}, "row's kv-offloading dram -> none"),
+        ({"dram-utilization": 0.5}, {"dram-utilization": 0.8}, "row's dram-utilization 0.5 -> 0.8"),
         ({"router": {"version": "a"}}, {"router": {"version": "b"}}, "row's router.version a -> b"),
     ],
 )
@@ -244,6 +250,33 @@ def test_what_a_launchers_own_step_uses_is_compared(pair, file, old, new, line):
             write(folder / name, "one")
     replace(pair[1] / file, old, new)
     assert line in resolver("diff", *pair).out
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        'srt::after_clone cp "${GITHUB_WORKSPACE}/extra/setup-${MODEL_PREFIX}.sh" configs/',
+        'own() { cp "${GITHUB_WORKSPACE}/extra/setup-"*.sh configs/; }; srt::after_clone own',
+        'export EXTRA=${GITHUB_WORKSPACE}/extra; own() { cp "${EXTRA}"/*.sh .; }; srt::after_clone own',
+        "job::after_results bash extra/setup-dsv4.sh",
+    ],
+)
+def test_a_file_of_an_own_step_is_compared_however_it_is_named(pair, step):
+    for folder in pair:
+        replace(folder / B300, "srt::run", f"{step}\nsrt::run")
+        write(folder / "extra/setup-dsv4.sh", folder.name)
+    assert f"{MANY} content of extra" in resolver("diff", *pair).out
+
+
+def test_a_launcher_sees_a_rows_kv_offloading(pair):
+    for folder in pair:
+        save(folder / MASTER, {"one": single_node(scenarios=rows({"tp": 8, "kv-offloading": "dram"}))})
+    replace(
+        pair[1] / H200,
+        "single::allocate",
+        "[[ ${KV_OFFLOADING-} != dram ]] || common::die no\nsingle::allocate",
+    )
+    assert shown(pair) == [f"{ONE} launch starts -> refused: no"]
 
 
 def test_mending_a_master_file_is_no_failure(pair):

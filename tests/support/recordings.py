@@ -95,7 +95,9 @@ def check_plan(plan, row):
     assert bool(commands(plan, "node::send_workspace")) == seen.get("workspace_sent_by_sbcast", False)
     assert (plan["srt_slurm"] is not None) == ("clone" in seen)
     if srt := plan["srt_slurm"]:
-        assert {key: srt[key] for key in ("url", "ref", "patch") if srt[key]} == seen["clone"]
+        clone = dict(seen["clone"])
+        assert srt.get("patches", []) == ([clone.pop("patch")] if "patch" in clone else [])
+        assert {"url": srt["url"], "ref": srt["ref"]} == clone
         assert [words[1:] for words in commands(plan, "make")] == [seen["make"]]
         assert [words[2:] for words in commands(plan, "srt::inject_acceptance")] == seen.get(
             "workspace_hooks", []

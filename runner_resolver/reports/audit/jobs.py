@@ -89,7 +89,7 @@ class _Audit:
             with suppress(ResolverError):  # Then the plan has that refusal already.
                 recipe = plan.site.job.get(recipe_variable(plan.site))
                 self._used.add(plan.site.select(plan.site.facts.lanes))
-        for finding in (*plan.findings, *self._checkpoint(plan)):
+        for finding in (*plan.findings, *self._checkpoint(plan), *self._launcher(job)):
             if found := self._named(job, finding, recipe):
                 key = (*found.lines, found.finding.message)
                 self._first.setdefault(key, found)
@@ -152,6 +152,16 @@ class _Audit:
         return Audited(
             Finding(severity, rule, message + said, benchmark.document.path, at, job.subject), values
         )
+
+    def _launcher(self, job: SweepJob) -> Iterator[Finding]:
+        """A baseline that accepts an idle runner without a launcher must not accept a job for it."""
+        launcher = self._checkout.launcher(job.runner)
+        if (
+            launcher.obstacle
+            and os.path.isdir(self._checkout.launchers)
+            and not os.path.lexists(launcher.path)
+        ):
+            yield Finding(ERROR, "no-launcher", f"its jobs need {launcher.name}, which does not exist")
 
     def _checkpoint(self, plan: Plan) -> Iterator[Finding]:
         site, path = plan.site, plan.model_path

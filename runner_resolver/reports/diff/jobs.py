@@ -17,6 +17,7 @@ from runner_resolver.findings import Finding, Progress
 from runner_resolver.launch.checkout import Checkout
 from runner_resolver.launch.dry_run import syntax_error
 from runner_resolver.launch.launchers import text_of
+from runner_resolver.launch.plan import Plan, Step
 from runner_resolver.launch.sweep import SweepJob
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.reports.diff.plans import LAUNCH, Difference, Facts, differences, facts_of, flat
@@ -148,7 +149,7 @@ def _facts(checkout: Checkout, jobs: list[SweepJob], progress: Progress) -> dict
         else:
             facts = facts_of(plan, checkout.portable)
             for step in (step for step in plan.steps if step.source is not None):
-                used = _IN_WORKSPACE.findall(checkout.portable(" ".join([*step.words, step.source or ""])))
+                used = _used_by(step, plan, checkout)
                 facts |= {
                     f"content of {name}": digest_of(os.path.join(checkout.workspace, name)) for name in used
                 }
@@ -157,6 +158,17 @@ def _facts(checkout: Checkout, jobs: list[SweepJob], progress: Progress) -> dict
         own = {f"job's {name}": value for name, value in job.variables.items() if name not in _UNTOLD}
         found[id(job)] = facts | own | dict(flat("row's ", job.details()))
     return found
+
+
+def _used_by(step: Step, plan: Plan, checkout: Checkout) -> list[str]:
+    """Return the names in the workspace that an own step mentions, itself or through a variable."""
+    text = " ".join([*step.words, step.source or ""])
+    values = (plan.environment.get(name, "") for name in re.findall(r"\$\{?(\w+)", step.source or ""))
+    relative = () if step.stage == "after-clone" else _NAMED_FILE.findall(text)
+    return [
+        *_IN_WORKSPACE.findall(checkout.portable(" ".join([text, *values]))),
+        *(name for name in relative if os.path.isfile(os.path.join(checkout.workspace, name))),
+    ]
 
 
 class _Inputs:
@@ -210,13 +222,17 @@ def _files(directory: str) -> Iterable[str]:
 
 
 def _digest(path: str) -> str:
-    """Return a short name for the content of a file, or of all files in a folder."""
-    digest = hashlib.sha256()
-    for name in sorted(_files(path)) or [""]:
-        if os.path.isfile(file := os.path.join(path, name).rstrip("/")):
-            with open(file, "rb") as content:
-                digest.update(os.fsencode(f"{name}\0") + content.read())
-    return digest.hexdigest()[:8] if os.path.exists(path) else "(absent)"
+    """Return a short name for the content of a file, or of all files in a folder.
+
+    A path that does not exist may be the start of names that a variable or a pattern completes.
+    """
+    digest, paths = hashlib.sha256(), [path] if os.path.exists(path) else sorted(glob(f"{escape(path)}*"))
+    for one in paths:
+        for name in sorted(_files(one)) or [""]:
+            if os.path.isfile(file := os.path.join(one, name).rstrip("/")):
+                with open(file, "rb") as content:
+                    digest.update(os.fsencode(f"{file.removeprefix(path)}\0") + content.read())
+    return digest.hexdigest()[:8] if paths else "(absent)"
 
 
 def _same(old: str | None, new: str | None) -> bool:

@@ -128,6 +128,7 @@ def _parts(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, An
     yield from (
         (f"variable {name}", one) for name, one in plan.environment.items() if name != "RECIPE_SOURCE"
     )
+    yield from ((f"variable {name}", "(unset)") for name in plan.unset)
     yield from _steps(plan, portable)
 
 

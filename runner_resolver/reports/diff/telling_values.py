@@ -58,7 +58,8 @@ def telling_values(configs: Sequence[Config], cluster: str) -> Values:
     values["RUNNER_NAME"] += _runners(configs, cluster)
     for name, found in others.items():
         values[name] = [None, *found, *values.get(name, ())]
-    values |= {name: [None, on] for name, on in SWITCHES.items()}
+    # Only a pattern tells the spellings of "off" apart.
+    values |= {name: [None, on, *(("false", "0") if name in values else ())] for name, on in SWITCHES.items()}
     if any(config.frameworks for config in configs):
         values["FRAMEWORK"] = [*_frameworks(configs, patterns["FRAMEWORK"])]
     return {name: list(dict.fromkeys(found)) for name, found in (_UNTESTED | values).items()}
