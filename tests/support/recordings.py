@@ -96,7 +96,7 @@ def check_plan(plan, row):
     assert (plan["srt_slurm"] is not None) == ("clone" in seen)
     if srt := plan["srt_slurm"]:
         clone = dict(seen["clone"])
-        assert srt.get("patches", []) == ([clone.pop("patch")] if "patch" in clone else [])
+        assert srt["patches"] == ([clone.pop("patch")] if "patch" in clone else [])
         assert {"url": srt["url"], "ref": srt["ref"]} == clone
         assert [words[1:] for words in commands(plan, "make")] == [seen["make"]]
         assert [words[2:] for words in commands(plan, "srt::inject_acceptance")] == seen.get(

@@ -114,7 +114,7 @@ class Replay:
         git = {call.args[0]: call.args for call in self.calls("git")}
         found = {"url": git["clone"][1], "ref": git["checkout"][1]}
         if "apply" in git:
-            found["patches"] = [{"commit": git["show"][2], "file": git["show"][-1]}]
+            found["patch"] = {"commit": git["show"][2], "file": git["show"][-1]}
         return found
 
     def images(self):
