@@ -6,7 +6,7 @@ import os
 
 from runner_resolver.files import write_atomically
 from runner_resolver.findings import Finding, has_errors
-from runner_resolver.launch import srt_job
+from runner_resolver.launch import recipe_checks
 from runner_resolver.launch.declared import Refusal
 from runner_resolver.launch.plan import Plan, SrtSlurm
 from runner_resolver.lookup.site import Site
@@ -25,7 +25,9 @@ def write(plan: Plan, site: Site) -> list[Finding]:
     # The workspace's recipe is written from the very bytes that were checked.
     recipe = _select(srt, srt.submitted.document) if srt.submitted else _in_clone(srt)
     findings = (
-        [] if srt.submitted else srt_job.check(changes.in_memory(recipe, srt.edits), srt.submission, site)
+        []
+        if srt.submitted
+        else recipe_checks.check(changes.in_memory(recipe, srt.edits), srt.submission, site)
     )
     if not has_errors(findings):
         os.makedirs(os.path.dirname(f"{srt.clone}/{file}"), exist_ok=True)
@@ -40,7 +42,7 @@ def write(plan: Plan, site: Site) -> list[Finding]:
 def check(plan: Plan, site: Site) -> list[Finding]:
     """Check the clone's recipe as it is now."""
     srt = _srt(plan)
-    return srt_job.check(_in_clone(srt), srt.submission, site)
+    return recipe_checks.check(_in_clone(srt), srt.submission, site)
 
 
 def _srt(plan: Plan) -> SrtSlurm:

@@ -7,7 +7,16 @@ from collections.abc import Callable
 from runner_resolver.config.values import Place
 from runner_resolver.errors import InvalidFile, ResolverError
 from runner_resolver.findings import ERROR, WARNING, Fault, Finding
-from runner_resolver.launch import images, one_node, programs, script_job, shell, srt_job, steps
+from runner_resolver.launch import (
+    images,
+    one_node,
+    programs,
+    recipe_checks,
+    script_job,
+    shell,
+    srt_job,
+    steps,
+)
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import IN_SHELL, SCRIPT, Origin, Plan, Reason
 from runner_resolver.launch.secrets import HIDDEN, Secrets, is_secret
@@ -87,7 +96,7 @@ def _describe_job(plan: Plan, declared: Declared) -> None:
 def _act(plan: Plan, declared: Declared, index: int) -> None:
     call, first = declared.calls[index], len(plan.steps)
     try:
-        srt_job.require_recipe_is_used(declared, index)
+        recipe_checks.require_recipe_is_used(declared, index)
         ACTS[call.name](plan, declared, index)
     except ResolverError as error:
         plan.findings.append(refusal(declared, call, error))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from runner_resolver.errors import NoAnswer
-from runner_resolver.launch import one_node, shell, srt_job
+from runner_resolver.launch import one_node, recipe_checks, shell
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.steps import slurm_options
 from runner_resolver.launch.wire import PROTOCOL, Call
@@ -156,7 +156,7 @@ def options(declared: Declared, call: Call) -> list[str]:
 
 
 def prepare_single(declared: Declared, call: Call) -> list[str]:
-    srt_job.require_recipe_is_used(declared, declared.now)
+    recipe_checks.require_recipe_is_used(declared, declared.now)
     site = declared.site(declared.now)
     job, has = site.job, gpus_per_node(site)
     if job.is_on("IS_MULTINODE"):
@@ -185,7 +185,7 @@ def prepare_single(declared: Declared, call: Call) -> list[str]:
 
 
 def find_script(declared: Declared, call: Call) -> list[str]:
-    srt_job.require_recipe_is_used(declared, declared.now)
+    recipe_checks.require_recipe_is_used(declared, declared.now)
     job, (suffix, folder) = declared.site(declared.now).job, call.arguments
     if not job.is_on("IS_MULTINODE"):
         raise Refusal(f"this framework runs only multi-node jobs: {job.get('FRAMEWORK')}")

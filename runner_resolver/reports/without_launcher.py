@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from runner_resolver.errors import ResolverError
 from runner_resolver.findings import ERROR, Finding
-from runner_resolver.launch import srt_job
+from runner_resolver.launch import recipe_checks
 from runner_resolver.launch.checkout import Checkout
 from runner_resolver.launch.plan import Plan
 from runner_resolver.launch.planning import finding_of
@@ -26,7 +26,7 @@ def check(job: SweepJob, checkout: Checkout) -> Plan:
         submission = optional_submission(site, checkout.recipes)
         site = plan.site = with_power(site, submission)
         for recipe in submission.edited:
-            plan.findings += srt_job.check(recipe, submission, site)
+            plan.findings += recipe_checks.check(recipe, submission, site)
     except ResolverError as error:
         plan.findings.append(finding_of(error))
     try:
