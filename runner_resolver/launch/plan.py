@@ -36,6 +36,11 @@ class Step(NamedTuple):
     via: tuple[str, ...] = AS_CHILD
     source: str | None = None
 
+    @property
+    def text(self) -> str:
+        """All that the step says: its words, and the functions behind them."""
+        return " ".join([*self.words, self.source or ""])
+
 
 class Image(NamedTuple):
     """`how` is the config's `import`. An image that pyxis, Docker or a script pulls has no file.

@@ -125,14 +125,12 @@ def _read_recipe(
     recipes = submission.recipes
     if read := declared.surroundings.clone:
         document, findings = read(revision, None if submission.source else submission.file)
-        if _may_supply(declared, index, submission.file):
-            findings = [
-                one._replace(severity=UNCHECKED, rule="recipe-unread")
-                if one.rule == "missing-recipe"
-                else one
-                for one in findings
-            ]
-        plan.findings += findings
+        plan.findings += [
+            one._replace(severity=UNCHECKED, rule="recipe-unread")
+            if one.rule == "missing-recipe" and _may_supply(declared, index, submission.file)
+            else one
+            for one in findings
+        ]
         recipes = select(document, submission.selector) if document else recipes
     return changes.only(recipes, submission.argument) if recipes else None
 
@@ -141,7 +139,7 @@ def _may_supply(declared: Declared, index: int, file: str) -> bool:
     """Say whether a step after the clone names the folder that the recipe is looked for in."""
     own = (steps.own_step(index, "", call) for call in declared.named("srt::after_clone", index))
     folder = re.compile(rf"(?<![\w/.-])(\./)?{re.escape(file.partition('/')[0])}(?![\w.-])")
-    return any(folder.search(" ".join([*step.words, step.source or ""])) for step in own)
+    return any(folder.search(step.text) for step in own)
 
 
 def _add_clone(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:

@@ -67,13 +67,15 @@ def respelt(recipe: Recipe, key: str, value: Any) -> tuple[str, Any]:
     for pair in _SAME_SETTINGS:
         if repr((key, value)) == repr(pair[other]):
             return pair[ours]
-    starts = [
-        [role_key(schema, role, setting, engine_of(recipe, role)[0]) for schema in (1, 2)]
-        for role in (ROLES if key.startswith(("backend.", "resources.", "roles.")) else ())
-        for setting in _IN_SCHEMA_1
-    ]
     if (key, recipe.schema) == ("engine", 1) and isinstance(value, str):
         return "backend.type", value
+    roles = ROLES if key.startswith(("backend.", "resources.", "roles.")) else ()
+    engine = {role: engine_of(recipe, role)[0] for role in roles}
+    starts = [
+        [role_key(schema, role, setting, engine[role]) for schema in (1, 2)]
+        for role in roles
+        for setting in _IN_SCHEMA_1
+    ]
     for start in (*starts, *_SAME_KEYS):
         if f"{key}.".startswith(f"{start[other]}."):
             return start[ours] + key.removeprefix(start[other]), value

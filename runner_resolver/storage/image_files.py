@@ -152,7 +152,8 @@ def _content(path: str) -> str:
 def _has_root(path: str) -> bool:
     """Say whether a squashfs holds what enroot writes into every image, or a shell."""
     signs = ("etc/environment", "etc/rc", "bin/sh", "usr/bin/sh")
-    return any(f"-root/{sign}\n".encode() in (_listed(path, *signs) or b"") for sign in signs)
+    listed = _listed(path, *signs) or b""
+    return any(f"-root/{sign}\n".encode() in listed for sign in signs)
 
 
 def _listed(path: str, *names: str) -> bytes | None:

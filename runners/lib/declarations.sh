@@ -37,14 +37,7 @@ job::ask() { planner::ask job::ask "$@"; }
 
 # Usage: job::after_results COMMAND [ARGUMENT...]
 # Runs it in the workspace once a job that succeeded has left its results there.
-job::after_results() { job::_declare_step job::after_results "$@"; }
-
-# Usage: job::_declare_step CALL COMMAND [ARGUMENT...]
-# A slip in the command's name would otherwise show only when its turn comes, maybe hours later.
-job::_declare_step() {
-    [[ $2 == */* ]] || command -v -- "$2" > /dev/null || common::warn "there is no such function or program yet: $2"
-    planner::tell_command "$@"
-}
+job::after_results() { planner::tell_step job::after_results "$@"; }
 
 # Creates the cluster's caches that are missing. Every kind of job does this by itself.
 job::create_directories() { planner::ask job::create_directories; }
@@ -176,7 +169,7 @@ srt::with_synthetic_acceptance() { planner::tell srt::with_synthetic_acceptance;
 
 # Usage: srt::after_clone COMMAND [ARGUMENT...]
 # Runs it in the clone, before the recipe is brought in and srtctl is installed.
-srt::after_clone() { job::_declare_step srt::after_clone "$@"; }
+srt::after_clone() { planner::tell_step srt::after_clone "$@"; }
 
 # Usage: srt::run HARDWARE
 srt::run() { planner::ask srt::run "$1"; }

@@ -62,6 +62,13 @@ planner::tell_command() {
     } >&"${_to_planner}"
 }
 
+# Usage: planner::tell_step CALL COMMAND [ARGUMENT...]
+# A slip in the command's name would otherwise show only when its turn comes, maybe hours later.
+planner::tell_step() {
+    [[ $2 == */* ]] || command -v -- "$2" > /dev/null || common::warn "there is no such function or program yet: $2"
+    planner::tell_command "$@"
+}
+
 # Usage: planner::ask CALL [ARGUMENT...]
 # Carries the answer out: it sets variables, runs steps of the plan, or ends the launcher with a refusal.
 planner::ask() {

@@ -134,7 +134,7 @@ def test_the_entry_finds_its_checkout_without_any_program(entry, tmp_path, path)
 
 
 def test_the_manual_describes_every_declaration():
-    calls = re.findall(r"(?m)^(\w+::[a-z]\w+)\(\)", (REPO / "runners/lib/declarations.sh").read_text())
+    calls = re.findall(r"(?m)^(\w+::\w+)\(\)", (REPO / "runners/lib/declarations.sh").read_text())
     described = re.findall(r"`(\w+::\w+)", (REPO / "docs/launchers.md").read_text())
     assert calls
     assert set(calls) <= set(described)

@@ -123,6 +123,7 @@ def test_an_image_of_the_right_length_that_cannot_be_read_is_imported_again(clus
     assert states(cluster.run("stage", "--format=json")) == ["imported"]
 
 
+@pytest.mark.long
 def test_one_image_is_renewed_and_listed_with_its_note(cluster):
     cluster.has("org/a:nightly", "org/b:1")
     write(cluster.folder / "digest", digest := "sha256:" + "1" * 64)

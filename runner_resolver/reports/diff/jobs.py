@@ -162,11 +162,10 @@ def _facts(checkout: Checkout, jobs: list[SweepJob], progress: Progress) -> dict
 
 def _used_by(step: Step, plan: Plan, checkout: Checkout) -> list[str]:
     """Return the names in the workspace that an own step mentions, itself or through a variable."""
-    text = " ".join([*step.words, step.source or ""])
     values = (plan.environment.get(name, "") for name in re.findall(r"\$\{?(\w+)", step.source or ""))
-    relative = () if step.stage == "after-clone" else _NAMED_FILE.findall(text)
+    relative = () if step.stage == "after-clone" else _NAMED_FILE.findall(step.text)
     return [
-        *_IN_WORKSPACE.findall(checkout.portable(" ".join([text, *values]))),
+        *_IN_WORKSPACE.findall(checkout.portable(" ".join([step.text, *values]))),
         *(name for name in relative if os.path.isfile(os.path.join(checkout.workspace, name))),
     ]
 
