@@ -10,15 +10,16 @@ from __future__ import annotations
 import json
 import os
 import signal
-import sys
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 from runner_resolver.errors import ResolverError
 from runner_resolver.isolate import as_they_end
+from runner_resolver.remote.signals import raise_on_first
 
 MARK = "resolver-event:"
+_STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 
 
 def tell(**event: object) -> None:
@@ -28,8 +29,7 @@ def tell(**event: object) -> None:
 
 
 def serve(name: str, arguments: list[Any]) -> None:
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    raise_on_first(_STOPPING, lambda number: SystemExit(128 + number))
     tell(started=True)
     tell(**_outcome(_function(name), arguments))
     os._exit(0)  # Without waiting for a thread that is stuck on a dead mount.

@@ -21,6 +21,7 @@ from runner_resolver.errors import NoAnswer
 from runner_resolver.lookup.site import Site
 from runner_resolver.remote import agent, request, slurm
 from runner_resolver.remote.process import Command, follow
+from runner_resolver.remote.signals import raise_on_first
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -34,6 +35,7 @@ DEFAULT_WAIT_SECONDS = 3600
 _GRACE_SECONDS = 2
 _LOOK_MINUTES, _WORK_MINUTES = 5, 180
 _LOOKS_AT_ONCE = 64
+_STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 _WANTS_GPU = re.compile(r"gres|gpu", re.IGNORECASE)
 _REFUSED = "Unable to allocate resources"
 
@@ -86,19 +88,18 @@ class Machines:
             except NoAnswer as error:
                 return error if isinstance(error, Failure) else Failure(str(error))
 
-        numbers = [one for one in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(one) == signal.SIG_DFL]
+        handlers = {one: was for one in _STOPPING if (was := signal.getsignal(one)) != signal.SIG_IGN}
         pool = ThreadPoolExecutor(at_once)
         try:
-            for number in numbers:
-                signal.signal(number, signal.default_int_handler)
+            raise_on_first(handlers, KeyboardInterrupt)
             return list((pool.map if len(items) > 1 else map)(attempt, items))
         except BaseException:
             self._stop.set()
             raise
         finally:
             pool.shutdown(cancel_futures=True)
-            for number in numbers:
-                signal.signal(number, signal.SIG_DFL)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
 
     def look(self, machine: str, looks: Sequence[Look], seconds: float | None = None) -> list[Any]:
         """Return each function's result or Failure. One that hangs on a mount hides no other."""

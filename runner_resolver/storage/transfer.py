@@ -172,6 +172,8 @@ class _Programs:
             said = _COLOUR.sub("", process.communicate()[0].decode("utf-8", "replace"))
         finally:
             process.kill()
+        if self._is_stopped:  # A signal during `kill` can lose the status, which Popen then gives as 0.
+            raise NoAnswer("stopped")
         if process.returncode:
             lines = [line for line in said.splitlines() if line.strip()] or [f"status {process.returncode}"]
             errors = [line for line in lines if re.match(r"[\w.]*Error\b", line)]
