@@ -22,13 +22,11 @@ def write(plan: Plan, site: Site) -> list[Finding]:
     file = srt.submission.file
     if not (srt.submission.source or os.path.isfile(f"{srt.clone}/{file}")):
         raise Refusal(f"recipe is neither in the workspace nor in srt-slurm at {srt.revision.ref}: {file}")
-    # The workspace's recipe is written from the very bytes that were checked.
-    recipe = _select(srt, srt.submitted.document) if srt.submitted else _in_clone(srt)
-    findings = (
-        []
-        if srt.submitted
-        else recipe_checks.check(changes.in_memory(recipe, srt.edits), srt.submission, site)
-    )
+    if srt.submitted:  # The workspace's recipe is written from the very bytes that were checked.
+        recipe, findings = _select(srt, srt.submitted.document), []
+    else:
+        recipe = _in_clone(srt)
+        findings = recipe_checks.check(changes.in_memory(recipe, srt.edits), srt.submission, site)
     if not has_errors(findings):
         os.makedirs(os.path.dirname(f"{srt.clone}/{file}"), exist_ok=True)
         # srtctl reads UTF-8 alone.

@@ -37,6 +37,10 @@ class Step(NamedTuple):
     source: str | None = None
 
     @property
+    def is_own(self) -> bool:
+        return self.source is not None
+
+    @property
     def text(self) -> str:
         """All that the step says: its words, and the functions behind them."""
         return " ".join([*self.words, self.source or ""])
@@ -166,8 +170,7 @@ class Plan:
             "unset": self.unset,
             "programs": self.programs,
             "steps": [
-                {"stage": step.stage, "command": list(step.words), "own": step.source is not None}
-                for step in self.steps
+                {"stage": step.stage, "command": list(step.words), "own": step.is_own} for step in self.steps
             ],
         }
         if errors := [finding.message for finding in self.findings if finding.severity == ERROR]:

@@ -45,7 +45,7 @@ def make_plan(declared: Declared) -> Plan:
             plan.add(index, "prepare", call.name)
         elif call.name in ACTS and plan.ok:
             _act(plan, declared, index)
-    if plan.kind is None and any(step.source is not None for step in plan.steps):
+    if plan.kind is None and any(step.is_own for step in plan.steps):
         plan.kind = SCRIPT
     started = max(declared.indices(*STARTS_THE_JOB), default=declared.now)
     for call in declared.calls[started + 1 :]:

@@ -18,11 +18,6 @@ from runner_resolver.srt import changes
 from runner_resolver.srt.submitted import Submission
 from runner_resolver.srt.variants import Recipe, select
 
-_SLURM_DEFAULTS = {
-    "default_partition": "SLURM_PARTITION",
-    "default_account": "SLURM_ACCOUNT",
-    "default_time_limit": "CLUSTER_TIME_LIMIT",
-}
 _SUBMIT = ("srt::submit",)
 _ACCEPTANCE_SCRIPT = "runners/inject_synthetic_acceptance.py"
 _POWER_ADAPTER = ("python", "-m", "utils.agentic.aggregation.power_adapter")
@@ -94,7 +89,9 @@ def _settings(declared: Declared, index: int) -> dict[str, Any]:
     variables = declared.calls[index].variables
     own = {name: value for name, value in variables.items() if value != declared.told.get(name)}
     settings = srtslurm(declared.site(index), variables["SRT_CLONE"], own.get("MODEL_PATH"))
-    return settings | {key: own[name] for key, name in _SLURM_DEFAULTS.items() if own.get(name)}
+    return settings | {
+        f"default_{key}": own[name] for key, name in steps.SLURM_FIELDS.items() if own.get(name)
+    }
 
 
 def _concurrencies(call: Call) -> list[str]:

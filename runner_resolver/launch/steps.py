@@ -19,12 +19,18 @@ _SIZE = {
     "cpus-per-task": "CLUSTER_CPUS_PER_TASK",
     "time": "CLUSTER_TIME_LIMIT",
 }
+# The variable behind each field of a plan's `Slurm`.
+SLURM_FIELDS = {
+    "partition": "SLURM_PARTITION",
+    "account": "SLURM_ACCOUNT",
+    "time_limit": "CLUSTER_TIME_LIMIT",
+}
 
 
 def slurm_of(call: Call) -> Slurm | None:
-    names = ("SLURM_PARTITION", "SLURM_ACCOUNT", "CLUSTER_TIME_LIMIT")
-    has_slurm = call.variables.get("CLUSTER_GRES")
-    return Slurm(*(call.variables.get(name) or None for name in names)) if has_slurm else None
+    if not call.variables.get("CLUSTER_GRES"):
+        return None
+    return Slurm(**{field: call.variables.get(name) or None for field, name in SLURM_FIELDS.items()})
 
 
 def slurm_options(declared: Declared, call: Call, with_size: bool) -> list[str]:

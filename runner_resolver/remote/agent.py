@@ -16,10 +16,9 @@ from typing import Any
 
 from runner_resolver.errors import ResolverError
 from runner_resolver.isolate import as_they_end
-from runner_resolver.remote.signals import raise_on_first
+from runner_resolver.remote.signals import STOPPING, raise_on_first
 
 MARK = "resolver-event:"
-_STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 
 
 def tell(**event: object) -> None:
@@ -29,7 +28,7 @@ def tell(**event: object) -> None:
 
 
 def serve(name: str, arguments: list[Any]) -> None:
-    raise_on_first(_STOPPING, lambda number: SystemExit(128 + number))
+    raise_on_first((*STOPPING, signal.SIGUSR1), lambda number: SystemExit(128 + number))
     tell(started=True)
     tell(**_outcome(_function(name), arguments))
     os._exit(0)  # Without waiting for a thread that is stuck on a dead mount.

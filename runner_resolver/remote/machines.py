@@ -21,7 +21,7 @@ from runner_resolver.errors import NoAnswer
 from runner_resolver.lookup.site import Site
 from runner_resolver.remote import agent, request, slurm
 from runner_resolver.remote.process import Command, follow
-from runner_resolver.remote.signals import raise_on_first
+from runner_resolver.remote.signals import STOPPING, raise_on_first
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -35,7 +35,6 @@ DEFAULT_WAIT_SECONDS = 3600
 _GRACE_SECONDS = 2
 _LOOK_MINUTES, _WORK_MINUTES = 5, 180
 _LOOKS_AT_ONCE = 64
-_STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 _WANTS_GPU = re.compile(r"gres|gpu", re.IGNORECASE)
 _REFUSED = "Unable to allocate resources"
 
@@ -88,7 +87,7 @@ class Machines:
             except NoAnswer as error:
                 return error if isinstance(error, Failure) else Failure(str(error))
 
-        handlers = {one: was for one in _STOPPING if (was := signal.getsignal(one)) != signal.SIG_IGN}
+        handlers = {one: was for one in STOPPING if (was := signal.getsignal(one)) != signal.SIG_IGN}
         pool = ThreadPoolExecutor(at_once)
         try:
             raise_on_first(handlers, KeyboardInterrupt)

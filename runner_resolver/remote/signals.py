@@ -5,6 +5,8 @@ from __future__ import annotations
 import signal
 from collections.abc import Callable, Iterable
 
+STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+
 
 def raise_on_first(numbers: Iterable[int], exception: Callable[[int], BaseException]) -> None:
     """Make the first of these signals raise `exception(number)`, and the later ones do nothing.

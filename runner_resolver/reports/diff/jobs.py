@@ -148,7 +148,7 @@ def _facts(checkout: Checkout, jobs: list[SweepJob], progress: Progress) -> dict
             facts |= answers_of(job, checkout)
         else:
             facts = facts_of(plan, checkout.portable)
-            for step in (step for step in plan.steps if step.source is not None):
+            for step in (step for step in plan.steps if step.is_own):
                 used = _used_by(step, plan, checkout)
                 facts |= {
                     f"content of {name}": digest_of(os.path.join(checkout.workspace, name)) for name in used
