@@ -32,6 +32,7 @@ _SHARD = re.compile(r"(.*)-(\d{1,6})-of-(\d{1,6})(\.\w+)")
 _RANK = re.compile(r"consolidated\.(\d\d)\.pth")
 _TOKENIZER = re.compile(r"(tokenizer|tekken|vocab)\.json|vocab\.txt|.*\.(model(\.v\w+)?|tiktoken|spm)")
 _DRAFT = re.compile(r"eagle|draft|speculator|medusa|mtp|nextn|dflash|dspark", re.IGNORECASE)
+_INDENTED = re.compile(rb"\{\r?\n[ \t]")
 _SHOWN = 3
 
 
@@ -243,7 +244,7 @@ class _Findings:
         self.lacks += sorted(code.difference(names))
         cut = filter(self._is_cut, [*tokenizers, *sorted({*code, "merges.txt"}.intersection(names))])
         unreadable = (name for name, data in settings.items() if data is None)
-        self.damage += [f"{name} is cut short" for name in (*cut, *unreadable)]
+        self.damage += [f"{name} is cut short or damaged" for name in (*cut, *unreadable)]
         # Only a model of speech, which spells letter by letter, has a vocabulary without merges.
         if tokenizers == ["vocab.json"] and "merges.txt" not in names and "CTC" not in str(configs):
             self.lacks.append("merges.txt")
@@ -255,12 +256,15 @@ class _Findings:
             self.lacks.append("a tokenizer")
 
     def _is_cut(self, name: str) -> bool:
-        """A tokenizer may have 30 MB, so only its ends are read."""
         with open(self._path(name), "rb") as file:
             start = file.read(len(LFS_POINTER))
             file.seek(max(file.seek(0, os.SEEK_END) - 256, 0))
-            is_closed = file.read().rstrip().endswith(b"}") or not name.endswith(".json")
-        return start in (b"", LFS_POINTER) or not is_closed
+            end = file.read().rstrip()
+        if not name.endswith(".json"):
+            return start == LFS_POINTER or not any(start)
+        # A tokenizer may have 30 MB. If it is indented, as most are, only its last brace starts a line.
+        is_closed = _INDENTED.match(start) and end.endswith(b"\n}")
+        return not is_closed and self._json(name) is None
 
     def _json(self, name: str) -> dict[str, Any] | None:
         with open(self._path(name), "rb") as file:

@@ -65,6 +65,8 @@ def check(path: str) -> Collection[str] | None:
             raise Damaged("is a Git LFS pointer")
         if size < _SMALLEST:
             raise Damaged(f"has only {size} bytes" if size else "is empty")
+        if not any(start):
+            raise Damaged("starts with zeros, as a download does that has only reserved its space")
         file.seek(0)
         if path.endswith(".safetensors"):
             return _safetensors(file, size)

@@ -55,6 +55,29 @@ def test_a_file_of_weights_that_is_cut_or_removed_is_always_noticed(tmp_path_fac
     assert judge(str(folder))[0] == NOT_WHOLE
 
 
+@pytest.mark.parametrize("indent", [None, 0, 2, "\t"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_tokenizer_that_is_cut_anywhere_is_noticed(tmp_path, indent, newline):
+    tokenizer = {"added_tokens": [{"id": 0}], "model": {"vocab": {"}": 1, "\n}": 2}}}
+    text = json.dumps(tokenizer, indent=indent).replace("\n", newline).encode()
+    lay_out(tmp_path, made.transformers() | {"tokenizer.json": text + newline.encode()})
+    assert judge(str(tmp_path))[0] == WHOLE
+    for length in reversed(range(len(text))):
+        os.truncate(tmp_path / "tokenizer.json", length)
+        assert judge(str(tmp_path))[0] == NOT_WHOLE, text[:length]
+
+
+@pytest.mark.parametrize("name", [*LAYOUTS, "one bin"])
+def test_a_file_that_has_its_length_but_only_zeros_is_noticed(tmp_path, name):
+    """Some downloaders reserve a file's space before they fill it."""
+    files = LAYOUTS.get(name) or {"config.json": CONFIG, "vocab.txt": "a", "model.bin": made.pytorch()}
+    # Beside safetensors, no engine reads the index of another format.
+    for file in files.keys() - {"pytorch_model.bin.index.json"}:
+        folder = lay_out(tmp_path / file, files)
+        (folder / file).write_bytes(bytes((folder / file).stat().st_size))
+        assert judge(str(folder))[0] == NOT_WHOLE, file
+
+
 @pytest.mark.parametrize(
     ("changes", "phrase"),
     [
@@ -81,7 +104,7 @@ def test_a_file_of_weights_that_is_cut_or_removed_is_always_noticed(tmp_path_fac
         (dict.fromkeys(SHARDS) | {"model-00001-of-00001.safetensors": made.safetensors()}, "lacks 2 of 2"),
         (NO_WEIGHTS | {f"consolidated.0{rank}.pth": made.pytorch() for rank in range(3)}, "03.pth"),
         (NO_WEIGHTS | {"pytorch_model.bin": "<html>Forbidden</html>"}, "holds text"),
-        (NO_WEIGHTS | LAYOUTS["bin"] | {BINS[1]: bytes(99)}, f"{BINS[1]} is in an unknown format"),
+        (NO_WEIGHTS | LAYOUTS["bin"] | {BINS[1]: b"x" * 99}, f"{BINS[1]} is in an unknown format"),
         ({"tokenizer.json": '{"model": ['}, "tokenizer.json is cut short"),
     ],
 )
