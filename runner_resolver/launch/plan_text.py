@@ -28,7 +28,7 @@ def summary(plan: Plan) -> str:
 def whole(plan: Plan) -> str:
     lines = ["steps:"]
     for step in plan.steps:
-        remark = "" if step.source is None else f"  # the launcher's own{_WHEN.get(step.stage, '')}"
+        remark = f"  # the launcher's own{_WHEN.get(step.stage, '')}" if step.is_own else ""
         lines.append(f"+ {shell.command(*map(plan.hide, step.words))}{remark}")
     return f"{summary(plan)}\n{_joined(plan, lines)}"
 

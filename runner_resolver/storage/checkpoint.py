@@ -258,11 +258,11 @@ class _Findings:
     def _is_cut(self, name: str) -> bool:
         with open(self._path(name), "rb") as file:
             start = file.read(len(LFS_POINTER))
+            if not name.endswith(".json"):
+                return start == LFS_POINTER or not any(start)
             file.seek(max(file.seek(0, os.SEEK_END) - 256, 0))
             end = file.read().rstrip()
-        if not name.endswith(".json"):
-            return start == LFS_POINTER or not any(start)
-        # A tokenizer may have 30 MB. If it is indented, as most are, only its last brace starts a line.
+        # A tokenizer may have 30 MB. If it is indented, only its last brace starts a line.
         is_closed = _INDENTED.match(start) and end.endswith(b"\n}")
         return not is_closed and self._json(name) is None
 

@@ -167,7 +167,7 @@ def _steps(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, st
     seen: Counter[str] = Counter()
     for step in plan.steps:
         name = " ".join(step.words[: 2 if step.words[0] in _SUBCOMMANDS else 1])
-        name = name if step.source is None else f"{name} ({step.stage})"
+        name = f"{name} ({step.stage})" if step.is_own else name
         seen[name] += 1
         name += f" #{seen[name]}" if seen[name] > 1 else ""
         command = shell.command(*map(portable, step.words))
