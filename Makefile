@@ -36,6 +36,7 @@ lint: .venv/dev/ready
 	$(DEV)/ruff check .
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
+	$(DEV)/lint-imports --no-cache
 	shellcheck $(SCRIPTS)
 
 bench: resolver.pyz .venv/dev/ready

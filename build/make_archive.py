@@ -20,8 +20,8 @@ LOOKUPS = [
     f"runner_resolver.{name}"
     for name in (
         "cli.main",
-        "cli.lookups",
-        "isolate",
+        "commands.lookups",
+        "base.isolate",
         "lookup.directories",
         "lookup.models",
         "lookup.scheduler",
@@ -92,10 +92,10 @@ def build(config_path: str, output: str, pythons: list[str]) -> None:
         stock = run_shiv(Path(work))
         # The config is validated by the very code and libraries that the archive will hold.
         sys.path.insert(0, f"{stock}/{PACKAGES}")
-        from runner_resolver import archive
+        from runner_resolver.base.errors import ResolverError
+        from runner_resolver.base.files import write_atomically
+        from runner_resolver.commands import archive
         from runner_resolver.config.load import Installation, load_config
-        from runner_resolver.errors import ResolverError
-        from runner_resolver.files import write_atomically
 
         try:
             config = load_config(config_path, Installation(output))

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from runner_resolver.cli.arguments import Arguments
-from runner_resolver.cli.commands import COMMANDS
+from runner_resolver.commands.arguments import Arguments
+from runner_resolver.commands.table import COMMANDS
 from runner_resolver.config.schema import json_schema
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import BASH

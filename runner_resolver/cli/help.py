@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 
 from runner_resolver import __version__
-from runner_resolver.cli.commands import COMMANDS, JOB_OPTIONS, OPTIONS, Command
-from runner_resolver.cli.invocation import Invocation
+from runner_resolver.commands.invocation import Invocation
+from runner_resolver.commands.table import COMMANDS, JOB_OPTIONS, OPTIONS, Command
 
 _PROGRAM = "resolver.pyz"
 _EXIT_CODES = "Exit status: 0 an answer; 1 no answer, or a check failed; 2 bad usage or an invalid config."

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sys
 
-from runner_resolver.cli.invocation import Invocation
+from runner_resolver.base.errors import InvalidConfig, ResolverError, printable
+from runner_resolver.commands.invocation import Invocation
 from runner_resolver.config.load import Installation
-from runner_resolver.errors import InvalidConfig, ResolverError, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,13 +61,13 @@ def run(words: list[str], environment: Mapping[str, str], installation: Installa
 def _dispatch(call: Invocation) -> int:
     arguments = call.arguments
     if arguments.has("--version"):
-        function = "help.show_version"
+        function = "cli.help.show_version"
     elif arguments.has("--help") or arguments.command is None:
-        function = "help.show_help"
+        function = "cli.help.show_help"
     else:
-        function = arguments.command.function
-    module, name = function.split(".")
-    status: int = getattr(__import__(f"runner_resolver.cli.{module}", fromlist=[name]), name)(call)
+        function = f"commands.{arguments.command.function}"
+    module, name = function.rsplit(".", 1)
+    status: int = getattr(__import__(f"runner_resolver.{module}", fromlist=[name]), name)(call)
     return status
 
 

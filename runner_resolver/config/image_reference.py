@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runner_resolver.errors import NoAnswer
+from runner_resolver.base.errors import NoAnswer
 
 _LOWER = "abcdefghijklmnopqrstuvwxyz0123456789"
 _ALPHANUMERIC = _LOWER + _LOWER.upper()

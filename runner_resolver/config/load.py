@@ -5,10 +5,10 @@ from __future__ import annotations
 import marshal
 import os
 
+from runner_resolver.base.errors import InvalidConfig, InvalidFile
+from runner_resolver.base.files import may_exist, read_bytes
 from runner_resolver.config.data import Config
 from runner_resolver.config.normalise import unpacked
-from runner_resolver.errors import InvalidConfig, InvalidFile
-from runner_resolver.files import may_exist, read_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

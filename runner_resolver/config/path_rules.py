@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import posixpath
 
+from runner_resolver.base.errors import alternatives, nearest
 from runner_resolver.config.problems import Problems
 from runner_resolver.config.sections import DEFAULT, STANDARD_DIRECTORIES, Cluster
-from runner_resolver.config.templates import JOB_REFERENCES, mount_problem, references, split_references
-from runner_resolver.config.values import Template, parts_of_kind
-from runner_resolver.errors import alternatives, nearest
+from runner_resolver.config.values import (
+    JOB_REFERENCES,
+    Template,
+    mount_problem,
+    parts_of_kind,
+    references,
+    split_references,
+)
 
 _MAX_CHAIN = 16
 _MAX_EXPANSIONS = 64

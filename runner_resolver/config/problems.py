@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from runner_resolver.base.errors import InvalidConfig, printable
 from runner_resolver.config.values import dotted
-from runner_resolver.errors import InvalidConfig, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

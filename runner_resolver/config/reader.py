@@ -13,8 +13,8 @@ from strictyaml.ruamel import events
 from strictyaml.ruamel.error import MarkedYAMLError
 from strictyaml.ruamel.loader import BaseLoader
 
+from runner_resolver.base.files import MAX_DEPTH, false_space
 from runner_resolver.config.problems import Problems
-from runner_resolver.files import MAX_DEPTH, false_space
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

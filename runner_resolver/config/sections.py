@@ -5,8 +5,7 @@ A list of variants is a setting: the first that fits the job gives the value, an
 
 from __future__ import annotations
 
-from runner_resolver.config.templates import references
-from runner_resolver.config.values import Items, Place, Switch, Template, Text, Variant
+from runner_resolver.config.values import Items, Place, Switch, Template, Text, Variant, references
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

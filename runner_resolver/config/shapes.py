@@ -10,9 +10,9 @@ import re
 import strictyaml
 from strictyaml import constants
 
+from runner_resolver.base.errors import alternatives
 from runner_resolver.config.problems import Problems
 from runner_resolver.config.reader import Node, scalar
-from runner_resolver.errors import alternatives
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from runner_resolver.base.errors import InvalidFile
+from runner_resolver.base.files import decode_yaml
 from runner_resolver.config import reader, rules
 from runner_resolver.config.data import Config
 from runner_resolver.config.problems import Problems
 from runner_resolver.config.schema import SCHEMA
-from runner_resolver.errors import InvalidFile
-from runner_resolver.files import decode_yaml
 
 
 def validate(source: bytes, origin: str) -> Config:

@@ -5,8 +5,6 @@ These are plain classes, since importing dataclasses or typing would double the 
 
 from __future__ import annotations
 
-from runner_resolver.config.patterns import matches
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -175,3 +173,53 @@ def meaning(value: object) -> object:
     if isinstance(value, Place):
         return None
     return repr(value) if isinstance(value, str) or not hasattr(value, "__dict__") else meaning(vars(value))
+
+
+def matches(pattern: str, text: str) -> bool:
+    """Say whether the whole of `text` fits `pattern`.
+
+    Given another pattern as `text`, it says whether `pattern` fits all that the other does.
+    """
+    if "*" not in pattern:
+        return pattern == text
+    head, *middle, tail = pattern.split("*")
+    position, end = len(head), len(text) - len(tail)
+    if position > end or not text.startswith(head) or not text.endswith(tail):
+        return False
+    for piece in middle:
+        found = text.find(piece, position, end)
+        if found < 0:
+            return False
+        position = found + len(piece)
+    return True
+
+
+# The references in upper case. Those in lower case are the cluster's directories and named values.
+JOB_REFERENCES = (
+    *("MODEL", "MODEL_BASENAME", "MODEL_PREFIX", "PRECISION", "IMAGE", "PYXIS_IMAGE"),
+    *("USER", "HOME", "GITHUB_WORKSPACE", "CLUSTER"),
+)
+ABSOLUTE_REFERENCES = ("HOME", "GITHUB_WORKSPACE")
+_UNMOUNTABLE = frozenset(" ,:'\"\\`$")
+
+
+def split_references(template: str) -> list[str]:
+    """Split `a${b}c` into ["a", "b", "c"]: the names of references are at the odd indices."""
+    first, *rest = template.split("${")
+    parts = [first]
+    for piece in rest:
+        name, _, text = piece.partition("}")
+        parts += [name, text]
+    return parts
+
+
+def references(template: str) -> list[str]:
+    return split_references(template)[1::2]
+
+
+def mount_problem(path: str) -> str | None:
+    """Say why a path cannot be mounted: pyxis splits on commas and colons, and quotes nothing."""
+    if path.isprintable() and _UNMOUNTABLE.isdisjoint(path):
+        return None
+    char = next(char for char in path if char in _UNMOUNTABLE or not char.isprintable())
+    return f"{path!r} will be mounted, and pyxis cannot escape the {char!r} in it"

@@ -1,1 +1,1 @@
-"""One launch: what its launcher declares, the plan that follows, and the jobs that master files start."""
+"""One launch: what its launcher declares, the plan that follows, its record and its report."""

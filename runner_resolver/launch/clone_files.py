@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 
-from runner_resolver.files import write_atomically
-from runner_resolver.findings import Finding, has_errors
+from runner_resolver.base.files import write_atomically
+from runner_resolver.base.findings import Finding, has_errors
 from runner_resolver.launch import recipe_checks
 from runner_resolver.launch.declared import Refusal
-from runner_resolver.launch.plan import Plan, SrtSlurm
+from runner_resolver.launch.plan import Plan, SrtJob
 from runner_resolver.lookup.site import Site
-from runner_resolver.srt import changes
-from runner_resolver.srt.document import Document
-from runner_resolver.srt.edit import dump
-from runner_resolver.srt.variants import Recipe, select
+from runner_resolver.recipe import changes
+from runner_resolver.recipe.document import Document
+from runner_resolver.recipe.edit import dump
+from runner_resolver.recipe.variants import Recipe, select
 
 
 def write(plan: Plan, site: Site) -> list[Finding]:
@@ -43,15 +43,15 @@ def check(plan: Plan, site: Site) -> list[Finding]:
     return recipe_checks.check(_in_clone(srt), srt.submission, site)
 
 
-def _srt(plan: Plan) -> SrtSlurm:
+def _srt(plan: Plan) -> SrtJob:
     if plan.srt_slurm is None:
         raise Refusal("there is no clone of srt-slurm before srt::run")
     return plan.srt_slurm
 
 
-def _in_clone(srt: SrtSlurm) -> Recipe:
+def _in_clone(srt: SrtJob) -> Recipe:
     return _select(srt, Document(f"{srt.clone}/{srt.submission.file}"))
 
 
-def _select(srt: SrtSlurm, document: Document) -> Recipe:
+def _select(srt: SrtJob, document: Document) -> Recipe:
     return changes.only(select(document, srt.submission.selector), srt.submission.argument)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from runner_resolver.errors import ResolverError
-from runner_resolver.findings import ERROR, WARNING, Finding, has_errors
+from runner_resolver.base.errors import ResolverError
+from runner_resolver.base.findings import ERROR, WARNING, Finding, has_errors
 from runner_resolver.launch import clone_files, plan_text, shell, wire
 from runner_resolver.launch.declared import Declared, Refusal, Surroundings
 from runner_resolver.launch.plan import Plan

@@ -7,16 +7,16 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.findings import WARNING, Finding
 from runner_resolver.config.data import Config
-from runner_resolver.errors import NoAnswer
-from runner_resolver.findings import WARNING, Finding
 from runner_resolver.launch.plan import Revision
 from runner_resolver.launch.wire import Call
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.site import Site
-from runner_resolver.srt.document import Document
-from runner_resolver.srt.submitted import Submission
-from runner_resolver.srt.tree import RecipeTree
+from runner_resolver.lookup.submitted import Submission
+from runner_resolver.recipe.document import Document
+from runner_resolver.recipe.tree import RecipeTree
 
 if TYPE_CHECKING:
     from runner_resolver.lookup.probe import Probe

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from functools import cache
 
-from runner_resolver.errors import NoAnswer
-from runner_resolver.findings import ERROR, UNCHECKED, Finding
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.findings import ERROR, UNCHECKED, Finding
 from runner_resolver.launch import wire
 from runner_resolver.launch.conversation import Conversation
 from runner_resolver.launch.declared import Surroundings

@@ -7,9 +7,9 @@ import time
 from functools import partial
 from typing import Any
 
-from runner_resolver.isolate import run_isolated
+from runner_resolver.base.isolate import run_isolated
 from runner_resolver.launch.plan import Image
-from runner_resolver.storage.image_files import read_note
+from runner_resolver.node.image_files import read_note
 
 
 def of_files(images: list[Image], seconds: float) -> dict[str, dict[str, Any]]:

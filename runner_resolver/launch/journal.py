@@ -7,8 +7,8 @@ import math
 import os
 from collections.abc import Callable, Mapping
 
-from runner_resolver.errors import ResolverError
-from runner_resolver.findings import ERROR, Finding
+from runner_resolver.base.errors import ResolverError
+from runner_resolver.base.findings import ERROR, Finding
 from runner_resolver.launch import identity, shell, workspace
 from runner_resolver.launch.conversation import Conversation
 from runner_resolver.launch.plan import SCRIPT, SRT_SLURM, Plan

@@ -9,8 +9,8 @@ import os
 import re
 from typing import NamedTuple
 
-from runner_resolver.errors import InvalidFile
-from runner_resolver.files import read_bytes
+from runner_resolver.base.errors import InvalidFile
+from runner_resolver.base.files import read_bytes
 from runner_resolver.launch.wire import PROTOCOL
 from runner_resolver.lookup.clusters import runner_prefix
 

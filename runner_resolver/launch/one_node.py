@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from runner_resolver.config.image_reference import ImageReference
-from runner_resolver.config.templates import mount_problem
+from runner_resolver.config.values import mount_problem
 from runner_resolver.launch import images, steps
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.plan import DOCKER, IN_SHELL, PYXIS, Image, Plan
 from runner_resolver.launch.secrets import is_secret
-from runner_resolver.lookup.snapshots import behind_links, blobs_mount
+from runner_resolver.lookup.directories import behind_links, blobs_mount
 
 # A container gets these by name, so that no value is ever on a command line.
 _JOB_VARIABLES = """

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from runner_resolver.findings import ERROR, Finding, has_errors
+from runner_resolver.base.findings import ERROR, Finding, has_errors
 from runner_resolver.launch.secrets import Secrets
 from runner_resolver.lookup.site import Site
-from runner_resolver.srt.changes import Edit
-from runner_resolver.srt.submitted import Submission
-from runner_resolver.srt.variants import Recipe
+from runner_resolver.lookup.submitted import Submission
+from runner_resolver.recipe.changes import Edit
+from runner_resolver.recipe.variants import Recipe
 
 SRT_SLURM, PYXIS, DOCKER, SCRIPT = "srt-slurm", "pyxis", "docker", "script"
 # How the library runs a step: as a child that a signal stops, or in the launcher's own shell.
@@ -59,13 +59,13 @@ class Image(NamedTuple):
     import_arguments: tuple[str, ...] = ()
 
 
-class Slurm(NamedTuple):
+class Placement(NamedTuple):
     partition: str | None
     account: str | None
     time_limit: str | None
 
 
-class Power(NamedTuple):
+class PlannedPower(NamedTuple):
     producer_commit: str
     exporter_image: str
 
@@ -79,7 +79,7 @@ class Revision(NamedTuple):
     origin: Origin
 
 
-class SrtSlurm(NamedTuple):
+class SrtJob(NamedTuple):
     """`submitted` is the recipe with its edits, where it can be read before the clone exists."""
 
     revision: Revision
@@ -112,13 +112,13 @@ class Plan:
         self.kind: str | None = None
         self.model_path: str | None = None
         self.images: list[Image] = []
-        self.slurm: Slurm | None = None
+        self.slurm: Placement | None = None
         self.mounts: dict[str, str] | None = None
         # The variables that keep the job's value in a pyxis container, even if its image sets them.
         self.container_env: list[str] | None = None
         self.script: str | None = None
-        self.srt_slurm: SrtSlurm | None = None
-        self.power: Power | None = None
+        self.srt_slurm: SrtJob | None = None
+        self.power: PlannedPower | None = None
         self.environment: dict[str, str] = {}
         # The variables that the job came with, and that the launch takes away.
         self.unset: list[str] = []
@@ -179,7 +179,7 @@ class Plan:
         return hidden
 
 
-def _srt_json(srt: SrtSlurm) -> dict[str, Any]:
+def _srt_json(srt: SrtJob) -> dict[str, Any]:
     return {
         "url": srt.revision.url,
         "ref": srt.revision.ref,

@@ -7,11 +7,11 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from runner_resolver.errors import printable
-from runner_resolver.findings import Finding
+from runner_resolver.base.errors import printable
+from runner_resolver.base.findings import Finding
 from runner_resolver.launch import shell
-from runner_resolver.launch.plan import Plan, SrtSlurm
-from runner_resolver.srt.edit import dump
+from runner_resolver.launch.plan import Plan, SrtJob
+from runner_resolver.recipe.edit import dump
 
 _IMPORTS = {
     "login": "imported on the login node to",
@@ -72,7 +72,7 @@ def _facts(plan: Plan) -> Iterator[str]:
     yield from (f"  unset {name}" for name in plan.unset)
 
 
-def _srt_facts(srt: SrtSlurm) -> Iterator[str]:
+def _srt_facts(srt: SrtJob) -> Iterator[str]:
     yield f"srt-slurm: {srt.revision.ref} of {srt.revision.url}"
     unread = "" if srt.submitted else ", so it is checked once the clone is there"
     place = "the workspace" if srt.submission.source else "srt-slurm"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from runner_resolver.base.errors import InvalidFile, ResolverError
+from runner_resolver.base.findings import ERROR, WARNING, Fault, Finding
 from runner_resolver.config.values import Place
-from runner_resolver.errors import InvalidFile, ResolverError
-from runner_resolver.findings import ERROR, WARNING, Fault, Finding
 from runner_resolver.launch import (
     images,
     one_node,

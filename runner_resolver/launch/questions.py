@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from runner_resolver.errors import NoAnswer
+from runner_resolver.base.errors import NoAnswer
 from runner_resolver.launch import one_node, recipe_checks, shell
 from runner_resolver.launch.declared import Declared, Refusal
 from runner_resolver.launch.steps import slurm_options
@@ -19,7 +19,7 @@ from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.lanes import resolve_producer
 from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.scheduler import gpus_per_node, resolve_cluster
-from runner_resolver.srt.submitted import (
+from runner_resolver.lookup.submitted import (
     as_srt_job,
     find_submission,
     optional_submission,

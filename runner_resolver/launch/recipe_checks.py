@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from runner_resolver.findings import ERROR, WARNING, Finding
+from runner_resolver.base.findings import ERROR, WARNING, Finding
 from runner_resolver.launch.declared import Declared, Refusal
+from runner_resolver.lookup.against_job import check_against_job
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
-from runner_resolver.srt import sweeps
-from runner_resolver.srt.against_job import check_against_job
-from runner_resolver.srt.preflight import Verdict, preflight
-from runner_resolver.srt.report import Report
-from runner_resolver.srt.submitted import Submission
-from runner_resolver.srt.variants import Recipe
+from runner_resolver.lookup.submitted import Submission
+from runner_resolver.recipe.preflight import Verdict, preflight
+from runner_resolver.recipe.report import Report
+from runner_resolver.recipe.variants import Recipe, job_count
 
 
 def check(recipe: Recipe, submission: Submission, site: Site) -> list[Finding]:
@@ -29,7 +28,7 @@ def check(recipe: Recipe, submission: Submission, site: Site) -> list[Finding]:
 def _check_launchable(verdict: Verdict, submission: Submission, job: Job) -> list[Finding]:
     """Find what srtctl would run, but a launch could not bring to a good end."""
     report = Report(verdict.recipe)
-    if (jobs := sweeps.job_count(verdict.recipe)) > 1:
+    if (jobs := job_count(verdict.recipe)) > 1:
         report.error("sweep", "sweep", f"the sweep would submit {jobs} jobs, but a launch follows one")
     is_judged = submission.uses_power and not (job.is_on("IS_AGENTIC") or job.is_on("EVAL_ONLY"))
     for role in verdict.resources.roles if verdict.resources and is_judged else ():

@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
 from runner_resolver import __version__
-from runner_resolver.errors import InvalidFile
-from runner_resolver.files import read_bytes, write_atomically
+from runner_resolver.base.errors import InvalidFile
+from runner_resolver.base.files import read_bytes, write_atomically
 from runner_resolver.launch.secrets import Secrets
 
 NAME = "launch.json"
@@ -48,7 +48,7 @@ class Stage:
 
 
 @dataclass
-class Failure:
+class Setback:
     stage: str | None
     message: str
 
@@ -64,7 +64,7 @@ class Record:
     job: SlurmJob | None = None
     results: list[str] = field(default_factory=list)
     power_verdict: str | None = None
-    failure: Failure | None = None
+    failure: Setback | None = None
     signal: str | None = None
     status: int | None = None
     stages: list[Stage] = field(default_factory=list)
@@ -82,7 +82,7 @@ class Record:
 
     def fail(self, message: str) -> None:
         """Keep the first failure only, since those of the clean-up follow from it."""
-        self.failure = self.failure or Failure(self.stage, message)
+        self.failure = self.failure or Setback(self.stage, message)
 
     def as_json(self) -> dict[str, Any]:
         self._tick()

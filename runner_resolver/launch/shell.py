@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Mapping
 
-from runner_resolver.errors import printable
+from runner_resolver.base.errors import printable
 from runner_resolver.launch.plan import Plan, Step
 
 

@@ -7,16 +7,25 @@ import re
 import time
 from typing import Any
 
-from runner_resolver.findings import UNCHECKED
+from runner_resolver.base.findings import UNCHECKED
 from runner_resolver.launch import images, recipe_checks, steps
 from runner_resolver.launch.declared import Declared, Refusal
-from runner_resolver.launch.plan import IN_SHELL, SRT_SLURM, Origin, Plan, Power, Revision, Slurm, SrtSlurm
+from runner_resolver.launch.plan import (
+    IN_SHELL,
+    SRT_SLURM,
+    Origin,
+    Placement,
+    Plan,
+    PlannedPower,
+    Revision,
+    SrtJob,
+)
 from runner_resolver.launch.wire import Call
 from runner_resolver.lookup.srtslurm import srtslurm
-from runner_resolver.power.block import UNHASHED
-from runner_resolver.srt import changes
-from runner_resolver.srt.submitted import Submission
-from runner_resolver.srt.variants import Recipe, select
+from runner_resolver.lookup.submitted import Submission
+from runner_resolver.power.logs import UNHASHED
+from runner_resolver.recipe import changes
+from runner_resolver.recipe.variants import Recipe, select
 
 _SUBMIT = ("srt::submit",)
 _ACCEPTANCE_SCRIPT = "runners/inject_synthetic_acceptance.py"
@@ -31,16 +40,18 @@ def run(plan: Plan, declared: Declared, index: int) -> None:
         raise Refusal(f"{call.name} needs srt::prepare before it")
     steps.require_result_name(declared, call)
     if submission.uses_power:
-        plan.power = Power(call.variables["POWER_SRT_SLURM_PIN"], call.variables["DCGM_EXPORTER_IMAGE"])
+        plan.power = PlannedPower(
+            call.variables["POWER_SRT_SLURM_PIN"], call.variables["DCGM_EXPORTER_IMAGE"]
+        )
     revision = _revision(plan, declared, index)
     clone = call.variables["SRT_CLONE"]
     settings = _settings(declared, index)
-    plan.slurm = Slurm(*(settings.get(f"default_{name}") for name in Slurm._fields))
+    plan.slurm = Placement(*(settings.get(f"default_{name}") for name in Placement._fields))
     edits = _edits(plan, declared, index, submission)
     recipe = _read_recipe(plan, declared, index, submission, revision)
     submitted = recipe and changes.in_memory(recipe, edits)
     patches = [] if plan.power else declared.named("srt::patch", index)
-    srt = plan.srt_slurm = SrtSlurm(
+    srt = plan.srt_slurm = SrtJob(
         revision=revision,
         patches=[patch.arguments for patch in patches],
         clone=clone,
@@ -139,7 +150,7 @@ def _may_supply(declared: Declared, index: int, file: str) -> bool:
     return any(folder.search(step.text) for step in own)
 
 
-def _add_clone(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
+def _add_clone(plan: Plan, declared: Declared, index: int, srt: SrtJob) -> None:
     url, ref, commit, _ = srt.revision
     plan.add(index, "clone", "common::remove", srt.clone)
     plan.add(index, "clone", "git", "clone", url, srt.clone)
@@ -153,7 +164,7 @@ def _add_clone(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> Non
     plan.add(index, "recipe", "srt::write_files", via=IN_SHELL)
 
 
-def _add_install(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
+def _add_install(plan: Plan, declared: Declared, index: int, srt: SrtJob) -> None:
     variables = declared.calls[index].variables
     uv = {"UV_INSTALL_DIR": f"{declared.workspace}/.local/bin"}
     if folder := variables.get("UV_DIR"):
@@ -203,7 +214,7 @@ def _add_images(plan: Plan, declared: Declared, index: int) -> None:
         plan.add(index, "import", "power::write_stamps", variables["DCGM_EXPORTER_SQSH"], *unseen)
 
 
-def _add_job(plan: Plan, declared: Declared, index: int, srt: SrtSlurm) -> None:
+def _add_job(plan: Plan, declared: Declared, index: int, srt: SrtJob) -> None:
     call, job, submission = declared.calls[index], declared.site(index).job, srt.submission
     variables, outputs = call.variables, f"{srt.clone}/outputs"
 

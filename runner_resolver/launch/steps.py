@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from runner_resolver.launch.declared import Declared, Refusal
-from runner_resolver.launch.plan import AS_CHILD, IN_SHELL, Plan, Slurm, Step
+from runner_resolver.launch.plan import AS_CHILD, IN_SHELL, Placement, Plan, Step
 from runner_resolver.launch.wire import Call
 from runner_resolver.lookup.directories import to_create
 
@@ -27,10 +27,10 @@ SLURM_FIELDS = {
 }
 
 
-def slurm_of(call: Call) -> Slurm | None:
+def slurm_of(call: Call) -> Placement | None:
     if not call.variables.get("CLUSTER_GRES"):
         return None
-    return Slurm(**{field: call.variables.get(name) or None for field, name in SLURM_FIELDS.items()})
+    return Placement(**{field: call.variables.get(name) or None for field, name in SLURM_FIELDS.items()})
 
 
 def slurm_options(declared: Declared, call: Call, with_size: bool) -> list[str]:

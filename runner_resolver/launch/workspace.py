@@ -8,7 +8,7 @@ import os
 import shutil
 import time
 
-from runner_resolver.errors import NoAnswer
+from runner_resolver.base.errors import NoAnswer
 from runner_resolver.lookup.job import Job
 
 LOGS = "LOGS"

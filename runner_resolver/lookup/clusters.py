@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from runner_resolver.base.errors import NoAnswer, UsageError, alternatives, did_you_mean
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER
-from runner_resolver.errors import NoAnswer, UsageError, alternatives, did_you_mean
 from runner_resolver.lookup.job import Job
 
 

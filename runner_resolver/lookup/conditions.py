@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.patterns import matches
-from runner_resolver.config.values import RUNNER_LABELS, Condition, Test, Variant
-from runner_resolver.errors import NoAnswer
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.config.values import RUNNER_LABELS, Condition, Test, Variant, matches
 from runner_resolver.lookup.job import FLAGS
 
 TYPE_CHECKING = False

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from runner_resolver.base.errors import NoAnswer, UsageError
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import ImageRule
-from runner_resolver.errors import NoAnswer, UsageError
 from runner_resolver.lookup.probe import FILE, PRESENT
 from runner_resolver.lookup.site import Site
 

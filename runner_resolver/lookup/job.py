@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runner_resolver.errors import NoAnswer, UsageError
+from runner_resolver.base.errors import NoAnswer, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

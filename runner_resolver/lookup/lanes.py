@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.sections import Lane, Power
-from runner_resolver.errors import NoAnswer
 from runner_resolver.lookup.conditions import describe_when
 from runner_resolver.lookup.site import Site
 

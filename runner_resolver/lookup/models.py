@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from runner_resolver.base.errors import NoAnswer, did_you_mean
 from runner_resolver.config.sections import DEFAULT, Model
 from runner_resolver.config.values import Place
-from runner_resolver.errors import NoAnswer, did_you_mean
 from runner_resolver.lookup.conditions import refuse_case
 from runner_resolver.lookup.probe import ABSENT, DIRECTORY, NOT_VISIBLE, PRESENT, WEIGHTS
 from runner_resolver.lookup.site import Site

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 
-from runner_resolver.errors import NoAnswer
+from runner_resolver.base.errors import NoAnswer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def disk_probe(timeout: float) -> Probe:
     """Return the probe of the real disk. It raises NoAnswer when it cannot tell."""
 
     def probe(path: str, wanted: str) -> str:
-        from runner_resolver.isolate import run_isolated
+        from runner_resolver.base.isolate import run_isolated
 
         examine = _judge() if wanted == WEIGHTS else None
         [state] = run_isolated([lambda: _look(path, wanted, examine)], timeout)
@@ -60,7 +60,7 @@ def empty_disk(path: str, wanted: str) -> str:
 
 def _judge() -> Callable[[str], str]:
     """Only a lookup that requires weights pays for this import."""
-    from runner_resolver.storage.checkpoint import as_candidate
+    from runner_resolver.node.checkpoint import as_candidate
 
     def examine(path: str) -> str:
         counts, _, text = as_candidate(path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runner_resolver.errors import NoAnswer
+from runner_resolver.base.errors import NoAnswer
 from runner_resolver.lookup.images import whole_number
 from runner_resolver.lookup.site import Site
 

@@ -6,17 +6,22 @@ which is all that `explain` prints.
 
 from __future__ import annotations
 
+from runner_resolver.base.errors import NoAnswer, ResolverError, alternatives, nearest
 from runner_resolver.config.data import Config
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import DEFAULT, Directory, Model
-from runner_resolver.config.templates import (
+from runner_resolver.config.values import (
     ABSOLUTE_REFERENCES,
     JOB_REFERENCES,
+    Items,
+    Place,
+    Switch,
+    Template,
+    Text,
+    Variant,
     mount_problem,
     split_references,
 )
-from runner_resolver.config.values import Items, Place, Switch, Template, Text, Variant
-from runner_resolver.errors import NoAnswer, ResolverError, alternatives, nearest
 from runner_resolver.lookup import conditions
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.probe import DIRECTORY, NOT_VISIBLE, PRESENT

@@ -6,17 +6,16 @@ and a launch asks srtctl itself about any further ones.
 
 from __future__ import annotations
 
+from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import Model
-from runner_resolver.config.templates import mount_problem
-from runner_resolver.config.values import Template
-from runner_resolver.errors import NoAnswer
+from runner_resolver.config.values import Template, mount_problem
+from runner_resolver.lookup.directories import behind_links, blobs_mount
 from runner_resolver.lookup.images import squash_file
 from runner_resolver.lookup.lanes import exporter_image, require_lane
 from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.scheduler import gpus_per_node, time_limit
 from runner_resolver.lookup.site import Site
-from runner_resolver.lookup.snapshots import behind_links, blobs_mount
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

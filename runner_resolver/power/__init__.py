@@ -1,1 +1,1 @@
-"""DCGM power telemetry: lanes, opting recipes in, and checking what a job recorded."""
+"""Power artifacts and their verdicts."""

@@ -9,7 +9,7 @@ from html import escape
 from itertools import compress, islice
 from operator import sub
 
-from runner_resolver.errors import printable
+from runner_resolver.base.errors import printable
 from runner_resolver.power.artifact import Artifact
 from runner_resolver.power.samples import MAX_GAP, Series
 

@@ -8,19 +8,26 @@ import stat
 from collections import Counter
 from typing import Any, NamedTuple
 
-from runner_resolver.errors import InvalidFile
+from runner_resolver.base.errors import InvalidFile
 
 MAX_JSON_BYTES = 256 * 1024 * 1024
 _MAX_OF_A_KIND = 20
 _HUGE = 1e300
 
+# What the exporter's stamp has in place of a hash, where the login node has no file of the image.
+UNHASHED = "unhashed"
 
-class Fault(NamedTuple):
+
+class Flaw(NamedTuple):
     code: str
     message: str
 
 
-class Faults(list[Fault]):
+# What the exporter's stamp has in place of a hash, where the login node has no file of the image.
+UNHASHED = "unhashed"
+
+
+class Faults(list[Flaw]):
     """Keeps the first few of each kind, since one cause can fault every row or GPU."""
 
     def __init__(self) -> None:
@@ -30,9 +37,9 @@ class Faults(list[Fault]):
     def add(self, code: str, message: str) -> None:
         self._counts[code] += 1
         if self._counts[code] <= _MAX_OF_A_KIND:
-            self.append(Fault(code, message))
+            self.append(Flaw(code, message))
         elif self._counts[code] == _MAX_OF_A_KIND + 1:
-            self.append(Fault(code, "and more of the same kind"))
+            self.append(Flaw(code, "and more of the same kind"))
 
 
 class Logs:

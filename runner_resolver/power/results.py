@@ -8,7 +8,7 @@ from collections import Counter
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from runner_resolver.errors import InvalidFile
+from runner_resolver.base.errors import InvalidFile
 from runner_resolver.power.artifact import Artifact
 from runner_resolver.power.logs import Faults, Logs, is_count, is_number
 from runner_resolver.power.windows import TIMES, Window, clocks_agree

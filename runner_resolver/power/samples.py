@@ -12,8 +12,8 @@ from itertools import islice
 from operator import add, lt, mul, sub
 from typing import NamedTuple
 
-from runner_resolver.errors import InvalidFile
-from runner_resolver.findings import Progress
+from runner_resolver.base.errors import InvalidFile
+from runner_resolver.base.findings import Progress
 from runner_resolver.power.logs import Faults, Logs
 
 FILE = "power/samples.csv"

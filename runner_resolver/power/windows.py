@@ -6,7 +6,7 @@ import os
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from runner_resolver.errors import InvalidFile
+from runner_resolver.base.errors import InvalidFile
 from runner_resolver.power.logs import Faults, Logs, is_count, is_number
 from runner_resolver.power.manifest import CLOCK
 from runner_resolver.power.samples import MAX_GAP, Gpu, Series

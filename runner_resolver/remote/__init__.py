@@ -1,1 +1,1 @@
-"""Work on this machine and on compute nodes, several at once, where any of them may hang or be down."""
+"""Runs a task of node/ on this machine or through Slurm, where any node may hang or be down."""

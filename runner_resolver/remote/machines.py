@@ -17,11 +17,11 @@ from functools import partial
 from threading import Event, active_count
 from typing import Any, TypeVar
 
-from runner_resolver.errors import NoAnswer
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.process import STOPPING, Program, follow, raise_on_first
 from runner_resolver.lookup.site import Site
-from runner_resolver.remote import agent, request, slurm
-from runner_resolver.remote.process import Command, follow
-from runner_resolver.remote.signals import STOPPING, raise_on_first
+from runner_resolver.node import agent
+from runner_resolver.remote import request, slurm
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -117,12 +117,12 @@ class Machines:
         """Return the result of a function, which must send an event at least every `silence` seconds."""
         return self._call(machine, _command(machine, work, []), on_event, silence, is_look=False)
 
-    def run(self, machine: str, command: Command, on_line: Callable[[str], None]) -> None:
+    def run(self, machine: str, command: Program, on_line: Callable[[str], None]) -> None:
         """Run a command that keeps its own deadlines."""
         self._run(machine, command, on_line, _WORK_MINUTES * 60, is_look=False)
 
     def _call(
-        self, machine: str, command: Command, on_event: Callable[[Any], None], silence: float, is_look: bool
+        self, machine: str, command: Program, on_event: Callable[[Any], None], silence: float, is_look: bool
     ) -> Any:
         last: dict[str, Any] = {}
 
@@ -137,7 +137,7 @@ class Machines:
         return last["result"]
 
     def _run(
-        self, machine: str, command: Command, on_line: Callable[[str], None], silence: float, is_look: bool
+        self, machine: str, command: Program, on_line: Callable[[str], None], silence: float, is_look: bool
     ) -> None:
         said: list[str] = []
         has_started = machine == HERE
@@ -197,10 +197,10 @@ class Machines:
         ]
 
 
-def _command(machine: str, work: Look, also: list[Callable[..., Any]]) -> Command:
+def _command(machine: str, work: Look, also: list[Callable[..., Any]]) -> Program:
     """`also` are the functions that the work's arguments name."""
     function, *arguments = work
     words = request.command(sys.executable if machine == HERE else "python3")
     if machine == HERE and active_count() == 1:  # Only without threads is it safe to fork.
-        return Command(words, function=partial(agent.serve, request.name_of(function), arguments))
-    return Command(words, request.pack(function, arguments, also))
+        return Program(words, function=partial(agent.serve, request.name_of(function), arguments))
+    return Program(words, request.pack(function, arguments, also))

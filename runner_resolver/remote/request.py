@@ -9,7 +9,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
-from runner_resolver.remote import agent
+from runner_resolver.node import agent
 
 # It must parse on Python 3.6, which is the `python3` of RHEL 8, to hand over to a newer one.
 _BOOTSTRAP = """
@@ -30,7 +30,7 @@ class Sent:
     def exec_module(self, module):
         exec(sources.get(module.__name__, ""), module.__dict__)
 sys.meta_path.insert(0, Sent())
-from runner_resolver.remote.agent import serve
+from runner_resolver.node.agent import serve
 serve(name, arguments)
 """
 _IMPORT = re.compile(r"^from (runner_resolver[\w.]+) import", re.MULTILINE)

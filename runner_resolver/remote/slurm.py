@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 
-from runner_resolver.errors import NoAnswer
+from runner_resolver.base.errors import NoAnswer
 
 # These would narrow an answer, or make srun a step of a job that may be long over.
 _INHERITED = ("SQUEUE_", "SINFO_", "SLURM_JOB_ID", "SLURM_JOBID")

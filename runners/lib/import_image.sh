@@ -3,7 +3,7 @@
 #
 # Makes FILE a whole squashfs image, and never writes into one that is. The lock only saves work: where
 # flock does not reach across nodes, each imports to a name of its own and the first to finish wins.
-# runner_resolver/storage/image_files.py reads what this leaves beside FILE.
+# runner_resolver/node/image_files.py reads what this leaves beside FILE.
 #
 #   arch=NAME             what the image must run on, as `uname -m` says it; by default, this machine
 #   ENROOT_..._PATH=PATH  one of enroot's folders; `private` is a fresh one on local disk

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from runner_resolver import __version__
-from runner_resolver.cli.commands import COMMANDS
+from runner_resolver.commands.table import COMMANDS
 from tests.support.fleet import ARCHIVE, CASES, CONFIG, JOB, JOB_MODEL_PATH, REPO
 from tests.support.machine import PYTHON
 from tests.support.program import execute, fleet_text, resolver, write

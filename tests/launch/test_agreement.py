@@ -6,10 +6,10 @@ import yaml
 from hypothesis import event, given
 from hypothesis import strategies as st
 
-from runner_resolver.launch.sweep import sweep
-from runner_resolver.srt.document import Document
-from runner_resolver.srt.masters import read_master
-from runner_resolver.srt.variants import load_recipes
+from runner_resolver.fleet.masters import read_master
+from runner_resolver.fleet.sweep import sweep
+from runner_resolver.recipe.document import Document
+from runner_resolver.recipe.variants import load_recipes
 from tests.support.checkouts import multi_node, single_node
 from tests.support.examples import examples
 from tests.support.fleet import PIN, REPO

@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 
 import pytest
 
-from runner_resolver.errors import InvalidFile
+from runner_resolver.base.errors import InvalidFile
 from runner_resolver.launch import record as records
 from runner_resolver.launch.record import Record, SlurmJob
 from runner_resolver.launch.secrets import Secrets

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner_resolver.reports.failure.causes import CAUSES
+from runner_resolver.launch.failure.causes import CAUSES
 from tests.support import logs as samples
 from tests.support.artifacts import write_flat_artifact
 from tests.support.fleet import PIN

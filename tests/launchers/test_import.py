@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from runner_resolver.storage.image_files import read_note
+from runner_resolver.node.image_files import read_note
 from tests.support.fleet import REPO, STANDINS
 from tests.support.machine import BASH, require, wait_until
 from tests.support.program import execute, write

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from runner_resolver.srt.variants import load_recipes
+from runner_resolver.recipe.variants import load_recipes
 from tests.support.artifacts import write_flat_artifact
 from tests.support.fleet import NO_UPSTREAM, RECIPES, REPO, table
 from tests.support.jobs import STAMPS, TARBALL

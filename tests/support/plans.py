@@ -8,7 +8,7 @@ from runner_resolver.launch.declared import Surroundings
 from runner_resolver.launch.dry_run import plan_job
 from runner_resolver.launch.launchers import inspect
 from runner_resolver.lookup.probe import empty_disk
-from runner_resolver.srt.tree import RecipeTree
+from runner_resolver.recipe.tree import RecipeTree
 from tests.support.machine import BASH
 from tests.support.program import config_of, fleet_text, write
 from tests.support.replay import SCRIPTS, launcher

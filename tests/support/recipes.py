@@ -5,8 +5,8 @@ import json
 
 import yaml
 
-from runner_resolver.power.block import power_block
-from runner_resolver.srt.edit import REMOVE, changed
+from runner_resolver.recipe.edit import REMOVE, changed
+from runner_resolver.recipe.telemetry import power_block
 from tests.support.fleet import DATA
 from tests.support.program import write
 

@@ -7,7 +7,7 @@ import statistics
 import struct
 import time
 
-from runner_resolver.storage.checkpoint import WHOLE, judge
+from runner_resolver.node.checkpoint import WHOLE, judge
 from tests.support.checkpoints import CONFIG, checkpoint, lay_out
 from tests.support.program import write
 

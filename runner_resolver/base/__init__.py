@@ -1,0 +1,1 @@
+"""What every other package needs: errors, findings and their rules, files, processes and git."""

@@ -1,0 +1,56 @@
+"""Reads from a git repository, and changes nothing in it."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping
+
+from runner_resolver.base.errors import NoAnswer, UsageError
+
+_SECONDS = 120
+
+
+def ask(repository: str, *words: str, variables: Mapping[str, str] | None = None) -> bytes | None:
+    """Return what a command prints, or None if it fails."""
+    environment = {**os.environ, "GIT_TERMINAL_PROMPT": "0", **(variables or {})}
+    try:
+        done = subprocess.run(
+            ["git", "-C", repository, *words],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environment,
+            timeout=_SECONDS,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise NoAnswer("git is not on PATH") from None
+    except subprocess.TimeoutExpired:
+        raise NoAnswer(f"git {words[0]} did not end within {_SECONDS} s in {repository}") from None
+    return None if done.returncode else done.stdout
+
+
+def object_id(repository: str, name: str) -> str | None:
+    found = ask(repository, "rev-parse", "--verify", "--quiet", "--end-of-options", name)
+    return found.decode().strip() if found else None
+
+
+def export(directory: str, ref: str, scratch: str) -> str:
+    """Write what `directory` held at a revision below `scratch`, and return the folder that has it."""
+    if ask(directory, "rev-parse", "--git-dir") is None:
+        raise UsageError(f"--since needs a git checkout, and {directory!r} is in none")
+    commit = object_id(directory, f"{ref}^{{commit}}")
+    if commit is None:
+        raise UsageError(f"--since {ref!r} is no revision of this repository; a shallow clone may lack it")
+    target = os.path.join(scratch, "checkout")
+    os.mkdir(target)
+    git_dir = os.fsdecode(ask(directory, "rev-parse", "--absolute-git-dir") or b"").rstrip("\n")
+    # An index of our own leaves the user's alone, and ignores a sparse checkout.
+    own = {"GIT_DIR": git_dir, "GIT_WORK_TREE": target, "GIT_INDEX_FILE": os.path.join(scratch, "index")}
+    tree = object_id(directory, f"{commit}:./")
+    read = ("-c", "core.sparseCheckout=false", "read-tree", tree or "")
+    if tree and any(
+        ask(target, *words, variables=own) is None for words in (read, ("checkout-index", "--all"))
+    ):
+        raise NoAnswer(f"git cannot write out the files of {ref!r}")
+    return target

@@ -1,0 +1,128 @@
+"""One run of the program: its arguments and environment, the config and job they name, and its output."""
+
+from __future__ import annotations
+
+import sys
+
+from runner_resolver.base.errors import NoAnswer, ResolverError, UsageError, alternatives, printable
+from runner_resolver.commands.arguments import Arguments
+from runner_resolver.config.load import Installation, load_config
+from runner_resolver.lookup.clusters import clusters_of_label, find_cluster
+from runner_resolver.lookup.job import FLAGS, Job
+from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, disk_probe
+from runner_resolver.lookup.site import Site
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from runner_resolver.config.data import Config
+
+_MAX_TIMEOUT = 86400
+
+
+class Invocation:
+    def __init__(self, environment: Mapping[str, str], installation: Installation) -> None:
+        self.environment = environment
+        self.installation = installation
+        self.arguments = Arguments()
+        self.warnings: list[str] = []
+        self._config: Config | None = None
+
+    def config_path(self) -> tuple[str | None, str]:
+        """Return the config that the user named, if any, and what named it."""
+        if path := self.arguments.get("--config"):
+            return path, "--config"
+        path = self.environment.get("RESOLVER_CONFIG")
+        return (path, "RESOLVER_CONFIG") if path else (None, "")
+
+    def config(self) -> Config:
+        if self._config is None:
+            path, set_by = self.config_path()
+            self._config = load_config(path, self.installation, set_by)
+        return self._config
+
+    def named_config(self, path: str) -> Config:
+        """Load a config that an operand names."""
+        if not path:
+            raise UsageError("the name of a config is empty; is a variable unset?")
+        return load_config(path, self.installation)
+
+    def job(self) -> Job:
+        given = {name: self.arguments.get(flag) for name, flag in FLAGS.items()}
+        return Job(self.environment, {name: value for name, value in given.items() if value is not None})
+
+    def site(self) -> Site:
+        """Return the job on its cluster. Its warnings are printed when the command ends."""
+        config, job, moved = self.config(), self.job(), self.arguments.pairs("--dir")
+        cluster = find_cluster(config, job, self.arguments.get("--cluster") or self._labelled_cluster())
+        site = Site(config, cluster, job, disk_probe(self.timeout()), moved)
+        for key in moved:
+            if key not in site.facts.directories:
+                hint = alternatives(key, site.facts.directories)
+                raise UsageError(f"--dir: cluster {cluster} has no directory {key!r}{hint}")
+        site.warnings = self.warnings
+        return site
+
+    def optional_site(self) -> Site | None:
+        """Return the site if a job is given. RUNNER_NAME alone is none: every GitHub runner sets it."""
+        job = self.job()
+        named = any(map(self.arguments.get, ("--cluster", "--runner-label", "--runner")))
+        return self.site() if named or (job.get("RUNNER_NAME") and job.get("MODEL_PREFIX")) else None
+
+    def _labelled_cluster(self) -> str | None:
+        label = self.arguments.get("--runner-label")
+        found = clusters_of_label(self.config(), label) if label else [""]
+        if len(found) > 1:
+            raise NoAnswer(f"--runner-label {label!r} reaches {' and '.join(found)}; name one with --cluster")
+        if not found:
+            hint = alternatives(label or "", self.config().labels)
+            raise NoAnswer(f"unknown runner label {label!r} (from --runner-label){hint}")
+        return found[0]
+
+    def timeout(self) -> float:
+        given = {flag: self.arguments.get(flag) for flag in ("--timeout", "--probe-timeout")}
+        given["RESOLVER_PROBE_TIMEOUT"] = self.environment.get("RESOLVER_PROBE_TIMEOUT")
+        for name, text in given.items():
+            if text:
+                try:
+                    if 0 < float(text) <= _MAX_TIMEOUT:
+                        return float(text)
+                except ValueError:
+                    pass
+                raise UsageError(f"{name} must be seconds, above 0 and up to {_MAX_TIMEOUT}, not {text!r}")
+        return DEFAULT_TIMEOUT
+
+    def print(self, text: str, end: str = "\n") -> None:
+        """Write to stdout as UTF-8, whatever the locale. Bytes that came undecoded go out as they came."""
+        try:
+            content = (text + end).encode("utf-8", "surrogateescape")
+        except UnicodeEncodeError:
+            content = (text + end).encode("utf-8", "backslashreplace")
+        if sys.stdout is None:
+            raise ResolverError("cannot write the answer: stdout is closed")
+        try:
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise ResolverError(f"cannot write the answer to stdout: {error.strerror}") from None
+
+    def print_json(self, data: object, indent: int | None = 2) -> None:
+        import json
+
+        self.print(json.dumps(data, indent=indent))
+
+    def tell(self, text: str, end: str = "\n") -> None:
+        """Write to stderr. A closed one loses the message, but not the answer or the exit status."""
+        try:
+            if sys.stderr is not None:
+                sys.stderr.write(text + end)
+                sys.stderr.flush()
+        except OSError:
+            pass
+
+    def tell_warnings(self) -> None:
+        while self.warnings:
+            self.tell(f"resolver: warning: {printable(self.warnings.pop(0))}")

@@ -1,0 +1,1 @@
+"""Many jobs at once: master files, audit, diff, doctor, staging and pruning."""

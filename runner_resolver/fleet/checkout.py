@@ -1,0 +1,122 @@
+"""A checkout of the benchmarks' repository, and the plans of many of its jobs."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from runner_resolver.base.findings import UNCHECKED, Finding, Progress
+from runner_resolver.config.data import Config
+from runner_resolver.fleet.masters import Benchmark
+from runner_resolver.fleet.sweep import SweepJob, sweep
+from runner_resolver.launch.declared import CloneReader, Surroundings
+from runner_resolver.launch.dry_run import HANGS, plan_job
+from runner_resolver.launch.launchers import Launcher, inspect, launcher_path
+from runner_resolver.launch.plan import Plan
+from runner_resolver.launch.questions import has_scripts
+from runner_resolver.launch.secrets import HIDDEN
+from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
+from runner_resolver.recipe.tree import RecipeTree
+
+# What every job has on a real runner. A check does not depend on who runs it, or where.
+_RUNNER = {
+    "USER": "runner",
+    "HOME": "/runners-home",
+    "RESULT_FILENAME": "result",
+    **dict.fromkeys(("HF_TOKEN", "MODAL_TOKEN_ID", "MODAL_TOKEN_SECRET"), HIDDEN),
+}
+_WORKSPACE = "/workspace"
+_MAX_AT_ONCE = 8
+_MAX_HANGS = 2
+
+
+class Checkout:
+    """`resolver` is the program for a launcher that runs it by itself, as job::ask does."""
+
+    def __init__(
+        self,
+        workspace: str,
+        config: Config,
+        launchers: str,
+        recipes: RecipeTree,
+        resolver: str,
+        clone: CloneReader | None = None,
+        seconds: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        self.workspace = workspace
+        self.config = config
+        self.launchers = launchers
+        self.recipes = recipes
+        self.clone = clone
+        # The name under which the launchers of the last `plans` saw the workspace.
+        self.seen_as = ""
+        self._launchers_at = os.path.abspath(launchers)
+        self._resolver = resolver
+        self._seconds = seconds
+        self._surroundings = Surroundings(config, empty_disk, recipes, has_scripts(workspace), clone)
+        self._inspected: dict[str, Launcher] = {}
+        self._hangs: Counter[str] = Counter()
+
+    def launcher(self, runner: str) -> Launcher:
+        path = launcher_path(self.launchers, runner)
+        if path not in self._inspected:
+            self._inspected[path] = inspect(path)
+        return self._inspected[path]
+
+    def jobs(
+        self, benchmarks: list[Benchmark], compared: Sequence[Checkout] = ()
+    ) -> tuple[list[SweepJob], list[Finding]]:
+        """Return the jobs of master files, and the rows that give none."""
+
+        @cache
+        def branches_on(runner: str, variable: str) -> bool:
+            launchers = (checkout.launcher(runner) for checkout in (self, *compared))
+            return any(not one.obstacle and one.branches_on(variable) for one in launchers)
+
+        return sweep(self.config, benchmarks, [other.config for other in compared], branches_on)
+
+    def plans(self, jobs: Sequence[SweepJob], progress: Progress) -> list[Plan | None]:
+        """Plan each job as on a cluster with empty disks. One whose launcher must not be run gets None."""
+        with tempfile.TemporaryDirectory(prefix="resolver-") as folder:
+            # The checkout's own path may be one that pyxis could not mount, which is no fault of a job.
+            self.seen_as = os.path.join(folder, "workspace")
+            os.symlink(os.path.abspath(self.workspace), self.seen_as)
+            # A launcher and the planner take turns, so more run at once than there are cores.
+            pool = ThreadPoolExecutor(min(2 * (os.cpu_count() or 1), _MAX_AT_ONCE))
+            try:
+                plans = []
+                for plan in pool.map(self._plan, jobs):
+                    plans.append(plan)
+                    progress(len(plans), len(jobs))
+                return plans
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def environment(self, job: SweepJob) -> dict[str, str]:
+        return {**_RUNNER, "GITHUB_WORKSPACE": _WORKSPACE, **job.variables}
+
+    def portable(self, text: str) -> str:
+        """Take out of a plan's text where this checkout happens to be."""
+        text = text.replace(self._launchers_at, "$GITHUB_WORKSPACE/runners")
+        return text.replace(self.seen_as, "$GITHUB_WORKSPACE") if self.seen_as else text
+
+    def _plan(self, job: SweepJob) -> Plan | None:
+        launcher = self.launcher(job.runner)
+        if launcher.obstacle:
+            return None
+        if self._hangs[launcher.path] >= _MAX_HANGS:
+            plan = Plan()
+            message = "the launcher keeps hanging, so its other jobs were not planned"
+            plan.findings.append(Finding(UNCHECKED, HANGS, message, launcher.path))
+            return plan
+        environment = {**self.environment(job), "GITHUB_WORKSPACE": self.seen_as, "RESOLVER": self._resolver}
+        if os.path.isfile(self.config.origin):
+            environment["RESOLVER_CONFIG"] = os.path.abspath(self.config.origin)
+        plan = plan_job(launcher, environment, self._surroundings, self._seconds)
+        self._hangs[launcher.path] += any(finding.rule == HANGS for finding in plan.findings)
+        plan.findings = [one._replace(message=self.portable(one.message)) for one in plan.findings]
+        return plan

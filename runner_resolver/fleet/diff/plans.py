@@ -1,0 +1,177 @@
+"""What differs between two plans of one job, in the terms that a reviewer thinks in."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from runner_resolver.base.findings import ERROR
+from runner_resolver.launch import plan_text, shell
+from runner_resolver.launch.plan import Plan, SrtJob
+
+LAUNCH = "launch"
+_STEP = "step "
+_CODE = "code of "
+# Facts that someone has written down, and facts that may repeat the plan's main ones.
+_WRITTEN = ("recipe's ", "row's ")
+_DERIVED = ("srtslurm.yaml's ", "variable ", "job's ")
+# A shorter value could be part of an unrelated one by chance.
+_SHORTEST_PART = 6
+_SUBCOMMANDS = ("git", "uv", "docker", "srtctl", "common::at_exit")
+
+# A name for people, and its value. The first are those from which the later ones follow.
+Facts = dict[str, str]
+
+
+class Difference(NamedTuple):
+    name: str
+    old: str | None
+    new: str | None
+
+
+def facts_of(plan: Plan, portable: Callable[[str], str]) -> Facts:
+    """`portable` takes out what only tells two checkouts apart."""
+    if errors := [finding.message for finding in plan.findings if finding.severity == ERROR]:
+        return {LAUNCH: f"refused: {errors[0]}"}
+    if plan.kind is None:
+        return {LAUNCH: "not planned: the launcher keeps hanging"}
+    facts = {LAUNCH: "starts", "kind": plan.kind, "cluster": plan.cluster, **dict(_parts(plan, portable))}
+    return {
+        portable(name): portable(plan.hide(plan_text.value(value)))
+        for name, value in facts.items()
+        if value is not None
+    }
+
+
+def differences(old: Facts, new: Facts) -> list[Difference]:
+    """Leave out what merely follows from an earlier difference, such as a path that holds a changed name."""
+    if old.get(LAUNCH) != new.get(LAUNCH):
+        return [Difference(LAUNCH, old.get(LAUNCH), new.get(LAUNCH))]
+    found: list[Difference] = []
+    unmatched = dict(new)
+    for name, value in old.items():
+        causes = [one for one in found if _may_follow(name, one)] if new.get(name) != value else []
+        renamed = name if name in new else _after(causes, name)
+        now = unmatched.pop(renamed, None)
+        if now not in (value, _after(causes, value)):
+            found.append(Difference(name if now is None else renamed, value, now))
+    found += [Difference(name, None, value) for name, value in unmatched.items()]
+    before, after = (
+        [name for name in one if name in old and name in new and _is_step(name)] for one in (old, new)
+    )
+    if before != after:
+        found.append(Difference("order of steps", *_unlike(before, after, ", ")))
+    return [_narrowed(difference) for difference in found]
+
+
+def _is_step(name: str) -> bool:
+    return name.startswith(_STEP)
+
+
+def _may_follow(name: str, cause: Difference) -> bool:
+    """Two keys that both go from 1 to 2 have nothing to do with each other."""
+    if name.startswith(_WRITTEN):
+        return False
+    if name.startswith((_STEP, _CODE)) or (cause.old or "").startswith("/"):
+        return True
+    is_short = len(cause.old or "") < _SHORTEST_PART
+    return not cause.name.startswith(_WRITTEN + _DERIVED) and (name.startswith(_DERIVED) or not is_short)
+
+
+def _after(found: list[Difference], text: str) -> str:
+    """Return what a text would be after the differences found so far."""
+    changed = {old: new for _, old, new in found if old and new}
+    if text in changed or not (parts := [old for old in changed if len(old) >= _SHORTEST_PART]):
+        return changed.get(text, text)
+    pattern = "|".join(map(re.escape, sorted(parts, key=len, reverse=True)))
+    return re.sub(pattern, lambda part: changed[part[0]], text)
+
+
+def _narrowed(difference: Difference) -> Difference:
+    """Of a long command or function, keep the words or lines that differ."""
+    name, old, new = difference
+    if not name.startswith((_STEP, _CODE)):
+        return difference
+    separator = "[ ,]" if _is_step(name) and old and new else r"\s*\n\s*"
+    before, after = (re.split(separator, one.strip()) if one else [] for one in (old, new))
+    return Difference(name, *_unlike(before, after, " "))
+
+
+def _unlike(old: list[str], new: list[str], glue: str) -> tuple[str | None, str | None]:
+    spans = [
+        span for span in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if span[0] != "equal"
+    ]
+    removed = glue.join(item for _, start, end, _, _ in spans for item in old[start:end])
+    added = glue.join(item for _, _, _, start, end in spans for item in new[start:end])
+    return removed or None, added or None
+
+
+def _parts(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, Any]]:
+    yield "checkpoint", plan.model_path
+    for number, image in enumerate(plan.images, 1):
+        name = "image" if number == 1 else f"image {number}"
+        yield from (
+            (name, image.reference),
+            (f"file of {name}", image.file),
+            (f"import of {name}", image.how),
+        )
+    yield from zip(("partition", "account", "time limit"), plan.slurm or ())
+    yield "script", plan.script
+    yield from ((f"mount at {target}", source) for target, source in (plan.mounts or {}).items())
+    yield "power", plan.power and "recorded"
+    if plan.srt_slurm:
+        yield from _srt_parts(plan.srt_slurm)
+    # RECIPE_SOURCE says where this checkout happens to be, and the recipe itself has been compared.
+    yield from (
+        (f"variable {name}", one) for name, one in plan.environment.items() if name != "RECIPE_SOURCE"
+    )
+    yield from ((f"variable {name}", "(unset)") for name in plan.unset)
+    yield from _steps(plan, portable)
+
+
+def _srt_parts(srt: SrtJob) -> Iterator[tuple[str, Any]]:
+    yield "srt-slurm", srt.revision.ref
+    yield "repository of srt-slurm", srt.revision.url
+    yield "recipe", srt.submission.argument
+    yield "recipe from", "the workspace" if srt.submission.source else "srt-slurm"
+    if srt.submitted:
+        yield from flat("recipe's ", srt.submitted.data)
+    else:
+        yield from (
+            (f"recipe's {key}", "(removed)" if new is None else new) for key, new in srt.changes.items()
+        )
+    yield from flat("srtslurm.yaml's ", srt.settings)
+
+
+def flat(prefix: str, data: dict[Any, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the dotted key and the value of everything in a YAML mapping."""
+    for key, value in data.items():
+        if isinstance(value, dict) and value:
+            yield from flat(f"{prefix}{key}.", value)
+        else:
+            yield f"{prefix}{key}", _typed(value)
+
+
+def _typed(value: Any) -> str:
+    """In YAML, the text "8" is not the number 8, and a null is not an absent key."""
+    is_ambiguous = isinstance(value, str) and re.fullmatch(
+        r"|-?[0-9.]+|true|false|null|[\[{].*", value, re.DOTALL
+    )
+    return f'"{value}"' if is_ambiguous else plan_text.value(value)
+
+
+def _steps(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, str]]:
+    seen: Counter[str] = Counter()
+    for step in plan.steps:
+        name = " ".join(step.words[: 2 if step.words[0] in _SUBCOMMANDS else 1])
+        name = f"{name} ({step.stage})" if step.is_own else name
+        seen[name] += 1
+        name += f" #{seen[name]}" if seen[name] > 1 else ""
+        command = shell.command(*map(portable, step.words))
+        # Midnight may pass between the two plans.
+        yield _STEP + name, re.sub(r"infmax-\d{8}", "infmax-DATE", command)
+        if step.source:
+            yield _CODE + name, step.source

@@ -1,0 +1,81 @@
+"""InferenceX's master files: each benchmark config, and the jobs that it starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from runner_resolver.base.errors import InvalidFile
+from runner_resolver.config.data import Config
+from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.probe import empty_disk
+from runner_resolver.lookup.site import Site
+from runner_resolver.recipe.document import Document
+from runner_resolver.recipe.fields import brief, is_true
+
+_VARIABLES = {
+    "framework": "FRAMEWORK",
+    "model-prefix": "MODEL_PREFIX",
+    "precision": "PRECISION",
+    "model": "MODEL",
+    "image": "IMAGE",
+}
+
+
+class Benchmark(NamedTuple):
+    """One config in one of its scenarios, whose content is `points`."""
+
+    document: Document
+    key: Any
+    scenario: Any
+    points: Any
+    label: str
+    disaggregated: bool
+    variables: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return str(self.key)
+
+    def site(self, config: Config, cluster: str) -> Site:
+        """Return this job on a cluster, as seen from a machine that has none of its disks."""
+        return Site(config, cluster, Job({"USER": "runner", **self.variables}), empty_disk)
+
+
+def is_master(document: Document) -> bool:
+    return any(isinstance(value, dict) and "runner" in value for value in document.data.values())
+
+
+def read_master(document: Document) -> list[Benchmark]:
+    if not is_master(document):
+        raise InvalidFile(document.path, "not a master file: no config in it has a 'runner'", 1)
+    for keys, line, first_line in document.duplicates:
+        if len(keys) == 1:
+            raise InvalidFile(
+                document.path, f"the config {keys[0]} is already defined on line {first_line}", line
+            )
+    return [benchmark for name, entry in document.data.items() for benchmark in _read(document, name, entry)]
+
+
+def _read(document: Document, name: Any, entry: Any) -> Iterator[Benchmark]:
+    def field(key: str, kind: type, expected: str) -> Any:
+        value = entry.get(key) if isinstance(entry, dict) else None
+        if not isinstance(value, kind) or not value:
+            found = "missing" if value is None else brief(value)
+            raise InvalidFile(
+                document.path, f"{name}: {key} is {found}, but must be {expected}", document.line(name, key)
+            )
+        return value
+
+    variables = {variable: field(key, str, "text") for key, variable in _VARIABLES.items()}
+    variables["IS_MULTINODE"] = str(is_true(entry.get("multinode"))).lower()
+    for scenario, points in field("scenarios", dict, "a mapping").items():
+        yield Benchmark(
+            document=document,
+            key=name,
+            scenario=scenario,
+            points=points,
+            label=field("runner", str, "text"),
+            disaggregated=is_true(entry.get("disagg")),
+            variables={**variables, "IS_AGENTIC": str(int("agentic" in str(scenario)))},
+        )

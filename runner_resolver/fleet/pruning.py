@@ -1,0 +1,120 @@
+"""The squash files of a whole cluster, and which of them may go."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from runner_resolver.lookup.images import IMPORTED, image_directories
+from runner_resolver.lookup.site import Site
+from runner_resolver.node.image_files import LINK, OTHER, PARTIAL, REPLACED, Entry, Note, inventory, remove
+from runner_resolver.remote.machines import HERE, Failure, Machines
+
+# A launcher asks for its images before it submits its job, and may wait for each of them.
+_BEFORE_SUBMISSION_SECONDS = 12 * 3600
+_REMOVAL_SECONDS = 600
+
+
+class Found(NamedTuple):
+    """`may_be_staged` says that jobs expect pre-staged images in its directory."""
+
+    machine: str
+    entry: Entry
+    may_be_staged: bool
+
+
+def neighbours(site: Site) -> list[Site]:
+    """Return the cluster, and those whose images have one of its directories and maybe the same disk."""
+    others = (Site(site.config, name, site.job, site.probe) for name in site.config.clusters())
+    ours = image_directories(site).keys()
+    return [
+        site,
+        *(one for one in others if one.cluster != site.cluster and ours & image_directories(one).keys()),
+    ]
+
+
+def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[list[Found], list[str]]:
+    """Return the files, and what could not be looked at."""
+    directories, nodes = image_directories(site), machines.nodes(node_list)
+    staged = {
+        directory
+        for one in neighbours(site)
+        for directory, kinds in image_directories(one).items()
+        if not kinds <= IMPORTED
+    }
+    seen_by = defaultdict(list)
+    for directory in sorted(directories):
+        is_local = site.is_node_local(directory)
+        nodes = nodes or (machines.partition() if is_local else [])
+        for machine in nodes if is_local else [HERE]:
+            seen_by[machine].append(directory)
+
+    def look(machine: str) -> list[list[list[object]] | Failure]:
+        return machines.look(machine, [(inventory, directory) for directory in seen_by[machine]])
+
+    files: dict[tuple[str, str, str], Found] = {}
+    failures = []
+    for machine, answer in zip(seen_by, machines.each(look, list(seen_by))):
+        for directory, rows in zip(seen_by[machine], [answer] if isinstance(answer, Failure) else answer):
+            if isinstance(rows, Failure):
+                failures.append(f"{machine}: {rows}")
+                continue
+            for *fields, note in rows:
+                entry = Entry._make([*fields, Note._make(note) if isinstance(note, list) else None])
+                # Through a link, two directories may be one.
+                key = machine, entry.real, os.path.basename(entry.path)
+                if key not in files or directory in staged:
+                    files[key] = Found(machine, entry, directory in staged)
+    return list(files.values()), failures
+
+
+def reasons_to_keep(
+    files: list[Found], needed: Collection[str], unused_for: float, oldest_job: float | None
+) -> list[str | None]:
+    """`needed` are names of files. `oldest_job` is when the oldest job in the queue was submitted."""
+    linked = {(found.machine, found.entry.real) for found in files if found.entry.kind == LINK}
+    now = time.time()
+
+    def reason(machine: str, entry: Entry, may_be_staged: bool) -> str | None:
+        if entry.kind in (LINK, OTHER):
+            return "no image"
+        if entry.is_busy:
+            return "in use"
+        if entry.kind == PARTIAL:
+            return None
+        if os.path.basename(entry.path) in needed:
+            return "needed"
+        if (machine, entry.real) in linked:
+            return "a link leads to it"
+        if may_be_staged and entry.kind != REPLACED and not entry.note:
+            return "may be pre-staged"
+        if not entry.is_container:
+            return "not known as a container"
+        if entry.used > now - unused_for:
+            return "used lately"
+        if oldest_job is not None and entry.used > oldest_job - _BEFORE_SUBMISSION_SECONDS:
+            return "a job may still use it"
+        return None
+
+    return [reason(*found) for found in files]
+
+
+def remove_files(machines: Machines, files: Iterable[Found]) -> dict[Found, str]:
+    """Return why each file that stays could not be removed."""
+    on = defaultdict(list)
+    for found in files:
+        on[found.machine].append(found)
+
+    def look(machine: str) -> list[Failure | None]:
+        removals = [(remove, found.entry.path, found.entry.used) for found in on[machine]]
+        return machines.look(machine, removals, max(_REMOVAL_SECONDS, machines.timeout))
+
+    return {
+        found: str(result)
+        for machine, answer in zip(on, machines.each(look, list(on)))
+        for at, found in enumerate(on[machine])
+        if (result := answer if isinstance(answer, Failure) else answer[at])
+    }

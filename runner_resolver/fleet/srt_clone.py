@@ -1,0 +1,80 @@
+"""A git clone of srt-slurm, from which a check reads the recipes that live there."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cache
+
+from runner_resolver.base import git
+from runner_resolver.base.errors import UsageError
+from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding
+from runner_resolver.launch.plan import Revision
+from runner_resolver.recipe.document import Document
+
+_UPSTREAM = "github.com/nvidia/srt-slurm"
+_COMMIT = re.compile("[0-9a-f]{7,40}")
+# Tags are named as versions. Any other name that is no commit is taken for a branch.
+_TAG = re.compile(r"v?[0-9]+(\.[0-9]+)+\S*")
+
+
+def is_moving(revision: Revision) -> bool:
+    return not (revision.commit or _COMMIT.fullmatch(revision.ref) or _TAG.fullmatch(revision.ref))
+
+
+class Clone:
+    """It stands for the upstream repository, and for each fork that is one of its remotes."""
+
+    def __init__(self, directory: str) -> None:
+        is_top = git.ask(directory, "rev-parse", "--show-prefix") if os.path.isdir(directory) else None
+        if is_top is None or is_top.strip():
+            raise UsageError(f"--srt-slurm {directory!r} is not a git clone")
+        self._directory = directory
+        listed = os.fsdecode(git.ask(directory, "config", "--get-regexp", r"^remote\..*\.url$") or b"")
+        self._remotes = {
+            _name(url): remote for remote, url in re.findall(r"(?m)^remote\.(.*)\.url (.*)", listed)
+        }
+        self._commit = cache(self._find_commit)
+        self._document = cache(self._read)
+
+    def read(self, revision: Revision, file: str | None) -> tuple[Document | None, list[Finding]]:
+        """Return a file at a revision, and what is wrong. Without `file`, only the revision is checked."""
+        url, ref, required, (path, line) = revision
+        commit = self._commit(_name(url), ref)
+        if commit is None and _name(url) not in (_UPSTREAM, *self._remotes):
+            message = f"{ref} is in the fork {url}, which the clone lacks; add it as a remote"
+            return None, [Finding(UNCHECKED, "fork-not-here", message, path, line, f"{url} {ref}")]
+        if commit is None:
+            return None, [Finding(ERROR, "no-revision", f"{url} has no such revision", path, line, ref)]
+        findings = []
+        if required and ref != required != commit:
+            # Only a warning, since the clone at hand may be older than the tag.
+            message = f"it is {commit} in the clone, but the job stops unless it is {required}"
+            findings.append(Finding(WARNING, "moved-tag", message, path, line, ref))
+        document = self._document(commit, ref, os.path.normpath(file)) if file else None
+        if file and document is None:
+            message = f"recipe is neither in the workspace nor in srt-slurm at {ref}: {file}"
+            findings.append(Finding(ERROR, "missing-recipe", message))
+        return document, findings
+
+    def _find_commit(self, repository: str, ref: str) -> str | None:
+        """A fork's branch is never taken from another repository that has one of that name."""
+        remote = self._remotes.get(repository)
+        names = [f"refs/remotes/{remote}/{ref}"] if remote else []
+        if repository == _UPSTREAM or remote:
+            names.append(f"refs/tags/{ref}")
+        if repository == _UPSTREAM:
+            names += [f"refs/heads/{ref}", *([] if remote else [f"refs/remotes/origin/{ref}"])]
+        names += [ref] if _COMMIT.fullmatch(ref) else []
+        return next(
+            filter(None, (git.object_id(self._directory, f"{name}^{{commit}}") for name in names)), None
+        )
+
+    def _read(self, commit: str, ref: str, file: str) -> Document | None:
+        content = git.ask(self._directory, "cat-file", "blob", f"{commit}:{file}")
+        return None if content is None else Document(f"srt-slurm@{ref}/{file}", content)
+
+
+def _name(url: str) -> str:
+    """Return `host/owner/name` for any spelling of a repository's address."""
+    return re.sub(r"^(\w+://)?([^@/]*@)?", "", url).replace(":", "/").rstrip("/").removesuffix(".git").lower()

@@ -1,0 +1,1 @@
+"""What runs on a compute node: whether a checkpoint is whole, squash files, copies and health."""

@@ -1,0 +1,203 @@
+"""Moves a checkpoint's bytes, by `cp`, `rsync` or Hugging Face's `hf`, and reports how far it is."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import partial
+from threading import Lock
+from typing import NamedTuple
+
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.node.agent import tell
+from runner_resolver.node.checkpoint import NOT_WHOLE, WHOLE, is_hub_cache, judge
+
+# Git's and hf's own records, of which the first holds every file a second time.
+_LEFT_OUT = (".git", ".cache")
+# One stream rarely fills the line to a network filesystem.
+_AT_ONCE = 4
+_TICK_SECONDS, _STALL_SECONDS = 0.5, 600
+_TOTAL = re.compile(r"totalling ([\d.]+) ?([KMGTP]?)")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+
+
+class Source(NamedTuple):
+    """A folder, or with `is_hub` a repository's id."""
+
+    name: str
+    is_hub: bool
+    revision: str | None
+    size: int
+
+    @property
+    def label(self) -> str:
+        return f"hf:{self.name}@{self.revision or 'main'}" if self.is_hub else self.name
+
+
+def listing(folder: str, prefix: str = "") -> dict[str, os.stat_result]:
+    """Return the files below a folder, through links, as those of a Hub snapshot are."""
+    files = {}
+    with os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if entry.is_dir() and entry.name not in _LEFT_OUT:
+                files.update(listing(entry.path, f"{prefix}{entry.name}/"))
+            elif entry.is_file():
+                files[prefix + entry.name] = entry.stat()
+    return files
+
+
+def size_below(folder: str) -> int:
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):  # It has just been renamed.
+                size += os.lstat(os.path.join(parent, name)).st_size
+    return size
+
+
+def is_same_file(path: str, wanted: os.stat_result) -> bool:
+    return os.path.isfile(path) and _identity(os.stat(path)) == _identity(wanted)
+
+
+def local_source(folder: str, revision: str | None) -> tuple[Source, str | None]:
+    """Return a folder as a source, and why it cannot be judged if that is so."""
+    if not os.path.isdir(folder):
+        raise NoAnswer(f"{folder} is no folder; a repository of the Hub is written hf:ID")
+    if is_hub_cache(folder):
+        commit = revision or "main"
+        if os.path.isfile(reference := f"{folder}/refs/{commit}"):
+            with open(reference, "rb") as file:
+                commit = os.fsdecode(file.read(100)).strip()
+        if commit not in (snapshots := sorted(os.listdir(f"{folder}/snapshots"))):
+            raise NoAnswer(f"{folder} has no snapshot {commit!r}; --revision takes {', '.join(snapshots)}")
+        folder = f"{folder}/snapshots/{commit}"
+    elif revision is not None:
+        raise NoAnswer(f"{folder} is no Hub cache, so it has no --revision")
+    state, text = judge(folder)
+    if state == NOT_WHOLE:
+        raise NoAnswer(text)
+    size = sum(status.st_size for status in listing(folder).values())
+    return Source(folder, False, None, size), None if state == WHOLE else text
+
+
+def hub_size(name: str, revision: str | None) -> int:
+    """Ask the Hub for the size of a repository, which `hf` gives to four digits."""
+    if not shutil.which("hf"):
+        raise NoAnswer("Hugging Face's hf is not on PATH; `pip install huggingface_hub` provides it")
+    with tempfile.TemporaryDirectory() as empty:
+        said = _Programs(()).run(*_hf(name, revision), "--dry-run", f"--cache-dir={empty}")
+    if not (total := _TOTAL.search(said)):
+        raise NoAnswer(f"hf did not say how large {name} is; it must be of huggingface_hub 1.0 or newer")
+    return int(float(total[1]) * 1000 ** " KMGTP".index(total[2] or " "))
+
+
+def download(source: Source, files: str, lock: int) -> None:
+    programs = _Programs((lock,))
+    programs.follow(
+        [partial(programs.run, *_hf(source.name, source.revision), f"--local-dir={files}")], files
+    )
+
+
+def copy(source: str, files: str, parts: str, lock: int) -> None:
+    """A file grows in `parts`, under a name that stands for this version of it, and then moves to `files`."""
+    wanted, programs = listing(source), _Programs((lock,))
+    for name in listing(files):
+        if name not in wanted or not is_same_file(f"{files}/{name}", wanted[name]):
+            os.remove(f"{files}/{name}")
+    pending = {
+        hashlib.sha256(ascii((os.uname().nodename, name, _identity(status))).encode()).hexdigest(): name
+        for name, status in wanted.items()
+        if not os.path.exists(f"{files}/{name}")
+    }
+    for stale in set(os.listdir(parts)).difference(pending):
+        os.remove(f"{parts}/{stale}")
+
+    def one(part: str, name: str) -> None:
+        origin, status = f"{source}/{name}", wanted[name]
+        # cp is the faster by far, but only rsync can go on in the middle of a file.
+        if os.path.exists(part) and shutil.which("rsync"):
+            programs.run("rsync", "--append", "--copy-links", "--", origin, part)
+        else:
+            programs.run("cp", "--dereference", "--no-preserve=mode", "--", origin, part)
+        os.utime(part, ns=(status.st_atime_ns, status.st_mtime_ns))
+        if not (is_same_file(part, status) and is_same_file(origin, status)):
+            os.remove(part)
+            raise NoAnswer(f"{origin} changed while it was copied")
+        os.makedirs(os.path.dirname(f"{files}/{name}"), exist_ok=True)
+        os.rename(part, f"{files}/{name}")
+
+    programs.follow([partial(one, f"{parts}/{part}", name) for part, name in pending.items()], files, parts)
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    """Some filesystems keep only whole seconds."""
+    return status.st_size, int(status.st_mtime)
+
+
+def _hf(name: str, revision: str | None) -> list[str]:
+    return ["hf", "download", name, *([f"--revision={revision}"] if revision else [])]
+
+
+class _Programs:
+    """They inherit `descriptors`, so that a lock lasts for as long as any of them writes."""
+
+    def __init__(self, descriptors: tuple[int, ...]) -> None:
+        self._descriptors = descriptors
+        self._started: list[subprocess.Popen[bytes]] = []
+        self._starting = Lock()
+        self._is_stopped = False
+
+    def run(self, *command: str) -> str:
+        with self._starting:
+            if self._is_stopped:
+                raise NoAnswer("stopped")
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=self._descriptors,
+                env={**os.environ, "HF_HUB_DISABLE_PROGRESS_BARS": "1", "LC_MESSAGES": "C"},
+            )
+            self._started.append(process)
+        try:
+            said = _COLOUR.sub("", process.communicate()[0].decode("utf-8", "replace"))
+        finally:
+            process.kill()
+        if self._is_stopped:  # A signal during `kill` can lose the status, which Popen then gives as 0.
+            raise NoAnswer("stopped")
+        if process.returncode:
+            lines = [line for line in said.splitlines() if line.strip()] or [f"status {process.returncode}"]
+            errors = [line for line in lines if re.match(r"[\w.]*Error\b", line)]
+            raise NoAnswer(f"{command[0]} failed: {(errors or lines)[-1]}")
+        return said
+
+    def follow(self, tasks: list[Callable[[], object]], *folders: str) -> None:
+        """Run the tasks, and report the bytes in the folders. The first failure stops all of them."""
+        pool, size, grew_at = ThreadPoolExecutor(_AT_ONCE), -1, time.monotonic()
+        try:
+            running = {pool.submit(task) for task in tasks}
+            while running:
+                ended, running = wait(running, _TICK_SECONDS, FIRST_EXCEPTION)
+                for future in ended:
+                    future.result()
+                before, size = size, sum(map(size_below, folders))
+                grew_at = grew_at if size == before else time.monotonic()
+                if time.monotonic() - grew_at > _STALL_SECONDS:
+                    raise NoAnswer(f"no byte has arrived for {_STALL_SECONDS} s")
+                tell(done=size)
+        finally:
+            with self._starting:
+                self._is_stopped = True
+            for process in self._started:
+                with suppress(ProcessLookupError):  # Python 3.8 raises it for one that has just ended.
+                    process.kill()
+            pool.shutdown(wait=False)

@@ -1,0 +1,1 @@
+"""The recipes of srt-slurm: reading, editing, and the check before submitting."""

@@ -1,1 +1,0 @@
-"""What the commands for operators and pull requests find out. cli/ prints it."""
