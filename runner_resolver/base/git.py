@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections.abc import Mapping
 
 from runner_resolver.base.errors import NoAnswer, UsageError
+from runner_resolver.base.process import Missing, TimedOut, run
 
 _SECONDS = 120
 
@@ -15,19 +15,12 @@ def ask(repository: str, *words: str, variables: Mapping[str, str] | None = None
     """Return what a command prints, or None if it fails."""
     environment = {**os.environ, "GIT_TERMINAL_PROMPT": "0", **(variables or {})}
     try:
-        done = subprocess.run(
-            ["git", "-C", repository, *words],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=environment,
-            timeout=_SECONDS,
-            check=False,
-        )
-    except FileNotFoundError:
+        done = run(["git", "-C", repository, *words], _SECONDS, env=environment)
+    except Missing:
         raise NoAnswer("git is not on PATH") from None
-    except subprocess.TimeoutExpired:
+    except TimedOut:
         raise NoAnswer(f"git {words[0]} did not end within {_SECONDS} s in {repository}") from None
-    return None if done.returncode else done.stdout
+    return None if done.status else done.stdout
 
 
 def object_id(repository: str, name: str) -> str | None:

@@ -13,7 +13,7 @@ import time
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
-    from typing import NoReturn, TypeVar
+    from typing import TypeVar
 
     T = TypeVar("T")
 
@@ -61,21 +61,31 @@ def as_they_end(tasks: Sequence[Callable[[], T]], timeout: float) -> Iterator[tu
                 yield child.index, marshal.loads(child.received) if has_ended and child.received else None
 
 
+def fork(serve: Callable[[int], object]) -> tuple[int, int]:
+    """Call `serve` in a child, with a pipe to write to. Return the child's id and the pipe's other end."""
+    reader, writer = os.pipe()
+    try:
+        pid = os.fork()
+        if pid == 0:
+            try:
+                os.close(reader)  # This also leaves the child a descriptor, if none was left.
+                serve(writer)
+            finally:
+                os._exit(1)
+    except OSError:
+        os.close(reader)
+        raise
+    finally:
+        os.close(writer)
+    return pid, reader
+
+
 class _Child:
     def __init__(self, index: int, task: Callable[[], object]) -> None:
         self.index = index
         self.received = b""
         self._start = time.monotonic()
-        self.reader, writer = os.pipe()
-        try:
-            self._pid = os.fork()
-            if self._pid == 0:
-                _serve(task, self.reader, writer)
-        except OSError:
-            os.close(self.reader)
-            raise
-        finally:
-            os.close(writer)
+        self._pid, self.reader = fork(lambda writer: _serve(task, writer))
 
     def age(self) -> float:
         return time.monotonic() - self._start
@@ -104,15 +114,11 @@ def _is_alive(pid: int) -> bool:
         return False
 
 
-def _serve(task: Callable[[], object], reader: int, writer: int) -> NoReturn:
-    try:
-        os.close(reader)  # Listing the others takes a descriptor.
-        # A stuck child that held stdout would also hold the shell's $(...) open.
-        inherited = map(int, os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else range(256)
-        for descriptor in inherited:
-            if descriptor != writer:
-                os.closerange(descriptor, descriptor + 1)
-        with open(writer, "wb") as pipe:
-            pipe.write(marshal.dumps(task()))  # type: ignore[arg-type]
-    finally:
-        os._exit(0)
+def _serve(task: Callable[[], object], writer: int) -> None:
+    # A stuck child that held stdout would also hold the shell's $(...) open.
+    inherited = map(int, os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else range(256)
+    for descriptor in inherited:
+        if descriptor != writer:
+            os.closerange(descriptor, descriptor + 1)
+    with open(writer, "wb") as pipe:
+        pipe.write(marshal.dumps(task()))  # type: ignore[arg-type]

@@ -1,4 +1,7 @@
-"""Follows a command line by line, and stops it when it falls silent or the user gives up."""
+"""Starts programs, and stops them when their time is up or the user gives up.
+
+No other module imports `subprocess`. This one is sent to compute nodes, so it must run on Python 3.8.
+"""
 
 from __future__ import annotations
 
@@ -8,17 +11,40 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from threading import Event
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.isolate import fork
+
+PIPE, NOWHERE, WITH_STDOUT = subprocess.PIPE, subprocess.DEVNULL, subprocess.STDOUT
+Process = subprocess.Popen
+STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 # srun answers TERM by killing its tasks outright, but passes USR1 on, which lets them clean up.
-_ESCALATION = ((signal.SIGUSR1, 3), (signal.SIGTERM, 2), (signal.SIGKILL, 1))
+# A process on a dead mount outlives even KILL, so no wait is without an end.
+_GENTLY = ((signal.SIGUSR1, 3), (signal.SIGTERM, 2), (signal.SIGKILL, 1))
+_AT_ONCE = _GENTLY[-1:]
 _TICK_SECONDS = 0.2
 
 
+class Missing(FileNotFoundError):
+    """The program is not installed. Whatever else keeps it from starting is a plain OSError."""
+
+
+class TimedOut(NoAnswer):
+    """The program did not end in time, and has been stopped."""
+
+
+class Done(NamedTuple):
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+
 class Program(NamedTuple):
-    """With `is_shielded`, signals for our process group do not reach it: it gets only ours.
+    """What `follow` runs.
 
     A `function` runs in a fork of this process, in place of the words, and so saves a Python's start.
     """
@@ -29,62 +55,94 @@ class Program(NamedTuple):
     function: Callable[[], object] | None = None
 
 
-class _Fork:
-    """As much of Popen as `follow` uses."""
+@contextmanager
+def started(
+    words: Sequence[str],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: str | None = None,
+    stdin: int | IO[bytes] = NOWHERE,
+    stdout: int = NOWHERE,
+    stderr: int | None = NOWHERE,
+    pass_fds: Sequence[int] = (),
+    is_shielded: bool = True,
+    signals: Sequence[tuple[int, float]] = (),
+) -> Iterator[Process[bytes]]:
+    """Start a program, and at the end of the block kill it.
 
-    def __init__(self, function: Callable[[], object]) -> None:
-        reader, writer = os.pipe()
-        self.pid = os.fork()
-        if self.pid == 0:
-            try:
-                os.close(reader)
-                for descriptor in (1, 2):
-                    os.dup2(writer, descriptor)
-                function()
-            finally:
-                os._exit(1)
-        os.close(writer)
-        self.stdout = open(reader, "rb")  # noqa: SIM115
-        self._status: int | None = None
-
-    def poll(self) -> int | None:
-        try:
-            if self._status is None and (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
-                self._status = os.waitstatus_to_exitcode(ended[1])
-        except ChildProcessError:  # A caller that ignores SIGCHLD has no zombies.
-            self._status = 0
-        return self._status
-
-
-def _start(command: Program, environment: Mapping[str, str]) -> subprocess.Popen[bytes] | _Fork:
-    if command.function:
-        return _Fork(command.function)
-    with tempfile.TemporaryFile() as stdin:
-        stdin.write(command.stdin)
-        stdin.seek(0)
-        return subprocess.Popen(
-            command.words,
+    One that `is_shielded` has a session of its own: signals for our process group do not reach it, and ours
+    go to all that it has started. With `signals`, it gets those in turn, each with some seconds to end.
+    """
+    try:
+        process = subprocess.Popen(
+            words,
+            env=env,
+            cwd=cwd,
             stdin=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=environment,
-            start_new_session=command.is_shielded,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=pass_fds,
+            start_new_session=is_shielded,
         )
+    except FileNotFoundError as error:
+        if error.filename != words[0]:  # It is `cwd` that is missing.
+            raise
+        raise Missing(error.errno, error.strerror, error.filename) from None
+    try:
+        yield process
+    finally:
+        if signals:
+            _stop(process, is_shielded, signals)
+        else:
+            kill(process, is_shielded)
+            process.wait()
+        for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+            pipe.close()
+
+
+def run(
+    words: Sequence[str],
+    seconds: float | None,
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: str | None = None,
+    stdin: bytes = b"",
+) -> Done:
+    """Run a program to its end. Raise Missing, or TimedOut after killing its whole process group.
+
+    `seconds` is None where this process is itself under a deadline. The program then stays in our group.
+    """
+    has_deadline = seconds is not None
+    with started(
+        words,
+        env=env,
+        cwd=cwd,
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=PIPE,
+        is_shielded=has_deadline,
+        signals=_AT_ONCE,
+    ) as process:
+        try:
+            stdout, stderr = process.communicate(stdin, seconds)
+        except subprocess.TimeoutExpired:
+            kill(process, is_shielded=True)  # Also if it has ended, and only a child of it holds the pipes.
+            raise TimedOut(f"{words[0]} did not end within {seconds:g} s") from None
+        return Done(process.returncode, stdout, stderr)
 
 
 def follow(
-    command: Program,
-    environment: Mapping[str, str],
+    program: Program,
+    env: Mapping[str, str],
     on_line: Callable[[str], None],
     allowed_silence: Callable[[], float],
     stop: Event,
 ) -> int | None:
-    """Return the exit status, or None if the command had to be stopped."""
-    process = _start(command, environment)
-    assert process.stdout
-    poller, unfinished, heard_at = select.poll(), b"", time.monotonic()
-    poller.register(process.stdout, select.POLLIN)
-    try:
+    """Pass on each line that a program prints. Return its status, or None if it had to be stopped."""
+    with _Fork(program.function) if program.function else _fed(program, env) as process:
+        assert process.stdout
+        poller, unfinished, heard_at = select.poll(), b"", time.monotonic()
+        poller.register(process.stdout, select.POLLIN)
         while not stop.is_set() and time.monotonic() - heard_at < allowed_silence():
             if poller.poll(_TICK_SECONDS * 1000):
                 chunk, heard_at = os.read(process.stdout.fileno(), 1 << 20), time.monotonic()
@@ -96,24 +154,24 @@ def follow(
             for line in filter(None, lines):
                 on_line(line.decode("utf-8", "replace"))
             if not chunk:
-                return _wait(process, allowed_silence())
+                return wait(process, allowed_silence())
         return None
-    finally:
-        for number, seconds in _ESCALATION:
-            if process.poll() is None:
-                (os.killpg if command.is_shielded else os.kill)(process.pid, number)
-            _wait(process, seconds)
-        process.stdout.close()
 
 
-def _wait(process: subprocess.Popen[bytes] | _Fork, seconds: float) -> int | None:
+def wait(process: Process[bytes] | _Fork, seconds: float) -> int | None:
+    """Return the status, or None if the process has not ended in time."""
     deadline = time.monotonic() + seconds
     while process.poll() is None and time.monotonic() < deadline:
         time.sleep(0.002)
     return process.poll()
 
 
-STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+def kill(process: Process[bytes] | _Fork, is_shielded: bool, number: int = signal.SIGKILL) -> None:
+    with suppress(ProcessLookupError):
+        if is_shielded:
+            os.killpg(process.pid, number)
+        elif process.poll() is None:
+            os.kill(process.pid, number)
 
 
 def raise_on_first(numbers: Iterable[int], exception: Callable[[int], BaseException]) -> None:
@@ -131,3 +189,56 @@ def raise_on_first(numbers: Iterable[int], exception: Callable[[int], BaseExcept
 
     for number in numbers:
         signal.signal(number, handle)
+
+
+def _stop(process: Process[bytes] | _Fork, is_shielded: bool, signals: Sequence[tuple[int, float]]) -> None:
+    for number, seconds in signals:
+        if process.poll() is None:
+            kill(process, is_shielded, number)
+            wait(process, seconds)
+
+
+class _Fork:
+    """A function in a child process, with as much of `started` and of Popen as `follow` uses."""
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        def serve(writer: int) -> None:
+            for descriptor in (1, 2):
+                os.dup2(writer, descriptor)
+            function()
+
+        self.pid, reader = fork(serve)
+        self.stdout = open(reader, "rb")  # noqa: SIM115
+        self._status: int | None = None
+
+    def __enter__(self) -> _Fork:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _stop(self, False, _GENTLY)
+        self.stdout.close()
+
+    def poll(self) -> int | None:
+        try:
+            if self._status is None and (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
+                self._status = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:  # A caller that ignores SIGCHLD has no zombies.
+            self._status = 0
+        return self._status
+
+
+@contextmanager
+def _fed(program: Program, env: Mapping[str, str]) -> Iterator[Process[bytes]]:
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(program.stdin)
+        stdin.seek(0)
+        with started(
+            program.words,
+            env=env,
+            stdin=stdin,
+            stdout=PIPE,
+            stderr=WITH_STDOUT,
+            is_shielded=program.is_shielded,
+            signals=_GENTLY,
+        ) as process:
+            yield process

@@ -9,9 +9,9 @@ import math
 import os
 import re
 import shutil
-import subprocess
 from http.client import HTTPConnection, HTTPException
 
+from runner_resolver.base.process import run
 from runner_resolver.node.checkpoint import NOT_WHOLE, WHOLE, as_candidate, is_started
 from runner_resolver.node.space import exists, filesystem, nearest_folder
 
@@ -95,7 +95,7 @@ def pyxis(srun: str) -> tuple[str, str]:
 
 
 def _output(*command: str) -> str:
-    return os.fsdecode(subprocess.run(command, input=b"", capture_output=True, check=False).stdout)
+    return os.fsdecode(run(command, seconds=None).stdout)
 
 
 def _absence(path: str) -> str:

@@ -7,13 +7,13 @@ import glob
 import os
 import re
 import stat
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.process import Missing, run
 from runner_resolver.node.space import exists
 
 NOTE, _LOCK = ".note", ".lock"
@@ -158,9 +158,9 @@ def _has_root(path: str) -> bool:
 
 def _listed(path: str, *names: str) -> bytes | None:
     """Return what unsquashfs lists of some names, or None if it cannot read the tables at the file's end."""
-    with suppress(FileNotFoundError), _unnoticed(path):
-        done = subprocess.run(["unsquashfs", "-l", path, *names], input=b"", capture_output=True, check=False)
-        return None if done.returncode else done.stdout
+    with suppress(Missing), _unnoticed(path):
+        done = run(["unsquashfs", "-l", path, *names], seconds=None)
+        return None if done.status else done.stdout
     return b""
 
 

@@ -6,17 +6,17 @@ import hashlib
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from threading import Lock
 from typing import NamedTuple
 
 from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.process import PIPE, WITH_STDOUT, Process, kill, started
 from runner_resolver.node.agent import tell
 from runner_resolver.node.checkpoint import NOT_WHOLE, WHOLE, is_hub_cache, judge
 
@@ -151,27 +151,25 @@ class _Programs:
 
     def __init__(self, descriptors: tuple[int, ...]) -> None:
         self._descriptors = descriptors
-        self._started: list[subprocess.Popen[bytes]] = []
+        self._started: list[Process[bytes]] = []
         self._starting = Lock()
         self._is_stopped = False
 
     def run(self, *command: str) -> str:
-        with self._starting:
-            if self._is_stopped:
-                raise NoAnswer("stopped")
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=self._descriptors,
-                env={**os.environ, "HF_HUB_DISABLE_PROGRESS_BARS": "1", "LC_MESSAGES": "C"},
-            )
-            self._started.append(process)
-        try:
+        program = started(
+            command,
+            env={**os.environ, "HF_HUB_DISABLE_PROGRESS_BARS": "1", "LC_MESSAGES": "C"},
+            stdout=PIPE,
+            stderr=WITH_STDOUT,
+            pass_fds=self._descriptors,
+            is_shielded=False,
+        )
+        with ExitStack() as stack:
+            with self._starting:
+                if self._is_stopped:
+                    raise NoAnswer("stopped")
+                self._started.append(process := stack.enter_context(program))
             said = _COLOUR.sub("", process.communicate()[0].decode("utf-8", "replace"))
-        finally:
-            process.kill()
         if self._is_stopped:  # A signal during `kill` can lose the status, which Popen then gives as 0.
             raise NoAnswer("stopped")
         if process.returncode:
@@ -198,6 +196,5 @@ class _Programs:
             with self._starting:
                 self._is_stopped = True
             for process in self._started:
-                with suppress(ProcessLookupError):  # Python 3.8 raises it for one that has just ended.
-                    process.kill()
+                kill(process, is_shielded=False)
             pool.shutdown(wait=False)

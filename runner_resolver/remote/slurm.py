@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 
 from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.process import TimedOut, run
 
 # These would narrow an answer, or make srun a step of a job that may be long over.
 _INHERITED = ("SQUEUE_", "SINFO_", "SLURM_JOB_ID", "SLURM_JOBID")
@@ -57,15 +57,12 @@ def submissions(timeout: float) -> list[tuple[str, float]]:
 
 
 def _ask(timeout: float, *command: str) -> str:
-    env = environment() | {"SLURM_TIME_FORMAT": "%s"}
     try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=timeout, env=env, check=False
-        )
+        done = run(command, timeout, env=environment() | {"SLURM_TIME_FORMAT": "%s"})
     except OSError as error:
         raise NoAnswer(f"work on compute nodes needs Slurm's {command[0]}: {error.strerror}") from None
-    except subprocess.TimeoutExpired:
+    except TimedOut:
         raise NoAnswer(f"Slurm's {command[0]} did not answer within {timeout:g} s") from None
-    if done.returncode:
-        raise NoAnswer(f"Slurm's {command[0]} failed: {done.stderr.strip()}")
-    return done.stdout
+    if done.status:
+        raise NoAnswer(f"Slurm's {command[0]} failed: {done.stderr.decode('utf-8', 'replace').strip()}")
+    return done.stdout.decode("utf-8", "replace")

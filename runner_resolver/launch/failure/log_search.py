@@ -11,9 +11,10 @@ import re
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from subprocess import PIPE, Popen
+from functools import partial
 from typing import IO, NamedTuple
 
+from runner_resolver.base.process import PIPE, started
 from runner_resolver.launch.failure.causes import CAUSES, DISMISSED, HARMLESS, SERVING, Cause
 
 _BLOCK = 1 << 20
@@ -77,12 +78,13 @@ def _telling_lines(
     grep = ["grep", "--text", "--byte-offset", "--extended-regexp", signs]
     sed = ["sed", "-E", "-e", f"/{SERVING}/b", "-e", f"/{'|'.join(HARMLESS)}/d"]
     env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
+    piped = partial(started, env=env, stdout=PIPE, stderr=None, is_shielded=False)
     with ExitStack() as stack:
         log = stack.enter_context(open(path, "rb"))
-        finder = stack.enter_context(Popen(grep, stdin=PIPE, stdout=PIPE, env=env))
+        finder = stack.enter_context(piped(grep, stdin=PIPE))
         assert finder.stdin and finder.stdout
         with finder.stdout:
-            sieve = stack.enter_context(Popen(sed, stdin=finder.stdout, stdout=PIPE, env=env))
+            sieve = stack.enter_context(piped(sed, stdin=finder.stdout))
         assert sieve.stdout
         log.seek(start)
         feeding = stack.enter_context(ThreadPoolExecutor(1)).submit(_feed, log, finder.stdin)
