@@ -3,52 +3,108 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 HIDDEN = "(secret)"
-# Whole words only, since TOKENIZER_PATH and max-num-tokens are no secrets. In lower case, as in a recipe's
-# keys, only the last word counts.
+
+# Whole words only, since TOKENIZER_PATH and max-num-tokens are no secrets.
 _WORDS = (
-    "TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PAT|CREDENTIALS?|(API|ACCESS|PRIVATE|LICENSE|NGC|SSH)[_-]?KEY"
+    "SECRET|PASSWORD|PASSWD|PASSPHRASE|PAT|CREDENTIALS?"
+    "|(?:API|ACCESS|SECRET|PRIVATE|DEPLOY|LICENSE|NGC|SSH)[_-]?KEY"
+    "|(?:HF|HUB|GH|GITHUB|API|AUTH|ACCESS|BEARER)[_-]TOKEN"
 )
-_NAME = re.compile(rf"(^|[_.-])(({_WORDS})_|(?i:{_WORDS})$)")
+# A language model has tokens too, so this word alone counts only at a name's end, and not after these.
+_NO_CREDENTIAL = ("PER", "FIRST", "NEXT", "LAST", "BOS", "EOS", "PAD", "STOP", "MASK", "SP", "IMPLICIT")
+_TOKEN = "".join(rf"(?<!(?<![A-Z]){word}[_-])" for word in _NO_CREDENTIAL) + "TOKEN"
+_WHICH_TOKEN = "ID|VALUE|RO|RW|READ|WRITE|CI|DEV|PROD|OLD|NEW|[0-9]+"
+# In lower case, as in a recipe's keys, only the last word counts. Where a secret is kept is no secret.
+_NAME = (
+    rf"(?<![A-Za-z])(?:(?i:{_WORDS}|{_TOKEN})|{_TOKEN}_(?:{_WHICH_TOKEN})"
+    rf"|(?:{_WORDS})_[A-Z0-9_]+(?<!_PATH)(?<!_FILE)(?<!_DIR))"
+)
+_SECRET_NAME = re.compile(rf"{_NAME}\Z")
 # A shorter value, such as the 1 of a switch, would hide innocent text wherever it occurs.
+# It is hidden only where its place gives it away.
 _SHORTEST = 6
+
 # A log may show a secret that this process was never given, as in a shell's trace or an engine's arguments.
-_ASSIGNED = re.compile(
-    rf"""(?<![A-Za-z])((?:(?:{_WORDS})_[A-Z_]+|(?i:{_WORDS}))(?:=|['"]: ?)['"]?)[^\s'",]{{{_SHORTEST},}}"""
+# What matches one of these is kept, and the value that follows it is hidden.
+_PLACES = (
+    rf"""{_NAME}(?:=|['"]: ?)""",
+    rf"(?<![\w-])--[\w-]*?{_NAME} +(?!-)",
+    r"""(?i:authorization['"]?: *['"]?(?:bearer|basic|token) +)""",
+    r"\b(?:docker|podman) login(?: +[^\s;&|]+)*? +-p +",
 )
-_OPTION_OR_HEADER = rf"(?i:--(?:[a-z]+-)?(?:{_WORDS})|authorization: (?:bearer|basic))"
-_FOLLOWING = re.compile(rf"""({_OPTION_OR_HEADER} +['"]?)(?!-)[^\s'",]{{{_SHORTEST},}}""")
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@(?!sha256:)")
+_VALUE = (
+    r"""(?P<quote>['"])(?:(?!(?P=quote)).)+(?P=quote)|['"]?(?!(?:None|null|[Tt]rue|[Ff]alse)\b)[^\s'",]+"""
+)
+_PLACED = re.compile(rf"(?P<place>{'|'.join(_PLACES)})(?:{_VALUE})")
+_HEADER = rf"[\w-]*?(?:(?i:authorization|cookie)|{_NAME}): *(?:(?i:bearer|basic|token) +)?"
+_QUOTED_HEADER = re.compile(rf"""((?:-H|--header)[ =]*(['"]){_HEADER})(?:(?!\2).)+""")
+# For other programs, such as docker, these options take USER:GROUP.
+_CURL_USER = r"(?:-[A-Za-z]*[uU]|--(?:proxy-)?user)"
+_CURL_LINE = re.compile(r"\bcurl .*")
+_CURL_PASSWORD = re.compile(rf"""( {_CURL_USER}[ =]*(['"])?[^\s:'"]*:)(?(2)(?:(?!\2).)+|\S+)""")
+# A password may hold any character, so it reaches to the last @. Digits before a slash are a port.
+_URL_CREDENTIALS = re.compile(r"""(?<=://)(?:[^/:\[\s]*:(?![0-9]+[/#])[^\s"]*|[^/\s"]+)@(?!sha256:)""")
+
+# In a list of words, a value reaches to the end of its word, whatever it holds.
+_ASSIGNING_WORD = re.compile(rf"((?:[\w.-]+=)?[\w.-]*?{_NAME}=).+", re.DOTALL)
+_HEADER_WORD = re.compile(rf"((?:-H|--header=)?{_HEADER}).+", re.DOTALL)
+_CURL_WORDS = re.compile(rf"{_CURL_USER}[ =]?[^\s:]*:(?P<password>.+)", re.DOTALL)
 
 
 def is_secret(name: str) -> bool:
-    return _NAME.search(name) is not None
+    return _SECRET_NAME.search(name) is not None
 
 
 class Secrets:
     """Knows a secret by its variable's name, and hides its value wherever that turns up."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
-        values = (value for name, value in environment.items() if len(value) >= _SHORTEST and is_secret(name))
-        self._values = sorted(values, key=len, reverse=True)
+        values = {value for name, value in environment.items() if len(value) >= _SHORTEST and is_secret(name)}
+        # With the mark among them, a value that is a part of the mark is not hidden again and again.
+        self._values = re.compile("|".join(map(re.escape, sorted({HIDDEN, *values}, key=len, reverse=True))))
 
     def hide(self, text: str) -> str:
-        for value in self._values:
-            text = text.replace(value, HIDDEN)
-        for pattern in (_ASSIGNED, _FOLLOWING):
-            text = pattern.sub(lambda found: found[1] + HIDDEN, text)
+        text = self._values.sub(HIDDEN, text)
+        text = _PLACED.sub(_without_value, text)
+        text = _QUOTED_HEADER.sub(rf"\1{HIDDEN}", text)
+        text = _CURL_LINE.sub(lambda line: _CURL_PASSWORD.sub(rf"\1{HIDDEN}", line[0]), text)
         return _URL_CREDENTIALS.sub(f"{HIDDEN}@", text) if "@" in text else text
+
+    def hide_words(self, words: Sequence[str]) -> list[str]:
+        """Hide the secrets of a command, in which the value of an option may be the next word."""
+        return [self.hide(_hide_by_place(word, words[:index])) for index, word in enumerate(words)]
 
     def hide_in(self, data: Any, name: str = "") -> Any:
         """Return a copy of data, fit for JSON. Text under a secret's name is hidden too, whatever it is."""
         if isinstance(data, Mapping):
             return {self.hide(str(key)): self.hide_in(value, str(key)) for key, value in data.items()}
         if isinstance(data, (list, tuple)):
-            return [self.hide_in(item) for item in data]
+            if all(isinstance(item, str) for item in data) and not is_secret(name):
+                return self.hide_words(data)
+            return [self.hide_in(item, name) for item in data]
         if isinstance(data, (int, float, type(None))):
             return data
         # YAML also has dates and sets, which JSON lacks.
-        return HIDDEN if name and is_secret(name) else self.hide(str(data))
+        return HIDDEN if is_secret(name) else self.hide(str(data))
+
+
+def _without_value(found: re.Match[str]) -> str:
+    quote = found["quote"] or ""
+    return f"{found['place']}{quote}{HIDDEN}{quote}"
+
+
+def _hide_by_place(word: str, before: Sequence[str]) -> str:
+    option = before[-1] if before and before[-1].startswith("-") and "=" not in before[-1] else ""
+    if option and not word.startswith("--") and (is_secret(option) or (option == "-p" and "login" in before)):
+        return HIDDEN
+    if found := _ASSIGNING_WORD.fullmatch(word) or _HEADER_WORD.fullmatch(word):
+        return found[1] + HIDDEN
+    if ":" in word and any(earlier.rpartition("/")[2] == "curl" for earlier in before):
+        found = _CURL_WORDS.fullmatch(word) or _CURL_WORDS.fullmatch(f"{option} {word}")
+        if found:
+            return word.removesuffix(found["password"]) + HIDDEN
+    return word
