@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from runner_resolver.config import normalise
-from runner_resolver.config.sections import CLUSTER, DEFAULT, Cluster, Hardware
-from runner_resolver.config.values import Place
+from runner_resolver.config.sections import CLUSTER, DEFAULT, Cluster, Hardware, RecipeFolders
+from runner_resolver.config.values import KeyPath, Place, Written
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
-
-    from runner_resolver.config.values import KeyPath
 
 
 class Config:
@@ -24,12 +21,12 @@ class Config:
         self.source = source
         self.origin = origin
         self.lines = lines
-        self._root = root = normalise.Written(data, Place((), lines))
+        self._root = root = Written(data, Place((), lines))
         self._clusters: dict[str, Cluster] = {}
         self.labels = {label: members.words() for label, members in root["labels"].table().items()}
         self.runner_prefixes = {label: one.words() for label, one in root["runner-prefixes"].table().items()}
         self.frameworks = root["frameworks"].words()
-        self.recipes = normalise.read_recipes(root)
+        self.recipes = RecipeFolders(root["recipes"])
 
     def place(self, *keys: str | int) -> Place:
         return Place(keys, self.lines)
@@ -41,11 +38,11 @@ class Config:
 
     def cluster(self, name: str) -> Cluster:
         if name not in self._clusters:
-            self._clusters[name] = normalise.read_cluster(self._root, name)
+            self._clusters[name] = Cluster(self._root, name)
         return self._clusters[name]
 
     def hardware(self) -> dict[str, Hardware]:
-        return {label: normalise.read_hardware(one) for label, one in self._root["hardware"].table().items()}
+        return {label: Hardware(one) for label, one in self._root["hardware"].table().items()}
 
     def labels_of(self, runner: str) -> list[str]:
         return [label for label, members in self.labels.items() if runner in members]

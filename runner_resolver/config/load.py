@@ -8,14 +8,12 @@ import os
 from runner_resolver.base.errors import InvalidConfig, InvalidFile
 from runner_resolver.base.files import may_exist, read_bytes
 from runner_resolver.config.data import Config
-from runner_resolver.config.normalise import unpacked
+from runner_resolver.config.values import KeyPath, unpacked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
-
-    from runner_resolver.config.values import KeyPath
 
 BUILT_IN = "built-in runners.yaml"
 _ALWAYS_READ = ("labels", "runner-prefixes", "frameworks", "recipes")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 
 from runner_resolver.base.errors import alternatives, nearest
-from runner_resolver.config.problems import Problems
+from runner_resolver.config.reader import Problems
 from runner_resolver.config.sections import DEFAULT, STANDARD_DIRECTORIES, Cluster
 from runner_resolver.config.values import (
     JOB_REFERENCES,

@@ -1,4 +1,4 @@
-"""From text to a tree with positions, under strictyaml's rules.
+"""From text to a tree with positions, under strictyaml's rules, and to all that is wrong with it.
 
 `strictyaml.load` stops at the first error, knows no columns, and is quadratic in the width of a
 mapping. So this drives strictyaml's own scanner and parser, and applies its restrictions here.
@@ -8,20 +8,17 @@ No other module uses a private part of strictyaml.
 from __future__ import annotations
 
 import re
+from typing import Any, NamedTuple, NoReturn
 
 from strictyaml.ruamel import events
 from strictyaml.ruamel.error import MarkedYAMLError
 from strictyaml.ruamel.loader import BaseLoader
 
+from runner_resolver.base.errors import InvalidConfig, printable
 from runner_resolver.base.files import MAX_DEPTH, false_space
-from runner_resolver.config.problems import Problems
+from runner_resolver.config.values import KeyPath, dotted
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, NoReturn
-
-    from runner_resolver.config.values import KeyPath
-
+_MAX_REPORTED = 200
 _BLOCK_SPELLING = {
     events.SequenceStartEvent: "write each item on a line of its own, as '- item'",
     events.MappingStartEvent: "write each 'key: value' on an indented line of its own",
@@ -30,28 +27,49 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 _REPEAT = "write the value out in block style, or start a path from ${another-dir}"
 
 
-class Node:
+class Problems:
+    """The problems of one file, to be reported all at once, and where each of its values stands."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.positions: dict[KeyPath, tuple[int, int]] = {(): (1, 1)}
+        self._found: set[tuple[tuple[int, int], str]] = set()
+        self._tainted: set[KeyPath] = set()
+
+    def add(self, where: KeyPath, problem: str, position: tuple[int, int] | None = None) -> None:
+        known = where
+        while known not in self.positions:
+            known = known[:-1]
+        self._found.add((position or self.positions[known], f"{dotted(where) or '(file)'}: {problem}"))
+        self._tainted.update(where[:length] for length in range(len(where) + 1))
+        if len(self._found) >= _MAX_REPORTED:
+            self.raise_if_any()
+
+    def any_under(self, where: KeyPath) -> bool:
+        """Say whether a value already has a problem, so that its consequences need not be reported."""
+        return where in self._tainted
+
+    def raise_if_any(self) -> None:
+        lines = [f"{self.path}:{line}:{column}: {text}" for (line, column), text in sorted(self._found)]
+        if len(lines) >= _MAX_REPORTED:
+            lines.append(f"{self.path}: stopped after {_MAX_REPORTED} problems")
+        if lines:
+            raise InvalidConfig("\n".join(map(printable, lines)))
+
+
+class Node(NamedTuple):
     """A value in the file: text, a list of nodes, a mapping of key to node, or None if it is refused."""
 
-    __slots__ = ("is_quoted", "key_position", "position", "value")
-
-    def __init__(
-        self,
-        value: str | list[Node] | dict[str, Node] | None,
-        position: tuple[int, int],
-        is_quoted: bool = False,
-    ) -> None:
-        self.value = value
-        self.is_quoted = is_quoted
-        self.position = position
-        self.key_position = position
+    value: str | list[Node] | dict[str, Node] | None
+    position: tuple[int, int]
+    key_position: tuple[int, int]
+    is_quoted: bool = False
 
 
-class _Chunk:
+class _Chunk(NamedTuple):
     """The part of strictyaml's YAMLChunk that its scalar validators use."""
 
-    def __init__(self, contents: str) -> None:
-        self.contents = contents
+    contents: str
 
     def expecting_but_found(self, *_: str) -> NoReturn:
         raise ValueError(self.contents)
@@ -113,48 +131,46 @@ def _position(event: Any) -> tuple[int, int]:
 class _Reader:
     def __init__(self, text: str, problems: Problems) -> None:
         self._next = BaseLoader(text).get_event
-        self._problems = problems
+        self._refuse = problems.add
         self.keys: dict[int, KeyPath] = {}  # Of the value on each line.
 
     def document(self) -> Node | None:
         self._next()
         if isinstance(self._next(), events.StreamEndEvent):
-            self._problems.add((), "the file is empty; it needs at least a 'labels' section")
+            self._refuse((), "the file is empty; it needs at least a 'labels' section")
             return None
         root = self._node(self._next(), ())
         self._next()
         following = self._next()
         if not isinstance(following, events.StreamEndEvent):
-            self._problems.add(
-                (), "a second document is not allowed; remove this '---'", _position(following)
-            )
+            self._refuse((), "a second document is not allowed; remove this '---'", _position(following))
         return root
 
     def _node(self, event: Any, where: KeyPath) -> Node:
         position = _position(event)
         if len(where) > MAX_DEPTH:
-            self._problems.add(where[:4], f"nested deeper than the limit of {MAX_DEPTH} levels", position)
+            self._refuse(where[:4], f"nested deeper than the limit of {MAX_DEPTH} levels", position)
             raise _TooDeep
         if isinstance(event, events.AliasEvent):
             problem = f"an alias (*{event.anchor}) is not allowed: {_REPEAT}. If this is a pattern, quote it"
-            self._problems.add(where, problem, position)
-            return Node(None, position)
+            self._refuse(where, problem, position)
+            return Node(None, position, position)
         if event.anchor:
-            self._problems.add(where, f"an anchor (&{event.anchor}) is not allowed: {_REPEAT}", position)
+            self._refuse(where, f"an anchor (&{event.anchor}) is not allowed: {_REPEAT}", position)
         if event.tag:
             problem = "a tag is not allowed: remove it and write the plain value, as 'key: value'"
-            self._problems.add(where, problem, position)
+            self._refuse(where, problem, position)
         if isinstance(event, events.ScalarEvent):
-            return Node(self._scalar(event, where), position, bool(event.style))
+            return Node(self._scalar(event, where), position, position, bool(event.style))
         if event.flow_style:
             problem = f"flow style is not allowed; use block style: {_BLOCK_SPELLING[type(event)]}"
-            self._problems.add(where, problem, position)
+            self._refuse(where, problem, position)
         if isinstance(event, events.MappingStartEvent):
-            return Node(self._mapping(where), position)
+            return Node(self._mapping(where), position, position)
         items: list[Node] = []
         while not isinstance(event := self._next(), events.SequenceEndEvent):
             items.append(self._node(event, (*where, len(items))))
-        return Node(items, position)
+        return Node(items, position, position)
 
     def _scalar(self, event: Any, where: KeyPath) -> str | None:
         text: str = event.value
@@ -171,7 +187,7 @@ class _Reader:
             problem = f"{name} is not allowed"
         else:
             return text
-        self._problems.add(where, problem, _position(event))
+        self._refuse(where, problem, _position(event))
         return None
 
     def _mapping(self, where: KeyPath) -> dict[str, Node]:
@@ -184,22 +200,21 @@ class _Reader:
             name = key.value if isinstance(key.value, str) else "?"
             place = (*where, name)
             event = self._next()
-            node = self._node(event, place)
-            node.key_position = key.position
+            node = self._node(event, place)._replace(key_position=key.position)
             if node.value == "":  # The parser puts a missing value at the next token.
-                node.position = key.position
+                node = node._replace(position=key.position)
             if not isinstance(key.value, str):
-                self._problems.add(where, "a key must be plain text", key.position)
+                self._refuse(where, "a key must be plain text", key.position)
             elif name == "<<":
-                self._problems.add(place, f"a merge key is not allowed: {_REPEAT}", key.position)
+                self._refuse(place, f"a merge key is not allowed: {_REPEAT}", key.position)
             elif name in entries:
                 first = entries[name].key_position[0]
-                self._problems.add(place, f"duplicate key; the first is on line {first}", key.position)
+                self._refuse(place, f"duplicate key; the first is on line {first}", key.position)
             else:
                 entries[name] = node
             if isinstance(node.value, dict) and not (event.flow_style or event.anchor or event.tag):
                 indent = indent or node.position[1]
                 if node.position[1] != indent:
                     problem = f"indented by {node.position[1] - 1} spaces, but its siblings by {indent - 1}"
-                    self._problems.add(place, problem, node.position)
+                    self._refuse(place, problem, node.position)
         return entries

@@ -2,67 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
 from runner_resolver.config.sections import STANDARD_DIRECTORIES
 from runner_resolver.config.shapes import (
     Choice,
     Count,
     Either,
+    Fields,
+    Form,
     List,
-    Record,
+    Regex,
     Shape,
-    Switch,
     Table,
-    Text,
     Tree,
+    YesNo,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from runner_resolver.config.shapes import Rule
-    from runner_resolver.config.values import KeyPath
+from runner_resolver.config.values import KeyPath
 
 _WORD = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
-_NAME = Text("a name of letters, digits and . _ + -", _WORD)
-_TEXT = Text("text with no space at either end", numeric=True)
-_LABEL = Text("a runner label", rf"({_WORD}:)?{_WORD}")
-_CLUSTER = Text("'cluster:<name>'", rf"cluster:{_WORD}")
-_CLUSTER_OR_DEFAULT = Text("'cluster:<name>' or 'default'", rf"default|cluster:{_WORD}")
-_VARIABLE = Text("the name of an environment variable", r"[A-Z][A-Z0-9_]*")
+_NAME = Regex("a name of letters, digits and . _ + -", _WORD)
+_TEXT = Regex("text with no space at either end", numeric=True)
+_LABEL = Regex("a runner label", rf"({_WORD}:)?{_WORD}")
+_CLUSTER = Regex("'cluster:<name>'", rf"cluster:{_WORD}")
+_CLUSTER_OR_DEFAULT = Regex("'cluster:<name>' or 'default'", rf"default|cluster:{_WORD}")
+_VARIABLE = Regex("the name of an environment variable", r"[A-Z][A-Z0-9_]*")
 _ABSOLUTE = r"(/|\$\{([a-z][^}]*|HOME|GITHUB_WORKSPACE)\})(.*\S)?"
-_PATH = Text("an absolute path, or one that starts from ${a-directory}", _ABSOLUTE)
-_RELATIVE = Text("a relative path", r"[^/\s](.*\S)?")
-_NUMBER = Text("a whole number", r"[0-9]+(_[0-9]+)*", numeric=True)
-_SWITCH = Switch()
+_PATH = Regex("an absolute path, or one that starts from ${a-directory}", _ABSOLUTE)
+_RELATIVE = Regex("a relative path", r"[^/\s](.*\S)?")
+_NUMBER = Regex("a whole number", r"[0-9]+(_[0-9]+)*", numeric=True)
+_SWITCH = YesNo()
 
-_NAMED: list[Record] = []
+_NAMED: list[Form] = []
 
 
-def _complete(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
-    """Check the keys of one variant against each other."""
+def _check_variant(sources: tuple[str, ...], fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    """Check the keys of one variant against each other. One of `sources` must give its value."""
     for key in ("override-must-exist", "override-may-be-empty"):
         if fields.get(key) and "override" not in fields:
             yield (key,), "needs 'override', the name of the variable"
-
-
-def _complete_setting(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
-    yield from _complete(fields)
-    if not fields.keys() & {"value", "override"}:
-        yield (), "'value' is missing"
-
-
-def _complete_model(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
-    yield from _complete(fields)
-    if not fields.keys() & {"model-paths", "fallback", "override"}:
-        yield (), "'model-paths' is missing"
+    if sources and not fields.keys() & sources:
+        yield (), f"{sources[0]!r} is missing"
     if "override" in fields and "allow-model-path-override" in fields:
         yield (), "give either 'override' or 'allow-model-path-override'"
 
 
-def _named(name: str, fields: dict[str, tuple[Shape, str]], *required: str, rule: Rule = _complete) -> Record:
-    _NAMED.append(Record(fields, required, name, rule))
+def _named(name: str, fields: Fields, *required: str, sources: tuple[str, ...] = ()) -> Form:
+    _NAMED.append(Form(fields, required, name, partial(_check_variant, sources)))
     return _NAMED[-1]
 
 
@@ -71,7 +59,7 @@ def _one_or_more(shape: Shape) -> Either:
 
 
 _PATTERNS = _one_or_more(_TEXT)
-_TESTS: dict[str, tuple[Shape, str]] = {
+_TESTS: Fields = {
     "framework": (_PATTERNS, "FRAMEWORK. In all patterns, * is any text and a list is any of its items."),
     "model-prefix": (_PATTERNS, "MODEL_PREFIX."),
     "precision": (_PATTERNS, "PRECISION."),
@@ -91,13 +79,13 @@ _TESTS: dict[str, tuple[Shape, str]] = {
 _CONDITION = _named(
     "condition", {**_TESTS, "not": (_one_or_more(_named("exclusion", _TESTS)), "The jobs to leave out.")}
 )
-_WHEN: dict[str, tuple[Shape, str]] = {
+_WHEN: Fields = {
     "when": (_one_or_more(_CONDITION), "The jobs that this is for: all keys must fit; of a list, one item.")
 }
-_OVERRIDE: dict[str, tuple[Shape, str]] = {
+_OVERRIDE: Fields = {
     "override": (_VARIABLE, "The environment variable that replaces the value."),
 }
-_PATH_OVERRIDE: dict[str, tuple[Shape, str]] = {
+_PATH_OVERRIDE: Fields = {
     **_OVERRIDE,
     "override-must-exist": (_SWITCH, "Ignore the override, with a warning, unless it is a directory."),
 }
@@ -109,16 +97,16 @@ def _setting(name: str, value: Shape, overridable: bool = True) -> Either:
     if overridable:
         fields.update(_OVERRIDE)
         fields["override-may-be-empty"] = (_SWITCH, "An empty override removes the value.")
-    variant = _named(name, fields, rule=_complete_setting)
+    variant = _named(name, fields, sources=("value", "override"))
     return Either(value, variant, List(variant))
 
 
 _TEXT_SETTING = _setting("text-setting", _TEXT)
 _NUMBER_SETTING = _setting("number-setting", _NUMBER)
-_GRES_SETTING = _setting("gres-setting", Text("a GRES without its count", r"(?!.*:[0-9]{1,2}$)\S+"))
+_GRES_SETTING = _setting("gres-setting", Regex("a GRES without its count", r"(?!.*:[0-9]{1,2}$)\S+"))
 _TIME_SETTING = _setting(
     "time-setting",
-    Text(
+    Regex(
         "minutes, or a time as in 4:00:00",
         r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}|UNLIMITED|INFINITE|unlimited|infinite",
         numeric=True,
@@ -126,7 +114,7 @@ _TIME_SETTING = _setting(
 )
 _SWITCH_SETTING = _setting("switch-setting", _SWITCH, overridable=False)
 _PATH_SETTING = _setting("path-setting", _PATH, overridable=False)
-_FOLDER_SETTING = _setting("folder-setting", Text("an absolute path, or 'private'", f"private|{_ABSOLUTE}"))
+_FOLDER_SETTING = _setting("folder-setting", Regex("an absolute path, or 'private'", f"private|{_ABSOLUTE}"))
 
 
 def _items(name: str, value: Shape) -> List:
@@ -135,7 +123,7 @@ def _items(name: str, value: Shape) -> List:
 
 
 _ALIASES = _items("alias", _TEXT)
-_OPTIONS = _items("option", Text("one option, as --name or --name=value", r"--[a-z][a-z0-9-]*(=.*\S)?"))
+_OPTIONS = _items("option", Regex("one option, as --name or --name=value", r"--[a-z][a-z0-9-]*(=.*\S)?"))
 
 _DIRECTORY = _named(
     "directory",
@@ -157,7 +145,7 @@ _MODEL = _named(
         "model-paths": (List(_PATH), "The candidates, in order. The first that exists wins."),
         "require-weights": (_SWITCH, "A candidate counts only if it holds a whole checkpoint."),
         "fallback": (
-            Text("an absolute path, an hf: id or ${MODEL}", rf"{_ABSOLUTE}|hf:.*\S|\$\{{MODEL\}}"),
+            Regex("an absolute path, an hf: id or ${MODEL}", rf"{_ABSOLUTE}|hf:.*\S|\$\{{MODEL\}}"),
             "The answer if no candidate exists. The default is the first candidate.",
         ),
         **_PATH_OVERRIDE,
@@ -167,7 +155,7 @@ _MODEL = _named(
         "model-name": (_TEXT, "MODEL_NAME."),
         "hub-ids": (_PATTERNS, "The values of MODEL that this checkpoint is, for `audit`."),
     },
-    rule=_complete_model,
+    sources=("model-paths", "fallback", "override"),
 )
 _IMAGE_RULE = _named(
     "image-rule",
@@ -180,12 +168,12 @@ _IMAGE_RULE = _named(
         "directory": (_PATH, "Where the squash file is. The default is ${squash-dir}."),
         "separator": (Choice("_", "+"), "What replaces / : @ and # in the file's name. The default is _."),
         "drop-registry": (_SWITCH, "Leave the registry out of the file's name."),
-        "file": (Text("a file name", _WORD), "One fixed file, whatever the image is."),
+        "file": (Regex("a file name", _WORD), "One fixed file, whatever the image is."),
         "lock-timeout": (_NUMBER_SETTING, "Seconds to wait for another import. The default is 600."),
     },
     "import",
 )
-_SLURM = Record(
+_SLURM = Form(
     {
         "partition": (_TEXT_SETTING, "The partition."),
         "account": (_TEXT_SETTING, "The account."),
@@ -202,13 +190,13 @@ _SLURM = Record(
         "import-options": (_OPTIONS, "Further options for an srun that only imports an image."),
     }
 )
-_ENROOT = Record(
+_ENROOT = Form(
     {
         name: (_FOLDER_SETTING, f"ENROOT_{name.upper()}_PATH during an import. The default is the site's.")
         for name in ("cache", "data", "runtime", "temp")
     }
 )
-_SRTSLURM = Record(
+_SRTSLURM = Form(
     {
         "nginx-image": (_TEXT_SETTING, "The image behind the alias nginx-sqsh."),
         "container-aliases": (_ALIASES, "The names under which recipes ask for the job's image."),
@@ -218,7 +206,7 @@ _SRTSLURM = Record(
             "The names of the power exporter's image. The default is dcgm-exporter.",
         ),
         "mounts": (
-            Table(Text("an absolute path in the container", r"/[A-Za-z0-9_./+-]*"), _PATH_SETTING),
+            Table(Regex("an absolute path in the container", r"/[A-Za-z0-9_./+-]*"), _PATH_SETTING),
             "Path in the container, and the host directory to mount there.",
         ),
         "network-interface": (_TEXT_SETTING, "srtctl's network_interface. The default is empty."),
@@ -227,20 +215,20 @@ _SRTSLURM = Record(
         "use-exclusive-sbatch-directive": (_SWITCH_SETTING, "srtctl's use_exclusive_sbatch_directive."),
         "eval-recipe": (_SWITCH_SETTING, "With EVAL_ONLY=true, submit EVAL_CONFIG_FILE if it is set."),
         "settings": (
-            Table(Text("a key of srtslurm.yaml", r"[a-z][a-z0-9_]*"), Tree(_WHEN)),
+            Table(Regex("a key of srtslurm.yaml", r"[a-z][a-z0-9_]*"), Tree(_WHEN)),
             "Further keys of srtslurm.yaml, as srtctl spells them.",
         ),
     }
 )
-_LANE = Record(
+_LANE = Form(
     {**_WHEN, "enrol": (_SWITCH, "All disaggregated recipes of the lane must have power, not only may.")},
     ("when",),
 )
-_POWER = Record(
+_POWER = Form(
     {
-        "producer-url": (Text("a git URL", r"[a-z]+://\S+"), "The srt-slurm repository that records power."),
+        "producer-url": (Regex("a git URL", r"[a-z]+://\S+"), "The srt-slurm repository that records power."),
         "producer-commit": (
-            Text("a commit id of 40 lower-case hex digits, never a branch", "[0-9a-f]{40}"),
+            Regex("a commit id of 40 lower-case hex digits, never a branch", "[0-9a-f]{40}"),
             "Its commit.",
         ),
         "producer-schema": (Count(2), "The schema of the recipes that this commit reads."),
@@ -249,13 +237,13 @@ _POWER = Record(
         "lanes": (List(_LANE), "The jobs that may use power."),
     }
 )
-_HARDWARE = Record(
+_HARDWARE = Form(
     {
         "available-cpu-dram-mib": (Count(), "Host memory of one node."),
         "gpus-per-node": (Count(256), "GPUs of one node."),
     }
 )
-_RECIPES = Record(
+_RECIPES = Form(
     {
         "directory": (_RELATIVE, "Where the workspace keeps what CONFIG_FILE calls recipes/."),
         "single-node-directory": (_RELATIVE, "Where it keeps the recipes of single-node jobs."),
@@ -263,19 +251,21 @@ _RECIPES = Record(
     },
     ("directory",),
 )
-_DIRECTORY_KEY = Text(
+_DIRECTORY_KEY = Regex(
     "a standard directory, or a name of your own that ends in -dir or -root",
     r"home-mount|[a-z][a-z0-9]*(-[a-z0-9]+)*-(dir|root)",
 )
 _DIRECTORIES = Table(_DIRECTORY_KEY, Either(_PATH, _DIRECTORY, List(_DIRECTORY)), STANDARD_DIRECTORIES)
-_VALUE_KEY = Text(
+_VALUE_KEY = Regex(
     "a name in lower case that does not end in -dir or -root",
     r"(?!home-mount$|.*-(dir|root)$)[a-z][a-z0-9]*(-[a-z0-9]+)*",
 )
-_CHECKPOINTS = Table(Text("the last part of MODEL, or 'default'", _WORD), Either(_PATH, _MODEL, List(_MODEL)))
+_CHECKPOINTS = Table(
+    Regex("the last part of MODEL, or 'default'", _WORD), Either(_PATH, _MODEL, List(_MODEL))
+)
 _MODELS = Table(_NAME, Table(_NAME, Table(_NAME, _one_or_more(_MODEL))))
 
-SCHEMA = Record(
+SCHEMA = Form(
     {
         "labels": (Table(_LABEL, List(_NAME)), "GitHub runner labels. `cluster:<name>` declares a cluster."),
         "runner-prefixes": (Table(_CLUSTER, List(_NAME)), "Clusters of runners that have no cluster label."),
@@ -306,5 +296,5 @@ def json_schema() -> dict[str, Any]:
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "runners.yaml",
         **SCHEMA.definition(),
-        "definitions": {record.name: record.definition() for record in _NAMED},
+        "definitions": {form.name: form.definition() for form in _NAMED},
     }

@@ -5,11 +5,7 @@ A list of variants is a setting: the first that fits the job gives the value, an
 
 from __future__ import annotations
 
-from runner_resolver.config.values import Items, Place, Switch, Template, Text, Variant, references
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from runner_resolver.config.values import Tree
+from runner_resolver.config.values import Items, Variant, Written, references
 
 CLUSTER = "cluster:"
 DEFAULT = "default"
@@ -26,32 +22,46 @@ STANDARD_DIRECTORIES = {
     "scratch-dir": "Scratch storage.",
 }
 _ALWAYS_MOUNTED = ("hf-cache-dir", "aiperf-cache-dir", "model-weights-dir", "model-staging-dir")
+_DIRECTIVES = (
+    "use-gpus-per-node-directive",
+    "use-segment-sbatch-directive",
+    "use-exclusive-sbatch-directive",
+)
 
 
 class Directory(Variant):
     """`is_node_local` and `is_writable` are None where the config does not say."""
 
-    path: Template
-    is_node_local: bool | None
-    is_created: bool
-    is_writable: bool | None
-    is_custom: bool
+    def __init__(self, item: Written) -> None:
+        self.path = item.main("path").template()
+        self.is_node_local: bool | None = item["node-local"].data
+        self.is_created = bool(item["create"].data)
+        self.is_writable: bool | None = item["writable"].data
+        self.is_custom = bool(item["custom"].data)
+        super().__init__(item)
 
 
 class Model(Variant):
     """An entry of `models` or `checkpoints`. Each of its four keys is DEFAULT where it has no other."""
 
-    framework: str = DEFAULT
-    prefix: str = DEFAULT
-    precision: str = DEFAULT
-    basename: str = DEFAULT
-    candidates: list[Template]
-    fallback: Template | None
-    requires_weights: bool
-    srt_slurm_prefix: Template | None
-    served_name: Template | None
-    model_name: Template | None
-    hub_ids: list[str]
+    framework = prefix = precision = basename = DEFAULT
+
+    def __init__(self, item: Written) -> None:
+        self.candidates = [path.template() for path in item.main("model-paths").each()]
+        self.fallback = item["fallback"].optional()
+        self.requires_weights = bool(item["require-weights"].data)
+        self.srt_slurm_prefix = item["srt-slurm-model-prefix"].optional()
+        self.served_name = item["served-model-name"].optional()
+        self.model_name = item["model-name"].optional()
+        self.hub_ids = item["hub-ids"].words()
+        super().__init__(item)
+        section, _, *keys = map(str, item.place.keys)
+        if section == "models":
+            self.framework, self.prefix, self.precision = keys[:3]
+        else:
+            self.basename = keys[0]
+        if self.basename != DEFAULT and not self.hub_ids:
+            self.hub_ids = [self.basename, f"*/{self.basename}"]
 
     @property
     def keys(self) -> dict[str, str]:
@@ -68,85 +78,111 @@ class Model(Variant):
 class ImageRule(Variant):
     """Its defaults are the rule for a job that no rule fits. Without a directory, it takes squash-dir."""
 
-    how = "compute"
-    directory: Template | None = None
-    separator = "_"
-    drops_registry = False
-    file: str | None = None
-
-    def __init__(self, lock_timeout: list[Text]) -> None:
-        self.lock_timeout = lock_timeout
+    def __init__(self, item: Written) -> None:
+        self.lock_timeout = item["lock-timeout"].setting()
+        self.how: str = item["import"].data or "compute"
+        self.directory = item["directory"].optional()
+        self.separator: str = item["separator"].data or "_"
+        self.drops_registry = bool(item["drop-registry"].data)
+        self.file: str | None = item["file"].data
+        super().__init__(item)
 
 
 class Slurm:
-    partition: list[Text]
-    account: list[Text]
-    gres: list[Text]
-    time_limit: list[Text]
-    exclude: list[Text]
-    exclusive: list[Switch]
-    cpus_per_task: list[Text]
-    memory: list[Text]
-    arch: list[Text]
-    programs: list[str]
-    salloc_options: Items
-    srun_options: Items
-    import_options: Items
+    def __init__(self, written: Written) -> None:
+        self.partition = written["partition"].setting()
+        self.account = written["account"].setting()
+        self.gres = written["gres"].setting()
+        self.time_limit = written["time-limit"].setting()
+        self.exclude = written["exclude"].setting()
+        self.exclusive = written["exclusive"].switch()
+        self.cpus_per_task = written["cpus-per-task"].setting()
+        self.memory = written["memory"].setting()
+        self.arch = written["arch"].setting()
+        self.programs = written["programs"].words()
+        self.salloc_options = Items(written["salloc-options"].setting())
+        self.srun_options = Items(written["srun-options"].setting())
+        self.import_options = Items(written["import-options"].setting())
 
 
 class SrtSlurm:
-    nginx_image: list[Text]
-    container_aliases: Items
-    model_aliases: Items
-    exporter_aliases: Items
-    mounts: dict[str, list[Text]]
-    network_interface: list[Text]
-    # By srtctl's name for each.
-    directives: dict[str, list[Switch]]
-    eval_recipe: list[Switch]
-    settings: dict[str, Tree]
-    places: dict[str, Place]
+    """`shared` has the further settings of `default`, which a cluster's own replace one by one."""
+
+    def __init__(self, written: Written, shared: dict[str, Written]) -> None:
+        self.nginx_image = written["nginx-image"].setting()
+        self.container_aliases = Items(written["container-aliases"].setting())
+        self.model_aliases = Items(written["model-aliases"].setting())
+        usual = Written(EXPORTER_ALIAS, written.place.at("exporter-aliases"))
+        self.exporter_aliases = Items(written["exporter-aliases"].setting() or usual.setting())
+        self.mounts = written["mounts"].settings()
+        self.network_interface = written["network-interface"].setting()
+        # By srtctl's name for each.
+        self.directives = {key.replace("-", "_"): written[key].switch() for key in _DIRECTIVES}
+        self.eval_recipe = written["eval-recipe"].switch()
+        settings = shared | written["settings"].table()
+        self.settings = {key: one.tree() for key, one in settings.items()}
+        self.places = {key: one.place for key, one in settings.items()}
 
 
 class Lane(Variant):
-    is_enrolled: bool
+    def __init__(self, item: Written) -> None:
+        self.is_enrolled = bool(item["enrol"].data)
+        super().__init__(item)
 
 
 class Power:
-    producer_url: Template
-    producer_commit: Template
-    producer_schema: int | None
-    exporter_image: Template
-    exporter_port: int
-    lanes: list[Lane]
+    def __init__(self, written: Written) -> None:
+        self.producer_url = written["producer-url"].template()
+        self.producer_commit = written["producer-commit"].template()
+        self.producer_schema: int | None = written["producer-schema"].data
+        self.exporter_image = written["exporter-image"].template()
+        self.exporter_port: int = written["exporter-port"].data or 0
+        self.lanes = [Lane(item) for item in written["lanes"].each()]
 
 
 class Hardware:
-    gpus_per_node: int | None
-    memory_mib: int | None
-    place: Place
+    def __init__(self, written: Written) -> None:
+        self.gpus_per_node: int | None = written["gpus-per-node"].data
+        self.memory_mib: int | None = written["available-cpu-dram-mib"].data
+        self.place = written["gpus-per-node"].place
+
+
+def _models(written: Written) -> dict[str, list[Model]]:
+    return {key: [Model(item) for item in one.each()] for key, one in written.table().items()}
 
 
 class Cluster:
     """Where a cluster has no entry under `slurm` or `srtslurm`, those settings are all empty."""
 
-    name: str
-    hardware: Hardware
-    directories: dict[str, list[Directory]]
-    values: dict[str, list[Text]]
-    # By framework, model prefix and precision.
-    models: dict[str, dict[str, dict[str, list[Model]]]]
-    # By the last part of MODEL.
-    checkpoints: dict[str, list[Model]]
-    images: list[ImageRule]
-    # By enroot's variable for each folder.
-    enroot: dict[str, list[Text]]
-    has_slurm: bool
-    slurm: Slurm
-    environment: dict[str, list[Text]]
-    has_srtslurm: bool
-    srtslurm: SrtSlurm
-    power: Power | None
+    def __init__(self, root: Written, name: str) -> None:
+        def own(section: str) -> Written:
+            """A section's `default` serves only the clusters that have an entry there."""
+            entry = root[section][CLUSTER + name]
+            return entry if entry.data is None else entry.over(root[section][DEFAULT])
+
+        self.name = name
+        self.hardware = Hardware(own("hardware"))
+        self.directories = {
+            key: [Directory(item) for item in one.having("path")] for key, one in own("paths").table().items()
+        }
+        self.values = own("values").settings()
+        # By framework, model prefix and precision.
+        self.models = {
+            framework: {prefix: _models(precisions) for prefix, precisions in prefixes.table().items()}
+            for framework, prefixes in own("models").table().items()
+        }
+        # By the last part of MODEL.
+        self.checkpoints = _models(own("checkpoints"))
+        self.images = [ImageRule(item) for item in own("images").each()]
+        # By enroot's variable for each folder.
+        self.enroot = {f"ENROOT_{key.upper()}_PATH": one for key, one in own("enroot").settings().items()}
+        slurm, srtslurm, power = own("slurm"), own("srtslurm"), own("power")
+        self.has_slurm, self.slurm = slurm.data is not None, Slurm(slurm)
+        self.environment = own("environment").settings()
+        self.has_srtslurm = srtslurm.data is not None
+        shared = root["srtslurm"][DEFAULT]["settings"].table() if self.has_srtslurm else {}
+        self.srtslurm = SrtSlurm(srtslurm, shared)
+        self.power = None if power.data is None else Power(power)
 
     @property
     def label(self) -> str:
@@ -171,9 +207,10 @@ class Cluster:
 class RecipeFolders:
     """Where a workspace keeps its recipes. A directory is empty where the config does not say."""
 
-    def __init__(self, directory: str, single_node_directory: str, moved: dict[str, str]) -> None:
-        self.directory = directory
-        self.single_node_directory = single_node_directory
+    def __init__(self, written: Written) -> None:
+        self.directory: str = written["directory"].data or ""
+        self.single_node_directory: str = written["single-node-directory"].data or ""
+        moved: dict[str, str] = written["moved"].data or {}
         self.moved = {old.rstrip("/"): new.rstrip("/") for old, new in moved.items()}
 
     def locate(self, relative: str) -> str:

@@ -6,23 +6,20 @@ One definition made of these serves `strictyaml.load`, `validate` and the JSON S
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import strictyaml
 from strictyaml import constants
 
 from runner_resolver.base.errors import alternatives
-from runner_resolver.config.problems import Problems
-from runner_resolver.config.reader import Node, scalar
+from runner_resolver.config.reader import Node, Problems, scalar
+from runner_resolver.config.values import KeyPath
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
-    from typing import Any
-
-    from runner_resolver.config.values import KeyPath
-
-    # Looks at a record's data, and yields each problem with the keys that lead to it.
-    Rule = Callable[[dict[str, Any]], Iterator[tuple[KeyPath, str]]]
+# The keys of a form, each with its shape and its description.
+Fields = dict[str, tuple["Shape", str]]
+# Looks at a form's data, and yields each problem with the keys that lead to it.
+CrossCheck = Callable[[dict[str, Any]], Iterator[tuple[KeyPath, str]]]
 
 _KINDS: dict[type, str] = {
     str: "a single value",
@@ -36,13 +33,14 @@ class Shape:
     """What a value must look like."""
 
     kind: type = str
+    options: Sequence[Shape] = ()  # Of a shape that is one of several others.
 
     def check(self, node: Node, where: KeyPath, problems: Problems) -> Any:
         """Return the node's data. What is invalid is reported and left out, or is None."""
         problems.positions[where] = node.position if isinstance(node.value, str) else node.key_position
         if node.value is None:
             return None
-        options = self.options()
+        options = self.options or (self,)
         for shape in options:
             if isinstance(node.value, shape.kind) and node.value != "":
                 return shape.convert(node.value, where, problems)
@@ -50,9 +48,6 @@ class Shape:
         expected = " or ".join(getattr(shape, "expected", _KINDS[shape.kind]) for shape in options)
         problems.add(where, f"expected {expected}; found {found if node.value != '' else 'nothing'}")
         return None
-
-    def options(self) -> Sequence[Shape]:
-        return (self,)
 
     def convert(self, value: Any, where: KeyPath, problems: Problems) -> Any:
         raise NotImplementedError
@@ -65,16 +60,19 @@ class _Scalar(Shape):
     expected: str
     choices: Sequence[str] = ()
 
+    def parse(self, text: str) -> Any:
+        return scalar(self, text)
+
     def convert(self, value: str, where: KeyPath, problems: Problems) -> Any:
         try:
-            return scalar(self, value)
+            return self.parse(value)
         except ValueError:
             hint = alternatives(value, self.choices) if self.choices else ""
             problems.add(where, f"expected {self.expected}; found {value!r}{hint}")
             return None
 
 
-class Text(_Scalar, strictyaml.Regex):
+class Regex(_Scalar, strictyaml.Regex):
     """Text that fits a pattern. With `numeric`, editors are told that a bare number is fine too."""
 
     def __init__(self, expected: str, pattern: str = r"\S(.*\S)?", numeric: bool = False) -> None:
@@ -87,7 +85,7 @@ class Text(_Scalar, strictyaml.Regex):
         return {"type": ["string", "number"] if self.numeric else "string", "pattern": self.pattern}
 
 
-class Choice(Text):
+class Choice(Regex):
     def __init__(self, *choices: str) -> None:
         super().__init__("one of the known values", "|".join(choices).replace("+", r"\+"))
         self.choices = choices
@@ -96,7 +94,7 @@ class Choice(Text):
         return {"enum": list(self.choices)}
 
 
-class Switch(_Scalar, strictyaml.Bool):
+class YesNo(_Scalar, strictyaml.Bool):
     expected = "true or false"
 
     def json_schema(self) -> dict[str, Any]:
@@ -108,11 +106,9 @@ class Count(_Scalar, strictyaml.Int):
         self.maximum = maximum
         self.expected = f"a whole number from 1 to {maximum}" if maximum < 2**40 else "a whole number above 0"
 
-    def convert(self, value: str, where: KeyPath, problems: Problems) -> int | None:
-        number: int | None = super().convert(value, where, problems)
-        if number is not None and not 1 <= number <= self.maximum:
-            problems.add(where, f"expected {self.expected}; found {value!r}")
-            return None
+    def parse(self, text: str) -> Any:
+        if not 1 <= (number := scalar(self, text)) <= self.maximum:
+            raise ValueError(text)
         return number
 
     def json_schema(self) -> dict[str, Any]:
@@ -139,7 +135,7 @@ class Table(Shape, strictyaml.MapPattern):
 
     kind = dict
 
-    def __init__(self, key: Text, value: Shape, known: dict[str, str] | None = None) -> None:
+    def __init__(self, key: Regex, value: Shape, known: dict[str, str] | None = None) -> None:
         strictyaml.MapPattern.__init__(self, key, value)
         self.key = key
         self.value = value
@@ -164,24 +160,20 @@ class Table(Shape, strictyaml.MapPattern):
         return {**schema, "patternProperties": {"": self.value.json_schema()}}
 
 
-class Record(Shape, strictyaml.Map):
-    """A mapping with fixed keys, each given as (shape, description)."""
+class Form(Shape, strictyaml.Map):
+    """A mapping with fixed keys."""
 
     kind = dict
 
     def __init__(
-        self,
-        fields: dict[str, tuple[Shape, str]],
-        required: Sequence[str] = (),
-        name: str = "",
-        rule: Rule | None = None,
+        self, fields: Fields, required: Sequence[str] = (), name: str = "", across: CrossCheck | None = None
     ) -> None:
         keys = {key if key in required else strictyaml.Optional(key): fields[key][0] for key in fields}
         strictyaml.Map.__init__(self, keys)
         self.fields = fields
         self.required = required
         self.name = name
-        self.rule = rule
+        self.across = across
 
     def convert(self, value: dict[str, Node], where: KeyPath, problems: Problems) -> dict[str, Any]:
         data = {}
@@ -196,13 +188,13 @@ class Record(Shape, strictyaml.Map):
             # Beside an unknown key, the missing one is most likely that key, misspelt.
             if name not in value and value.keys() <= self.fields.keys():
                 problems.add(where, f"{name!r} is missing")
-        if self.rule and not problems.any_under(where):
-            for keys, problem in list(self.rule(data)):
+        if self.across and not problems.any_under(where):
+            for keys, problem in list(self.across(data)):
                 problems.add((*where, *keys), problem)
         return {name: item for name, item in data.items() if item is not None}
 
     def json_schema(self) -> dict[str, Any]:
-        """A record with a name is defined once, and referred to."""
+        """A form with a name is defined once, and referred to."""
         return {"$ref": f"#/definitions/{self.name}"} if self.name else self.definition()
 
     def definition(self) -> dict[str, Any]:
@@ -218,13 +210,10 @@ class Either(Shape, strictyaml.OrValidator):
 
     def __init__(self, first: Shape, *others: Shape) -> None:
         strictyaml.OrValidator.__init__(self, first, others[0] if len(others) == 1 else Either(*others))
-        self.shapes = (first, *others)
-
-    def options(self) -> Sequence[Shape]:
-        return self.shapes
+        self.options = (first, *others)
 
     def json_schema(self) -> dict[str, Any]:
-        return {"anyOf": [shape.json_schema() for shape in self.shapes]}
+        return {"anyOf": [shape.json_schema() for shape in self.options]}
 
 
 class Tree(Shape, strictyaml.Any):
@@ -233,10 +222,10 @@ class Tree(Shape, strictyaml.Any):
     A mapping with `when` is a variant, and so is every item of a list that has one.
     """
 
-    def __init__(self, when: dict[str, tuple[Shape, str]]) -> None:
-        variant = Record({**when, "value": (self, "The value.")}, ("value",))
+    def __init__(self, when: Fields) -> None:
+        variant = Form({**when, "value": (self, "The value.")}, ("value",))
         self._variants = Either(variant, List(variant))
-        self._data = Either(List(self), Table(Text("a key"), self))
+        self._data = Either(List(self), Table(Regex("a key"), self))
 
     def check(self, node: Node, where: KeyPath, problems: Problems) -> Any:
         if not isinstance(node.value, str):

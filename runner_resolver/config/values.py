@@ -1,23 +1,52 @@
-"""What all sections of a config are made of: places, conditions, overrides and settings.
+"""What all sections of a config are made of: places, references, conditions, overrides and settings.
 
-These are plain classes, since importing dataclasses or typing would double the time of a lookup.
+Each class reads itself from the validated data. While a config's errors are being collected, what is invalid
+is missing from that data, and is left out here. They are plain classes, since importing dataclasses or typing
+would double the time of a lookup.
 """
 
 from __future__ import annotations
 
+import marshal
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
-    from typing import TypeVar, Union
+    from typing import Any, TypeVar, Union
 
-    # Keys and list indices, from the top of the file down to one value.
-    KeyPath = tuple[Union[str, int], ...]
     # Data of any shape for another program's file. A tuple holds the variants of one value.
     Tree = Union[bool, int, float, "Template", list["Tree"], dict[str, "Tree"], tuple["Branch", ...]]
     T = TypeVar("T")
 
+# Keys and list indices, from the top of the file down to one value.
+KeyPath = tuple["str | int", ...]
+
+# The references in upper case. Those in lower case are the cluster's directories and named values.
+JOB_REFERENCES = (
+    *("MODEL", "MODEL_BASENAME", "MODEL_PREFIX", "PRECISION", "IMAGE", "PYXIS_IMAGE"),
+    *("USER", "HOME", "GITHUB_WORKSPACE", "CLUSTER"),
+)
+ABSOLUTE_REFERENCES = ("HOME", "GITHUB_WORKSPACE")
+_UNMOUNTABLE = frozenset(" ,:'\"\\`$")
+
 # The variable of a test that asks for one of the runner's labels.
 RUNNER_LABELS = "RUNNER_LABELS"
+# What a `when` can test by name, and the variable that holds it.
+_TESTED = {
+    "framework": "FRAMEWORK",
+    "model-prefix": "MODEL_PREFIX",
+    "precision": "PRECISION",
+    "model": "MODEL",
+    "model-basename": "MODEL_BASENAME",
+    "image": "IMAGE",
+    "runner": "RUNNER_NAME",
+    "label": RUNNER_LABELS,
+    "spec-decoding": "SPEC_DECODING",
+    "multinode": "IS_MULTINODE",
+    "agentic": "IS_AGENTIC",
+    "power": "USES_DCGM_POWER",
+    "eval-only": "EVAL_ONLY",
+}
 
 
 def dotted(where: KeyPath) -> str:
@@ -72,6 +101,83 @@ class Template(str):
     place: Place
 
 
+def unpacked(data: Any) -> Any:
+    """An archive holds each cluster's entry of a section as bytes."""
+    return marshal.loads(data) if isinstance(data, bytes) else data
+
+
+class Written:
+    """A value of the file with its place. Where the file has none, `data` is None."""
+
+    __slots__ = ("_default", "data", "place")
+
+    def __init__(self, data: Any, place: Place, default: Written | None = None) -> None:
+        self.data = data
+        self.place = place
+        self._default = default
+
+    def __getitem__(self, key: str) -> Written:
+        data = self.data.get(key) if isinstance(self.data, dict) else None
+        if data is None:
+            return self._default[key] if self._default else NOTHING
+        return Written(unpacked(data), self.place.at(key))
+
+    def over(self, default: Written) -> Written:
+        """Return this mapping, in which a key that it lacks is looked up in another."""
+        return Written(self.data, self.place, default)
+
+    def table(self) -> dict[str, Written]:
+        return {key: self[key] for key in self.data or ()}
+
+    def each(self) -> list[Written]:
+        """Return the items of something that may be written as one item or as a list."""
+        if not isinstance(self.data, list):
+            return [] if self.data is None else [self]
+        return [Written(item, self.place.at(at)) for at, item in enumerate(self.data) if item is not None]
+
+    def words(self) -> list[str]:
+        return [one for one in (self.data if isinstance(self.data, list) else [self.data]) if one is not None]
+
+    def template(self) -> Template:
+        template = Template(self.data or "")
+        template.place = self.place
+        return template
+
+    def optional(self) -> Template | None:
+        return None if self.data is None else self.template()
+
+    def main(self, key: str) -> Written:
+        """Return the value of `key`, where a bare value is short for a mapping with that one key."""
+        return self[key] if isinstance(self.data, dict) else self
+
+    def having(self, key: str) -> list[Written]:
+        return [item for item in self.each() if item.main(key).data is not None]
+
+    def setting(self) -> list[Text]:
+        return [
+            Text(one) for one in self.each() if one.main("value").data is not None or one["override"].data
+        ]
+
+    def settings(self) -> dict[str, list[Text]]:
+        return {key: one.setting() for key, one in self.table().items()}
+
+    def switch(self) -> list[Switch]:
+        return [Switch(item) for item in self.having("value")]
+
+    def tree(self) -> Tree:
+        """Here a mapping with `when` is a variant, and so is every item of a list with one."""
+        if any(isinstance(item.data, dict) and "when" in item.data for item in self.each()):
+            return tuple(Branch(item) for item in self.having("value"))
+        if isinstance(self.data, dict):
+            return {key: one.tree() for key, one in self.table().items()}
+        if isinstance(self.data, list):
+            return [one.tree() for one in self.each()]
+        return self.data if isinstance(self.data, (int, float)) else self.template()
+
+
+NOTHING = Written(None, Place((), dict))
+
+
 class Test:
     """One key of a `when`. It wants a switch on or off, one of some patterns, or at least a number."""
 
@@ -99,9 +205,19 @@ class Test:
 class Condition:
     """It fits a job that passes all of its tests and fits none of its exclusions."""
 
-    def __init__(self, tests: list[Test], exclusions: list[Condition]) -> None:
-        self.tests = tests
-        self.exclusions = exclusions
+    def __init__(self, written: Written) -> None:
+        self.tests = []
+        for key, one in written.table().items():
+            if key in _TESTED:
+                wanted = one.data if isinstance(one.data, bool) else one.words()
+                if key == "model" and isinstance(wanted, list):  # As a job's MODEL loses its last slash.
+                    wanted = [pattern.rstrip("/") or pattern for pattern in wanted]
+                self.tests.append(Test(key, _TESTED[key], wanted, one.place))
+        for name, one in written["variables"].table().items():
+            self.tests.append(Test(name, name, one.words(), one.place))
+        for name, one in written["at-least"].table().items():
+            self.tests.append(Test(name, name, one.data, one.place))
+        self.exclusions = [Condition(one) for one in written["not"].each()]
 
     def wants(self, variable: str) -> bool | int | list[str] | None:
         return next((test.wanted for test in self.tests if test.variable == variable), None)
@@ -110,11 +226,12 @@ class Condition:
 class Override:
     """An environment variable through which an operator replaces a value."""
 
-    def __init__(self, variable: str, must_exist: bool, may_be_empty: bool, place: Place) -> None:
-        self.variable = variable
-        self.must_exist = must_exist
-        self.may_be_empty = may_be_empty
-        self.place = place
+    def __init__(self, item: Written) -> None:
+        short = item["allow-model-path-override"]
+        self.variable: str = "MODEL_PATH" if short.data else item["override"].data
+        self.must_exist = bool(short.data or item["override-must-exist"].data)
+        self.may_be_empty = bool(item["override-may-be-empty"].data)
+        self.place = (short if short.data else item["override"]).place
 
 
 class Variant:
@@ -122,29 +239,35 @@ class Variant:
 
     when: Sequence[Condition] = ()
     override: Override | None = None
-    place: Place
+
+    def __init__(self, item: Written) -> None:
+        self.place = item.place
+        if isinstance(item.data, dict):
+            self.when = [Condition(one) for one in item["when"].each()]
+            if item["override"].data or item["allow-model-path-override"].data:
+                self.override = Override(item)
 
 
 class Text(Variant):
-    def __init__(self, value: Template) -> None:
-        self.value = value
+    def __init__(self, item: Written) -> None:
+        self.value = item.main("value").template()
+        super().__init__(item)
 
 
 class Switch(Variant):
-    def __init__(self, value: bool) -> None:
-        self.value = value
+    def __init__(self, item: Written) -> None:
+        self.value: bool = item.main("value").data
+        super().__init__(item)
 
 
 class Branch(Variant):
-    def __init__(self, value: Tree) -> None:
-        self.value = value
+    def __init__(self, item: Written) -> None:
+        self.value = item["value"].tree()
+        super().__init__(item)
 
 
-class Items:
+class Items(list[Text]):
     """A list in which every item that fits the job counts, and not only the first."""
-
-    def __init__(self, items: list[Text]) -> None:
-        self.items = items
 
 
 def parts(value: object) -> Iterator[object]:
@@ -192,15 +315,6 @@ def matches(pattern: str, text: str) -> bool:
             return False
         position = found + len(piece)
     return True
-
-
-# The references in upper case. Those in lower case are the cluster's directories and named values.
-JOB_REFERENCES = (
-    *("MODEL", "MODEL_BASENAME", "MODEL_PREFIX", "PRECISION", "IMAGE", "PYXIS_IMAGE"),
-    *("USER", "HOME", "GITHUB_WORKSPACE", "CLUSTER"),
-)
-ABSOLUTE_REFERENCES = ("HOME", "GITHUB_WORKSPACE")
-_UNMOUNTABLE = frozenset(" ,:'\"\\`$")
 
 
 def split_references(template: str) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, alternatives
 from runner_resolver.base.findings import Finding
 from runner_resolver.config.image_reference import ImageReference
@@ -23,29 +24,27 @@ def check_against_job(verdict: Verdict, site: Site) -> list[Finding]:
     """What the job leaves unsaid is not checked: a cluster alone is enough for GPUs and the port."""
     recipe, report = verdict.recipe, Report(verdict.recipe)
     site = site.with_job(USES_DCGM_POWER=str(int(uses_power(recipe))))
-    has = gpus_per_node(site)
-    if has and verdict.resources and verdict.resources.gpus_per_node > has:
-        message = (
-            f"gpus_per_node is {verdict.resources.gpus_per_node}, but the nodes of {site.cluster} have {has}"
-        )
-        report.error("gpus-per-node", "resources.gpus_per_node", message)
-    nodes = verdict.resources.worker_nodes if verdict.resources else 0
+    resources, has = verdict.resources, gpus_per_node(site)
+    if has and resources and resources.gpus_per_node > has:
+        message = f"gpus_per_node is {resources.gpus_per_node}, but the nodes of {site.cluster} have {has}"
+        report.found(rules.GPUS_PER_NODE, "resources.gpus_per_node", message)
+    nodes = resources.worker_nodes if resources else 0
     if nodes > 1 and not site.job.is_on("IS_MULTINODE"):
         message = f"its workers take {nodes} nodes, but the job is single-node: IS_MULTINODE is not true"
-        report.error("single-node", "resources" if recipe.schema == 1 else "roles", message)
+        report.found(rules.SINGLE_NODE, "resources" if recipe.schema == 1 else "roles", message)
     if site.job.get("MODEL_PREFIX"):
         _check_model(recipe, site, report)
     if site.job.get("IMAGE"):
         _check_container(recipe, site, report)
         if verdict.lacking:
             message = f"a fragment cannot be launched unless its launcher gives {', '.join(verdict.lacking)}"
-            report.error("fragment", "model", f"{message}; srt::edit sets them")
+            report.found(rules.FRAGMENT, "model", f"{message}; srt::edit sets them")
     if uses_power(recipe) and (port := inherited_exporter(recipe, site).get("port")):
         for item in [item for item in verdict.opened if port in item.ports][:1]:
             message = (
                 f"port {port} of node {item.node} is both {item.owner} and the exporter of {site.cluster}"
             )
-            report.error("port-clash", item.key or "telemetry", message)
+            report.found(rules.PORT_CLASH, item.key or "telemetry", message)
     return report.findings + check_power(recipe, site)
 
 
@@ -57,14 +56,14 @@ def inherited_exporter(recipe: Recipe, site: Site) -> dict[str, Any]:
 
 def check_power(recipe: Recipe, site: Site) -> list[Finding]:
     """Refuse power outside a lane, or with another exporter than the cluster's."""
-    report = Report(recipe)
     if not uses_power(recipe):
         return []
+    report = Report(recipe)
     try:
         if site.job.get("MODEL_PREFIX") or not site.facts.power:
             require_lane(site)
     except NoAnswer as error:
-        report.error("outside-lane", "telemetry", str(error))
+        report.found(rules.OUTSIDE_LANE, "telemetry", str(error))
         return report.findings
     report.findings += check_producer_schema(recipe, site)
     if inherited_exporter(recipe, site):
@@ -72,13 +71,14 @@ def check_power(recipe: Recipe, site: Site) -> list[Finding]:
     port = require_power(site).exporter_port
     if exporter_port(recipe) != port:
         message = f"the exporter's port is {exporter_port(recipe) or 'missing'}; {site.cluster} needs {port}"
-        report.error("exporter-port", "telemetry.dcgm_exporter.port", f"{message}, which `power enable` sets")
+        message += ", which `power enable` sets"
+        report.found(rules.EXPORTER_PORT, "telemetry.dcgm_exporter.port", message)
     image = recipe.get("telemetry", "dcgm_exporter", "container_image")
     if isinstance(image, str) and image != EXPORTER_ALIAS:
         message = (
             f"the exporter {image!r} is not the alias {EXPORTER_ALIAS!r}, whose image the stamp describes"
         )
-        report.warning("exporter-image", "telemetry.dcgm_exporter.container_image", message)
+        report.found(rules.EXPORTER_IMAGE, "telemetry.dcgm_exporter.container_image", message)
     return report.findings
 
 
@@ -87,7 +87,7 @@ def check_producer_schema(recipe: Recipe, site: Site) -> list[Finding]:
     report, schema = Report(recipe), require_power(site).producer_schema
     if schema not in (None, recipe.schema):
         message = f"a power job runs on the producer of {site.cluster}, which reads schema {schema}"
-        report.warning("producer-schema", "schema", f"{message}, so srtctl will refuse this recipe")
+        report.found(rules.PRODUCER_SCHEMA, "schema", f"{message}, so srtctl will refuse this recipe")
     return report.findings
 
 
@@ -99,10 +99,10 @@ def _check_model(recipe: Recipe, site: Site, report: Report) -> None:
         return
     if not path.startswith(("/", "hf:")):
         message = f"model.path {path!r} is no absolute path, hf: id or alias of {site.cluster}"
-        report.error("model-alias", "model.path", message + alternatives(path, names))
+        report.found(rules.MODEL_ALIAS, "model.path", message + alternatives(path, names))
     elif names and entry and entry.candidates and path not in map(site.expand, entry.candidates):
         message = f"model.path is {path!r}, so the checkpoint behind the alias {names[0]!r} will not be used"
-        report.warning("alias-unused", "model.path", message)
+        report.found(rules.ALIAS_UNUSED, "model.path", message)
 
 
 def _check_container(recipe: Recipe, site: Site, report: Report) -> None:
@@ -111,7 +111,7 @@ def _check_container(recipe: Recipe, site: Site, report: Report) -> None:
         message = f"model.container is {container!r}, but the job's image is {image!r}"
         if not set(container) & set("/:"):
             message += f", and the container-aliases of {site.cluster} lack that name"
-        report.warning("container", "model.container", message)
+        report.found(rules.CONTAINER, "model.container", message)
 
 
 def _name(image: str) -> str:

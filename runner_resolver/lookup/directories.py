@@ -1,4 +1,7 @@
-"""All directories of a cluster."""
+"""The directories that a job gets: those of its cluster, and those that its checkpoint's links lead to.
+
+A snapshot in a Hugging Face cache holds only links to the repository's `blobs`, which must be mounted too.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,7 @@ import os
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.sections import STANDARD_DIRECTORIES, Directory
 from runner_resolver.lookup.probe import REAL_PATH
-from runner_resolver.lookup.site import Site
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from runner_resolver.lookup.site import Exports
+from runner_resolver.lookup.site import Exports, Site
 
 
 def variable_name(key: str) -> str:
@@ -23,13 +22,13 @@ def directory_keys(site: Site) -> list[str]:
     return sorted(key for key in site.facts.directories if not key.endswith("-root"))
 
 
-def directories(site: Site) -> dict[str, tuple[str, Directory]]:
+def _directories(site: Site) -> dict[str, tuple[str, Directory]]:
     """Return the path and the variant of each directory that this job has."""
     return {key: found for key in directory_keys(site) if (found := site.find_directory(key))}
 
 
 def resolve_paths(site: Site) -> Exports:
-    found = directories(site)
+    found = _directories(site)
     if not found:
         raise NoAnswer(f"cluster {site.cluster} has no directories in {site.config.origin}")
     keys = sorted({*STANDARD_DIRECTORIES, *directory_keys(site)})
@@ -38,7 +37,7 @@ def resolve_paths(site: Site) -> Exports:
 
 def to_create(site: Site) -> list[str]:
     """Return the directories that a launcher creates on the login node."""
-    found = directories(site).values()
+    found = _directories(site).values()
     return [path for path, variant in found if variant.is_created and not site.is_node_local(path)]
 
 

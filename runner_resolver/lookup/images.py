@@ -5,17 +5,14 @@ from __future__ import annotations
 from runner_resolver.base.errors import NoAnswer, UsageError
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import ImageRule
+from runner_resolver.config.values import NOTHING
 from runner_resolver.lookup.probe import FILE, PRESENT
-from runner_resolver.lookup.site import Site
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from runner_resolver.lookup.site import Exports
+from runner_resolver.lookup.site import Exports, Site
 
 # The kinds of `import` for which the importer makes the file.
 IMPORTED = {"login", "compute"}
 _DEFAULT_LOCK_SECONDS = "600"
-_DEFAULT_RULE = ImageRule([])
+_DEFAULT_RULE = ImageRule(NOTHING)
 _MAX_FILE_NAME = 255
 
 

@@ -5,11 +5,7 @@ from __future__ import annotations
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.sections import Lane, Power
 from runner_resolver.lookup.conditions import describe_when
-from runner_resolver.lookup.site import Site
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from runner_resolver.lookup.site import Exports
+from runner_resolver.lookup.site import Exports, Site
 
 
 def find_lane(site: Site) -> Lane | None:

@@ -7,14 +7,12 @@ from runner_resolver.config.sections import DEFAULT, Model
 from runner_resolver.config.values import Place
 from runner_resolver.lookup.conditions import refuse_case
 from runner_resolver.lookup.probe import ABSENT, DIRECTORY, NOT_VISIBLE, PRESENT, WEIGHTS
-from runner_resolver.lookup.site import Site
+from runner_resolver.lookup.site import Exports, Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
     from typing import TypeVar
-
-    from runner_resolver.lookup.site import Exports
 
     T = TypeVar("T")
 

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.lookup.images import whole_number
-from runner_resolver.lookup.site import Site
+from runner_resolver.lookup.site import Exports, Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from runner_resolver.lookup.site import Exports
 
 
 def gpus_per_node(site: Site) -> int | None:

@@ -33,9 +33,10 @@ if TYPE_CHECKING:
 
     from runner_resolver.lookup.probe import Probe
 
-    # Variable -> value. None means that a value left from an earlier lookup must be cleared.
-    Exports = dict[str, "str | None"]
     V = TypeVar("V", bound=Variant)
+
+# Variable -> value. None means that a value left from an earlier lookup must be cleared.
+Exports = dict[str, "str | None"]
 
 
 class Site:
@@ -187,7 +188,7 @@ class Site:
         return value
 
     def texts(self, items: Items) -> list[str]:
-        return [text for item in items.items if (text := self.text([item]))]
+        return [text for item in items if (text := self.text([item]))]
 
     def switch(self, setting: Sequence[Switch]) -> bool | None:
         if (variant := self.select(setting)) is None:

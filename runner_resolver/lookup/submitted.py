@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.base.findings import ERROR, Fault, Finding
+from runner_resolver.base.findings import ERROR, Fault
 from runner_resolver.lookup.against_job import check_power, inherited_exporter
 from runner_resolver.lookup.images import squash_file
 from runner_resolver.lookup.lanes import (
@@ -16,15 +17,11 @@ from runner_resolver.lookup.lanes import (
     require_power,
     resolve_producer,
 )
-from runner_resolver.lookup.site import Site
+from runner_resolver.lookup.site import Exports, Site
 from runner_resolver.recipe import changes, telemetry
 from runner_resolver.recipe.document import Document
-from runner_resolver.recipe.telemetry import block_changes
 from runner_resolver.recipe.tree import RecipeTree, recipe_directory
 from runner_resolver.recipe.variants import Recipe, select, split_selector
-
-if TYPE_CHECKING:
-    from runner_resolver.lookup.site import Exports
 
 RECIPE_VARIABLES = ("CONFIG_FILE", "EVAL_CONFIG_FILE", "SRT_RECIPE")
 _POWER_NAMES = ("POWER_SRT_SLURM_URL", "POWER_SRT_SLURM_PIN", "DCGM_EXPORTER_IMAGE", "DCGM_EXPORTER_SQSH")
@@ -99,11 +96,11 @@ def _with_block(site: Site, submission: Submission) -> Submission:
     try:
         require_lane(site)
     except NoAnswer as error:
-        raise Fault(Finding(ERROR, "outside-lane", str(error))) from None
+        raise Fault(rules.OUTSIDE_LANE.found(str(error))) from None
     port = None if inherited_exporter(recipe, site) else require_power(site).exporter_port
     edits = (
         changes.Edit(".".join(["telemetry", *keys]), value, if_present=False)
-        for keys, value in block_changes(recipe, port)
+        for keys, value in telemetry.block_changes(recipe, port)
     )
     return submission._replace(edits=tuple(edits))
 
@@ -123,7 +120,7 @@ def _read(site: Site, variable: str, tree: RecipeTree | None) -> Submission:
         tree = RecipeTree(site.config, recipe_directory(site.config, workspace))
     source = tree.file(argument)
     if source is None and tree.is_workspaces(argument):
-        raise Fault(Finding(ERROR, "missing-recipe", f"recipe is not in the workspace: {path}"))
+        raise Fault(rules.MISSING_RECIPE.found(f"recipe is not in the workspace: {path}"))
     return Submission(argument, source, tree.recipes(argument) or [])
 
 
@@ -152,7 +149,7 @@ def resolve_lane(site: Site, submission: Submission) -> Exports:
     site.job.require("MODEL_PREFIX", "the power lane")
     for finding in (finding for recipe in recipes for finding in check_power(recipe, site)):
         if finding.severity == ERROR:
-            lanes = "" if finding.rule == "outside-lane" else f"; {existing_lanes(site)}"
+            lanes = "" if finding.rule == rules.OUTSIDE_LANE else f"; {existing_lanes(site)}"
             raise Fault(finding._replace(message=finding.message + lanes))
     image = exporter_image(site)
     exporter = {"DCGM_EXPORTER_IMAGE": image, "DCGM_EXPORTER_SQSH": squash_file(site, image)}

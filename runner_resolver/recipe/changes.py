@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, NoAnswer, UsageError, alternatives
 from runner_resolver.base.files import MAX_DEPTH
 from runner_resolver.base.findings import has_errors
@@ -75,7 +76,7 @@ def in_text(recipe: Recipe, edits: Sequence[Edit], is_copy: bool) -> Document:
                 document = edit(document, keys, new)
             except CannotEdit:
                 # Writing the data anew would hide a duplicate key from `preflight`.
-                duplicates = (one for one in preflight(recipe).findings if one.rule == "duplicate-key")
+                duplicates = (one for one in preflight(recipe).findings if one.rule == rules.DUPLICATE_KEY)
                 if not is_copy or has_errors(duplicates):
                     raise
                 document = Document(document.path, dump(changed(document.data, keys, new)).encode())

@@ -5,19 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import alternatives, nearest
 from runner_resolver.base.findings import ERROR, WARNING
-from runner_resolver.recipe.keys import (
-    ENGINES,
-    KEYS,
-    PRODUCER_ENGINES,
-    Concurrencies,
-    Engine,
-    Nodes,
-    Retired,
-    TextMap,
-    engine_keys,
-)
+from runner_resolver.recipe.keys import ENGINE, ENGINES, KEYS, NODES, TEXT_MAP, Kind, Retired, engine_keys
 from runner_resolver.recipe.report import Report
 from runner_resolver.recipe.spelling import COLOCATE, DEFAULT_ENGINE, ROLES
 from runner_resolver.recipe.variants import Recipe
@@ -31,18 +22,14 @@ _EXPECTED = {
     str: "text; quote it",
     list: "a list",
     dict: "a mapping",
-    TextMap: "a mapping",
-    Engine: "a mapping",
-    Nodes: f"a whole number or {COLOCATE}",
-    Concurrencies: "a list or text, as [4, 8] or 4x8",
 }
-_TYPES: dict[type, Any] = {TextMap: dict, Engine: dict, Concurrencies: (list, str)}
 # Elsewhere null may mean "not given". Here srtctl has a default, which null does not stand for.
 _NEVER_NULL = re.compile(
     r"(.*\.)?(environment|env|\w+_environment|sbatch_directives|srun_options)\..+|environment|dynamo|backend"
     r"|(backend|frontend|benchmark)\.type|resources\.gpus_per_node"
     r"|telemetry\.(default_frequency|collect_interval_ms|storage_subdir|(startup|request)_timeout_seconds)"
 )
+_PRODUCER_ENGINES = ("sglang", "vllm", "trtllm", "mocker")
 _MODEL = ("model.path", "model.container", "model.precision")
 _REQUIRED = {1: ("name", *_MODEL, "resources.gpu_type"), 2: ("name", *_MODEL, "resources")}
 # Only a slip of the fingers gets advice, since a key that we do not know may be real.
@@ -57,14 +44,14 @@ def convert(kind: Any, value: Any) -> Any:
     """Return a value as srtctl's loader gives it, or None if that refuses it."""
     if kind is bool:
         return is_true(value) if value in _TRUE + _FALSE else None
-    if kind is Nodes:
+    if kind is NODES:
         return COLOCATE if value == COLOCATE else convert(int, value)
     if kind in (int, float):
         try:
             return kind(value) if type(value) in (int, float, str) and abs(float(value)) < 1e100 else None
         except (ValueError, OverflowError):
             return None
-    return value if isinstance(value, _TYPES.get(kind, kind)) else None
+    return value if isinstance(value, kind.types if isinstance(kind, Kind) else kind) else None
 
 
 def concurrencies(recipe: Recipe) -> list[int]:
@@ -80,7 +67,7 @@ def typed(report: Report) -> Recipe:
     recipe = report.recipe
     for key in _REQUIRED[recipe.schema]:
         if recipe.get(*key.split(".")) in (None, ""):
-            report.missing("missing-key", key, f"{key} is missing")
+            report.missing(rules.MISSING_KEY, key, f"{key} is missing")
     _check_duplicates(report)
     return recipe._replace(data=_section(report, recipe.data, KEYS[recipe.schema], ""))
 
@@ -92,59 +79,60 @@ def _section(report: Report, data: dict[Any, Any], kinds: dict[str, Any], prefix
         if kind is None:
             _report_unknown(report, prefix, str(name), kinds)
         elif isinstance(kind, Retired):
-            report.error("wrong-schema", key, f"schema 2 has no {key}; {kind.advice}")
+            report.found(rules.WRONG_SCHEMA, key, f"schema 2 has no {key}; {kind.advice}")
         elif value is None:
             if (isinstance(kind, dict) and not prefix) or _NEVER_NULL.fullmatch(key):
-                report.error("wrong-type", key, f"{key} may not be empty; remove it or fill it in")
+                report.found(rules.WRONG_TYPE, key, f"{key} may not be empty; remove it or fill it in")
         elif (converted := _value(report, key, kind, value)) is not None:
             result[name] = converted
     return result
 
 
 def _value(report: Report, key: str, kind: Any, value: Any) -> Any:
-    if kind is Engine and isinstance(value, str) and report.recipe.schema == 2:
+    if kind is ENGINE and isinstance(value, str) and report.recipe.schema == 2:
         value = {"type": value}
     plain = dict if isinstance(kind, dict) else kind
     if (converted := convert(plain, value)) is None:
-        report.error("wrong-type", key, f"{key} is {brief(value)}, but must be {_EXPECTED[plain]}")
-    elif kind in (int, Nodes) and converted != COLOCATE and converted < 0:
-        report.error("wrong-type", key, f"{key} is {converted}; a count cannot be negative")
+        expected = kind.expected if isinstance(kind, Kind) else _EXPECTED[plain]
+        report.found(rules.WRONG_TYPE, key, f"{key} is {brief(value)}, but must be {expected}")
+    elif kind in (int, NODES) and converted != COLOCATE and converted < 0:
+        report.found(rules.WRONG_TYPE, key, f"{key} is {converted}; a count cannot be negative")
     elif isinstance(kind, dict):
         return _section(report, value, kind, f"{key}.")
-    elif kind is TextMap:
+    elif kind is TEXT_MAP:
         return _section(report, value, dict.fromkeys(value, str), f"{key}.")
-    elif kind is Engine:
+    elif kind is ENGINE:
         return _section(report, value, _keys_of_engine(report, key, value), f"{key}.")
     return converted
 
 
 def _keys_of_engine(report: Report, key: str, options: dict[Any, Any]) -> dict[str, Any]:
     engine = options.get("type", DEFAULT_ENGINE)
-    known = PRODUCER_ENGINES if report.is_producer else ENGINES
-    keys = engine_keys(report.recipe.schema, str(engine))
+    known = _PRODUCER_ENGINES if report.is_producer else ENGINES
+    kinds = engine_keys(report.recipe.schema, str(engine))
     if engine in known:
-        return keys
+        return kinds
     if isinstance(engine, str):
         name = f"{key}.type" if isinstance(report.recipe.get(*key.split(".")), dict) else key
         # srt-slurm gains engines, so an unknown one is refused only if it is a slip.
-        tell = report.error if not engine or nearest(engine, known, 0.8) else report.error_if_pinned
-        tell("layout-shape", name, f"{name} {engine!r} is unknown{alternatives(engine, known)}")
-    return dict.fromkeys(options, object) | keys
+        tell = report.found if not engine or nearest(engine, known, 0.8) else report.error_if_pinned
+        tell(rules.LAYOUT_SHAPE, name, f"{name} {engine!r} is unknown{alternatives(engine, known)}")
+    return dict.fromkeys(options, object) | kinds
 
 
 def _report_unknown(report: Report, prefix: str, name: str, kinds: dict[str, Any]) -> None:
     key = prefix + name
     if key == "roles":
-        report.error("wrong-schema", key, "roles is a key of schema 2, but the recipe lacks `schema: 2`")
+        report.found(rules.WRONG_SCHEMA, key, "roles is a key of schema 2, but the recipe lacks `schema: 2`")
     elif prefix == "roles.":
-        report.error("layout-shape", key, f"{name!r} is no role{alternatives(name, ROLES)}")
+        report.found(rules.LAYOUT_SHAPE, key, f"{name!r} is no role{alternatives(name, ROLES)}")
     elif prefix == "backend." and name in (f"{engine}_config" for engine in ENGINES):
         engine = report.recipe.get("backend", "type") or DEFAULT_ENGINE
-        report.error("other-engine", key, f"{key} is another engine's block; backend.type is {engine}")
+        report.found(rules.OTHER_ENGINE, key, f"{key} is another engine's block; backend.type is {engine}")
     else:
         meant = nearest(name, (one for one, kind in kinds.items() if not isinstance(kind, Retired)), _SLIP)
         advice = f"did you mean {meant!r}?" if meant else "srtctl refuses it unless its revision has it"
-        report.warning("unknown-key", key, f"{key} is not a key that we know; {advice}")
+        report.found(rules.UNKNOWN_KEY, key, f"{key} is not a key that we know; {advice}")
 
 
 def brief(value: Any) -> str:
@@ -156,16 +144,11 @@ def brief(value: Any) -> str:
 
 def _check_duplicates(report: Report) -> None:
     is_override_file = report.recipe.selector is not None
-    for keys, line, first_line in report.recipe.document.duplicates:
-        message = f"{'.'.join(map(str, keys))} is set again after line {first_line}"
-        if is_override_file:
-            report.add(
-                ERROR, "duplicate-key", "", f"{message}, which srtctl refuses in an override file", line
-            )
-        else:
-            is_free_form = any(
-                str(key).endswith(("_config", "environment")) or key in ("env", "args") for key in keys[:-1]
-            )
-            report.add(
-                WARNING if is_free_form else ERROR, "duplicate-key", "", f"{message}; the last wins", line
-            )
+    outcome = ", which srtctl refuses in an override file" if is_override_file else "; the last wins"
+    for path, line, first_line in report.recipe.document.duplicates:
+        message = f"{'.'.join(map(str, path))} is set again after line {first_line}{outcome}"
+        is_free_form = any(
+            str(key).endswith(("_config", "environment")) or key in ("env", "args") for key in path[:-1]
+        )
+        severity = WARNING if is_free_form and not is_override_file else ERROR
+        report.found(rules.DUPLICATE_KEY, "", message, severity, line)

@@ -7,29 +7,28 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from runner_resolver.recipe.spelling import MODES, ROLES
+from runner_resolver.recipe.spelling import COLOCATE, MODES, ROLES
 
 
-class TextMap:
-    """A map of text, such as an environment."""
+class Kind(NamedTuple):
+    """A type of srtctl's own. Two of them may look alike, so they are told apart with `is`."""
 
-
-class Engine:
-    """A section whose keys depend on its `type`. In schema 2 the type may stand alone."""
-
-
-class Nodes:
-    """A count, or `colocate`."""
-
-
-class Concurrencies:
-    """A list, or text such as 4x8."""
+    types: type | tuple[type, ...]
+    expected: str
 
 
 class Retired(NamedTuple):
     """A key that schema 2 no longer has."""
 
     advice: str
+
+
+# A map of text, such as an environment.
+TEXT_MAP = Kind(dict, "a mapping")
+# A section whose keys depend on its `type`. In schema 2 the type may stand alone.
+ENGINE = Kind(dict, "a mapping")
+NODES = Kind((int, str), f"a whole number or {COLOCATE}")
+_CONCURRENCIES = Kind((list, str), "a list or text, as [4, 8] or 4x8")
 
 
 def _all(kind: Any, names: str) -> dict[str, Any]:
@@ -59,7 +58,6 @@ _ENGINES: dict[str, dict[str, Any]] = {
     "tilert": _all(object, "served_model_name"),
 }
 ENGINES = tuple(_ENGINES)
-PRODUCER_ENGINES = ("sglang", "vllm", "trtllm", "mocker")
 
 
 def engine_keys(schema: int, engine: str) -> dict[str, Any]:
@@ -67,7 +65,7 @@ def engine_keys(schema: int, engine: str) -> dict[str, Any]:
     if schema == 1:
         keys[f"{engine}_config"] = dict.fromkeys(MODES.values(), dict)
         for mode in MODES.values():
-            keys |= {f"{mode}_environment": TextMap, f"{mode}_extra_args": list}
+            keys |= {f"{mode}_environment": TEXT_MAP, f"{mode}_extra_args": list}
     return keys
 
 
@@ -86,7 +84,7 @@ _FRONTEND = {
     **_all(bool, "enable_multiple_frontends nginx_raise_ulimit nginx_session_affinity numa_bind"),
     **_all(dict, "args ctx_router gen_router server_config_extra worker_selection"),
     "num_additional_frontends": int,
-    "env": TextMap,
+    "env": TEXT_MAP,
 }
 _BENCHMARK = {
     **_all(str, "type command container_image custom_tokenizer dataset_name dataset_path"),
@@ -100,9 +98,9 @@ _BENCHMARK = {
         "slow_down_sleep_time slow_down_wait_time stream_output sweep temperature tokenizer_mode top_k top_p "
         "trace_file ttft_threshold_ms warmup_req_rate",
     ),
-    "concurrencies": Concurrencies,
+    "concurrencies": _CONCURRENCIES,
     "random_range_ratio": float,
-    "env": TextMap,
+    "env": TEXT_MAP,
 }
 _TELEMETRY = {
     **_all(bool, "enabled required"),
@@ -117,7 +115,7 @@ _TELEMETRY = {
 _BOTH = {
     **_all(str, "name setup_script"),
     **_all(dict, "container_mounts dynamo identity observability output profiling reporting"),
-    **_all(TextMap, "environment sbatch_directives srun_options"),
+    **_all(TEXT_MAP, "environment sbatch_directives srun_options"),
     **_all(object, "schema sweep"),
     "enable_config_dump": bool,
     "extra_mount": list,
@@ -129,21 +127,21 @@ _BOTH = {
     },
 }
 _ROLE = {
-    "nodes": Nodes,
+    "nodes": NODES,
     **_all(int, "workers gpus"),
-    **_all(TextMap, "env srun_options"),
+    **_all(TEXT_MAP, "env srun_options"),
     **_all(list, "extra_args gpu_indices"),
     **_all(object, "kv_events restart numa_cpu_bind numa_memory_bind"),
     **_all(bool, "critical sidecar"),
     "args": dict,
     "container": str,
-    "engine": Engine,
+    "engine": ENGINE,
 }
 _PLACEMENT = {"node": str}
 KEYS: dict[int, dict[str, Any]] = {
     1: {
         **_BOTH,
-        "backend": Engine,
+        "backend": ENGINE,
         "infra": {"etcd_nats_dedicated_node": bool, "nats_max_payload_mb": int},
         "resources": {**_RESOURCES, **dict.fromkeys(_COUNTS, int)},
         "frontend": {**_FRONTEND, "dedicated_node": bool, "orchestrator_placement": str},
@@ -158,7 +156,7 @@ KEYS: dict[int, dict[str, Any]] = {
     2: {
         **_BOTH,
         **_all(dict, "host_setup post_eval"),
-        "engine": Engine,
+        "engine": ENGINE,
         "roles": dict.fromkeys(ROLES, _ROLE),
         "services": list,
         "backend": Retired("write engine, and each role's args and env"),

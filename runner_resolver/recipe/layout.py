@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from runner_resolver.base import rules
+from runner_resolver.base.findings import Rule
 from runner_resolver.recipe.resources import Resources
 from runner_resolver.recipe.roles import Role
 
@@ -27,7 +29,7 @@ PORTS = {
 
 
 class NoLayout(Exception):
-    def __init__(self, rule: str, key: str, message: str) -> None:
+    def __init__(self, rule: Rule, key: str, message: str) -> None:
         super().__init__(message)
         self.rule = rule
         self.key = key
@@ -101,14 +103,14 @@ def _check_room(worker: Worker, limit: int, resources: Resources) -> None:
     role, last = worker.role, worker.nodes.stop - 1
     if last >= limit:
         raise NoLayout(
-            "out-of-nodes",
+            rules.OUT_OF_NODES,
             role.key("workers"),
             f"{worker} needs node {last}, counting from 0, but the recipe declares {limit} for it; "
             f"{_fewer(worker)}, or raise {role.spelt('nodes')}",
         )
     if last >= resources.worker_nodes:
         raise NoLayout(
-            "out-of-nodes",
+            rules.OUT_OF_NODES,
             resources.colocated_by,
             f"{worker} lands on node {last}, counting from 0, but with colocation srtctl asks Slurm for only "
             f"{resources.worker_nodes}; without colocation it would fit",
@@ -127,7 +129,7 @@ class _Allocator:
         port = first + step * self._used[kind, node]
         if last and port + step * count - 1 > last:
             raise NoLayout(
-                "port-range",
+                rules.PORT_RANGE,
                 worker.role.key("workers"),
                 f"{worker} needs {kind} port {port + step * count - 1}, but that range is {first}-{last}, "
                 f"enough for {(last + 1 - first) // step} processes or ranks; "

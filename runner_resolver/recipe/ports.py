@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.recipe.fields import convert
 from runner_resolver.recipe.layout import LAST_PORT, PORTS, VLLM_WINDOW, Process
 from runner_resolver.recipe.report import Report
@@ -54,15 +55,15 @@ def check_ports(
     opened, kinds = _opened_ports(recipe, resources, processes), known_kinds(resources, report)
     if wrong := [item for item in opened if item.key and not 1 <= item.ports.start <= LAST_PORT]:
         message = f"{wrong[0].owner} is {wrong[0].ports.start}, not 1 to {LAST_PORT}"
-        report.error("port-range", wrong[0].key, message)
+        report.found(rules.PORT_RANGE, wrong[0].key, message)
     sure = [item for item in opened if not item.kind or item.kind in kinds]
     clashes = _clashes(sure)
     for key, message in clashes.items():
-        report.error("port-clash", key or "resources", message)
+        report.found(rules.PORT_CLASH, key or "resources", message)
     if len(sure) < len(opened) and not clashes and any(item.key for item in opened):
         for key, message in _clashes(opened).items():
             if key:
-                report.old_limit("port-clash", key, f"with the pinned producer, {message}")
+                report.old_limit(rules.PORT_CLASH, key, f"with the pinned producer, {message}")
     return sure
 
 

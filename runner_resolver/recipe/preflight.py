@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import nearest
 from runner_resolver.base.findings import ERROR, WARNING, Finding, has_errors
 from runner_resolver.recipe.fields import concurrencies, typed
@@ -19,7 +20,7 @@ from runner_resolver.recipe.telemetry import check_telemetry, exporter_port, req
 from runner_resolver.recipe.variants import Recipe, first_job
 
 # After one of these the values that a layout would rest on are not those that were meant.
-_UNREADABLE = ("wrong-type", "wrong-schema", "layout-shape")
+_UNREADABLE = (rules.WRONG_TYPE, rules.WRONG_SCHEMA, rules.LAYOUT_SHAPE)
 
 
 class Verdict(NamedTuple):
@@ -103,10 +104,11 @@ def preflight(recipe: Recipe, any_revision: bool = False, cluster_gpus: int | No
         verdict = _laid_out(verdict, report, (inherits and cluster_gpus) or DEFAULT_GPUS_PER_NODE)
         if report.guesses_size:
             message = f"resources.gpus_per_node is left to the cluster, and taken as {DEFAULT_GPUS_PER_NODE}"
-            report.warning("gpus-per-node", "resources", f"{message}; pass --cluster to check the sizes")
+            message += "; pass --cluster to check the sizes"
+            report.found(rules.GPUS_PER_NODE, "resources", message, WARNING)
     if report.lacking:
         message = f"this is a fragment, which can run only if its launcher gives {', '.join(report.lacking)}"
-        report.warning("fragment", "model", message)
+        report.found(rules.FRAGMENT, "model", message, WARNING)
     return verdict
 
 
@@ -123,12 +125,12 @@ def _laid_out(verdict: Verdict, report: Report, default_gpus: int) -> Verdict:
     if not report.is_producer and any(is_ragged(role, per_node) for role in resources.roles):
         _check_total(resources, report)
         return verdict
-    if report.guesses_size and any(finding.rule == "layout-shape" for finding in report.findings):
+    if report.guesses_size and any(finding.rule == rules.LAYOUT_SHAPE for finding in report.findings):
         return verdict
     try:
         processes = _processes(resources, report)
     except NoLayout as error:
-        report.error(error.rule, error.key, str(error))
+        report.found(error.rule, error.key, str(error))
         return verdict
     _check_gpus(recipe, resources, processes, report)
     opened, kinds = check_ports(recipe, resources, processes, report), known_kinds(resources, report)
@@ -145,14 +147,14 @@ def _check_total(resources: Resources, report: Report) -> None:
     if wanted > (present := resources.declared_nodes * resources.gpus_per_node):
         largest = max(resources.roles, key=lambda role: role.workers * role.gpus)
         message = f"the workers need {wanted} GPUs, but the recipe's nodes have {present}"
-        report.error("out-of-nodes", largest.key("workers"), message)
+        report.found(rules.OUT_OF_NODES, largest.key("workers"), message)
 
 
 def _processes(resources: Resources, report: Report) -> list[Process]:
     try:
         return lay_out(resources, is_bounded=True)
     except NoLayout as error:
-        if report.is_producer or error.rule != "port-range":
+        if report.is_producer or error.rule != rules.PORT_RANGE:
             raise
         processes = lay_out(resources, is_bounded=False)
         report.old_limit(error.rule, error.key, f"with the pinned producer, {error}")
@@ -180,23 +182,23 @@ def spans(numbers: Iterable[int]) -> str:
 
 def _check_benchmark(recipe: Recipe, report: Report) -> None:
     if recipe.get("sweep") is not None:
-        report.warning("sweep", "sweep", "this is a parameter sweep, and only its first job is checked")
+        message = "this is a parameter sweep, and only its first job is checked"
+        report.found(rules.SWEEP, "sweep", message, WARNING)
     if recipe.get("benchmark", "type") == "sa-bench":
         lengths = () if recipe.get("benchmark", "dataset_name") == "custom" else ("isl", "osl")
         for key in ("concurrencies", *lengths):
             if not recipe.get("benchmark", key):
                 message = f"sa-bench needs benchmark.{key}, which srtctl misses only inside the job"
-                report.missing("benchmark", f"benchmark.{key}", message)
+                report.missing(rules.BENCHMARK, f"benchmark.{key}", message)
         if recipe.get("benchmark", "concurrencies") and not concurrencies(recipe):
             message = "benchmark.concurrencies must be positive numbers, as [4, 8] or 4x8"
-            report.error("benchmark", "benchmark.concurrencies", message)
+            report.found(rules.BENCHMARK, "benchmark.concurrencies", message)
     # We do not know all types, but a slip in one of these would switch its checks off.
     for section, known in (("benchmark", "sa-bench"), ("frontend", "dynamo")):
         kind = recipe.get(section, "type")
         if kind not in (None, known, "custom") and nearest(kind, [known], cutoff=0.8):
-            report.warning(
-                "unknown-type", f"{section}.type", f"{section}.type is {kind!r}; did you mean {known!r}?"
-            )
+            message = f"{section}.type is {kind!r}; did you mean {known!r}?"
+            report.found(rules.UNKNOWN_TYPE, f"{section}.type", message)
 
 
 def _check_gpus(recipe: Recipe, resources: Resources, processes: list[Process], report: Report) -> None:
@@ -206,18 +208,16 @@ def _check_gpus(recipe: Recipe, resources: Resources, processes: list[Process], 
             gpu for gpu in process.gpus if owners.setdefault((process.node, gpu), process) is not process
         ]:
             first, role = owners[process.node, taken[0]], process.worker.role
-            report.error(
-                "gpu-double-booked",
+            report.found(
+                rules.GPU_DOUBLE_BOOKED,
                 role.key("nodes"),
                 f"GPUs {spans(taken)} of node {process.node} go to both {first.worker} and {process.worker}; "
                 f"one more in {role.spelt('nodes')} would give it a node of its own",
             )
     if uses_power(recipe) and (idle := idle_gpus(resources, processes)):
         listed = "; ".join(f"GPUs {spans(gpus)} of node {node}" for node, gpus in idle.items())
-        report.add(
-            ERROR if requires_power(recipe) else WARNING,
-            "idle-gpus",
-            "resources",
+        message = (
             f"{listed} have no worker but are sampled, which probably voids the power data; "
-            f"workers that fill their nodes of {resources.gpus_per_node} GPUs would fit",
+            f"workers that fill their nodes of {resources.gpus_per_node} GPUs would fit"
         )
+        report.found(rules.IDLE_GPUS, "resources", message, ERROR if requires_power(recipe) else WARNING)

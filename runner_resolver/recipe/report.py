@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 
-from runner_resolver.base.findings import ERROR, WARNING, Finding
+from runner_resolver.base import rules
+from runner_resolver.base.findings import ERROR, WARNING, Finding, Rule
 from runner_resolver.recipe.variants import Recipe
 
 _MAX_OF_A_KIND = 50
-_ABOUT_SIZES = ("worker-size", "parallel-size", "out-of-nodes", "gpu-double-booked", "idle-gpus")
+_ABOUT_SIZES = (
+    rules.WORKER_SIZE,
+    rules.PARALLEL_SIZE,
+    rules.OUT_OF_NODES,
+    rules.GPU_DOUBLE_BOOKED,
+    rules.IDLE_GPUS,
+)
 
 
 class Report:
@@ -29,36 +36,34 @@ class Report:
         self.lacking: list[str] = []
         self._counts: Counter[tuple[str, str]] = Counter()
 
+    def found(self, rule: Rule, key: str, message: str, severity: str = "", line: int | None = None) -> None:
+        """`key` is the dotted key whose line the finding gets. The severity is the rule's, unless given."""
+        self.add(severity or rule.severity, rule, key, message, line)
+
     def add(self, severity: str, rule: str, key: str, message: str, line: int | None = None) -> None:
-        """`key` is the dotted key whose line the finding gets."""
         severity = WARNING if self.guesses_size and rule in _ABOUT_SIZES else severity
         self._counts[rule, severity] += 1
-        if self._counts[rule, severity] > _MAX_OF_A_KIND:
-            return
-        line = line or self.recipe.line(*key.split("."))
-        self.findings.append(
-            Finding(severity, rule, message, self.recipe.document.path, line, self.recipe.selector or "")
-        )
+        if self._counts[rule, severity] <= _MAX_OF_A_KIND:
+            path, subject = self.recipe.document.path, self.recipe.selector or ""
+            line = line or self.recipe.line(*key.split("."))
+            self.findings.append(Finding(severity, rule, message, path, line, subject))
 
     def error(self, rule: str, key: str, message: str) -> None:
         self.add(ERROR, rule, key, message)
 
-    def warning(self, rule: str, key: str, message: str) -> None:
-        self.add(WARNING, rule, key, message)
-
-    def missing(self, rule: str, key: str, message: str) -> None:
+    def missing(self, rule: Rule, key: str, message: str) -> None:
         if not self.is_fragment:
-            self.error(rule, key, message)
+            self.found(rule, key, message)
         elif key not in self.lacking:
             self.lacking.append(key)
 
-    def error_if_pinned(self, rule: str, key: str, message: str) -> None:
+    def error_if_pinned(self, rule: Rule, key: str, message: str) -> None:
         if self.is_producer:
-            self.error(rule, key, message)
+            self.found(rule, key, message)
         else:
-            self.warning(rule, key, f"{message}; some revisions of srt-slurm allow it")
+            self.found(rule, key, f"{message}; some revisions of srt-slurm allow it", WARNING)
 
-    def old_limit(self, rule: str, key: str, message: str) -> None:
+    def old_limit(self, rule: Rule, key: str, message: str) -> None:
         """Report what the pinned producer refuses, and every revision that reads schema 2 allows."""
         if self.recipe.schema == 1:
             self.error_if_pinned(rule, key, message)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import alternatives
+from runner_resolver.base.findings import WARNING
 from runner_resolver.recipe.fields import convert
 from runner_resolver.recipe.report import Report
 from runner_resolver.recipe.roles import Role, read_roles
@@ -65,7 +67,7 @@ def read_resources(recipe: Recipe, report: Report, default_gpus: int) -> Resourc
     per_node = given.get("gpus_per_node", default_gpus)
     if not 1 <= per_node <= MAX_GPUS_PER_NODE:
         message = f"gpus_per_node must be 1 to {MAX_GPUS_PER_NODE}, not {per_node}"
-        report.error("layout-shape", "resources.gpus_per_node", message)
+        report.found(rules.LAYOUT_SHAPE, "resources.gpus_per_node", message)
         return None
     roles = read_roles(recipe, per_node, report)
     if roles is None:
@@ -96,7 +98,8 @@ def read_resources(recipe: Recipe, report: Report, default_gpus: int) -> Resourc
     if given.get("het_jobs") and not (
         resources.het and all(role.backend == "sglang" and role.nodes for role in roles)
     ):
-        report.error("layout-shape", "resources.het_jobs", "het_jobs needs SGLang, and a node for each side")
+        message = "het_jobs needs SGLang, and a node for each side"
+        report.found(rules.LAYOUT_SHAPE, "resources.het_jobs", message)
     return resources
 
 
@@ -118,30 +121,31 @@ def _dedicated(recipe: Recipe) -> list[list[str]]:
 def _check_placement(recipe: Recipe, report: Report) -> None:
     for key in ("frontend.placement.node", "benchmark.placement.node"):
         if (place := recipe.get(*key.split("."))) not in (None, *_PLACES):
-            report.warning("unknown-type", key, f"{key} {place!r} is unknown{alternatives(place, _PLACES)}")
+            report.found(rules.UNKNOWN_TYPE, key, f"{key} {place!r} is unknown{alternatives(place, _PLACES)}")
 
 
 def _check_frontend(resources: Resources, report: Report) -> None:
     routed = _ROUTERS.get(resources.frontend)
     if routed and any(role.backend != routed for role in resources.roles):
-        report.warning("frontend", "frontend.type", f"{resources.frontend} is for the {routed} engine")
+        message = f"{resources.frontend} is for the {routed} engine"
+        report.found(rules.FRONTEND, "frontend.type", message, WARNING)
     engine = {"vllm": "vllm", "trtllm_serve": "trtllm"}.get(resources.frontend)
     if engine is None or not resources.roles:
         return
-    about, start = ("frontend", "frontend.type"), f"the {resources.frontend} frontend needs"
+    about, start = (rules.FRONTEND, "frontend.type"), f"the {resources.frontend} frontend needs"
     first = resources.roles[0]
     if any(role.backend != engine for role in resources.roles):
-        report.error(*about, f"{start} the {engine} engine")
+        report.found(*about, f"{start} the {engine} engine")
     elif engine == "trtllm":
         if first.name == "agg":
             report.old_limit(*about, f"{start} a disaggregated job")
     elif first.name != "agg":
-        report.error(*about, f"{start} an aggregated job")
+        report.found(*about, f"{start} an aggregated job")
     else:
         if first.nodes > 1:
             report.old_limit(*about, f"{start} one node, not {first.nodes}")
         if first.workers > 1:
             message = f"{start} one worker, not {first.workers}; later revisions of srt-slurm refuse more"
-            report.warning("frontend", first.key("workers"), message)
+            report.found(rules.FRONTEND, first.key("workers"), message, WARNING)
     if resources.frontends:
-        report.error(*about, f"{start} enable_multiple_frontends: false")
+        report.found(*about, f"{start} enable_multiple_frontends: false")

@@ -1,12 +1,16 @@
-"""A recipe's roles as typed values, which are the same whichever schema spelt them."""
+"""A recipe's roles as typed values, which are the same whichever schema spelt them.
+
+Reading them checks that they make a job, and `check_sizes` that a worker's GPUs fit its nodes and engine.
+"""
 
 from __future__ import annotations
 
 import math
 from typing import Any, NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import alternatives
-from runner_resolver.base.findings import has_errors
+from runner_resolver.base.findings import ERROR, WARNING, has_errors
 from runner_resolver.recipe.fields import brief, convert, is_true
 from runner_resolver.recipe.report import Report
 from runner_resolver.recipe.spelling import COLOCATE, ROLES, engine_key, engine_of, role_key
@@ -14,6 +18,14 @@ from runner_resolver.recipe.variants import Recipe
 
 _DEFAULT_LAUNCH_MODES = {1: "per_gpu", 2: "per_node"}
 _COUNTS = ("nodes", "workers", "gpus")
+_TP = {"TP": ("tensor-parallel-size", "tp-size", "tp"), "PP": ("pipeline-parallel-size", "pp-size")}
+_DP = {"DP": ("data-parallel-size", "dp-size")}
+# The parallel sizes whose product is an engine's GPUs, and their flags. These also come with underscores.
+_SIZES = {
+    "sglang": {**_TP, **_DP},
+    "vllm": {**_TP, **_DP, "PCP": ("prefill-context-parallel-size",)},
+    "trtllm": {**_TP, "CP": ("context-parallel-size",)},
+}
 
 
 class Role(NamedTuple):
@@ -82,7 +94,8 @@ def _names(recipe: Recipe, given: dict[str, dict[str, Any]], report: Report) -> 
     keys = {role: [role_key(schema, role, setting) for setting in given[role]] for role in ROLES}
     if keys["agg"] and (sides := keys["prefill"] + keys["decode"]):
         both = f"{_short(keys['agg'][0])} stands beside {_short(sides[0])}"
-        report.error("layout-shape", keys["agg"][0], f"{both}; a job is either aggregated or disaggregated")
+        message = f"{both}; a job is either aggregated or disaggregated"
+        report.found(rules.LAYOUT_SHAPE, keys["agg"][0], message)
         return None
     if "nodes" in given["prefill"] or "nodes" in given["decode"]:
         names: tuple[str, ...] = ("prefill", "decode")
@@ -96,13 +109,13 @@ def _names(recipe: Recipe, given: dict[str, dict[str, Any]], report: Report) -> 
             _short(role_key(schema, role, setting)) for role in ROLES[::-1] for setting in _COUNTS[:2]
         )
         message = f"no workers: give {nodes} and {workers}, or {', '.join(sorted(sides))}"
-        report.missing("layout-shape", "resources" if schema == 1 else "roles", message)
+        report.missing(rules.LAYOUT_SHAPE, "resources" if schema == 1 else "roles", message)
         return None
     for name, setting in needed:
         if not given[name].get(setting):
             key = role_key(schema, name, setting)
-            tell = report.error if setting in given[name] else report.missing
-            tell("layout-shape", key, f"{_short(key)} must be 1 or more")
+            tell = report.found if setting in given[name] else report.missing
+            tell(rules.LAYOUT_SHAPE, key, f"{_short(key)} must be 1 or more")
     return names if "nodes" in given[names[0]] or len(names) > 1 else None
 
 
@@ -114,20 +127,20 @@ def _check_schema_2(
     for name in ROLES:
         if name not in names and recipe.get("roles", name) is not None:
             message = f"roles.{name} starts no worker; a job is either aggregated or disaggregated"
-            report.warning("layout-shape", f"roles.{name}", message)
+            report.found(rules.LAYOUT_SHAPE, f"roles.{name}", message, WARNING)
     for name in names:
         nodes, role = given[name].get("nodes"), f"roles.{name}"
         if nodes == COLOCATE and name != "decode":
-            report.error("layout-shape", f"{role}.nodes", f"{role}.nodes: only decode can {COLOCATE}")
+            report.found(rules.LAYOUT_SHAPE, f"{role}.nodes", f"{role}.nodes: only decode can {COLOCATE}")
         elif nodes == 0 and name != "agg":
             advice = f", or {COLOCATE} to share the prefill nodes" if name == "decode" else ""
-            report.error("layout-shape", f"{role}.nodes", f"{role}.nodes must be 1 or more{advice}")
+            report.found(rules.LAYOUT_SHAPE, f"{role}.nodes", f"{role}.nodes must be 1 or more{advice}")
         if is_colocated and "gpus" not in given[name]:
-            report.missing("layout-shape", f"{role}.gpus", f"{COLOCATE} needs {role}.gpus")
+            report.missing(rules.LAYOUT_SHAPE, f"{role}.gpus", f"{COLOCATE} needs {role}.gpus")
         if own and (name in own) == ("engine" in recipe.data):
             problem = "stands beside engine" if name in own else "is missing"
             message = f"{role}.engine {problem}; give the engine once, or on every role"
-            report.error("layout-shape", f"{role}.engine", message)
+            report.found(rules.LAYOUT_SHAPE, f"{role}.engine", message)
 
 
 def _gpus(given: dict[str, dict[str, Any]], role: str, per_node: int) -> int:
@@ -168,11 +181,11 @@ def _check_role(recipe: Recipe, role: Role, per_node: int, report: Report) -> No
     modes = _DEFAULT_LAUNCH_MODES.values()
     if role.launch_mode not in modes:
         key, mode = f"{engine_key(recipe, role.name)}.dp_launch_mode", role.launch_mode
-        report.error("layout-shape", key, f"{key} {mode!r} is unknown{alternatives(mode, modes)}")
-    misfit = report.warning if report.guesses_size else report.error
+        report.found(rules.LAYOUT_SHAPE, key, f"{key} {mode!r} is unknown{alternatives(mode, modes)}")
+    misfit = WARNING if report.guesses_size else ERROR
     if role.workers and not role.gpus and role.key("gpus") not in report.lacking:
         message = f"each {role.name} worker gets 0 GPUs; set {role.spelt('gpus')}"
-        misfit("layout-shape", role.key("workers"), message)
+        report.found(rules.LAYOUT_SHAPE, role.key("workers"), message, misfit)
     named = [gpu for slot in role.slots for gpu in slot]
     if role.gpus and not (
         all(type(gpu) is int and 0 <= gpu < per_node for gpu in named)
@@ -181,17 +194,7 @@ def _check_role(recipe: Recipe, role: Role, per_node: int, report: Report) -> No
     ):
         key = role.key("gpu_indices")
         message = f"{key} must give each worker {role.gpus} GPUs of its own, from 0 to {per_node - 1}"
-        misfit("layout-shape", key, message)
-
-
-_TP = {"TP": ("tensor-parallel-size", "tp-size", "tp"), "PP": ("pipeline-parallel-size", "pp-size")}
-_DP = {"DP": ("data-parallel-size", "dp-size")}
-# The parallel sizes whose product is an engine's GPUs, and their flags. These also come with underscores.
-_SIZES = {
-    "sglang": {**_TP, **_DP},
-    "vllm": {**_TP, **_DP, "PCP": ("prefill-context-parallel-size",)},
-    "trtllm": {**_TP, "CP": ("context-parallel-size",)},
-}
+        report.found(rules.LAYOUT_SHAPE, key, message, misfit)
 
 
 def is_ragged(role: Role, per_node: int) -> bool:
@@ -202,13 +205,11 @@ def is_ragged(role: Role, per_node: int) -> bool:
 def check_sizes(role: Role, per_node: int, report: Report) -> None:
     if is_ragged(role, per_node):
         fewer = role.gpus // per_node * per_node
+        more = fewer + per_node
+        message = f"each {role.name} worker of {role.gpus} GPUs would get whole nodes, {more} GPUs"
         # srt-slurm 2 packs such workers of TensorRT-LLM.
-        (report.error_if_pinned if role.backend == "trtllm" else report.error)(
-            "worker-size",
-            role.key("gpus"),
-            f"each {role.name} worker of {role.gpus} GPUs would get whole nodes, {fewer + per_node} GPUs; "
-            f"{fewer} or {fewer + per_node} would fit",
-        )
+        tell = report.error_if_pinned if role.backend == "trtllm" else report.found
+        tell(rules.WORKER_SIZE, role.key("gpus"), f"{message}; {fewer} or {more} would fit")
     sizes = _sizes(role, report)
     if not (sizes and role.gpus):
         return
@@ -219,16 +220,12 @@ def check_sizes(role: Role, per_node: int, report: Report) -> None:
     if product != role.gpus:
         message = f"each {role.name} worker has {role.gpus} GPUs, but its engine uses {formula} = {product}"
         # An engine leaves spare GPUs alone, but where srtctl starts the ranks, it starts too many.
-        (report.warning if product < role.gpus and role.dp is None else report.error)(
-            "parallel-size", key, message
-        )
+        severity = WARNING if product < role.gpus and role.dp is None else ERROR
+        report.found(rules.PARALLEL_SIZE, key, message, severity)
     elif role.splits_ranks:
-        message = (
-            f"{role.name} has {formula}, but Dynamo gives each DP rank one GPU (DP {role.gpus} would fit)"
-        )
-        (report.old_limit if role.launch_mode == "per_node" else report.error_if_pinned)(
-            "dp-with-tp", key, message
-        )
+        message = f"{role.name} has {formula}, but Dynamo gives each DP rank one GPU"
+        tell = report.old_limit if role.launch_mode == "per_node" else report.error_if_pinned
+        tell(rules.DP_WITH_TP, key, f"{message} (DP {role.gpus} would fit)")
 
 
 def _sizes(role: Role, report: Report) -> dict[str, int]:
@@ -239,7 +236,7 @@ def _sizes(role: Role, report: Report) -> dict[str, int]:
         sizes[label] = convert(int, role.engine.get(name, 1)) or 0
         if sizes[label] < 1:
             message = f"{role.name}: {name} is {brief(role.engine[name])}, not a count"
-            report.error("parallel-size", role.key("args"), message)
+            report.found(rules.PARALLEL_SIZE, role.key("args"), message)
             return {}
     if role.backend == "sglang" and is_true(role.engine.get("enable-dp-attention")):
         del sizes["DP"]

@@ -1,9 +1,10 @@
-"""The recipe's `telemetry` block: whether it asks for power, and srt-slurm's rules for that."""
+"""The recipe's `telemetry` block: whether it asks for power, srt-slurm's rules, and how to write it."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.config.sections import EXPORTER_ALIAS
 from runner_resolver.recipe.edit import REMOVE, changed
@@ -14,21 +15,20 @@ from runner_resolver.recipe.variants import Recipe
 
 PROVIDER = "dcgm-power"
 STORAGE = "power"
+_REQUEST, _JOIN = "request_timeout_seconds", "collector_join_timeout_seconds"
+_INTERVAL = "collect_interval_ms"
+_REQUEST_SECONDS = 2
 # For each schema: the key of the time between two samples, its limit, and its unit.
-PERIODS = {1: ("default_frequency", 3, "seconds"), 2: ("collect_interval_ms", 3000, "milliseconds")}
+_PERIODS = {1: ("default_frequency", 3, "seconds"), 2: (_INTERVAL, 3000, "milliseconds")}
 _DEFAULTS = {
     "default_frequency": 1.0,
-    "collect_interval_ms": 1000,
+    _INTERVAL: 1000,
     "storage_subdir": STORAGE,
     "startup_timeout_seconds": 30.0,
-    "request_timeout_seconds": 2.0,
+    _REQUEST: 2.0,
 }
 # The revisions that have `provider` share the block with a scraper of metrics, whose defaults these are.
-_WITH_PROVIDER = {
-    "default_frequency": 5.0,
-    "storage_subdir": "telemetry",
-    "collector_join_timeout_seconds": 10.0,
-}
+_WITH_PROVIDER = {"default_frequency": 5.0, "storage_subdir": "telemetry", _JOIN: 10.0}
 _SCRAPER_NEEDS = ("container_image", "node_exporter")
 _SLURM_OWN = ("SLURMD_NODENAME", "SLURM_HET_SIZE", "SLURM_NODELIST")
 _WINDOW_OWN = ("DIR", "BENCHMARK_TYPE", "CONCURRENCIES", "RESULT_ROOT")
@@ -64,28 +64,24 @@ def inherits_exporter(recipe: Recipe) -> bool:
     return recipe.schema == 2 and recipe.get("telemetry", "dcgm_exporter") is None
 
 
-def unusable_settings(recipe: Recipe, has_provider: bool) -> dict[str, str]:
+def _unusable_settings(recipe: Recipe, has_provider: bool) -> dict[str, str]:
     """Return each setting of the block with which power cannot be recorded, and what it must be."""
     block = _with_defaults(recipe, has_provider)
-    period, limit, unit = PERIODS[recipe.schema]
+    period, limit, unit = _PERIODS[recipe.schema]
 
     def number(key: str) -> float:
         return convert(float, block.get(key)) or 0
 
-    request = number("request_timeout_seconds")
+    request = number(_REQUEST)
     least_join = request if has_provider else 2 * (2 * request + 1)
-    rules = {
+    demands = {
         period: (0 < number(period) <= limit, f"above 0 and at most {limit} {unit}"),
         "storage_subdir": (block["storage_subdir"] == STORAGE, f"{STORAGE!r}, the only folder that is read"),
         "startup_timeout_seconds": (number("startup_timeout_seconds") > 0, "above 0"),
-        "request_timeout_seconds": (request > 0, "above 0"),
-        "collector_join_timeout_seconds": (
-            "collector_join_timeout_seconds" not in block
-            or number("collector_join_timeout_seconds") > least_join,
-            f"above {least_join:g}, given request_timeout_seconds",
-        ),
+        _REQUEST: (request > 0, "above 0"),
+        _JOIN: (_JOIN not in block or number(_JOIN) > least_join, f"above {least_join:g}, given {_REQUEST}"),
     }
-    return {key: rule for key, (holds, rule) in rules.items() if not holds}
+    return {key: demand for key, (holds, demand) in demands.items() if not holds}
 
 
 def _with_defaults(recipe: Recipe, has_provider: bool) -> dict[str, Any]:
@@ -99,25 +95,25 @@ def check_telemetry(recipe: Recipe, report: Report) -> None:
     if not uses_power(recipe):
         if recipe.get("telemetry", "enabled") and provider not in (None, "scraper"):
             message = f"provider {provider!r} is neither scraper nor {PROVIDER}"
-            report.error("telemetry", "telemetry.provider", message)
+            report.found(rules.TELEMETRY, "telemetry.provider", message)
         return
     if provider is None:
         message = (
             f"the pinned producer records power only with provider: {PROVIDER}, which `power enable` sets"
         )
-        report.old_limit("telemetry", "telemetry", message)
-    rules = unusable_settings(recipe, provider is not None)
+        report.old_limit(rules.TELEMETRY, "telemetry", message)
+    demands = _unusable_settings(recipe, provider is not None)
     if not inherits_exporter(recipe):
         if not recipe.get("telemetry", "dcgm_exporter", "container_image"):
-            rules["dcgm_exporter.container_image"] = "an image"
+            demands["dcgm_exporter.container_image"] = "an image"
         if not 1 <= (exporter_port(recipe) or 0) <= 65535:
-            rules["dcgm_exporter.port"] = "1 to 65535"
+            demands["dcgm_exporter.port"] = "1 to 65535"
     defaults = _with_defaults(recipe, provider is not None)
-    for key, rule in rules.items():
+    for key, demand in demands.items():
         value = recipe.get("telemetry", *key.split("."))
         absent = f"defaults to {defaults[key]!r}" if key in defaults else "is missing"
         found = absent if value is None else f"is {value!r}"
-        report.error("telemetry", f"telemetry.{key}", f"telemetry.{key} {found}, but must be {rule}")
+        report.found(rules.TELEMETRY, f"telemetry.{key}", f"telemetry.{key} {found}, but must be {demand}")
     _check_measurable(recipe, report)
     _check_reserved(recipe, report)
 
@@ -126,19 +122,19 @@ def _check_measurable(recipe: Recipe, report: Report) -> None:
     benchmark = recipe.get("benchmark") or {}
 
     def refuse(key: str, message: str) -> None:
-        (report.error if key in benchmark else report.missing)("telemetry", f"benchmark.{key}", message)
+        tell = report.found if key in benchmark else report.missing
+        tell(rules.TELEMETRY, f"benchmark.{key}", message)
 
     if (kind := benchmark.get("type") or "manual") not in ("sa-bench", "custom"):
         refuse("type", f"power needs benchmark.type sa-bench or custom, not {kind!r}")
     numbers = concurrencies(recipe)
     if not numbers or len(set(numbers)) < len(numbers):
-        refuse(
-            "concurrencies",
-            "power needs benchmark.concurrencies: positive numbers without repeats, as [4, 8] or 4x8",
-        )
+        message = "power needs benchmark.concurrencies: positive numbers without repeats, as [4, 8] or 4x8"
+        refuse("concurrencies", message)
     key = "benchmark.client_placement" if recipe.schema == 1 else "benchmark.placement.node"
     if recipe.get(*key.split(".")) not in (None, "head"):
-        report.error_if_pinned("telemetry", key, f"power needs the benchmark client on the head node ({key})")
+        message = f"power needs the benchmark client on the head node ({key})"
+        report.error_if_pinned(rules.TELEMETRY, key, message)
 
 
 def _check_reserved(recipe: Recipe, report: Report) -> None:
@@ -153,12 +149,7 @@ def _check_reserved(recipe: Recipe, report: Report) -> None:
             if key.startswith("SRT_MEASUREMENT_WINDOW_") and key.endswith(_WINDOW_OWN):
                 reserved.append(f"benchmark.env.{key}")
     for key in reserved:
-        report.old_limit("telemetry", key, f"with power, {key} is the producer's to set")
-
-
-_REQUEST, _JOIN = "request_timeout_seconds", "collector_join_timeout_seconds"
-_INTERVAL = "collect_interval_ms"
-_REQUEST_SECONDS = 2
+        report.old_limit(rules.TELEMETRY, key, f"with power, {key} is the producer's to set")
 
 
 def power_block(port: int | None, schema: int = 1, request: float = _REQUEST_SECONDS) -> dict[str, Any]:
@@ -195,9 +186,9 @@ def block_changes(recipe: Recipe, port: int | None) -> list[tuple[list[str], Any
     values |= {} if is_true(present.get("enabled")) else {"enabled": True}
     values |= {"provider": PROVIDER} if schema == 1 and present.get("provider") != PROVIDER else {}
     filled = recipe._replace(data=changed(recipe.data, ["telemetry"], present | values))
-    values |= {key: block[key] for key in unusable_settings(filled, has_provider=schema == 1)}
+    values |= {key: block[key] for key in _unusable_settings(filled, has_provider=schema == 1)}
     milliseconds = round(1000 * (convert(float, present.get("default_frequency")) or 0))
-    if schema == 2 and _INTERVAL not in present and 0 < milliseconds <= PERIODS[2][1]:
+    if schema == 2 and _INTERVAL not in present and 0 < milliseconds <= _PERIODS[2][1]:
         values[_INTERVAL] = milliseconds
     changes = [([key], values[key]) for key in block if key in values]
     changes += [([key], REMOVE) for key in present if isinstance(KEYS[schema]["telemetry"].get(key), Retired)]

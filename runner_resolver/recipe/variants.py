@@ -1,4 +1,4 @@
-"""`PATH[:SELECTOR]`, and the recipes that srtctl makes of a file with a `base` and overrides."""
+"""`PATH[:SELECTOR]`, and the jobs that srtctl makes of a file: by its overrides, and by its `sweep`."""
 
 from __future__ import annotations
 
@@ -77,22 +77,18 @@ def load_recipes(argument: str) -> list[Recipe]:
 
 def select(document: Document, selector: str | None) -> list[Recipe]:
     """Return the recipes that srtctl would submit, one job each."""
-    recipes = _select(document, selector)
+    has_variants = BASE in document.data
+    if selector is not None and not has_variants:
+        problem = f"the selector {selector!r} needs a 'base' key; srtctl would drop it and run another job"
+        raise InvalidFile(document.path, problem, 1)
+    recipes = _variants(document, selector) if has_variants else [Recipe(document, None, document.data)]
     for recipe in recipes:
         _ = recipe.schema  # Of an unknown schema nothing can be said, not even that it has no power.
     return recipes
 
 
-def _select(document: Document, selector: str | None) -> list[Recipe]:
+def _variants(document: Document, selector: str | None) -> list[Recipe]:
     data = document.data
-    if BASE not in data:
-        if selector is not None:
-            problem = (
-                f"the selector {selector!r} needs a 'base' key; srtctl would drop it and run another job"
-            )
-            raise InvalidFile(document.path, problem, 1)
-        return [Recipe(document, None, data)]
-
     match = re.fullmatch(rf"({_ZIP}.+)\[([0-9]{{1,9}})\]", selector or "")
     name, index = (match[1], int(match[2])) if match else (selector or "", None)
     if selector is None or "*" in name or "?" in name:

@@ -1,12 +1,13 @@
 """The typed values, and what `validate` says for the sweep generator."""
 
 import ast
+import inspect
 import subprocess
 import sys
 
 import pytest
 
-from runner_resolver.config import normalise
+from runner_resolver.config import sections, values
 from runner_resolver.config.load import Installation, compile_config, load_config
 from runner_resolver.config.schema import json_schema
 from tests.support.fleet import REPO
@@ -14,21 +15,23 @@ from tests.support.program import config_of, fleet_text, resolver, write
 from tests.test_docs import keys_of
 
 
-def test_normalising_reads_exactly_the_keys_of_the_schema():
+def test_the_typed_values_read_exactly_the_keys_of_the_schema():
     """mypy cannot see a misspelt key, so this does."""
-    with open(normalise.__file__) as file:
-        nodes = list(ast.walk(ast.parse(file.read())))
+    source = "\n".join(map(inspect.getsource, (values, sections)))
+    nodes = list(ast.walk(ast.parse(source)))
     texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
     read = {
         one.slice.value
         for one in nodes
-        if isinstance(one, ast.Subscript) and isinstance(one.slice, ast.Constant)
+        if isinstance(one, ast.Subscript)
+        and isinstance(one.slice, ast.Constant)
+        and str(one.slice.value).islower()
     }
     keys = set(keys_of(json_schema()))
     assert read - keys == set()
-    # The keys of `paths` and `enroot` are read as tables, and Config itself reads three lists.
+    # The keys of `paths` and `enroot` are read as tables, and Config itself reads four sections.
     unread = {key for key in keys - texts if not key.endswith(("-dir", "-mount"))}
-    assert unread == {"cache", "runtime", "temp", "labels", "runner-prefixes", "frameworks"}
+    assert unread == {"cache", "runtime", "temp", "labels", "runner-prefixes", "frameworks", "recipes"}
 
 
 def test_a_built_in_value_knows_its_line_without_validation(monkeypatch):
