@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -19,6 +20,11 @@ from runner_resolver.recipe.variants import Recipe
 
 # For one key, a later option of this list beats an earlier one.
 OPTIONS = ("--set", "--replace", "--set-text", "--remove")
+# What YAML 1.1 reads as it was typed. It would make 14400 of 4:00:00, 8 of 010, 1.1 of 1.10 and false of no.
+_PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.0|\.\d{0,14}[1-9])?|-?\.inf|\.nan"
+_AS_TYPED = re.compile(rf"(?i)({_PLAIN_NUMBER}|true|false|null|~|<<)?")
+# srtctl converts text to the numbers that it wants, but not to an engine's. So there 0.80 stays a number.
+_AS_ARGUMENT = re.compile(_AS_TYPED.pattern + r"|[-+]?\d*\.\d*(e[-+]\d+)?")
 
 
 class Edit(NamedTuple):
@@ -120,8 +126,10 @@ def _edit(option: str, operand: str) -> Edit:
         raise UsageError(f"{key[:80]!r} is not a dotted key")
     if option in ("--remove", "--set-text"):
         return Edit(key, REMOVE if option == "--remove" else text, if_present=False)
+    is_argument = any(part == "args" or part.endswith("_config") for part in key.split("."))
+    typed = _AS_ARGUMENT if is_argument else _AS_TYPED
     try:
-        value = Document(option, os.fsencode(f"value: {text}")).data["value"]
+        value = Document(option, os.fsencode(f"value: {text}"), typed).data["value"]
     except InvalidFile as error:
         raise UsageError(f"{option} {key}: {error.problem}") from None
     return Edit(key, value, if_present=option == "--replace")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -22,9 +23,12 @@ class Duplicate(NamedTuple):
 
 
 class Document:
-    """One YAML file whose top level is a mapping. Anything else raises InvalidFile."""
+    """One YAML file whose top level is a mapping. Anything else raises InvalidFile.
 
-    def __init__(self, path: str, content: bytes | None = None) -> None:
+    With `typed`, an unquoted value is text unless it fits that pattern.
+    """
+
+    def __init__(self, path: str, content: bytes | None = None, typed: re.Pattern[str] | None = None) -> None:
         self.path = path
         self.content = read_bytes(path) if content is None else content
         self.text = decode_yaml(self.content, path)
@@ -32,7 +36,7 @@ class Document:
         self._sizes: dict[int, tuple[int, int] | None] = {}
         self._entries: dict[int, dict[str, tuple[yaml.Node, yaml.Node]]] = {}
         try:
-            loader = _Loader(self.text, path)
+            loader = _Loader(self.text, path, typed)
             root = loader.get_single_node()
             if not isinstance(root, yaml.MappingNode):
                 raise InvalidFile(path, "expected a mapping of 'key: value' lines", 1)
@@ -122,10 +126,16 @@ class Document:
 
 
 class _Loader(yaml.SafeLoader):
-    def __init__(self, text: str, path: str) -> None:
+    def __init__(self, text: str, path: str, typed: re.Pattern[str] | None) -> None:
         super().__init__(text)
         self._path = path
+        self._typed = typed
         self._depth = 0
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if self._typed and kind is yaml.ScalarNode and not self._typed.fullmatch(value):
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self._depth > MAX_DEPTH:

@@ -250,3 +250,9 @@ def test_a_launchers_edit_may_name_a_value_of_its_cluster(workspace):
     workspace.launcher("srt::edit --set-text 'environment.NCCL_IB_HCA=${rdma-device}'")
     [refusal] = workspace.ask("plan").json["findings"]
     assert "rdma-device" in refusal["message"]
+
+
+def test_a_launchers_edit_keeps_a_time_limit_as_text(workspace):
+    workspace.launcher("srt::edit --set slurm.time_limit=4:00:00 --set health_check.max_attempts=720")
+    edits = workspace.ask("plan").json["srt_slurm"]["edits"]
+    assert (edits["slurm.time_limit"], edits["health_check.max_attempts"]) == ("4:00:00", 720)

@@ -34,6 +34,48 @@ def test_an_edit_changes_only_its_value(tmp_path, before, flag, after):
     assert file.read_bytes() == after.encode()
 
 
+RETYPED = (
+    "4:00:00",
+    "1:30.5",
+    "010",
+    "0x1F",
+    "1_000",
+    "+5",
+    "1.10",
+    "2026-01-31",
+    "2026-13-45",
+    "no",
+    "On",
+    "=",
+)
+PLAIN = {"720": 720, "0": 0, "-1": -1, "0.85": 0.85, "2.0": 2.0, "True": True, "false": False, "null": None}
+
+
+@pytest.mark.parametrize("option", ["--set", "--replace"])
+@pytest.mark.parametrize(
+    ("key", "text", "value"),
+    [
+        *(("slurm.a", text, text) for text in RETYPED),
+        *(("slurm.a", text, value) for text, value in PLAIN.items()),
+        ("slurm.a", "[4:00:00, 4, {on: 1.10}]", ["4:00:00", 4, {"on": "1.10"}]),
+        ("slurm.a", "'720'", "720"),
+        ("slurm.a", "!!float 1.10", 1.1),
+        ("roles.agg.args.a", "0.80", 0.8),
+        ("roles.agg.args.a", "1.0e-5", 0.00001),
+        ("roles.agg.args.a", "4:00:00", "4:00:00"),
+        ("roles.agg.args.a", "off", "off"),
+        ("backend.sglang_config.aggregated.a", "0.80", 0.8),
+    ],
+)
+def test_srtctl_reads_the_value_that_was_typed(tmp_path, option, key, text, value):
+    before = "schema: 2\nslurm:\n  a: x\nroles:\n  agg:\n    args:\n      a: x\n"
+    file = write(tmp_path / "a.yaml", before)
+    assert resolver("recipe", "edit", file, f"{option}={key}={text}").status == 0
+    data = yaml.safe_load(file.read_text())
+    section = data["slurm"] if key == "slurm.a" else data["roles"]["agg"]["args"]
+    assert repr(section["a"]) == repr(value)
+
+
 def test_a_shared_value_is_changed_in_a_copy_but_not_in_place(tmp_path):
     text = "a: &shared\n  x: 1\nb: *shared\n"
     file = write(tmp_path / "a.yaml", text)
