@@ -16,6 +16,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+RELEASES = ("1.0", "1.1")
+
 
 @pytest.fixture(scope="session")
 def bare_path(tmp_path_factory):
@@ -37,14 +39,22 @@ def sandbox(_sandbox):
 
 
 @pytest.fixture(scope="session")
-def release(tmp_path_factory):
-    """Release 1.0's runners/ and configs/, and in with-todays-library/ its launchers alone."""
-    folder = tmp_path_factory.mktemp("release")
-    subprocess.run(["tar", "-xf", DATA / "release-1.0.tar.gz", "--no-same-owner", "-C", folder], check=True)
-    mixed = shutil.copytree(REPO / "runners", folder / "with-todays-library/runners")
-    for path in folder.glob("runners/launch_*.sh"):
-        shutil.copy(path, mixed)
-    return folder
+def releases(tmp_path_factory):
+    """By version, a release's runners/ and configs/, and in with-todays-library/ its launchers alone."""
+    folders = {version: tmp_path_factory.mktemp("release") for version in RELEASES}
+    for version, folder in folders.items():
+        tarball = DATA / f"release-{version}.tar.gz"
+        subprocess.run(["tar", "-xf", tarball, "--no-same-owner", "-C", folder], check=True)
+        mixed = shutil.copytree(REPO / "runners", folder / "with-todays-library/runners")
+        for path in folder.glob("runners/launch_*.sh"):
+            shutil.copy(path, mixed)
+    return folders
+
+
+@pytest.fixture(scope="session")
+def release(releases):
+    """The first release, whose library has no planner."""
+    return releases["1.0"]
 
 
 @pytest.fixture(scope="session")
