@@ -11,20 +11,25 @@ from typing import Any, NamedTuple
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.findings import Progress
 from runner_resolver.power import manifest as manifests
-from runner_resolver.power.logs import UNHASHED, Faults, Logs, is_count
+from runner_resolver.power.logs import UNHASHED, Flaws, Json, Logs, is_count
 from runner_resolver.power.samples import FILE as SAMPLES
 from runner_resolver.power.samples import Gpu, Series, read_samples
 from runner_resolver.power.windows import Window, check_coverage, read_windows
 
 _PRODUCER_STAMP = "power/power-producer-sha.txt"
 _EXPORTER_STAMP = "power/exporter-image.sha256"
+# Watts of one GPU board. An idle data-centre GPU draws over 30, and the largest are rated 1,400.
+_PLAUSIBLE_WATTS = (10, 2000)
+# Twice the longest time for which an exporter keeps a reading by default.
+_SUSPECT_SECONDS = 60
+_WARNINGS_OF_A_KIND = 8
 
 
 class Artifact(NamedTuple):
-    """`gates` void every result, and their codes are its reasons. `details` are the package's own faults."""
+    """`gates` void every result, and their codes are its reasons. `details` are the package's own flaws."""
 
-    gates: Faults
-    details: Faults
+    gates: Flaws
+    details: Flaws
     warnings: list[str]
     owners: dict[Gpu, manifests.Owner]
     samples: dict[Gpu, Series]
@@ -38,15 +43,13 @@ def is_agentic(logs: Logs) -> bool:
         expected = manifests.objects(logs.json(manifests.FILE).get("expected_windows"))
     except InvalidFile:
         expected = []
-    return (
-        all(entry.get("benchmark_type") == "custom" for entry in expected)
-        if expected
-        else logs.exists("agentic")
-    )
+    if expected:
+        return all(entry.get("benchmark_type") == "custom" for entry in expected)
+    return logs.exists("agentic")
 
 
 def read_artifact(logs: Logs, producer: str | None, progress: Progress) -> Artifact:
-    artifact = Artifact(Faults(), Faults(), [], {}, {}, [], {})
+    artifact = Artifact(Flaws(), Flaws(), [], {}, {}, [], {})
     gates, details = artifact.gates, artifact.details
     if not logs.exists("power"):
         gates.add("power_artifacts_missing", "LOGS has no power folder: the job recorded nothing")
@@ -67,9 +70,7 @@ def read_artifact(logs: Logs, producer: str | None, progress: Progress) -> Artif
     steps = {window: check_coverage(window, owned, details) for window in artifact.windows}
     if not details:
         in_order = sorted(steps, key=lambda window: expected.index((window.kind, window.concurrency)))
-        _check_stored_audit(
-            manifest, artifact.samples, {window: steps[window] for window in in_order}, details
-        )
+        _check_stored_audit(manifest, artifact, {window: steps[window] for window in in_order})
     _check_digest(logs, manifest, artifact)
 
     if details:
@@ -84,17 +85,15 @@ def read_artifact(logs: Logs, producer: str | None, progress: Progress) -> Artif
         )
     _check_producer(logs, manifest, producer, artifact)
     _check_exporter(logs, manifest, artifact)
-    artifact.warnings.extend(doubts(owned, artifact.windows))
+    stuck = [warning for window in artifact.windows for warning in _stuck_nodes(owned, window)]
+    artifact.warnings.extend(_first(list(_out_of_range(owned)), "GPUs with implausible watts"))
+    artifact.warnings.extend(_first(stuck, "windows in which a node's readings never change"))
     return artifact
 
 
-def _check_stored_audit(
-    manifest: dict[str, Any],
-    samples: dict[Gpu, Series],
-    steps: dict[Window, dict[str, float]],
-    faults: Faults,
-) -> None:
+def _check_stored_audit(manifest: Json, artifact: Artifact, steps: dict[Window, dict[str, float]]) -> None:
     """The producer's own audit was made when it wrote the files, so a difference shows a later edit."""
+    samples, flaws = artifact.samples, artifact.details
     observed = [
         {"hostname": gpu.host, "gpu_index": gpu.number, "gpu_uuids": series.uuids}
         | {"first_sample_time_unix": series.times[0], "last_sample_time_unix": series.times[-1]}
@@ -119,7 +118,7 @@ def _check_stored_audit(
         "artifact_errors": manifest.get("artifact_errors") == [],
     }
     for key in (key for key, holds in agrees.items() if not holds):
-        faults.add("stored_audit_mismatch", f"{manifests.FILE}: {key} does not agree with the {rows} samples")
+        flaws.add("stored_audit_mismatch", f"{manifests.FILE}: {key} does not agree with the {rows} samples")
 
 
 def _same(stored: Any, computed: Any) -> bool:
@@ -127,7 +126,7 @@ def _same(stored: Any, computed: Any) -> bool:
     return stored == computed and json.dumps(stored, sort_keys=True) == json.dumps(computed, sort_keys=True)
 
 
-def _check_digest(logs: Logs, manifest: dict[str, Any], artifact: Artifact) -> None:
+def _check_digest(logs: Logs, manifest: Json, artifact: Artifact) -> None:
     stored = manifest.get("samples_sha256")
     if stored is None or not artifact.samples:
         return
@@ -140,7 +139,7 @@ def _check_digest(logs: Logs, manifest: dict[str, Any], artifact: Artifact) -> N
         )
 
 
-def _stamp(logs: Logs, relative: str, code: str, gates: Faults) -> str | None:
+def _stamp(logs: Logs, relative: str, code: str, gates: Flaws) -> str | None:
     try:
         return logs.read(relative).decode("utf-8", "replace").strip()
     except InvalidFile as error:
@@ -148,7 +147,7 @@ def _stamp(logs: Logs, relative: str, code: str, gates: Faults) -> str | None:
         return None
 
 
-def _check_producer(logs: Logs, manifest: dict[str, Any], expected: str | None, artifact: Artifact) -> None:
+def _check_producer(logs: Logs, manifest: Json, expected: str | None, artifact: Artifact) -> None:
     gates, commit = artifact.gates, manifest.get("producer_git_commit")
     artifact.provenance["producer"] = f"{commit!s:.80}"
     stamp = _stamp(logs, _PRODUCER_STAMP, "producer_stamp", gates)
@@ -160,52 +159,35 @@ def _check_producer(logs: Logs, manifest: dict[str, Any], expected: str | None, 
         gates.add("producer_stamp_mismatch", f"{_PRODUCER_STAMP} says {stamp!r:.80}, not {expected}")
 
 
-def _check_exporter(logs: Logs, manifest: dict[str, Any], artifact: Artifact) -> None:
-    stamp = _stamp(logs, _EXPORTER_STAMP, "exporter_stamp", artifact.gates)
+def _check_exporter(logs: Logs, manifest: Json, artifact: Artifact) -> None:
+    gates = artifact.gates
+    stamp = _stamp(logs, _EXPORTER_STAMP, "exporter_stamp", gates)
     if stamp is None:
         return
     match = re.fullmatch(rf"\\?([0-9a-f]{{64}}|{UNHASHED}) [ *](.+)", stamp)
     if not match:
-        artifact.gates.add("exporter_stamp_malformed", f"{_EXPORTER_STAMP} is not one line of sha256sum")
+        gates.add("exporter_stamp_malformed", f"{_EXPORTER_STAMP} is not one line of sha256sum")
         return
     digest, image = match.groups()
-    ran = manifests.exporter(manifest)
+    exporter = manifests.exporter(manifest)
+    artifact.provenance["exporter_image"] = image
     if digest == UNHASHED:
-        artifact.provenance.update(exporter_image=image)
         artifact.warnings.append(f"the launcher had no file of {image}, so its stamp has no hash")
     else:
-        artifact.provenance.update(exporter_image=image, exporter_sha256=digest)
-    if digest != UNHASHED and ran.get("container_image_sha256") not in (None, digest):
-        artifact.gates.add(
-            "exporter_stamp_mismatch", f"{_EXPORTER_STAMP} and the manifest give different hashes"
-        )
-    elif ran.get("container_image_resolved") != image:  # It may be one file behind a link.
-        artifact.warnings.append(
-            f"{_EXPORTER_STAMP} is of {image}, but the job ran {ran.get('container_image_resolved')!s:.200}"
-        )
+        artifact.provenance["exporter_sha256"] = digest
+    if digest != UNHASHED and exporter.get("container_image_sha256") not in (None, digest):
+        gates.add("exporter_stamp_mismatch", f"{_EXPORTER_STAMP} and the manifest give different hashes")
+    elif (ran := exporter.get("container_image_resolved")) != image:  # It may be one file behind a link.
+        artifact.warnings.append(f"{_EXPORTER_STAMP} is of {image}, but the job ran {ran!s:.200}")
 
 
-# Watts of one GPU board. An idle data-centre GPU draws over 30, and the largest are rated 1,400.
-PLAUSIBLE_WATTS = (10, 2000)
-# Twice the longest time for which an exporter keeps a reading by default.
-_SUSPECT_SECONDS = 60
-_MAX_OF_A_KIND = 8
-
-
-def doubts(samples: dict[Gpu, Series], windows: list[Window]) -> list[str]:
-    stuck = [message for window in windows for message in _stuck_nodes(samples, window)]
-    return _first(list(_out_of_range(samples)), "GPUs with implausible watts") + _first(
-        stuck, "windows in which a node's readings never change"
-    )
-
-
-def _first(found: list[str], what: str) -> list[str]:
-    more = len(found) - _MAX_OF_A_KIND
-    return found if more <= 0 else [*found[:_MAX_OF_A_KIND], f"and {more} more {what}"]
+def _first(warnings: list[str], what: str) -> list[str]:
+    more = len(warnings) - _WARNINGS_OF_A_KIND
+    return warnings if more <= 0 else [*warnings[:_WARNINGS_OF_A_KIND], f"and {more} more {what}"]
 
 
 def _out_of_range(samples: dict[Gpu, Series]) -> Iterator[str]:
-    low, high = PLAUSIBLE_WATTS
+    low, high = _PLAUSIBLE_WATTS
     for gpu, series in samples.items():
         least, most = min(series.watts), max(series.watts)
         if least < low or most > high:

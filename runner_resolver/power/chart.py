@@ -11,7 +11,7 @@ from operator import sub
 
 from runner_resolver.base.errors import printable
 from runner_resolver.power.artifact import Artifact
-from runner_resolver.power.samples import MAX_GAP, Series
+from runner_resolver.power.samples import MAX_GAP, Gpu, Series
 
 _WIDTH, _HEIGHT = 960, 440
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 930, 96, 384
@@ -24,16 +24,15 @@ _LINE = 'fill="none" stroke-width="2" stroke-linecap="round" stroke-linejoin="ro
 # Times and watts beyond this are nonsense, and would overflow the scales.
 _LIMIT = 1e15
 
-Points = list[tuple[float, float]]
+_Roles = dict[str, dict[Gpu, Series]]
 
 
 def draw(artifact: Artifact, title: str) -> str:
-    roles: dict[str, list[Series]] = {}
+    roles: _Roles = {}
     for gpu, series in artifact.samples.items():
         if series.times[0] > -_LIMIT and series.times[-1] < _LIMIT:
-            roles.setdefault(artifact.owners[gpu].role if gpu in artifact.owners else "no worker", []).append(
-                series
-            )
+            role = artifact.owners[gpu].role if gpu in artifact.owners else "no worker"
+            roles.setdefault(role, {})[gpu] = series
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{_HEIGHT}" '
         f'viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif" font-size="13" role="img">',
@@ -46,12 +45,14 @@ def draw(artifact: Artifact, title: str) -> str:
     return "\n".join(parts) + "\n"
 
 
-def _plot(artifact: Artifact, roles: dict[str, list[Series]]) -> Iterator[str]:
-    everything = [series for members in roles.values() for series in members]
+def _plot(artifact: Artifact, roles: _Roles) -> Iterator[str]:
+    drawn = {gpu: series for members in roles.values() for gpu, series in members.items()}
     windows = [window for window in artifact.windows if window.start > -_LIMIT and window.end < _LIMIT]
-    start = min([series.times[0] for series in everything] + [window.start for window in windows])
-    end = max([series.times[-1] for series in everything] + [window.end for window in windows] + [start + 1])
-    lines = {role: _means(members, start, end) for role, members in roles.items()}
+    spans = [(series.times[0], series.times[-1]) for series in drawn.values()]
+    starts, ends = zip(*spans, *((window.start, window.end) for window in windows))
+    start: float = min(starts)
+    end: float = max(*ends, start + 1)
+    lines = {role: _means(list(members.values()), start, end) for role, members in roles.items()}
     watt_ticks = _ticks(max(watts for points in lines.values() for _, watts in points) * 1.05 + 1)
 
     def x(time: float) -> float:
@@ -81,18 +82,11 @@ def _plot(artifact: Artifact, roles: dict[str, list[Series]]) -> Iterator[str]:
 
     for window in windows:
         yield band(window.start, window.end, _WINDOW, str(window))
-        label = (
-            f"concurrency {window.concurrency}"
-            if x(window.end) - x(window.start) > 120
-            else f"c{window.concurrency}"
-        )
+        label = "concurrency " if x(window.end) - x(window.start) > 120 else "c"
+        label += str(window.concurrency)
         yield _text((x(window.start) + x(window.end)) / 2, _TOP - 7, label, 'text-anchor="middle"')
-    hosts = {id(series): gpu.host for gpu, series in artifact.samples.items()}
-    gaps = {
-        role: {(*gap, hosts[id(series)]) for series in members for gap in _gaps(series)}
-        for role, members in roles.items()
-    }
-    for first, last, host in sorted(gap for found in gaps.values() for gap in found)[:_MAX_GAPS]:
+    gaps = {(*gap, gpu.host) for gpu, series in drawn.items() for gap in _gaps(series)}
+    for first, last, host in sorted(gaps)[:_MAX_GAPS]:
         yield band(first, last, _GAP, f"{host}: no sample for {last - first:.1f} s")
 
     legend = []
@@ -107,17 +101,16 @@ def _plot(artifact: Artifact, roles: dict[str, list[Series]]) -> Iterator[str]:
         yield f'<path d="{path}" stroke="{colour}" {_LINE}/>'
         gpus = len(roles[role])
         legend.append((f"{role[:20]} ({gpus} GPU{'s' * (gpus > 1)})", f'fill="{colour}"'))
-    legend += [
-        ("measurement window", _WINDOW),
-        *([(f"gap over {MAX_GAP:g} s", _GAP)] if any(gaps.values()) else []),
-    ]
+    legend.append(("measurement window", _WINDOW))
+    if gaps:
+        legend.append((f"gap over {MAX_GAP:g} s", _GAP))
     left = _LEFT
     for label, style in legend:
         yield f'<rect x="{left}" y="44" width="14" height="14" {style}/>' + _text(left + 20, 56, label)
         left += 40 + 8 * len(label)
 
 
-def _means(members: list[Series], start: float, end: float) -> Points:
+def _means(members: list[Series], start: float, end: float) -> list[tuple[float, float]]:
     """Return a point for each slice of time that has samples. A slice holds a whole scrape of all nodes."""
     steps = sorted((series.times[-1] - series.times[0]) / max(len(series.times) - 1, 1) for series in members)
     width = max((end - start) / _MAX_POINTS, min(steps[len(steps) // 2], 1.0))

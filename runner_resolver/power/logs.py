@@ -1,4 +1,4 @@
-"""A job's LOGS folder: safe access to its files, and the faults found in them."""
+"""A job's LOGS folder: safe access to its files, and the flaws found in them."""
 
 from __future__ import annotations
 
@@ -6,16 +6,20 @@ import json
 import os
 import stat
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
 
-MAX_JSON_BYTES = 256 * 1024 * 1024
+_MAX_JSON_BYTES = 256 * 1024 * 1024
 _MAX_OF_A_KIND = 20
 _HUGE = 1e300
 
 # What the exporter's stamp has in place of a hash, where the login node has no file of the image.
 UNHASHED = "unhashed"
+
+Json = dict[str, Any]
 
 
 class Flaw(NamedTuple):
@@ -23,12 +27,8 @@ class Flaw(NamedTuple):
     message: str
 
 
-# What the exporter's stamp has in place of a hash, where the login node has no file of the image.
-UNHASHED = "unhashed"
-
-
-class Faults(list[Flaw]):
-    """Keeps the first few of each kind, since one cause can fault every row or GPU."""
+class Flaws(list[Flaw]):
+    """Keeps the first few of each kind, since one cause can affect every row or GPU."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -68,42 +68,36 @@ class Logs:
         except OSError:
             return []
 
-    def file(self, relative: str) -> str:
-        """Return the path of a regular file below LOGS. Opening a FIFO would wait for ever."""
+    @contextmanager
+    def opened(self, relative: str) -> Iterator[BinaryIO]:
+        """Open a file below LOGS. Whatever keeps it from being read to the end is an InvalidFile."""
         path = self.inside(relative)
         if path is None:
             raise InvalidFile(relative, "leads outside LOGS")
         try:
-            mode = os.stat(path).st_mode
+            if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a FIFO would wait for ever.
+                raise InvalidFile(relative, "not a regular file")
+            with open(path, "rb") as file:
+                yield file
         except OSError as error:
             raise InvalidFile(relative, f"cannot read it: {error.strerror}") from None
-        if not stat.S_ISREG(mode):
-            raise InvalidFile(relative, "not a regular file")
-        return path
 
     def read(self, relative: str) -> bytes:
-        path = self.file(relative)
-        try:
-            if os.path.getsize(path) > MAX_JSON_BYTES:
-                raise InvalidFile(relative, f"larger than the limit of {MAX_JSON_BYTES >> 20} MiB")
-            with open(path, "rb") as file:
-                return file.read()
-        except OSError as error:
-            raise InvalidFile(relative, f"cannot read it: {error.strerror}") from None
+        with self.opened(relative) as file:
+            if os.fstat(file.fileno()).st_size > _MAX_JSON_BYTES:
+                raise InvalidFile(relative, f"larger than the limit of {_MAX_JSON_BYTES >> 20} MiB")
+            return file.read()
 
     def sha256(self, relative: str) -> str:
         import hashlib  # Slow to import, and few manifests have a digest.
 
         digest = hashlib.sha256()
-        try:
-            with open(self.file(relative), "rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
-        except OSError as error:
-            raise InvalidFile(relative, f"cannot read it: {error.strerror}") from None
+        with self.opened(relative) as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
         return digest.hexdigest()
 
-    def json(self, relative: str) -> dict[str, Any]:
+    def json(self, relative: str) -> Json:
         """Return an object's fields."""
         try:
             data = json.loads(self.read(relative).decode())  # The aggregator reads plain UTF-8 alone.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from runner_resolver.power.logs import Faults, is_count, is_number
+from runner_resolver.power.logs import Flaws, Json, is_count, is_number
 from runner_resolver.power.samples import Gpu, Series
 
 FILE = "power/manifest.json"
@@ -41,20 +41,20 @@ class Owner(NamedTuple):
     het_group: int | None
 
 
-def exporter(manifest: dict[str, Any]) -> dict[str, Any]:
+def exporter(manifest: Json) -> Json:
     found = manifest.get("dcgm_exporter")
     return found if isinstance(found, dict) else {}
 
 
-def objects(value: Any) -> list[dict[str, Any]]:
+def objects(value: Any) -> list[Json]:
     """Return the items of a list of objects, or none if it is anything else."""
     return value if isinstance(value, list) and all(isinstance(item, dict) for item in value) else []
 
 
-def check_lifecycle(manifest: dict[str, Any], faults: Faults) -> None:
+def check_lifecycle(manifest: Json, flaws: Flaws) -> None:
     def require(holds: Any, key: str, expected: str) -> None:
         if not holds:
-            faults.add(_INVALID, f"{FILE}: {key} is {manifest.get(key)!r:.80}, but must be {expected}")
+            flaws.add(_INVALID, f"{FILE}: {key} is {manifest.get(key)!r:.80}, but must be {expected}")
 
     for key, value in _CONSTANTS.items():
         require(manifest.get(key) == value and type(manifest[key]) is type(value), key, repr(value))
@@ -77,33 +77,32 @@ def check_lifecycle(manifest: dict[str, Any], faults: Faults) -> None:
         return
     for code in codes:
         if code in _FATAL or (code in _FATAL_IF_REQUIRED and manifest.get("required")):
-            faults.add(code, f"the collector reported {code}")
+            flaws.add(code, f"the collector reported {code}")
 
 
-def expected_gpus(manifest: dict[str, Any], faults: Faults) -> dict[Gpu, Owner]:
+def expected_gpus(manifest: Json, flaws: Flaws) -> dict[Gpu, Owner]:
     owners: dict[Gpu, Owner] = {}
     host_groups: dict[str, int | None] = {}
     devices = objects(manifest.get("expected_devices"))
     if not devices:
-        faults.add("expected_device_missing", f"{FILE} expects no GPU")
+        flaws.add("expected_device_missing", f"{FILE} expects no GPU")
     for index, device in enumerate(devices):
         if lacking := _lacking(device):
-            faults.add(_INVALID, f"{FILE}: expected_devices[{index}] has no valid {', '.join(lacking)}")
+            flaws.add(_INVALID, f"{FILE}: expected_devices[{index}] has no valid {', '.join(lacking)}")
             continue
         gpu = Gpu(device["hostname"], device["gpu_index"])
-        host = gpu.host
         assigned = [Owner(item["worker_role"], item.get("het_group")) for item in device["assignments"]]
         if gpu in owners:
-            faults.add(_INVALID, f"{FILE} expects {gpu} twice")
+            flaws.add(_INVALID, f"{FILE} expects {gpu} twice")
         if len(roles := sorted({owner.role for owner in assigned})) > 1:
-            faults.add("conflicting_worker_roles", f"{gpu} is in the roles {' and '.join(roles)}")
-        if any(host_groups.setdefault(host, owner.het_group) != owner.het_group for owner in assigned):
-            faults.add("conflicting_het_groups", f"{host} is in more than one het group")
+            flaws.add("conflicting_worker_roles", f"{gpu} is in the roles {' and '.join(roles)}")
+        if any(host_groups.setdefault(gpu.host, owner.het_group) != owner.het_group for owner in assigned):
+            flaws.add("conflicting_het_groups", f"{gpu.host} is in more than one het group")
         owners[gpu] = assigned[0]
     return owners
 
 
-def _lacking(device: dict[str, Any]) -> list[str]:
+def _lacking(device: Json) -> list[str]:
     """Return the fields of an expected device that are missing or malformed."""
     items = objects(device.get("assignments"))
     valid = {
@@ -118,32 +117,32 @@ def _lacking(device: dict[str, Any]) -> list[str]:
     return [name for name, holds in valid.items() if not holds]
 
 
-def expected_windows(manifest: dict[str, Any], faults: Faults) -> list[tuple[str, int]]:
+def expected_windows(manifest: Json, flaws: Flaws) -> list[tuple[str, int]]:
     """Return the benchmark type and the concurrency of each window."""
     windows: dict[tuple[str, int], None] = {}
     entries = objects(manifest.get("expected_windows"))
     if not entries:
-        faults.add("measurement_window_missing", f"{FILE} expects no window")
+        flaws.add("measurement_window_missing", f"{FILE} expects no window")
     for index, entry in enumerate(entries):
         key = entry.get("benchmark_type", 0), entry.get("concurrency", 0)
         if isinstance(key[0], str) and key[0] and is_count(key[1], 1) and key not in windows:
             windows[key] = None
         else:
-            faults.add(_INVALID, f"{FILE}: expected_windows[{index}] is malformed or repeated")
+            flaws.add(_INVALID, f"{FILE}: expected_windows[{index}] is malformed or repeated")
     return list(windows)
 
 
-def check_gpus(owners: dict[Gpu, Owner], samples: dict[Gpu, Series], faults: Faults) -> None:
+def check_gpus(owners: dict[Gpu, Owner], samples: dict[Gpu, Series], flaws: Flaws) -> None:
     for gpu in owners:
         if gpu not in samples:
-            faults.add("expected_device_missing", f"{gpu} has a {owners[gpu].role} worker but no samples")
+            flaws.add("expected_device_missing", f"{gpu} has a {owners[gpu].role} worker but no samples")
     holders: dict[str, Gpu] = {}
     for gpu, series in samples.items():
         if gpu not in owners:
-            faults.add(
+            flaws.add(
                 "unexpected_device", f"{gpu} was sampled but has no worker; the recipe must fill its nodes"
             )
         if len(series.uuids) > 1:
-            faults.add("gpu_uuid_changed", f"{gpu} is both {series.uuids[0]} and {series.uuids[1]}")
+            flaws.add("gpu_uuid_changed", f"{gpu} is both {series.uuids[0]} and {series.uuids[1]}")
         elif (holder := holders.setdefault(series.uuids[0], gpu)) != gpu:
-            faults.add("gpu_uuid_changed", f"{series.uuids[0]} is both {holder} and {gpu}")
+            flaws.add("gpu_uuid_changed", f"{series.uuids[0]} is both {holder} and {gpu}")

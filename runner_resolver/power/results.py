@@ -6,11 +6,11 @@ import math
 import re
 from collections import Counter
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.power.artifact import Artifact
-from runner_resolver.power.logs import Faults, Logs, is_count, is_number
+from runner_resolver.power.logs import Flaws, Json, Logs, is_count, is_number
 from runner_resolver.power.windows import TIMES, Window, clocks_agree
 
 _NAME = re.compile(
@@ -28,10 +28,10 @@ class Result(NamedTuple):
 
     path: str | None
     reasons: list[str]
-    faults: Faults
+    faults: Flaws
     figures: dict[str, float]
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> Json:
         return {
             "bench_result": self.path and f"LOGS/{self.path}",
             "power_valid": not self.reasons,
@@ -62,28 +62,29 @@ def evaluate(logs: Logs, artifact: Artifact) -> list[Result]:
     ]
     results = []
     for path in paths or [""]:
-        faults = Faults()
-        figures = _figures(logs, artifact, path, faults)
-        reasons = list(dict.fromkeys(fault.code for fault in (*artifact.gates, *faults)))
-        results.append(Result(path or None, reasons, faults, {} if reasons else figures))
+        flaws = Flaws()
+        figures = _figures(logs, artifact, path, flaws)
+        reasons = list(dict.fromkeys(flaw.code for flaw in (*artifact.gates, *flaws)))
+        results.append(Result(path or None, reasons, flaws, {} if reasons else figures))
     return results
 
 
-def _figures(logs: Logs, artifact: Artifact, path: str, faults: Faults) -> dict[str, float]:
+def _figures(logs: Logs, artifact: Artifact, path: str, flaws: Flaws) -> dict[str, float]:
+    if not path:
+        flaws.add("invalid_benchmark_result", "LOGS has no *isl*osl*/results_concurrency_*.json")
+        return {}
     try:
-        result = logs.json(path) if path else None
+        result = logs.json(path)
     except InvalidFile as error:
-        faults.add("invalid_benchmark_result", str(error))
+        flaws.add("invalid_benchmark_result", str(error))
         return {}
-    if result is None:
-        faults.add("invalid_benchmark_result", "LOGS has no *isl*osl*/results_concurrency_*.json")
-        return {}
-    _check_result(result, faults)
+    _check_result(result, flaws)
     if not artifact.provenance:  # There is no manifest to compare it with.
         return {}
-    _check_topology(artifact, path, faults)
-    window = _window_of(logs, artifact, path, result, faults)
-    if window is None or faults or artifact.gates:
+    if mismatch := _topology_mismatch(artifact, path):
+        flaws.add("topology_env_mismatch", mismatch)
+    window = _window_of(logs, artifact, path, result, flaws)
+    if window is None or flaws or artifact.gates:
         return {}
 
     joules = {"prefill": 0.0, "decode": 0.0}
@@ -108,58 +109,50 @@ def _figures(logs: Logs, artifact: Artifact, path: str, faults: Faults) -> dict[
         "decode_joules_per_output_token": joules["decode"] / outputs,
     }
     if not all(map(math.isfinite, figures.values())):
-        faults.add("non_finite_power_metric", "the watts are so large that a figure overflows")
+        flaws.add("non_finite_power_metric", "the watts are so large that a figure overflows")
         return {}
     return {name: round(value, 3 if name.endswith(("_w", "_j")) else 6) for name, value in figures.items()}
 
 
-def _check_result(result: dict[str, Any], faults: Faults) -> None:
+def _check_result(result: Json, flaws: Flaws) -> None:
     start, end, duration = (result.get(field, math.nan) for field in TIMES)
     if not all(map(is_number, (start, end, duration))) or end <= start or duration <= 0:
-        faults.add(
-            "invalid_benchmark_window", "the result needs a start, a later end and a positive duration"
-        )
+        flaws.add("invalid_benchmark_window", "the result needs a start, a later end and a positive duration")
     elif not clocks_agree(start, end, duration):
-        faults.add(
+        flaws.add(
             "benchmark_duration_mismatch",
             f"the result lasts {end - start:.3f} s, but its duration is {duration:.3f} s",
         )
     for key, code in _COUNTS.items():
         if not is_count(result.get(key), 1):
-            faults.add(code, f"the result's {key} is {result.get(key)!r:.80}, not a positive whole number")
+            flaws.add(code, f"the result's {key} is {result.get(key)!r:.80}, not a positive whole number")
 
 
-def _check_topology(artifact: Artifact, path: str, faults: Faults) -> None:
+def _topology_mismatch(artifact: Artifact, path: str) -> str | None:
     match = _NAME.fullmatch(path.rpartition("/")[2])
     named = {"prefill": int(match[2]), "decode": int(match[3])} if match and match[2] else {}
     owners = artifact.owners.values()
     found = dict(Counter(owner.role for owner in owners))
     groups = {owner.het_group for owner in owners}
     if not named:
-        faults.add(
-            "topology_env_mismatch",
-            "the result's name has no _ctx_P_gen_D: only disaggregated jobs have figures",
-        )
-    elif found != named:
+        return "the result's name has no _ctx_P_gen_D: only disaggregated jobs have figures"
+    if found != named:
         has, says = (
             " and ".join(f"{number} {role}" for role, number in side.items()) for side in (found, named)
         )
-        faults.add(
-            "topology_env_mismatch", f"the manifest has {has or 'no'} GPUs, but the result's name says {says}"
-        )
-    elif groups != {None} and (None in groups or not len(groups) == len(set(owners)) == len(found)):
-        faults.add("topology_env_mismatch", "the het groups are neither all null nor one for each role")
+        return f"the manifest has {has or 'no'} GPUs, but the result's name says {says}"
+    if groups != {None} and (None in groups or not len(groups) == len(set(owners)) == len(found)):
+        return "the het groups are neither all null nor one for each role"
+    return None
 
 
-def _window_of(
-    logs: Logs, artifact: Artifact, path: str, result: dict[str, Any], faults: Faults
-) -> Window | None:
+def _window_of(logs: Logs, artifact: Artifact, path: str, result: Json, flaws: Flaws) -> Window | None:
     concurrency = result.get("max_concurrency")
     windows = [
         window for window in artifact.windows if is_count(concurrency) and window.concurrency == concurrency
     ]
     if len(windows) != 1:
-        faults.add(
+        flaws.add(
             "window_for_result_missing",
             f"{len(windows)} completed windows have its concurrency, {concurrency!r:.80}",
         )
@@ -172,9 +165,9 @@ def _window_of(
     except InvalidFile:
         is_measured = False
     if not is_measured:
-        faults.add(
+        flaws.add(
             "result_content_mismatch", f"{window} measured {window.result_path!r:.200}, not this result"
         )
     elif [result.get(field) for field in TIMES] != [window.start, window.end, window.duration]:
-        faults.add("measurement_window_result_mismatch", f"its times are not those of {window}")
+        flaws.add("measurement_window_result_mismatch", f"its times are not those of {window}")
     return window

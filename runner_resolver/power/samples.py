@@ -8,13 +8,14 @@ import os
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from io import TextIOWrapper
 from itertools import islice
 from operator import add, lt, mul, sub
 from typing import NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.findings import Progress
-from runner_resolver.power.logs import Faults, Logs
+from runner_resolver.power.logs import Flaws, Logs
 
 FILE = "power/samples.csv"
 COLUMNS = ["schema_version", "timestamp_unix", "scrape_seq", "hostname", "gpu_index", "gpu_uuid", "power_w"]
@@ -72,18 +73,18 @@ def _between(times: Sequence[float], watts: Sequence[float], time: float) -> flo
     return watts[0] + (watts[1] - watts[0]) * (time - times[0]) / (times[1] - times[0])
 
 
-def read_samples(logs: Logs, faults: Faults, progress: Progress) -> dict[Gpu, Series]:
+def read_samples(logs: Logs, flaws: Flaws, progress: Progress) -> dict[Gpu, Series]:
     """Return the rows that are well formed, each GPU's in the order of time."""
     gpus: dict[Gpu, Series] = {}
     try:
-        with open(logs.file(FILE), encoding="utf-8", newline="") as file:
+        with logs.opened(FILE) as binary, TextIOWrapper(binary, "utf-8", newline="") as file:
             size = os.fstat(file.fileno()).st_size
             _refuse_endless_lines(file.fileno(), size)
             rows = csv.reader(file)
             header = next(rows, [])
             version = next((number for number, columns in _HEADERS.items() if columns == header), 0)
             if not version:
-                faults.add(
+                flaws.add(
                     "samples_csv_header_mismatch",
                     f"{FILE} starts with {','.join(header)[:160]!r}, which is no header of versions 1 to 3",
                 )
@@ -92,21 +93,19 @@ def read_samples(logs: Logs, faults: Faults, progress: Progress) -> dict[Gpu, Se
             while line != rows.line_num:
                 line = rows.line_num
                 for row in _store(islice(rows, _ROWS_PER_UPDATE), version, gpus):
-                    faults.add(_MALFORMED, f"{FILE}:{rows.line_num}: not a sample: {','.join(row)[:120]!r}")
+                    flaws.add(_MALFORMED, f"{FILE}:{rows.line_num}: not a sample: {','.join(row)[:120]!r}")
                 progress(os.lseek(file.fileno(), 0, os.SEEK_CUR), size)
             if os.pread(file.fileno(), 1, size - 1) != b"\n":
-                faults.add(
+                flaws.add(
                     _MALFORMED, f"{FILE}:{line}: the last row has no line end, so the file was cut short"
                 )
     except InvalidFile as error:
-        faults.add("samples_csv_missing", str(error))
-    except OSError as error:
-        faults.add("samples_csv_missing", f"{FILE}: cannot read it: {error.strerror}")
+        flaws.add("samples_csv_missing", str(error))
     except (csv.Error, UnicodeDecodeError) as error:
-        faults.add(_MALFORMED, f"{FILE} is not CSV text: {error}")
-    gpus = {gpu: series for gpu, series in sorted(gpus.items(), key=lambda item: item[0]) if series.times}
+        flaws.add(_MALFORMED, f"{FILE} is not CSV text: {error}")
+    gpus = {gpu: series for gpu, series in sorted(gpus.items()) if series.times}
     for gpu, series in gpus.items():
-        _put_in_order(gpu, series, faults)
+        _put_in_order(gpu, series, flaws)
     return gpus
 
 
@@ -174,15 +173,15 @@ def _rises(values: Sequence[float]) -> bool:
     return all(map(lt, values, islice(values, 1, None)))
 
 
-def _put_in_order(gpu: Gpu, series: Series, faults: Faults) -> None:
+def _put_in_order(gpu: Gpu, series: Series, flaws: Flaws) -> None:
     if _rises(series.sequence) and _rises(series.times):
         return
     rows = sorted(zip(series.sequence, series.times, series.watts))
     for (sequence, time, _), (following, later, _) in zip(rows, islice(rows, 1, None)):
         if following == sequence:
-            faults.add("duplicate_sample_row", f"{gpu} has two rows for scrape {sequence}")
+            flaws.add("duplicate_sample_row", f"{gpu} has two rows for scrape {sequence}")
         elif later <= time:
-            faults.add(
+            flaws.add(
                 "timestamp_non_monotonic",
                 f"{gpu}: the time does not rise from scrape {sequence} to {following}",
             )
