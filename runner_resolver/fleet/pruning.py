@@ -52,23 +52,19 @@ def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[l
         for machine in nodes if is_local else [HERE]:
             seen_by[machine].append(directory)
 
-    def look(machine: str) -> list[list[list[object]] | Failure]:
-        return machines.look(machine, [(inventory, directory) for directory in seen_by[machine]])
-
     files: dict[tuple[str, str, str], Found] = {}
     failures = []
-    for machine, answer in zip(seen_by, machines.each(look, list(seen_by))):
-        for directory, rows in zip(seen_by[machine], [answer] if isinstance(answer, Failure) else answer):
-            if isinstance(rows, Failure):
-                failures.append(f"{machine}: {rows}")
-                continue
-            for *fields, note in rows:
-                entry = Entry._make([*fields, Note._make(note) if isinstance(note, list) else None])
-                # Through a link, two directories may be one.
-                key = machine, entry.real, os.path.basename(entry.path)
-                if key not in files or directory in staged:
-                    files[key] = Found(machine, entry, directory in staged)
-    return list(files.values()), failures
+    for machine, directory, rows in machines.look_at(seen_by, lambda directory: (inventory, directory)):
+        if isinstance(rows, Failure):
+            failures.append(f"{machine}: {rows}")
+            continue
+        for *fields, note in rows:
+            entry = Entry._make([*fields, note and Note._make(note)])
+            # Through a link, two directories may be one.
+            key = machine, entry.real, os.path.basename(entry.path)
+            if key not in files or directory in staged:
+                files[key] = Found(machine, entry, directory in staged)
+    return list(files.values()), list(dict.fromkeys(failures))
 
 
 def reasons_to_keep(
@@ -107,14 +103,6 @@ def remove_files(machines: Machines, files: Iterable[Found]) -> dict[Found, str]
     on = defaultdict(list)
     for found in files:
         on[found.machine].append(found)
-
-    def look(machine: str) -> list[Failure | None]:
-        removals = [(remove, found.entry.path, found.entry.used) for found in on[machine]]
-        return machines.look(machine, removals, max(_REMOVAL_SECONDS, machines.timeout))
-
-    return {
-        found: str(result)
-        for machine, answer in zip(on, machines.each(look, list(on)))
-        for at, found in enumerate(on[machine])
-        if (result := answer if isinstance(answer, Failure) else answer[at])
-    }
+    seconds = max(_REMOVAL_SECONDS, machines.timeout)
+    results = machines.look_at(on, lambda found: (remove, found.entry.path, found.entry.used), seconds)
+    return {found: str(failure) for _, found, failure in results if failure}

@@ -37,11 +37,11 @@ def serve(name: str, arguments: list[Any]) -> None:
 def isolated(calls: list[list[Any]], timeout: float) -> list[dict[str, Any] | None]:
     """Make each call in a process of its own. One that does not return in time gives None."""
     tasks = [partial(_outcome, _function(name), arguments) for name, *arguments in calls]
-    outcomes = {}
+    outcomes: list[dict[str, Any] | None] = [None] * len(calls)
     for index, outcome in as_they_end(tasks, timeout):
         outcomes[index] = outcome
         tell()
-    return [outcomes[index] for index in range(len(calls))]
+    return outcomes
 
 
 def _function(name: str) -> Any:

@@ -10,11 +10,9 @@ import json
 import os
 import re
 import signal
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from threading import Event, active_count
+from threading import Event
 from typing import Any, TypeVar
 
 from runner_resolver.base.errors import NoAnswer
@@ -103,9 +101,8 @@ class Machines:
     def look(self, machine: str, looks: Sequence[Look], seconds: float | None = None) -> list[Any]:
         """Return each function's result or Failure. One that hangs on a mount hides no other."""
         seconds = seconds or self.timeout
-        calls = [[request.name_of(function), *arguments] for function, *arguments in looks]
-        command = _command(machine, (agent.isolated, calls, seconds), [look[0] for look in looks])
-        outcomes = self._call(machine, command, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
+        work = (agent.isolated, looks, seconds)
+        outcomes = self.call(machine, work, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
         return [
             Failure(f"{look[1]} did not answer within {seconds:g} s")
             if outcome is None
@@ -113,17 +110,22 @@ class Machines:
             for look, outcome in zip(looks, outcomes)
         ]
 
-    def call(self, machine: str, work: Look, on_event: Callable[[Any], None], silence: float) -> Any:
-        """Return the result of a function, which must send an event at least every `silence` seconds."""
-        return self._call(machine, _command(machine, work, []), on_event, silence, is_look=False)
+    def look_at(
+        self, items: Mapping[str, Sequence[T]], look_of: Callable[[T], Look], seconds: float | None = None
+    ) -> Iterator[tuple[str, T, Any]]:
+        """Look at the items of several machines. Yield each with its machine, and its result or Failure."""
 
-    def run(self, machine: str, command: Program, on_line: Callable[[str], None]) -> None:
-        """Run a command that keeps its own deadlines."""
-        self._run(machine, command, on_line, _WORK_MINUTES * 60, is_look=False)
+        def look(machine: str) -> list[Any]:
+            return self.look(machine, list(map(look_of, items[machine])), seconds)
 
-    def _call(
-        self, machine: str, command: Program, on_event: Callable[[Any], None], silence: float, is_look: bool
+        for machine, answer in zip(items, self.each(look, list(items))):
+            for at, item in enumerate(items[machine]):
+                yield machine, item, answer if isinstance(answer, Failure) else answer[at]
+
+    def call(
+        self, machine: str, work: Look, on_event: Callable[[Any], None], silence: float, is_look: bool = False
     ) -> Any:
+        """Return the result of a function, which must send an event at least every `silence` seconds."""
         last: dict[str, Any] = {}
 
         def on_line(line: str) -> None:
@@ -131,14 +133,21 @@ class Machines:
                 last.update(event := json.loads(line.removeprefix(agent.MARK)))
                 on_event(event)
 
-        self._run(machine, command, on_line, silence, is_look)
+        self.run(machine, request.program(work, machine == HERE), on_line, silence, is_look)
         if "result" not in last:
             raise Failure(last.get("failure", "it ended without an answer"))
         return last["result"]
 
-    def _run(
-        self, machine: str, command: Program, on_line: Callable[[str], None], silence: float, is_look: bool
+    def run(
+        self,
+        machine: str,
+        command: Program,
+        on_line: Callable[[str], None],
+        silence: float = _WORK_MINUTES * 60,
+        is_look: bool = False,
     ) -> None:
+        """The default `silence` is for a command that keeps its own deadlines."""
+        patience = self.timeout if is_look else self.wait
         said: list[str] = []
         has_started = machine == HERE
 
@@ -150,7 +159,7 @@ class Machines:
             on_line(line)
 
         def allowed() -> float:
-            return silence if has_started else (self.timeout if is_look else self.wait) + _GRACE_SECONDS
+            return silence if has_started else patience + _GRACE_SECONDS
 
         def attempt(*before: str) -> int | None:
             if self._stop.is_set():
@@ -168,8 +177,7 @@ class Machines:
         if status is None and has_started:
             raise Failure(f"nothing has happened for {silence:g} s: is a mount dead?")
         if status is None:
-            seconds = self.timeout if is_look else self.wait
-            raise Busy(f"no answer within {seconds:g} s: it is down or busy")
+            raise Busy(f"no answer within {patience:g} s: it is down or busy")
         if status:
             own = [line for line in said if not line.startswith("srun: ")]
             raise Failure(own[-1] if own else f"srun failed: {said[-1]}" if said else f"status {status}")
@@ -189,18 +197,6 @@ class Machines:
         settings = {"partition": self._slurm.partition, "account": self._slurm.account}
         settings |= {"exclude": self._slurm.exclude} if node == ANY_NODE else {}
         srun += [f"--{key}={value}" for key, one in settings.items() if (value := self._site.text(one))]
-        minutes = _LOOK_MINUTES if is_look else _WORK_MINUTES
-        return [
-            *srun,
-            f"--time={minutes}",
-            *(() if is_look else self._site.texts(self._slurm.import_options)),
-        ]
-
-
-def _command(machine: str, work: Look, also: list[Callable[..., Any]]) -> Program:
-    """`also` are the functions that the work's arguments name."""
-    function, *arguments = work
-    words = request.command(sys.executable if machine == HERE else "python3")
-    if machine == HERE and active_count() == 1:  # Only without threads is it safe to fork.
-        return Program(words, function=partial(agent.serve, request.name_of(function), arguments))
-    return Program(words, request.pack(function, arguments, also))
+        if is_look:
+            return [*srun, f"--time={_LOOK_MINUTES}"]
+        return [*srun, f"--time={_WORK_MINUTES}", *self._site.texts(self._slurm.import_options)]

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable
-from functools import cache
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from importlib.util import find_spec
+from threading import active_count
 from typing import Any
 
+from runner_resolver.base.process import Program
 from runner_resolver.node import agent
 
 # It must parse on Python 3.6, which is the `python3` of RHEL 8, to hand over to a newer one.
@@ -36,23 +39,24 @@ serve(name, arguments)
 _IMPORT = re.compile(r"^from (runner_resolver[\w.]+) import", re.MULTILINE)
 
 
-def command(python: str) -> list[str]:
-    """Return the command that reads a request from stdin."""
-    return [python, "-IS", "-c", _BOOTSTRAP, _BOOTSTRAP]
+def program(call: Sequence[Any], is_here: bool) -> Program:
+    """`call` is a function and its arguments, among which may be further functions."""
+    pending = [agent.__name__]
 
+    def name_of(function: Callable[..., Any]) -> str:
+        pending.append(function.__module__)
+        return f"{function.__module__}.{function.__name__}"
 
-def name_of(function: Callable[..., Any]) -> str:
-    return f"{function.__module__}.{function.__name__}"
-
-
-def pack(function: Callable[..., Any], arguments: Iterable[Any], also: Iterable[Callable[..., Any]]) -> bytes:
-    """`also` are the functions that the arguments name."""
-    sources, pending = {}, [agent.__name__, *{one.__module__ for one in (function, *also)}]
+    name, *arguments = json.loads(json.dumps(call, default=name_of))
+    words = [sys.executable if is_here else "python3", "-IS", "-c", _BOOTSTRAP, _BOOTSTRAP]
+    if is_here and active_count() == 1:  # Only without threads is it safe to fork.
+        return Program(words, function=partial(agent.serve, name, arguments))
+    sources = {}
     while pending:
         if (module := pending.pop()) not in sources:
             sources[module] = _source(module)
             pending += _IMPORT.findall(sources[module])
-    return json.dumps([sources, name_of(function), list(arguments)]).encode()
+    return Program(words, json.dumps([sources, name, arguments]).encode())
 
 
 @cache
