@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, ResolverError
-from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
+from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress, Rule
 from runner_resolver.config.sections import Model
 from runner_resolver.launch import programs
 from runner_resolver.lookup.directories import directory_keys
@@ -32,12 +33,15 @@ _WRITTEN = ("hf-cache-dir", "squash-dir", "model-staging-dir", "aiperf-cache-dir
 class Item(NamedTuple):
     """One thing to check. Of a checkpoint's candidates, the first that is not absent decides."""
 
-    rule: str
+    rule: Rule
     subject: str
     checks: tuple[Look, ...]
     here: bool = True
     on_nodes: bool = False
     if_absent: str = ERROR
+
+    def found(self, severity: str, message: str) -> Finding:
+        return self.rule.found(message, subject=self.subject, severity=severity)
 
 
 def cluster_items(site: Site) -> list[Item]:
@@ -52,20 +56,16 @@ def power_items(site: Site, verdicts: list[Verdict], has_nodes: bool) -> list[It
     checks: dict[str, Look] = {"exporter": (health.exporter, port, gpus_per_node(site))}
     items = []
     for verdict in verdicts:
-        ports = {port for opened in verdict.opened for port in opened.ports} | set(
-            infra_ports(verdict.recipe)
-        )
-        checks[f"ports of {verdict.recipe.name}"] = (
-            health.free_ports,
-            tuple(sorted(ports - {exporter_port(verdict.recipe)})),
-        )
-        if verdict.resources and any(
-            is_true(role.engine.get("numa-bind")) for role in verdict.resources.roles
-        ):
+        recipe, roles = verdict.recipe, verdict.resources.roles if verdict.resources else ()
+        ports = {port for opened in verdict.opened for port in opened.ports}.union(infra_ports(recipe))
+        ports -= {exporter_port(recipe)}
+        checks[f"ports of {recipe.name}"] = (health.free_ports, tuple(sorted(ports)))
+        if any(is_true(role.engine.get("numa-bind")) for role in roles):
             checks["numactl"] = (health.program, "numactl")
             if site.job.get("IMAGE") and (image := resolve_image(site, site.job.get("IMAGE"))["SQUASH_FILE"]):
-                items.append(Item("power", "numactl", ((health.in_image, image, "numactl"),)))
-    return [Item("power", name, (check,), not has_nodes, has_nodes) for name, check in checks.items()] + items
+                items.append(Item(rules.POWER, "numactl", ((health.in_image, image, "numactl"),)))
+    where = (not has_nodes, has_nodes)
+    return [Item(rules.POWER, name, (check,), *where) for name, check in checks.items()] + items
 
 
 def examine(machines: Machines, items: list[Item], nodes: list[str], progress: Progress) -> list[Finding]:
@@ -88,37 +88,35 @@ def examine(machines: Machines, items: list[Item], nodes: list[str], progress: P
     local, *remote = machines.each(look, [HERE, *nodes])
     if isinstance(local, Failure):
         raise local
-    findings = [
-        Finding(ERROR, "node", str(why), subject=node)
-        for node, why in zip(nodes, remote)
-        if isinstance(why, Failure)
-    ]
-    answered = {node: results for node, results in zip(nodes, remote) if not isinstance(results, Failure)}
+    findings, answered = [], {}
+    for node, results in zip(nodes, remote):
+        if isinstance(results, Failure):
+            findings.append(rules.NODE.found(str(results), subject=node))
+        else:
+            answered[node] = results
     for item in items:
         if item.here:
-            findings.append(Finding(*_verdict(item, local), subject=item.subject))
+            findings.append(item.found(*_verdict(item, local)))
         elif not answered:
-            message = f"{item.checks[0][1]} is on the compute nodes" + ("" if nodes else "; pass --nodes")
-            findings.append(Finding(UNCHECKED, item.rule, message, subject=item.subject))
+            hint = "" if nodes else "; pass --nodes"
+            findings.append(item.found(UNCHECKED, f"{item.checks[0][1]} is on the compute nodes{hint}"))
         alike = defaultdict(list)
         for node, results in answered.items() if item.on_nodes else ():
             alike[_verdict(item, results)].append(node)
-        for (severity, rule, message), names in alike.items():
-            findings.append(
-                Finding(severity, rule, f"{message}, on {', '.join(names)}", subject=item.subject)
-            )
+        for (severity, message), names in alike.items():
+            findings.append(item.found(severity, f"{message}, on {', '.join(names)}"))
     return findings
 
 
-def _verdict(item: Item, results: dict[Look, tuple[str, str]]) -> tuple[str, str, str]:
+def _verdict(item: Item, results: dict[Look, tuple[str, str]]) -> tuple[str, str]:
     outcomes = [results[check] for check in item.checks]
     damage = []
     for state, text in outcomes:
         if state == health.PASSED_OVER:
             damage.append(f"{text}, so it is passed over")
         elif state != health.ABSENT:
-            return WARNING if damage and state != ERROR else state, item.rule, "; ".join([*damage, text])
-    return ERROR if damage else item.if_absent, item.rule, "; ".join(text for _, text in outcomes)
+            return WARNING if damage and state != ERROR else state, "; ".join([*damage, text])
+    return ERROR if damage else item.if_absent, "; ".join(text for _, text in outcomes)
 
 
 def _expanded(site: Site, template: str) -> list[str]:
@@ -139,7 +137,7 @@ def _directories(site: Site) -> Iterator[Item]:
             created, written = variant.is_created, variant.is_writable
             is_written = created or key in _WRITTEN if written is None else written
             check = (health.directory, path, is_written, created)
-            yield Item("directory", key, (check,), here=not site.is_node_local(path), on_nodes=True)
+            yield Item(rules.DIRECTORY, key, (check,), here=not site.is_node_local(path), on_nodes=True)
 
 
 def _jobs_checkpoint(site: Site) -> Iterator[Item]:
@@ -172,9 +170,8 @@ def _all_checkpoints(site: Site) -> Iterator[Item]:
 def _checkpoint(site: Site, entry: Model, paths: list[str]) -> Item:
     checks = tuple((health.checkpoint, path, entry.requires_weights) for path in paths)
     local = any(map(site.is_node_local, paths))
-    return Item(
-        "checkpoint", entry.place.name, checks, not local, local, WARNING if entry.fallback else ERROR
-    )
+    if_absent = WARNING if entry.fallback else ERROR
+    return Item(rules.CHECKPOINT, entry.place.name, checks, not local, local, if_absent)
 
 
 def _programs(site: Site) -> Iterator[Item]:
@@ -184,23 +181,25 @@ def _programs(site: Site) -> Iterator[Item]:
     names = [name for call in calls for name in programs.NEEDED_BY[call]]
     names += programs.FOR_SRTCTL if facts.has_srtslurm else ()
     names += programs.FOR_POWER if facts.power else ()
-    yield from (Item("program", name, ((health.program, name),)) for name in (*names, *facts.slurm.programs))
+    names += facts.slurm.programs
+    yield from (Item(rules.PROGRAM, name, ((health.program, name),)) for name in names)
     if facts.has_slurm:
-        yield Item("program", "pyxis", ((health.pyxis, "srun"),))
+        yield Item(rules.PROGRAM, "pyxis", ((health.pyxis, "srun"),))
 
 
 def _importers(site: Site) -> Iterator[Item]:
     """Where a job imports, and with which of enroot's folders, may depend on whether it has several nodes."""
-    rules, folders = site.facts.images, []
-    kinds = {rule.how for rule in rules} | (set() if rules and not rules[-1].when else {"compute"})
+    images, folders = site.facts.images, []
+    kinds = {rule.how for rule in images} | (set() if images and not images[-1].when else {"compute"})
     for switch in ("false", "true"):
         one = site.with_job(IS_MULTINODE=switch)
         with suppress(ResolverError):  # They depend on a job that is not given.
-            rule = one.select(rules)
+            rule = one.select(images)
             folders.append((rule.how if rule else "compute", enroot_folders(one)))
     for how in sorted(kinds & (IMPORTED if site.facts.has_slurm else {"login"})):
         where = (how == "login", how == "compute")
-        yield from (Item("program", name, ((health.program, name),), *where) for name in programs.FOR_IMPORTS)
+        for name in programs.FOR_IMPORTS:
+            yield Item(rules.PROGRAM, name, ((health.program, name),), *where)
         for settings in [each for kind, each in folders if kind == how] or [each for _, each in folders]:
             for name in health.ENROOT_FOLDERS:
-                yield Item("enroot", name, ((health.enroot_folder, name, settings.get(name)),), *where)
+                yield Item(rules.ENROOT, name, ((health.enroot_folder, name, settings.get(name)),), *where)

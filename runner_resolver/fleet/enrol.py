@@ -6,8 +6,9 @@ import os
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, UsageError
-from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding
+from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Rule
 from runner_resolver.config.data import Config
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.rows import Row, additional_settings, read_rows
@@ -35,6 +36,7 @@ class _Wanted(NamedTuple):
     recipe: Recipe
     port: int
     inherits: bool
+    is_enrolled: bool
 
     def changes(self, recipe: Recipe) -> list[tuple[list[str], Any]]:
         return block_changes(recipe, None if self.inherits else self.port)
@@ -50,12 +52,11 @@ class Enrolment:
         self._wanted: dict[tuple[str, str | None], _Wanted] = {}
         self.findings: list[Finding] = []
         self.unread: list[Finding] = []
-        self._enrolled: set[tuple[str, str | None]] = set()
         self._judged: set[str] = set()
         self._outside: list[tuple[Recipe, str]] = []
 
     def enrolled(self) -> list[Recipe]:
-        return [wanted.recipe for key, wanted in self._wanted.items() if key in self._enrolled]
+        return [wanted.recipe for wanted in self._wanted.values() if wanted.is_enrolled]
 
     def add_benchmark(self, config: Config, benchmark: Benchmark, tree: RecipeTree) -> None:
         rows, unread = read_rows(config, benchmark)
@@ -64,7 +65,7 @@ class Enrolment:
         clusters = clusters_of_label(config, benchmark.label) if named else []
         if named and not clusters:
             message = f"its label {benchmark.label!r} reaches no cluster, so its recipes were not read"
-            self.unread.append(_at(benchmark, (benchmark.key, "runner"), "undeclared-label", message))
+            self.unread.append(_at(benchmark, (benchmark.key, "runner"), rules.UNDECLARED_LABEL, message))
         for cluster in clusters:
             site = benchmark.site(config, cluster)
             lane = find_lane(site)
@@ -73,13 +74,13 @@ class Enrolment:
                 recipes = tree.recipes(name)
                 if recipes is None and (asks or tree.is_workspaces(name)):
                     message = f"recipe is not in the workspace: {name}"
-                    self.unread.append(_at(benchmark, keys, "missing-recipe", message))
+                    self.unread.append(_at(benchmark, keys, rules.MISSING_RECIPE, message))
                 elif recipes is None and enrolled:
                     message = f"{name} is not in {tree.directory}, so it cannot have power"
-                    self.findings.append(_at(benchmark, keys, "recipe-not-here", message))
+                    self.findings.append(_at(benchmark, keys, rules.RECIPE_NOT_HERE, message))
                 if asks and lane is None:
                     message = f"a row has power: true, but is in no lane of {cluster}; {existing_lanes(site)}"
-                    self.findings.append(_at(benchmark, keys, "outside-lane", message, ERROR))
+                    self.findings.append(_at(benchmark, keys, rules.OUTSIDE_LANE, message, ERROR))
                 for recipe in recipes or ():
                     if lane is None:
                         self._add_outside(recipe, f"{benchmark.name} is in no lane of {cluster}", site)
@@ -91,23 +92,18 @@ class Enrolment:
     def _add_outside(self, recipe: Recipe, reason: str, site: Site) -> None:
         self._outside.append((recipe, reason))
         if uses_power(recipe):
-            self._fault(recipe, "outside-lane", f"it has power, but {reason}; {existing_lanes(site)}")
+            self.findings.append(_outside_lane(recipe, f"{reason}; {existing_lanes(site)}"))
 
     def add_unnamed(self, tree: RecipeTree) -> None:
         """Find power in the recipes that no config names."""
         for path in tree.files():
-            if os.path.realpath(path) not in self._judged:
-                document = tree.document(path)
-                selectors = (
-                    [key for key in document.data if "override_" in str(key)] if BASE in document.data else []
-                )
-                for selector in selectors or [BASE if BASE in document.data else None]:
-                    for recipe in filter(uses_power, select(document, selector)):
-                        self._fault(
-                            recipe,
-                            "outside-lane",
-                            "it has power, but no config of these master files names it",
-                        )
+            if os.path.realpath(path) in self._judged:
+                continue
+            document = tree.document(path)
+            variants = [key for key in document.data if "override_" in str(key)]
+            for selector in (variants or [BASE]) if BASE in document.data else [None]:
+                for recipe in filter(uses_power, select(document, selector)):
+                    self.findings.append(_outside_lane(recipe, "no config of these master files names it"))
 
     def add_recipe(self, recipe: Recipe, site: Site) -> None:
         """Enrol a recipe that the user named. What the job leaves unsaid is read from the recipe."""
@@ -122,16 +118,16 @@ class Enrolment:
         """Return a finding for each recipe that `edits` would change."""
         findings = []
         for wanted in self._wanted.values():
-            recipe, port, inherits = wanted
+            recipe, port, inherits, _ = wanted
             if not uses_power(recipe):
                 message = "it is enrolled in a power lane but lacks the block; `power enable` adds it"
-                findings.append(_finding(recipe, "power-missing", message))
+                findings.append(_finding(recipe, rules.POWER_MISSING, message))
             elif exporter_port(recipe) != port and not inherits:
                 message = f"the exporter's port is {exporter_port(recipe) or 'missing'}, but must be {port}"
-                findings.append(_finding(recipe, "exporter-port", message))
+                findings.append(_finding(recipe, rules.EXPORTER_PORT, message))
             elif keys := [".".join(keys) for keys, _ in wanted.changes(recipe)]:
                 message = f"its block has no usable {', '.join(keys)}; `power enable` mends that"
-                findings.append(_finding(recipe, "power-missing", message))
+                findings.append(_finding(recipe, rules.POWER_MISSING, message))
         return findings
 
     def edits(self) -> list[tuple[Document, Document]]:
@@ -156,28 +152,22 @@ class Enrolment:
             finding._replace(severity=WARNING, message=f"preflight will refuse it: {finding.message}")
             for finding in preflight(recipe).findings
             # The launcher gives an agentic job its concurrencies.
-            if (finding.severity, finding.rule) == (ERROR, "telemetry")
+            if (finding.severity, finding.rule) == (ERROR, rules.TELEMETRY)
             and not (_is_agentic(recipe) and "concurrencies" in finding.message)
         ]
 
     def _want(self, recipe: Recipe, site: Site, enrolled: bool) -> None:
         port = require_power(site).exporter_port
         key = os.path.realpath(recipe.document.path), recipe.selector
-        if enrolled:
-            self._enrolled.add(key)
         if key not in self._wanted:
             self.findings += check_producer_schema(recipe, site)
-        wanted = _Wanted(recipe, port, bool(inherited_exporter(recipe, site.with_job(USES_DCGM_POWER="1"))))
-        _, other, inherits = self._wanted.setdefault(key, wanted)
-        if not wanted.inherits:
-            self._wanted[key] = self._wanted[key]._replace(inherits=False)
-        if other != port and not (inherits and wanted.inherits):
-            self._fault(
-                recipe, "exporter-port", f"it runs on clusters with the exporter ports {other} and {port}"
-            )
-
-    def _fault(self, recipe: Recipe, rule: str, message: str) -> None:
-        self.findings.append(_finding(recipe, rule, message))
+        inherits = bool(inherited_exporter(recipe, site.with_job(USES_DCGM_POWER="1")))
+        first = self._wanted.get(key) or _Wanted(recipe, port, inherits, enrolled)
+        inherits = inherits and first.inherits
+        self._wanted[key] = first._replace(inherits=inherits, is_enrolled=enrolled or first.is_enrolled)
+        if first.port != port and not inherits:
+            message = f"it runs on clusters with the exporter ports {first.port} and {port}"
+            self.findings.append(_finding(recipe, rules.EXPORTER_PORT, message))
 
 
 def _named_recipes(benchmark: Benchmark, rows: list[Row]) -> dict[tuple[str, bool], tuple[Any, ...]]:
@@ -194,16 +184,18 @@ def _named_recipes(benchmark: Benchmark, rows: list[Row]) -> dict[tuple[str, boo
 
 
 def _at(
-    benchmark: Benchmark, keys: tuple[Any, ...], rule: str, message: str, severity: str = UNCHECKED
+    benchmark: Benchmark, keys: tuple[Any, ...], rule: Rule, message: str, severity: str = UNCHECKED
 ) -> Finding:
     document = benchmark.document
-    return Finding(severity, rule, message, document.path, document.line(*keys), benchmark.name)
+    return rule.found(message, document.path, document.line(*keys), benchmark.name, severity)
 
 
-def _finding(recipe: Recipe, rule: str, message: str) -> Finding:
-    return Finding(
-        ERROR, rule, message, recipe.document.path, recipe.line("telemetry"), recipe.selector or ""
-    )
+def _finding(recipe: Recipe, rule: Rule, message: str) -> Finding:
+    return rule.found(message, recipe.document.path, recipe.line("telemetry"), recipe.selector or "")
+
+
+def _outside_lane(recipe: Recipe, reason: str) -> Finding:
+    return _finding(recipe, rules.OUTSIDE_LANE, f"it has power, but {reason}")
 
 
 def _with_blocks(document: Document, wanted: list[_Wanted]) -> Document:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, ResolverError
 from runner_resolver.base.findings import ERROR, Progress
 from runner_resolver.config.image_reference import ImageReference
@@ -15,7 +16,6 @@ from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.pruning import neighbours
 from runner_resolver.fleet.runners import runners_of_label
 from runner_resolver.fleet.sweep import SweepJob
-from runner_resolver.launch.dry_run import FAILS, HANGS
 from runner_resolver.launch.plan import Image, Plan
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import FLAGS, Job
@@ -78,19 +78,20 @@ def needs_of(
             unplanned.append(f"{job.subject}: {launcher.path} is not run: {launcher.obstacle}")
         elif not plan.ok:
             error = next(finding for finding in plan.findings if finding.severity == ERROR)
-            kept = None if error.rule in (FAILS, HANGS) else _names_by_config(site, job, own)
+            is_broken = error.rule in (rules.LAUNCHER_FAILS, rules.LAUNCHER_HANGS)
+            kept = None if is_broken else _names_by_config(site, job, own)
             (unplanned if kept is None else refused).append(f"{job.subject}: {error.message}")
             names.update(_names(plan) if plan.images else (), kept or ())
         elif plan.kind is None:
             unplanned.append(f"{job.subject}: {plan.findings[0].message}")
         else:
             names.update(_names(plan))
-            for need in _needs(plan):
-                key = need.file, need.image.uri
-                if key not in images or (
-                    need.image.import_arguments and not images[key].image.import_arguments
-                ):
-                    images[key] = need
+            for image in plan.images:
+                if image.file and plan.site:
+                    need = Need(image, image.file, plan.site.is_node_local(image.file))
+                    known = images.setdefault((image.file, image.uri), need)
+                    if image.import_arguments and not known.image.import_arguments:
+                        images[image.file, image.uri] = need
     importer = f"{checkout.launchers}/lib/import_image.sh"
     refused, unplanned = list(dict.fromkeys(refused)), list(dict.fromkeys(unplanned))
     recipes = {
@@ -99,12 +100,6 @@ def needs_of(
     return Needs(
         importer, len(jobs), [images[key] for key in sorted(images)], names, refused, unplanned, len(recipes)
     )
-
-
-def _needs(plan: Plan) -> Iterator[Need]:
-    for image in plan.images:
-        if image.file and plan.site:
-            yield Need(image, image.file, plan.site.is_node_local(image.file))
 
 
 def _names_by_config(site: Site, job: SweepJob, own: dict[str, str]) -> set[str] | None:
