@@ -11,7 +11,7 @@ import os
 import re
 from collections import defaultdict
 
-from runner_resolver.node.weight_files import LFS_POINTER, UNKNOWN_FORMAT, Damaged, Opaque, check
+from runner_resolver.node.weight_files import LFS_POINTER, Damaged, Opaque, UnknownFormat, check
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 WHOLE, NOT_WHOLE, UNJUDGED = "whole", "not whole", "cannot be judged"
+# Not whole, but with no sign of damage. Only `as_candidate` tells the two apart.
+NO_WEIGHTS = "no weights"
 
 _CONFIGS = ("config.json", "params.json")
 _TOKENIZER_CONFIG = "tokenizer_config.json"
@@ -38,17 +40,7 @@ _SHOWN = 3
 
 def judge(folder: str) -> tuple[str, str]:
     """Return the state of a folder's checkpoint, and a sentence about it. It may raise OSError."""
-    findings = _Findings(folder)
-    findings.examine()
-    lacks = [f"lacks {', '.join(findings.lacks)}"] if findings.lacks else []
-    if findings.damage:
-        faults = [*(f"it {text}" for text in lacks), _some(findings.damage, "; ")]
-        return NOT_WHOLE, f"{folder} is not whole: {'; '.join(faults)}"
-    if lacks:
-        return NOT_WHOLE, f"{folder} {lacks[0]}"
-    if findings.doubts:
-        return UNJUDGED, f"{folder} cannot be judged: {_some(findings.doubts, '; ')}"
-    return WHOLE, f"{folder} is whole"
+    return _Findings(folder).judge()
 
 
 def as_candidate(folder: str) -> tuple[bool, str, str]:
@@ -56,7 +48,10 @@ def as_candidate(folder: str) -> tuple[bool, str, str]:
 
     What cannot be judged has the benefit of the doubt, if it has files of weights of its own.
     """
-    state, text = judge(folder)
+    findings = _Findings(folder)
+    state, text = findings.judge()
+    if findings.has_no_weights:
+        return False, NO_WEIGHTS, text
     is_plausible = state == UNJUDGED and any(map(_WEIGHTS.fullmatch, os.listdir(folder)))
     return state == WHOLE or is_plausible, state, text
 
@@ -107,12 +102,25 @@ class _Findings:
         self.lacks: list[str] = []
         self.damage: list[str] = []
         self.doubts: list[str] = []
+        self.has_no_weights = False
         self._folder = folder
         # Sets of weights whose files are all there, and why some of those cannot be judged.
         self._complete: list[list[str]] = []
         self._opaque: dict[str, str] = {}
 
-    def examine(self) -> None:
+    def judge(self) -> tuple[str, str]:
+        self._examine()
+        folder, lacks = self._folder, [f"lacks {', '.join(self.lacks)}"] if self.lacks else []
+        if self.damage:
+            faults = [*(f"it {text}" for text in lacks), _some(self.damage, "; ")]
+            return NOT_WHOLE, f"{folder} is not whole: {'; '.join(faults)}"
+        if lacks:
+            return NOT_WHOLE, f"{folder} {lacks[0]}"
+        if self.doubts:
+            return UNJUDGED, f"{folder} cannot be judged: {_some(self.doubts, '; ')}"
+        return WHOLE, f"{folder} is whole"
+
+    def _examine(self) -> None:
         if is_hub_cache(self._folder):
             self.doubts.append("it is a Hub cache, and its checkpoints are in snapshots/")
             return
@@ -142,6 +150,7 @@ class _Findings:
         elif self._complete and not any(map(_TOKENIZER.fullmatch, names)):
             self.doubts.append(f"its weights are in folders below it, such as {self._complete[0][0]}")
         else:
+            self.has_no_weights = True
             self.lacks.append("weights")
 
     def _list(self, folder: str) -> tuple[list[str], list[str]]:
@@ -204,7 +213,7 @@ class _Findings:
         return has_model
 
     def _examine_set(self, paths: list[str], index: dict[str, str]) -> None:
-        unseen = set(index)
+        unseen, unknown = set(index), []
         for path in paths:
             tensors = None
             try:
@@ -213,10 +222,11 @@ class _Findings:
                 self.damage.append(f"{path} {why}")
             except Opaque as why:
                 self._opaque[path] = f"{path} {why}"
+                if isinstance(why, UnknownFormat):
+                    unknown.append(self._opaque[path])
             unseen.difference_update(index if tensors is None else tensors)
-        doubts = [self._opaque[path] for path in paths if path in self._opaque]
-        if len(doubts) < len(paths):  # The shards of a set have one format.
-            self.damage += [doubt for doubt in doubts if doubt.endswith(UNKNOWN_FORMAT)]
+        if not self._opaque.keys() >= set(paths):  # The shards of a set have one format.
+            self.damage += unknown
         if unseen:
             name = min(unseen)
             self.damage.append(f"{index[name]} does not hold {name}, as the index says it does")

@@ -12,10 +12,10 @@ import shutil
 from http.client import HTTPConnection, HTTPException
 
 from runner_resolver.base.process import run
-from runner_resolver.node.checkpoint import NOT_WHOLE, WHOLE, as_candidate, is_started
+from runner_resolver.node.checkpoint import NO_WEIGHTS, UNJUDGED, WHOLE, as_candidate, is_started
 from runner_resolver.node.space import exists, filesystem, nearest_folder
 
-# The severities of findings.py, which does not run on every node.
+# The severities of base/findings.py, which does not run on every node.
 ERROR, WARNING, UNCHECKED = "error", "warning", "not checkable"
 # PASSED_OVER is a damaged checkpoint that a lookup skips.
 OK, ABSENT, PASSED_OVER = "ok", "absent", "passed over"
@@ -46,10 +46,8 @@ def directory(path: str, writable: bool, created: bool) -> tuple[str, str]:
     if existing != path and not created:
         return ERROR, _absence(path)
     if writable and not os.access(existing, os.W_OK | os.X_OK):
-        return (
-            ERROR,
-            f"{path} is not writable" if existing == path else f"{path} cannot be created in {existing}",
-        )
+        problem = "is not writable" if existing == path else f"cannot be created in {existing}"
+        return ERROR, f"{path} {problem}"
     free = shutil.disk_usage(existing).free >> 30
     if writable and free < LOW_SPACE_GIB:
         return WARNING, f"{path} has less than {LOW_SPACE_GIB} GiB free"
@@ -117,9 +115,9 @@ def checkpoint(path: str, requires_weights: bool) -> tuple[str, str]:
     counts, state, text = as_candidate(path)
     near = _near_matches(path)
     if requires_weights and not counts:
-        is_damaged = is_started(path) and not text.endswith(" lacks weights")
+        is_damaged = state != NO_WEIGHTS and is_started(path)
         return (PASSED_OVER, text + near) if is_damaged else (ABSENT, f"{path} holds no weights")
-    return {WHOLE: WARNING if near else OK, NOT_WHOLE: ERROR}.get(state, UNCHECKED), text + near
+    return {WHOLE: WARNING if near else OK, UNJUDGED: UNCHECKED}.get(state, ERROR), text + near
 
 
 def program(name: str) -> tuple[str, str]:

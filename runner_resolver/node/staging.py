@@ -12,7 +12,7 @@ import os
 import shutil
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.node.agent import tell
@@ -30,9 +30,9 @@ class Survey(NamedTuple):
     text: str
 
 
-def survey(target: str, source_fields: list[object]) -> Survey:
+def survey(target: str, source_fields: list[Any]) -> Survey:
     """Say what `put` would do, and change nothing. Raise NoAnswer if it would be refused."""
-    source, place = Source(*source_fields), os.path.realpath(target)  # type: ignore[arg-type]
+    source, place = Source(*source_fields), os.path.realpath(target)
     occupant = _occupant(place, source)
     if occupant.state == THERE:
         return occupant
@@ -56,8 +56,8 @@ def survey(target: str, source_fields: list[object]) -> Survey:
     return Survey(WANTED, f"{size_text(needed)} to copy{resumed}, {size_text(disk.free)} free{aside}")
 
 
-def put(target: str, source_fields: list[object], wait: float) -> Survey:
-    source, place = Source(*source_fields), os.path.realpath(target)  # type: ignore[arg-type]
+def put(target: str, source_fields: list[Any], wait: float) -> Survey:
+    source, place = Source(*source_fields), os.path.realpath(target)
     if (found := survey(target, source_fields)).state == THERE:
         return found
     workshop = _beside(place, "staging")
@@ -84,11 +84,9 @@ def _occupant(place: str, source: Source) -> Survey:
         return Survey(WANTED, "")
     state, text = judge(place)
     # In original/ a repository keeps its own weights in another format.
-    below = (f"{place}/{name}" for name in os.listdir(place) if name != "original")
-    if whole := next(
-        (one for one in below if state != WHOLE and os.path.isdir(one) and judge(one)[0] == WHOLE), ""
-    ):
-        raise NoAnswer(f"{whole} is a whole checkpoint, so {place} is left alone")
+    for below in (f"{place}/{name}" for name in os.listdir(place) if name != "original"):
+        if state != WHOLE and os.path.isdir(below) and judge(below)[0] == WHOLE:
+            raise NoAnswer(f"{below} is a whole checkpoint, so {place} is left alone")
     if state == NOT_WHOLE and is_started(place):
         return Survey(WANTED, text)
     if state == NOT_WHOLE:

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from typing import BinaryIO
 
 LFS_POINTER = b"version https://git-lfs"
-UNKNOWN_FORMAT = "is in an unknown format"
 _MAX_SAFETENSORS_HEADER = 100_000_000
 _SMALLEST = 10
 _ZIP, _PICKLE = b"PK\x03\x04", b"\x80\x02\x8a\x0a"
@@ -55,6 +54,10 @@ class Damaged(Exception):
 
 class Opaque(Exception):
     """The file does not say how long it should be. The message continues like that of Damaged."""
+
+
+class UnknownFormat(Opaque):
+    """Nothing says that the file holds weights at all."""
 
 
 def check(path: str) -> Collection[str] | None:
@@ -100,8 +103,10 @@ def _pytorch(file: BinaryIO, start: bytes) -> None:
 
     if start.lstrip().startswith((b"<", b'{"')):
         raise Damaged("holds text, such as a server's error, in place of weights")
+    if start.startswith(_PICKLE):
+        raise Opaque("is in PyTorch's old format")
     if not start.startswith(_ZIP):
-        raise Opaque("is in PyTorch's old format" if start.startswith(_PICKLE) else UNKNOWN_FORMAT)
+        raise UnknownFormat("is in an unknown format")
     try:
         zipfile.ZipFile(file).close()
     except (zipfile.BadZipFile, ValueError):

@@ -82,8 +82,13 @@ def diagnose(record: records.Stored, folder: str, hide: Callable[[str], str]) ->
 
 def log_files(record: records.Stored, folder: str, notes: list[str]) -> Iterator[str]:
     """Yield the logs in LOGS and, unless srt-slurm ran the job, those that a benchmark left beside it."""
+
+    def note(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            notes.append(f"{error.filename}: not searched: {error.strerror}")
+
     paths = []
-    for parent, folders, names in os.walk(folder, onerror=lambda error: _note(error, notes)):
+    for parent, folders, names in os.walk(folder, onerror=note):
         folders[:] = sorted(name for name in folders if not name.startswith(records.EARLIER_ATTEMPT))
         paths += [os.path.join(parent, name) for name in sorted(names)]
     # A folder with another name is a copy, and what lies beside it is not the job's.
@@ -106,14 +111,9 @@ def _search(path: str, notes: list[str]) -> list[_Seen]:
         modified = os.path.getmtime(path)
         return [_Seen(path, sign, time_at(path, sign.offset), modified) for sign in first_signs(path)]
     except OSError as error:
-        _note(error, notes, path)
+        program = f"{error.filename}: " if error.filename not in (None, path) else ""
+        notes.append(f"{path}: not searched: {program}{error.strerror}")
         return []
-
-
-def _note(error: OSError, notes: list[str], path: str = "") -> None:
-    if path or not isinstance(error, FileNotFoundError):
-        program = f"{error.filename}: " if path and error.filename not in (None, path) else ""
-        notes.append(f"{path or error.filename}: not searched: {program}{error.strerror}")
 
 
 def _earliest(signs: list[_Seen]) -> _Seen:
