@@ -35,18 +35,9 @@ def run_shiv(work: Path) -> Path:
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(BUILD.parent / "runner_resolver", staged / "runner_resolver", ignore=ignore)
     output = work / "shiv.pyz"
-    shiv = [
-        sys.executable,
-        "-m",
-        "shiv",
-        "--reproducible",
-        "--site-packages",
-        staged,
-        "--output-file",
-        output,
-    ]
+    shiv = ["--reproducible", "--site-packages", staged, "--output-file", output]
     pip = ["--quiet", "--disable-pip-version-check", "--require-hashes", "-r", BUILD / "requirements.txt"]
-    subprocess.run([*map(str, shiv + pip)], check=True)
+    subprocess.run([sys.executable, "-m", "shiv", *map(str, shiv + pip)], check=True)
     return output
 
 

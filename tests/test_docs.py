@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from runner_resolver.commands.arguments import Arguments
-from runner_resolver.commands.table import COMMANDS
+from runner_resolver.cli.arguments import CommandLine
+from runner_resolver.cli.table import COMMANDS
 from runner_resolver.config.schema import json_schema
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import BASH
@@ -55,7 +55,7 @@ def test_commands_that_need_a_cluster_are_at_least_well_formed():
     assert [execute(BASH, "-nc", script, env={}).status for script in scripts] == [0] * len(scripts)
     lines = [line for script in scripts for line in re.findall(r"(?m)^\./resolver\.pyz (.*)", script)]
     for line in lines + [f"{name} {command.example}" for name, command in COMMANDS.items()]:
-        arguments = Arguments()
+        arguments = CommandLine()
         arguments.parse(shlex.split(line))
         assert line.startswith(arguments.command.name)
 

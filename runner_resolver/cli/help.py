@@ -5,24 +5,16 @@ from __future__ import annotations
 import hashlib
 
 from runner_resolver import __version__
-from runner_resolver.commands.invocation import Invocation
-from runner_resolver.commands.table import COMMANDS, JOB_OPTIONS, OPTIONS, Command
+from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, Command
+from runner_resolver.config.data import Config
 
 _PROGRAM = "resolver.pyz"
 _EXIT_CODES = "Exit status: 0 an answer; 1 no answer, or a check failed; 2 bad usage or an invalid config."
 
 
-def show_help(call: Invocation) -> int:
-    command = call.arguments.command
-    call.print(_command_help(command) if command else _overview())
-    return 0
-
-
-def show_version(call: Invocation) -> int:
-    config = call.config()
+def version_text(config: Config) -> str:
     digest = hashlib.sha256(config.source).hexdigest()
-    call.print(f"resolver {__version__}\nconfig: {config.origin}\nsha256: {digest}")
-    return 0
+    return f"resolver {__version__}\nconfig: {config.origin}\nsha256: {digest}"
 
 
 def _overview() -> str:
@@ -42,7 +34,9 @@ its variable. `{_PROGRAM} COMMAND --help` has the options and an example. In a l
 {_EXIT_CODES}"""
 
 
-def _command_help(command: Command) -> str:
+def help_text(command: Command | None) -> str:
+    if command is None:
+        return _overview()
     usage = " ".join([_PROGRAM, command.name, *command.operands, "[OPTION...]"])
     lines = [f"usage: {usage}", "", f"{command.summary[0].upper()}{command.summary[1:]}.", "", "options:"]
     lines += map(_option, (*command.options, "--config"))

@@ -6,7 +6,8 @@ import os
 import sys
 
 from runner_resolver.base.errors import InvalidConfig, ResolverError, printable
-from runner_resolver.commands.invocation import Invocation
+from runner_resolver.cli.arguments import CommandLine
+from runner_resolver.cli.terminal import Terminal
 from runner_resolver.config.load import Installation
 
 TYPE_CHECKING = False
@@ -29,11 +30,12 @@ def main(installation: Installation) -> NoReturn:
 
 
 def run(words: list[str], environment: Mapping[str, str], installation: Installation) -> int:
-    call = Invocation(environment, installation)
+    arguments = CommandLine()
+    call = Terminal(arguments, environment, installation)
     try:
         try:
-            call.arguments.parse(words)
-            return _dispatch(call)
+            arguments.parse(words)
+            return _dispatch(call, arguments)
         finally:
             call.tell_warnings()
     except InvalidConfig as error:
@@ -54,30 +56,28 @@ def run(words: list[str], environment: Mapping[str, str], installation: Installa
         message = f"resolver: internal error: {printable(repr(error))}; RESOLVER_DEBUG=1 shows where"
         status = 1
     call.tell(message)
-    _fail_the_shell(call)
+    _fail_the_shell(call, arguments)
     return status
 
 
-def _dispatch(call: Invocation) -> int:
-    arguments = call.arguments
-    if arguments.has("--version"):
-        function = "cli.help.show_version"
-    elif arguments.has("--help") or arguments.command is None:
-        function = "cli.help.show_help"
-    else:
-        function = f"commands.{arguments.command.function}"
-    module, name = function.rsplit(".", 1)
-    status: int = getattr(__import__(f"runner_resolver.{module}", fromlist=[name]), name)(call)
+def _dispatch(call: Terminal, arguments: CommandLine) -> int:
+    if arguments.has("--version") or arguments.has("--help") or arguments.command is None:
+        from runner_resolver.cli.help import help_text, version_text
+
+        call.print(
+            version_text(call.config()) if arguments.has("--version") else help_text(arguments.command)
+        )
+        return 0
+    module, name = arguments.command.function.split(".")
+    status: int = getattr(__import__(f"runner_resolver.commands.{module}", fromlist=[name]), name)(call)
     return status
 
 
-def _fail_the_shell(call: Invocation) -> None:
+def _fail_the_shell(call: Terminal, arguments: CommandLine) -> None:
     """`eval` of no output succeeds, so a failed lookup prints a statement that fails."""
-    arguments = call.arguments
     is_paths = arguments.command is not None and arguments.command.name == "paths"
     is_bare_value = is_paths and (arguments.operands or arguments.has("--to-create"))
-    known = arguments.command.formats if arguments.command else ["shell", "json", "github-env"]
-    chosen = arguments.format if arguments.format in known else known[0]
+    chosen = arguments.format if arguments.format in arguments.formats else arguments.formats[0]
     try:
         if chosen == "shell" and not is_bare_value and not os.isatty(1):
             call.print("false")

@@ -5,36 +5,37 @@ from __future__ import annotations
 import textwrap
 from itertools import groupby
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import printable
 from runner_resolver.base.findings import ERROR, Finding, has_errors
-from runner_resolver.commands.checkouts import checkout_of_masters, shortened
+from runner_resolver.commands.checkouts import benchmarks_of_masters, checkout_of_masters, shortened
 from runner_resolver.commands.invocation import Invocation
-from runner_resolver.commands.terminal import count, finding_line, paint, progress, tally
+from runner_resolver.commands.output import count, show_findings, tally
 from runner_resolver.fleet.audit import baseline
-from runner_resolver.fleet.audit import jobs as auditing
-from runner_resolver.fleet.masters import read_master
-from runner_resolver.recipe.document import Document
+from runner_resolver.fleet.audit.jobs import check_all
 
 # Kinds that are many and rarely urgent. Each gets one paragraph, unless it is an error.
-_COUNTED = {
-    "recipe-not-here": "configs with recipes that are not in the workspace; --srt-slurm reads those",
-    "unused-entry": "model entries and power lanes that no config resolves to",
-    "unused-revision": "revisions in a launcher's table that no job reaches",
-    "moving-branch": "branches that jobs check out, and that may move between two runs",
-    "not-planned": "launchers that are not on our library, whose jobs are checked against the config alone",
-    "unknown-key": "recipes with a key that we do not know",
-    "duplicate-key": "recipes that set an engine flag or a variable twice",
-    "frontend": "recipes whose frontend only some revisions of srt-slurm allow",
+_COUNTED: dict[str, str] = {
+    rules.RECIPE_NOT_HERE: "configs with recipes that are not in the workspace; --srt-slurm reads those",
+    rules.UNUSED_ENTRY: "model entries and power lanes that no config resolves to",
+    rules.UNUSED_REVISION: "revisions in a launcher's table that no job reaches",
+    rules.MOVING_BRANCH: "branches that jobs check out, and that may move between two runs",
+    rules.NOT_PLANNED: (
+        "launchers that are not on our library, whose jobs are checked against the config alone"
+    ),
+    rules.UNKNOWN_KEY: "recipes with a key that we do not know",
+    rules.DUPLICATE_KEY: "recipes that set an engine flag or a variable twice",
+    rules.FRONTEND: "recipes whose frontend only some revisions of srt-slurm allow",
 }
 
 
 def audit(call: Invocation) -> int:
     arguments, checkout = call.arguments, checkout_of_masters(call)
     accepted = baseline.read(path) if (path := arguments.get("--baseline")) else set()
-    with progress(call, "auditing") as update:
+    with call.progress("auditing") as update:
         update(0, 1)
-        benchmarks = [benchmark for path in arguments.operands for benchmark in read_master(Document(path))]
-        found, jobs = auditing.audit(checkout, benchmarks, update)
+        benchmarks = benchmarks_of_masters(call)
+        found, jobs = check_all(checkout, benchmarks, update)
     if path := arguments.get("--write-baseline"):
         accepted = baseline.write(path, found)
     findings = [one.finding for one in found if accepted.isdisjoint(one.lines)]
@@ -52,24 +53,22 @@ def audit(call: Invocation) -> int:
         call.print_json({"configs": configs, "jobs": jobs._asdict(), "accepted": known, "findings": listed})
     else:
         _print(call, [finding._replace(path=shortened(finding.path)) for finding in findings])
-        call.print(f"{count(jobs.planned, 'job')} planned, {jobs.refused} of them refused" + _unplanned(jobs))
+        unplanned = f"; {jobs.unplanned} not planned, and checked against the config at most"
+        planned = f"{count(jobs.planned, 'job')} planned, {jobs.refused} of them refused"
+        call.print(planned + unplanned if jobs.unplanned else planned)
         by_baseline = f"; {known} accepted by the baseline" if accepted else ""
         call.print(f"{count(configs, 'config')}: {tally(findings)}{by_baseline}")
     return int(has_errors(findings))
-
-
-def _unplanned(jobs: auditing.Counts) -> str:
-    return f"; {jobs.unplanned} not planned, and checked against the config at most" if jobs.unplanned else ""
 
 
 def _print(call: Invocation, findings: list[Finding]) -> None:
     every = call.arguments.has("--verbose") or call.arguments.format == "github"
     for (severity, rule), group in groupby(findings, lambda finding: (finding.severity, finding.rule)):
         if every or severity == ERROR or rule not in _COUNTED:
-            call.print("\n".join(finding_line(call, finding) for finding in group))
+            show_findings(call, group)
             continue
         names = list(dict.fromkeys(map(_brief, group)))
-        call.print(f"{paint(call, severity, severity)}: {len(names)} {_COUNTED[rule]} [{rule}]")
+        call.print(f"{call.paint(severity, severity)}: {len(names)} {_COUNTED[rule]} [{rule}]")
         lines = textwrap.wrap(", ".join(names), 116, break_on_hyphens=False, break_long_words=False)
         call.print("\n".join(f"    {line}" for line in lines))
 

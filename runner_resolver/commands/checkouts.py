@@ -8,7 +8,8 @@ from runner_resolver.base.errors import UsageError
 from runner_resolver.base.files import may_exist
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.config.data import Config
-from runner_resolver.fleet.checkout import Checkout
+from runner_resolver.fleet.checkout import Checkout, resolver_variables
+from runner_resolver.fleet.masters import Benchmark, read_master
 from runner_resolver.fleet.runners import runners_of_label
 from runner_resolver.fleet.srt_clone import Clone
 from runner_resolver.launch.declared import Surroundings
@@ -18,6 +19,7 @@ from runner_resolver.launch.plan import Plan
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.lookup.job import FLAGS
 from runner_resolver.lookup.site import Site
+from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.tree import RecipeTree, recipe_directory
 
 LAUNCHERS = "runners"
@@ -26,16 +28,18 @@ CONFIG = "configs/runners.yaml"
 
 def checkout_of_masters(call: Invocation) -> Checkout:
     """Return the checkout that holds the master files among the operands."""
-    arguments = call.arguments
-    workspace = arguments.get("--workspace") or _workspace_of(
-        arguments.operands[0], arguments.get("--recipes")
-    )
-    own, beside = os.path.normpath(os.path.join(workspace, LAUNCHERS)), _beside_config(call)
+    arguments, first = call.arguments, call.arguments.operands[0]
+    workspace = arguments.get("--workspace") or _workspace_of(first, arguments.get("--recipes"))
+    own, beside = launchers_in(workspace), _beside_config(call)
     # Launchers that are not on our library are taken only if there are no others.
     prefers_own = not os.path.isdir(beside) or (has_library(own) and not call.config_path()[0])
     launchers = arguments.get("--launchers") or (own if prefers_own and os.path.isdir(own) else beside)
-    use_config_of(call, launchers)
+    _use_config_of(call, launchers)
     return checkout_at(call, workspace, call.config(), launchers)
+
+
+def benchmarks_of_masters(call: Invocation) -> list[Benchmark]:
+    return [benchmark for path in call.arguments.operands for benchmark in read_master(Document(path))]
 
 
 def checkout_at(call: Invocation, workspace: str, config: Config, launchers: str) -> Checkout:
@@ -45,18 +49,24 @@ def checkout_at(call: Invocation, workspace: str, config: Config, launchers: str
             raise UsageError(f"{flag} {directory!r} is not a directory")
     tree = RecipeTree(config, recipes or recipe_directory(config, workspace))
     reader = None if clone is None else Clone(clone).read
-    return Checkout(workspace, config, launchers, tree, _resolver(call), reader, call.timeout())
+    return Checkout(workspace, config, launchers, tree, call.installation.executable, reader, call.timeout())
 
 
-def launchers_of_job(call: Invocation, workspace: str | None) -> str:
-    own = os.path.normpath(os.path.join(workspace or "", LAUNCHERS))
+def launchers_in(workspace: str) -> str:
+    return os.path.normpath(os.path.join(workspace, LAUNCHERS))
+
+
+def launchers_of_job(call: Invocation, or_here: bool) -> str:
+    """With `or_here`, a job without a workspace has the working directory for one."""
+    workspace = call.job().raw("GITHUB_WORKSPACE") or ("." if or_here else None)
+    own = launchers_in(workspace or "")
     launchers = call.arguments.get("--launchers") or (own if workspace and os.path.isdir(own) else None)
     if launchers:
-        use_config_of(call, launchers)
+        _use_config_of(call, launchers)
     return launchers or _beside_config(call)
 
 
-def use_config_of(call: Invocation, launchers: str) -> None:
+def _use_config_of(call: Invocation, launchers: str) -> None:
     """Launchers hand the resolver their own checkout's config, unless another is named."""
     path = os.path.normpath(os.path.join(launchers, "..", CONFIG))
     if has_library(launchers) and may_exist(path) and not call.config_path()[0]:
@@ -66,11 +76,9 @@ def use_config_of(call: Invocation, launchers: str) -> None:
 def launcher_of_job(call: Invocation, site: Site, launchers: str) -> tuple[str, Launcher]:
     """Return the runner and its launcher. Where only the cluster is named, that is its first runner."""
     runner = site.job.get("RUNNER_NAME")
-    label = call.arguments.get("--runner-label") or call.arguments.get("--cluster")
+    label = call.arguments.get("--runner-label") or (call.arguments.get("--cluster") and site.facts.label)
     if label and not call.arguments.get("--runner"):
-        reached = runners_of_label(
-            site.config, label if call.arguments.has("--runner-label") else site.facts.label
-        )
+        reached = runners_of_label(site.config, label)
         prefixes = set(map(runner_prefix, reached))
         runner = runner if runner_prefix(runner) in prefixes else next(iter(reached), runner)
     return runner, inspect(launcher_path(launchers, runner))
@@ -79,9 +87,8 @@ def launcher_of_job(call: Invocation, site: Site, launchers: str) -> tuple[str, 
 def plan_of_job(call: Invocation, site: Site, runner: str, launcher: Launcher) -> Plan:
     """Return the plan of the job that the environment and the flags describe, on this machine's disk."""
     given = {name: value for name in FLAGS if (value := site.job.raw(name)) is not None}
-    environment = {**call.environment, **given, "RUNNER_NAME": runner, "RESOLVER": _resolver(call)}
-    if os.path.isfile(site.config.origin):
-        environment["RESOLVER_CONFIG"] = os.path.abspath(site.config.origin)
+    resolver = resolver_variables(call.installation.executable, site.config)
+    environment = {**call.environment, **given, "RUNNER_NAME": runner, **resolver}
     surroundings = Surroundings(site.config, site.probe, cluster=site.cluster, moved=site.moved)
     return plan_job(launcher, environment, surroundings, call.timeout())
 
@@ -91,16 +98,10 @@ def shortened(path: str) -> str:
     return path.removeprefix(os.getcwd().rstrip("/") + "/")
 
 
-def _resolver(call: Invocation) -> str:
-    return os.path.abspath(call.installation.executable)
-
-
 def _beside_config(call: Invocation) -> str:
-    named = call.config_path()[0]
-    root = (
-        os.path.join(os.path.dirname(named), "..") if named else os.path.dirname(call.installation.executable)
-    )
-    return os.path.normpath(os.path.join(root, LAUNCHERS))
+    if named := call.config_path()[0]:
+        return launchers_in(os.path.join(os.path.dirname(named), ".."))
+    return launchers_in(os.path.dirname(call.installation.executable))
 
 
 def _workspace_of(master: str, recipes: str | None) -> str:

@@ -1,26 +1,33 @@
-"""`diff`."""
+"""`diff`: the real jobs that launch differently, and then the answers that differ for any job."""
 
 from __future__ import annotations
 
 import os
 import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
 
 from runner_resolver.base import git
-from runner_resolver.base.errors import InvalidConfig, UsageError
+from runner_resolver.base.errors import InvalidConfig, UsageError, printable
 from runner_resolver.base.files import may_exist
-from runner_resolver.commands import diff_answers, diff_jobs
-from runner_resolver.commands.checkouts import CONFIG, LAUNCHERS, checkout_at
+from runner_resolver.commands.checkouts import CONFIG, LAUNCHERS, checkout_at, launchers_in
 from runner_resolver.commands.invocation import Invocation
-from runner_resolver.commands.terminal import paint, progress
+from runner_resolver.commands.output import count, markdown_code, markdown_text
 from runner_resolver.config.data import Config
 from runner_resolver.config.validate import validate
-from runner_resolver.fleet.diff.answers import Change, differences
-from runner_resolver.fleet.diff.jobs import Comparison, compare
+from runner_resolver.fleet.diff.answers import REFUSED, Change, differences
+from runner_resolver.fleet.diff.jobs import Comparison, Group, compare
+from runner_resolver.fleet.sweep import SweepJob
 
 _NO_CONFIG = b"labels:\n  none:\n    - none\n"
 _ANY_JOB = "What the config answers for any job, also one that no master file has"
 # GitHub drops a step's summary above 1 MiB.
 _MAX_MARKDOWN_LINES = 300
+# What is shown of a long list, unless --verbose asks for all.
+_MAX_GROUPS, _MAX_DIFFERENCES, _MAX_CONFIGS, _MAX_VALUE = 60, 12, 3, 300
+_MAX_ALIKE = 2
 
 
 def diff(call: Invocation) -> int:
@@ -44,7 +51,7 @@ def diff(call: Invocation) -> int:
         jobs = _jobs(call, (operands[0], old), (operands[1], new))
     else:
         (old, new), jobs = map(call.named_config, operands), None
-    with progress(call, "comparing") as update:
+    with call.progress("comparing") as update:
         changes = differences(old, new, update)
     _print(call, jobs, changes)
     return int(bool(changes or (jobs and jobs.groups)))
@@ -69,11 +76,8 @@ def _config_at(call: Invocation, folder: str, ref: str) -> Config:
 
 
 def _jobs(call: Invocation, *sides: tuple[str, Config]) -> Comparison:
-    old, new = (
-        checkout_at(call, folder, config, os.path.normpath(os.path.join(folder, LAUNCHERS)))
-        for folder, config in sides
-    )
-    with progress(call, "planning") as update:
+    old, new = (checkout_at(call, folder, config, launchers_in(folder)) for folder, config in sides)
+    with call.progress("planning") as update:
         return compare(old, new, update, call.warnings.append)
 
 
@@ -81,23 +85,165 @@ def _print(call: Invocation, jobs: Comparison | None, changes: list[Change]) -> 
     """Real jobs come first."""
     form, is_whole = call.arguments.format, call.arguments.has("--verbose")
     if form == "json":
-        call.print_json(
-            {**(diff_jobs.as_json(jobs) if jobs else {}), "changes": [one._asdict() for one in changes]}
-        )
+        call.print_json({**(_jobs_json(jobs) if jobs else {}), "changes": [one._asdict() for one in changes]})
         return
-    lines = (
-        list((diff_jobs.as_markdown if form == "markdown" else diff_jobs.as_text)(jobs, is_whole))
-        if jobs
-        else []
-    )
-    *answers, total = diff_answers.as_text(changes)
+    lines: list[str] = []
+    if jobs:
+        lines += (
+            map(printable, _jobs_text(jobs, is_whole)) if form == "text" else _jobs_markdown(jobs, is_whole)
+        )
+    answers = list(_answers_text(changes))
+    total = f"{count(len(changes), 'answer')} changed." if changes else "No answer changes."
     if form == "text" and (changes or not jobs):
         lines += ["", f"{_ANY_JOB}:"] if jobs else []
-        lines += [*(line if line.startswith(" ") else paint(call, line, "title") for line in answers), total]
+        lines += [*(line if line.startswith(" ") else call.paint(line, "title") for line in answers), total]
     elif changes or not jobs:
-        shown = answers if is_whole else answers[:_MAX_MARKDOWN_LINES]
-        shown += ["..."] if len(shown) < len(answers) else []
+        if not is_whole and len(answers) > _MAX_MARKDOWN_LINES:
+            answers[_MAX_MARKDOWN_LINES:] = ["..."]
         # An indented block is code, whatever it holds.
         lines += ["", f"<details><summary>{_ANY_JOB}: {total}</summary>", ""]
-        lines += [*(f"    {line}" for line in shown), "", "</details>"]
+        lines += [*(f"    {line}" for line in answers), "", "</details>"]
     call.print("\n".join(lines))
+
+
+def _jobs_json(comparison: Comparison) -> dict[str, Any]:
+    def described(job: SweepJob) -> dict[str, Any]:
+        return {"config": job.benchmark.name, "runner": job.runner, "eval": job.is_eval, "line": job.line}
+
+    groups = [
+        {"changes": [one._asdict() for one in found], "count": len(jobs), "jobs": list(map(described, jobs))}
+        for found, jobs in comparison.groups
+    ]
+    return {
+        "jobs_compared": comparison.total,
+        "jobs_changed": _changed(comparison),
+        "jobs": groups,
+        "not_planned": comparison.unplanned,
+        "notes": list(_notes(comparison)),
+    }
+
+
+def _jobs_text(comparison: Comparison, is_whole: bool) -> Iterator[str]:
+    groups, more = _first(comparison.groups, _MAX_GROUPS, "group", is_whole)
+    for group in groups:
+        title, lines = _title(group, is_whole), _lines(group, is_whole, str, str)
+        if len(lines) == 1:
+            yield f"{title}: {lines[0]}"
+        else:
+            yield from (f"{title}:", *(f"  {line}" for line in lines))
+    yield from (*more, _headline(comparison), *_notes(comparison))
+
+
+def _jobs_markdown(comparison: Comparison, is_whole: bool) -> Iterator[str]:
+    yield f"### {_headline(comparison).rstrip('.')}"
+    groups, more = _first(comparison.groups, _MAX_GROUPS, "group", is_whole)
+    for group in groups:
+        yield f"\n**{markdown_text(_title(group, is_whole))}**\n"
+        yield from (f"- {line}" for line in _lines(group, is_whole, markdown_text, markdown_code))
+    yield from (f"\n{markdown_text(note)}" for note in (*more, *_notes(comparison)))
+
+
+def _first(items: list[Any], most: int, noun: str, is_whole: bool) -> tuple[list[Any], list[str]]:
+    """Return the items to show, and a line that counts the rest, if there is one."""
+    if is_whole or len(items) <= most:
+        return items, []
+    return items[:most], [f"and {count(len(items) - most, f'more {noun}')}; --verbose lists all"]
+
+
+def _changed(comparison: Comparison) -> int:
+    return len({id(job) for group in comparison.groups for job in group.jobs})
+
+
+def _headline(comparison: Comparison) -> str:
+    if not comparison.total:
+        return "No job was compared: configs/*-master.yaml gives none."
+    changed = _changed(comparison)
+    if not changed:
+        return f"None of the {count(comparison.total, 'job')} of the master files launches differently."
+    verb = "launches" if changed == 1 else "launch"
+    return f"{changed} of {count(comparison.total, 'job')} {verb} differently."
+
+
+def _title(group: Group, is_whole: bool) -> str:
+    configs = [name for name, _ in Counter(job.benchmark.name for job in group.jobs).most_common()]
+    named = configs if is_whole else configs[:_MAX_CONFIGS]
+    others = f" and {count(len(configs) - len(named), 'more config')}" if configs != named else ""
+    kind = "eval job" if all(job.is_eval for job in group.jobs) else "job"
+    clusters = sorted({job.cluster for job in group.jobs})
+    where = f"{len(clusters)} clusters" if len(clusters) > _MAX_CONFIGS else ", ".join(clusters)
+    return f"{count(len(group.jobs), kind)} of {', '.join(named)}{others} on {where}"
+
+
+def _lines(group: Group, is_whole: bool, text: Callable[[str], str], code: Callable[[str], str]) -> list[str]:
+    """`text` writes a name, and `code` a value."""
+
+    def shown(value: str | None) -> str:
+        is_cut = value and len(value) > _MAX_VALUE and not is_whole
+        return "(none)" if value is None else code(f"{value[:_MAX_VALUE]}..." if is_cut else value)
+
+    found, more = _first(group.differences, _MAX_DIFFERENCES, "difference", is_whole)
+    return [f"{text(name)} {shown(old)} -> {shown(new)}" for name, old, new in found] + more
+
+
+def _notes(comparison: Comparison) -> Iterator[str]:
+    """Say what the comparison could not see."""
+    if comparison.unplanned:
+        jobs, names = sum(comparison.unplanned.values()), ", ".join(comparison.unplanned)
+        yield f"For {count(jobs, 'job')} only the config was compared, since these give no plan: {names}."
+    if comparison.unread:
+        names = ", ".join(dict.fromkeys(finding.subject for finding in comparison.unread))
+        yield f"{count(len(comparison.unread), 'row')} could not be read, of: {names}."
+    if others := [name for name in comparison.changed_files if not name.startswith("launch_")]:
+        yield f"These files of {LAUNCHERS}/ changed, which no plan looks into: {', '.join(others)}."
+    if not comparison.groups and (own := [name for name in comparison.changed_files if name not in others]):
+        yield f"These launchers changed, but not for any job of the master files: {', '.join(own)}."
+
+
+def _answers_text(changes: list[Change]) -> Iterator[str]:
+    """Show the answers that differ between two configs, for any job that there could be."""
+    for _, of_lookup in groupby(changes, lambda change: change[:2]):
+        shown, left_out = _plainest(list(of_lookup))
+        for _, group in groupby(shown, _job):
+            yield from map(printable, _cases(list(group)))
+        if left_out:
+            yield f"  and {count(left_out, 'case')} of other jobs with these new values; see --format json"
+
+
+def _plainest(changes: list[Change]) -> tuple[list[Change], int]:
+    """One new entry can take over from many old ones. Of the jobs that get one new value, show a few."""
+    jobs: dict[tuple[str, str | None], list[str]] = defaultdict(list)
+    shown = []
+    for change in sorted(changes, key=_rank):
+        job, alike = _job(change), jobs[change.name, change.new]
+        if job not in alike and len(alike) < _MAX_ALIKE:
+            alike.append(job)
+        if job in alike:
+            shown.append(change)
+    order = list(dict.fromkeys(_job(change) for change in shown))
+    shown.sort(key=lambda change: (order.index(_job(change)), change.job, change.name))
+    return shown, len(changes) - len(shown)
+
+
+def _rank(change: Change) -> tuple[int, bool, bool]:
+    """First come the cases that need the least on disk, then a refusal's, then those of most jobs."""
+    return _on_disk(change), REFUSED not in (change.old, change.new), "!=" not in change.job
+
+
+def _job(change: Change) -> str:
+    return change.job.partition("exists(")[0].strip()
+
+
+def _on_disk(change: Change) -> int:
+    return change.job.count("exists(") + change.job.count("has-weights(")
+
+
+def _cases(cases: list[Change]) -> Iterator[str]:
+    """These differ only in what is on disk. Show each new value, with the emptiest disk that gives it."""
+    shown: dict[tuple[str, str | None], Change] = {}
+    for change in sorted(cases, key=_on_disk):
+        shown.setdefault((change.name, change.new), change)
+    for job, changes in groupby(shown.values(), lambda change: change.job):
+        yield f"{cases[0].cluster}: {cases[0].lookup}, for {job}"
+        yield from (f"  {one.name}: {one.old or '(none)'} -> {one.new or '(none)'}" for one in changes)
+    if others := len(cases) - len(shown):
+        yield f"  and {count(others, 'case')} with other directories on disk; see --format json"

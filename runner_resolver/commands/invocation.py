@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-
-from runner_resolver.base.errors import NoAnswer, ResolverError, UsageError, alternatives, printable
-from runner_resolver.commands.arguments import Arguments
+from runner_resolver.base.errors import NoAnswer, UsageError, alternatives, printable
 from runner_resolver.config.load import Installation, load_config
 from runner_resolver.lookup.clusters import clusters_of_label, find_cluster
 from runner_resolver.lookup.job import FLAGS, Job
@@ -15,17 +12,46 @@ from runner_resolver.lookup.site import Site
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
+    from contextlib import AbstractContextManager
 
+    from runner_resolver.base.findings import Progress
     from runner_resolver.config.data import Config
 
 _MAX_TIMEOUT = 86400
 
 
+class Arguments:
+    """The values of a command line. The first of `formats` is the default."""
+
+    def __init__(self) -> None:
+        self.operands: list[str] = []
+        self.options: dict[str, list[str]] = {}
+        self.formats = ["shell", "json", "github-env"]
+
+    def has(self, flag: str) -> bool:
+        return flag in self.options
+
+    def get(self, flag: str) -> str | None:
+        """Return the last value of an option."""
+        return self.options[flag][-1] if flag in self.options else None
+
+    def all(self, flag: str) -> list[str]:
+        return self.options.get(flag, [])
+
+    @property
+    def format(self) -> str:
+        return self.get("--format") or self.formats[0]
+
+
 class Invocation:
-    def __init__(self, environment: Mapping[str, str], installation: Installation) -> None:
+    """What a command is given. cli/terminal.py supplies the four methods that reach the user."""
+
+    def __init__(
+        self, arguments: Arguments, environment: Mapping[str, str], installation: Installation
+    ) -> None:
+        self.arguments = arguments
         self.environment = environment
         self.installation = installation
-        self.arguments = Arguments()
         self.warnings: list[str] = []
         self._config: Config | None = None
 
@@ -54,7 +80,11 @@ class Invocation:
 
     def site(self) -> Site:
         """Return the job on its cluster. Its warnings are printed when the command ends."""
-        config, job, moved = self.config(), self.job(), self.arguments.pairs("--dir")
+        config, job = self.config(), self.job()
+        for item in self.arguments.all("--dir"):
+            if "=" not in item[1:]:
+                raise UsageError(f"--dir takes KEY=PATH, not {item!r}")
+        moved = dict(item.split("=", 1) for item in self.arguments.all("--dir"))
         cluster = find_cluster(config, job, self.arguments.get("--cluster") or self._labelled_cluster())
         site = Site(config, cluster, job, disk_probe(self.timeout()), moved)
         for key in moved:
@@ -93,36 +123,23 @@ class Invocation:
                 raise UsageError(f"{name} must be seconds, above 0 and up to {_MAX_TIMEOUT}, not {text!r}")
         return DEFAULT_TIMEOUT
 
-    def print(self, text: str, end: str = "\n") -> None:
-        """Write to stdout as UTF-8, whatever the locale. Bytes that came undecoded go out as they came."""
-        try:
-            content = (text + end).encode("utf-8", "surrogateescape")
-        except UnicodeEncodeError:
-            content = (text + end).encode("utf-8", "backslashreplace")
-        if sys.stdout is None:
-            raise ResolverError("cannot write the answer: stdout is closed")
-        try:
-            sys.stdout.buffer.write(content)
-            sys.stdout.buffer.flush()
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise ResolverError(f"cannot write the answer to stdout: {error.strerror}") from None
-
     def print_json(self, data: object, indent: int | None = 2) -> None:
         import json
 
         self.print(json.dumps(data, indent=indent))
 
-    def tell(self, text: str, end: str = "\n") -> None:
-        """Write to stderr. A closed one loses the message, but not the answer or the exit status."""
-        try:
-            if sys.stderr is not None:
-                sys.stderr.write(text + end)
-                sys.stderr.flush()
-        except OSError:
-            pass
-
     def tell_warnings(self) -> None:
         while self.warnings:
             self.tell(f"resolver: warning: {printable(self.warnings.pop(0))}")
+
+    def print(self, text: str, end: str = "\n") -> None:
+        raise NotImplementedError
+
+    def tell(self, text: str, end: str = "\n") -> None:
+        raise NotImplementedError
+
+    def paint(self, text: str, style: str, stream: int = 1) -> str:
+        raise NotImplementedError
+
+    def progress(self, what: str) -> AbstractContextManager[Progress]:
+        raise NotImplementedError

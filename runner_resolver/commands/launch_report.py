@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from typing import Any, NamedTuple
 
 from runner_resolver.base.errors import InvalidFile, UsageError, printable
 from runner_resolver.base.findings import ERROR
 from runner_resolver.commands import power_report
 from runner_resolver.commands.invocation import Invocation
-from runner_resolver.commands.terminal import markdown_text, paint
+from runner_resolver.commands.output import fence, markdown_text
 from runner_resolver.launch import record as records
 from runner_resolver.launch.failure.diagnosis import Clue, Diagnosis, diagnose, log_files
 from runner_resolver.launch.failure.log_excerpt import Excerpt
@@ -18,7 +17,7 @@ from runner_resolver.launch.failure.what_ran import headline, what_ran
 from runner_resolver.launch.secrets import Secrets
 
 
-class LaunchReport(NamedTuple):
+class _Report(NamedTuple):
     """`why` and `ran` are rows of a label and a text. The excerpt belongs to the last row of `why`."""
 
     headline: str
@@ -31,7 +30,7 @@ class LaunchReport(NamedTuple):
 
 def report(call: Invocation) -> int:
     """Succeed if there was anything to report on, however the job ended."""
-    folder, form = call.arguments.operands[0], call.arguments.format
+    folder = call.arguments.operands[0]
     if not folder:
         raise UsageError("the name of the LOGS folder is empty; is a variable unset?")
     if os.path.isfile(folder):
@@ -42,27 +41,24 @@ def report(call: Invocation) -> int:
         record, notes = records.read(folder), []
     except InvalidFile as error:
         record, notes = records.Stored(), [str(error)]
-    show(call, folder, record, notes, _unchecked_power(call, folder, record), form)
+    _show(call, folder, record, notes)
     return int(not os.path.isdir(folder) and not any(log_files(record, folder, [])))
 
 
-def show(
-    call: Invocation,
-    folder: str,
-    record: records.Stored,
-    notes: list[str],
-    power: power_report.Checked | None,
-    form: str,
-) -> None:
+def _show(call: Invocation, folder: str, record: records.Stored, notes: list[str]) -> None:
+    form, verdict, power = call.arguments.format, record.text("power", "verdict"), None
+    # A launcher records the verdict, so the samples are read only where it has not.
+    if not verdict and os.path.isdir(os.path.join(folder, "power")):
+        power = power_report.check(call, folder, record.text("power", "producer_commit") or None, True)
+        verdict = power.verdict
     secrets = Secrets(call.environment)
     diagnosis = None if record.outcome == records.SUCCEEDED else diagnose(record, folder, secrets.hide)
     notes = notes + (diagnosis.notes if diagnosis else [])
-    verdict = power.verdict if power else record.text("power", "verdict")
     if form == "json":
         call.print_json(_json(record, diagnosis, notes, verdict))
         return
     ran = [*what_ran(record), *([("power", verdict)] if verdict else []), *(("note", note) for note in notes)]
-    made = LaunchReport(
+    made = _Report(
         headline(record),
         diagnosis is None,
         _why(record, diagnosis) if diagnosis else [],
@@ -73,13 +69,6 @@ def show(
     call.print(_markdown(made) if form == "markdown" else _text(call, made))
     if form == "github" or (form == "text" and call.environment.get("GITHUB_ACTIONS") == "true"):
         _tell_github(call, made)
-
-
-def _unchecked_power(call: Invocation, folder: str, record: records.Stored) -> power_report.Checked | None:
-    """A launcher records the verdict, so the samples are read only where it has not."""
-    if record.text("power", "verdict") or not os.path.isdir(os.path.join(folder, "power")):
-        return None
-    return power_report.check(call, folder, record.text("power", "producer_commit") or None, True)
 
 
 def _why(record: records.Stored, diagnosis: Diagnosis) -> list[tuple[str, str]]:
@@ -102,6 +91,7 @@ def _json(
 ) -> dict[str, Any]:
     def described(clue: Clue) -> dict[str, Any]:
         cause, place = clue
+        lines = place.lines if place else {}
         return {
             "name": cause.name,
             "title": cause.title,
@@ -109,9 +99,7 @@ def _json(
             "advice": cause.advice,
             "file": place and place.file,
             "line": place and place.line,
-            "context": [
-                {"line": line, "text": text} for line, text in (place.lines if place else {}).items()
-            ],
+            "context": [{"line": line, "text": text} for line, text in lines.items()],
         }
 
     return {
@@ -136,34 +124,34 @@ def _numbered(excerpt: Excerpt | None) -> list[str]:
     ]
 
 
-def _text(call: Invocation, made: LaunchReport) -> str:
-    def table(rows: list[tuple[str, str]]) -> list[str]:
+def _text(call: Invocation, made: _Report) -> str:
+    def aligned(rows: list[tuple[str, str]]) -> list[str]:
         return [f"  {label:<11}{printable(text)}" for label, text in rows]
 
-    lines = [paint(call, printable(made.headline), "ok" if made.is_success else ERROR), *table(made.why)]
+    lines = [call.paint(printable(made.headline), "ok" if made.is_success else ERROR), *aligned(made.why)]
     lines += [f"    {line}" for line in _numbered(made.excerpt)]
-    lines += [""] * bool(made.why and made.ran) + table(made.ran)
+    lines += [""] * bool(made.why and made.ran) + aligned(made.ran)
     # GitHub obeys "::" at the start of a line, where only our own words stand, but "##[" anywhere in it.
     return "\n".join(lines).replace("##[", "##\\x5b")
 
 
-def _markdown(made: LaunchReport) -> str:
+def _markdown(made: _Report) -> str:
     def items(rows: list[tuple[str, str]]) -> str:
         return "\n".join(f"- **{label}:** {markdown_text(text)}" for label, text in rows)
 
     quoted = "\n".join(_numbered(made.excerpt))
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", quoted))])
+    marks = fence(quoted, 3)
     parts = [
         f"### {markdown_text(made.headline)}",
         items(made.why),
-        quoted and f"{fence}text\n{quoted}\n{fence}",
+        quoted and f"{marks}text\n{quoted}\n{marks}",
         items(made.ran),
         made.power.markdown if made.power else "",
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _tell_github(call: Invocation, made: LaunchReport) -> None:
+def _tell_github(call: Invocation, made: _Report) -> None:
     if not made.is_success:
         lines = [made.headline, *(f"{label}: {text}" for label, text in made.why)]
         lines += [made.excerpt.lines[made.excerpt.line]] if made.excerpt else []

@@ -9,7 +9,7 @@ from runner_resolver.base.errors import UsageError, printable
 from runner_resolver.base.files import require_writable, write_atomically
 from runner_resolver.base.findings import has_errors
 from runner_resolver.commands.invocation import Invocation
-from runner_resolver.commands.terminal import count, finding_line, progress, tally
+from runner_resolver.commands.output import count, show_findings, tally
 from runner_resolver.fleet.enrol import Enrolment
 from runner_resolver.fleet.masters import is_master, read_master
 from runner_resolver.recipe.document import Document
@@ -40,8 +40,7 @@ def enable(call: Invocation) -> int:
             {"enrolled": enrolled, "changed": changed, "findings": [item._asdict() for item in findings]}
         )
     else:
-        for finding in findings:
-            call.print(finding_line(call, finding))
+        show_findings(call, findings)
         outcome = f"{count(len(edits), 'file')} {'would change' if dry_run else 'changed'}"
         summary = f"{count(len(enrolled), 'recipe')} enrolled; {tally(findings) if checking else outcome}"
         (call.tell if dry_run else call.print)(summary)
@@ -61,22 +60,17 @@ def _enrolment(call: Invocation) -> Enrolment:
             for recipe in recipes:
                 enrolment.add_recipe(recipe, site)
     if benchmarks:
-        tree = recipe_tree(call)
-        with progress(call, "reading recipes") as update:
+        if not (directory := call.arguments.get("--recipes")):
+            usual = recipe_folder(call.config())
+            raise UsageError(f"master files need the folder of their recipes: pass --recipes {usual}")
+        tree = RecipeTree(call.config(), directory)
+        with call.progress("reading recipes") as update:
             for done, benchmark in enumerate(benchmarks):
                 enrolment.add_benchmark(call.config(), benchmark, tree)
                 update(done, len(benchmarks))
             if call.arguments.has("--check"):
                 enrolment.add_unnamed(tree)
     return enrolment
-
-
-def recipe_tree(call: Invocation) -> RecipeTree:
-    directory = call.arguments.get("--recipes")
-    if not directory:
-        usual = recipe_folder(call.config())
-        raise UsageError(f"master files need the folder of their recipes: pass --recipes {usual}")
-    return RecipeTree(call.config(), directory)
 
 
 def _diff(before: Document, after: Document) -> str:

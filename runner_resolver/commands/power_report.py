@@ -9,7 +9,7 @@ from runner_resolver.base.errors import UsageError, printable
 from runner_resolver.base.files import write_atomically
 from runner_resolver.base.findings import ERROR, WARNING
 from runner_resolver.commands.invocation import Invocation
-from runner_resolver.commands.terminal import markdown_table, markdown_text, paint, progress, text_table
+from runner_resolver.commands.output import markdown_text, table
 from runner_resolver.power import chart
 from runner_resolver.power.artifact import Artifact, is_agentic, read_artifact
 from runner_resolver.power.logs import Flaw, Logs
@@ -41,9 +41,8 @@ def check(call: Invocation, directory: str, producer: str | None, may_be_agentic
         return Checked("not checked", _NOT_CHECKED, _NOT_CHECKED)
     artifact = read_artifact(logs, producer, lambda done, total: None)
     results = evaluate(logs, artifact)
-    verdict = "INVALID" if any(result.reasons for result in results) else "valid"
-    text = f"power: {verdict}\n{_text(call, artifact, results)}"
-    return Checked(verdict.lower(), text, _markdown(verdict, artifact, results))
+    verdict = _verdict(results)
+    return Checked(verdict.lower(), _text(call, verdict, artifact, results), _markdown(artifact, results))
 
 
 def report(call: Invocation) -> int:
@@ -58,11 +57,11 @@ def report(call: Invocation) -> int:
         else:
             call.print(_NOT_CHECKED)
         return 0
-    with progress(call, "reading samples") as update:
+    with call.progress("reading samples") as update:
         artifact = read_artifact(logs, _expected_producer(call), update)
     results = evaluate(logs, artifact)
-    valid = not any(result.reasons for result in results)
-    verdict = "valid" if valid else "INVALID"
+    verdict = _verdict(results)
+    valid = verdict == "valid"
 
     if form == "json":
         call.print_json(
@@ -74,14 +73,16 @@ def report(call: Invocation) -> int:
             }
         )
     elif form == "markdown":
-        call.print(_markdown(verdict, artifact, results))
+        call.print(_markdown(artifact, results))
     else:
-        call.print(
-            f"power: {paint(call, verdict, 'ok' if valid else ERROR)}\n{_text(call, artifact, results)}"
-        )
+        call.print(_text(call, call.paint(verdict, "ok" if valid else ERROR), artifact, results))
     if path := call.arguments.get("--svg"):
         write_atomically(path, chart.draw(artifact, f"GPU power: {verdict.lower()} artifact").encode())
     return int(not valid)
+
+
+def _verdict(results: list[Result]) -> str:
+    return "INVALID" if any(result.reasons for result in results) else "valid"
 
 
 def _expected_producer(call: Invocation) -> str | None:
@@ -94,45 +95,37 @@ def _expected_producer(call: Invocation) -> str | None:
 
 
 def _faults(artifact: Artifact, results: list[Result]) -> list[Flaw]:
-    faults = [
-        fault for fault in artifact.gates if fault.code != "package_recompute_invalid"
-    ] + artifact.details
+    faults = [fault for fault in artifact.gates if fault.code != "package_recompute_invalid"]
+    faults += artifact.details
     for result in results:
         prefix = f"{result.path}: " if result.path else ""
         faults += [Flaw(code, prefix + message.removeprefix(prefix)) for code, message in result.faults]
     return faults
 
 
-def _text(call: Invocation, artifact: Artifact, results: list[Result]) -> str:
+def _provenance(artifact: Artifact) -> list[str]:
+    return [f"{name.replace('_', ' ')}: {value}" for name, value in artifact.provenance.items()]
+
+
+def _text(call: Invocation, verdict: str, artifact: Artifact, results: list[Result]) -> str:
     lines = [f"  {printable(fault.message)} [{fault.code}]" for fault in _faults(artifact, results)]
-    lines += [f"  {paint(call, WARNING, WARNING)}: {printable(warning)}" for warning in artifact.warnings]
-    lines += [printable(f"{name.replace('_', ' ')}: {value}") for name, value in artifact.provenance.items()]
+    lines += [f"  {call.paint(WARNING, WARNING)}: {printable(warning)}" for warning in artifact.warnings]
+    lines += map(printable, _provenance(artifact))
     for result in results:
-        if result.figures:
-            lines += [
-                "",
-                text_table(
-                    [result.path or "", ""], [(f"  {name}", value) for name, value in result.figures.items()]
-                ),
-            ]
+        if figures := [(f"  {name}", value) for name, value in result.figures.items()]:
+            lines += ["", table("text", [result.path or "", ""], figures)]
         elif result.path:
             lines += ["", printable(f"{result.path}: no figures: {', '.join(result.reasons)}")]
-    return "\n".join(lines)
+    return f"power: {verdict}\n" + "\n".join(lines)
 
 
-def _markdown(verdict: str, artifact: Artifact, results: list[Result]) -> str:
-    rows = [
-        [
-            result.path or "",
-            "no" if result.reasons else "yes",
-            *(result.figures.get(key, "") for key in _COLUMNS.values()),
-        ]
-        for result in results
-    ]
+def _markdown(artifact: Artifact, results: list[Result]) -> str:
+    rows = []
+    for result in results:
+        figures = [result.figures.get(key, "") for key in _COLUMNS.values()]
+        rows.append([result.path or "", "no" if result.reasons else "yes", *figures])
     notes = [f"{markdown_text(fault.message)} (`{fault.code}`)" for fault in _faults(artifact, results)]
     notes += [f"Warning: {markdown_text(warning)}" for warning in artifact.warnings]
-    notes += [
-        markdown_text(f"{name.replace('_', ' ')}: {value}") for name, value in artifact.provenance.items()
-    ]
-    table = markdown_table(["result", "valid", *_COLUMNS], rows)
-    return "\n".join([f"### Power: {verdict}", "", table, "", *(f"- {note}" for note in notes)])
+    notes += map(markdown_text, _provenance(artifact))
+    drawn = table("markdown", ["result", "valid", *_COLUMNS], rows)
+    return "\n".join([f"### Power: {_verdict(results)}", "", drawn, "", *(f"- {note}" for note in notes)])

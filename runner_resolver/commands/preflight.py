@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import groupby
-
+from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, printable
-from runner_resolver.base.findings import ERROR, Finding, has_errors
+from runner_resolver.base.findings import has_errors
 from runner_resolver.commands.invocation import Invocation
-from runner_resolver.commands.terminal import count, finding_line, paint
+from runner_resolver.commands.output import count, show_findings
 from runner_resolver.lookup.against_job import check_against_job
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.submitted import as_srt_job
@@ -24,7 +23,7 @@ def preflight(call: Invocation) -> int:
     except InvalidFile as error:
         if as_json:
             path, selector = split_selector(argument)
-            finding = Finding(ERROR, "unreadable", error.problem, error.path, error.line)
+            finding = rules.UNREADABLE.found(error.problem, error.path, error.line)
             refusal = {"ok": False, "refusal": error.problem, "findings": [finding._asdict()]}
             call.print_json({"recipe": path, "selector": selector, **refusal}, indent=None)
         raise
@@ -37,8 +36,7 @@ def preflight(call: Invocation) -> int:
             call.print_json(verdict.as_json(), indent=None)
         elif not has_errors(verdict.findings):
             call.print(_node_map(call, verdict))
-        for finding in verdict.findings:
-            call.tell(finding_line(call, finding, stream=2))
+        show_findings(call, verdict.findings, stream=2)
         refused |= has_errors(verdict.findings)
     return int(refused)
 
@@ -46,14 +44,14 @@ def preflight(call: Invocation) -> int:
 def _node_map(call: Invocation, verdict: checking.Verdict) -> str:
     resources, title = verdict.resources, f"{printable(verdict.recipe.name)}: {printable(verdict.backend)}"
     if resources is None:
-        return paint(call, f"{title}, no layout yet", "title")
+        return call.paint(f"{title}, no layout yet", "title")
     started = count(len(verdict.processes), "process") if verdict.processes else "workers not placed"
     roles = ", ".join(
         f"{role.workers or '?'} {role.name} x {count(role.gpus, 'GPU') if role.gpus else '? GPUs'}"
         for role in resources.roles
     )
     title += f", {count(resources.total_nodes, 'node')}, {started} ({roles or 'services alone'})"
-    lines = [paint(call, title, "title")]
+    lines = [call.paint(title, "title")]
     lines += [
         f"{'infra' if INFRA in parts else 'dedicated'} node: {', '.join(parts)}"
         for parts in resources.dedicated
@@ -61,20 +59,16 @@ def _node_map(call: Invocation, verdict: checking.Verdict) -> str:
     if resources.pooled:
         lines.append(f"{count(resources.pooled, 'node')} for services")
     idle = checking.idle_gpus(resources, verdict.processes)
-    by_node = groupby(
-        sorted(verdict.processes, key=lambda process: process.node), lambda process: process.node
-    )
-    used = 0
-    for node, processes in by_node:
-        used += 1
+    used = sorted({process.node for process in verdict.processes})
+    for node in used:
         lines.append(f"node {node}")
-        for process in processes:
+        for process in (process for process in verdict.processes if process.node == node):
             ports = "  ".join(f"{kind} {port}" for kind, port in process.ports.items())
             lines.append(f"  GPU {checking.spans(process.gpus):<6}{process!s:<26}{ports}".rstrip())
         if node in idle:
             lines.append(f"  GPU {checking.spans(idle[node]):<6}idle")
         if opened := [port for item in verdict.opened if item.node == node for port in item.ports]:
             lines.append(f"  opens {checking.spans(opened)}")
-    if 0 < used < resources.worker_nodes:
-        lines.append(f"{count(resources.worker_nodes - used, 'node')} without a worker")
+    if 0 < len(used) < resources.worker_nodes:
+        lines.append(f"{count(resources.worker_nodes - len(used), 'node')} without a worker")
     return "\n".join(lines)

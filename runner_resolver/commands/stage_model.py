@@ -9,7 +9,6 @@ from typing import Any
 from runner_resolver.base.errors import NoAnswer, UsageError, printable
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.on_machines import at_once, machines_of
-from runner_resolver.commands.terminal import progress
 from runner_resolver.fleet.model_places import source_of, target_of
 from runner_resolver.node.space import size_text
 from runner_resolver.node.staging import WANTED, Survey, put, survey
@@ -88,5 +87,5 @@ def _copy(
             call.print("\r" * os.isatty(1) + _line(name, outcome))
         return outcome
 
-    with progress(call, "staging") as update:
+    with call.progress("staging") as update:
         return dict(zip(names, map(_outcome, machines.each(one, names, parallel))))

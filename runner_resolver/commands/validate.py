@@ -1,4 +1,4 @@
-"""`validate` and `schema`."""
+"""`schema`, and `validate`, which also warns of what InferenceX's sweep generator would misread."""
 
 from __future__ import annotations
 
@@ -8,10 +8,17 @@ import yaml
 
 from runner_resolver.base.errors import InvalidConfig, printable
 from runner_resolver.commands.invocation import Invocation
-from runner_resolver.commands.terminal import count
+from runner_resolver.commands.output import count
 from runner_resolver.config.data import Config
 from runner_resolver.config.schema import json_schema
 from runner_resolver.config.values import Place
+
+_QUOTE = "the sweep generator reads this name as something else than text; put it in quotes"
+
+
+def schema(call: Invocation) -> int:
+    call.print_json(json_schema())
+    return 0
 
 
 def validate(call: Invocation) -> int:
@@ -34,15 +41,8 @@ def validate(call: Invocation) -> int:
     return 0
 
 
-def schema(call: Invocation) -> int:
-    call.print_json(json_schema())
-    return 0
-
-
-_QUOTE = "the sweep generator reads this name as something else than text; put it in quotes"
-
-
 def _generator_warnings(config: Config) -> Iterator[tuple[Place, str]]:
+    """The generator reads `labels` and `hardware` with PyYAML, which guesses the types of values."""
     try:
         theirs = yaml.safe_load(config.source.decode())
     except (ValueError, yaml.YAMLError) as error:

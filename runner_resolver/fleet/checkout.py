@@ -9,34 +9,46 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+from runner_resolver.base import rules
+from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import UNCHECKED, Finding, Progress
 from runner_resolver.config.data import Config
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.sweep import SweepJob, sweep
+from runner_resolver.launch import recipe_checks
 from runner_resolver.launch.declared import CloneReader, Surroundings
-from runner_resolver.launch.dry_run import HANGS, plan_job
+from runner_resolver.launch.dry_run import plan_job
 from runner_resolver.launch.launchers import Launcher, inspect, launcher_path
 from runner_resolver.launch.plan import Plan
+from runner_resolver.launch.planning import finding_of
 from runner_resolver.launch.questions import has_scripts
 from runner_resolver.launch.secrets import HIDDEN
+from runner_resolver.lookup.clusters import clusters_of_label
+from runner_resolver.lookup.models import needs_checkpoint, resolve_model
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
+from runner_resolver.lookup.site import Site
+from runner_resolver.lookup.submitted import optional_submission, with_power
 from runner_resolver.recipe.tree import RecipeTree
 
 # What every job has on a real runner. A check does not depend on who runs it, or where.
 _RUNNER = {
     "USER": "runner",
     "HOME": "/runners-home",
+    "GITHUB_WORKSPACE": "/workspace",
     "RESULT_FILENAME": "result",
     **dict.fromkeys(("HF_TOKEN", "MODAL_TOKEN_ID", "MODAL_TOKEN_SECRET"), HIDDEN),
 }
-_WORKSPACE = "/workspace"
 _MAX_AT_ONCE = 8
 _MAX_HANGS = 2
 
 
-class Checkout:
-    """`resolver` is the program for a launcher that runs it by itself, as job::ask does."""
+def resolver_variables(resolver: str, config: Config) -> dict[str, str]:
+    """Name this program and its config, for a launcher that runs a lookup by itself."""
+    own = {"RESOLVER_CONFIG": os.path.abspath(config.origin)} if os.path.isfile(config.origin) else {}
+    return {"RESOLVER": os.path.abspath(resolver), **own}
 
+
+class Checkout:
     def __init__(
         self,
         workspace: str,
@@ -55,7 +67,7 @@ class Checkout:
         # The name under which the launchers of the last `plans` saw the workspace.
         self.seen_as = ""
         self._launchers_at = os.path.abspath(launchers)
-        self._resolver = resolver
+        self._resolver = resolver_variables(resolver, config)
         self._seconds = seconds
         self._surroundings = Surroundings(config, empty_disk, recipes, has_scripts(workspace), clone)
         self._inspected: dict[str, Launcher] = {}
@@ -96,8 +108,22 @@ class Checkout:
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def environment(self, job: SweepJob) -> dict[str, str]:
-        return {**_RUNNER, "GITHUB_WORKSPACE": _WORKSPACE, **job.variables}
+    def plan_by_config(self, job: SweepJob) -> Plan:
+        """For a launcher that is never run: only the checkpoint, and findings about that and the recipe."""
+        plan, site = Plan(), self._site(job, job.cluster)
+        try:
+            submission = optional_submission(site, self.recipes)
+            site = plan.site = with_power(site, submission)
+            for recipe in submission.edited:
+                plan.findings += recipe_checks.check(recipe, submission, site)
+        except ResolverError as error:
+            plan.findings.append(finding_of(error))
+        try:
+            if plan.site and self._must_be_mapped(job, site):
+                plan.model_path = resolve_model(site)["MODEL_PATH"]
+        except ResolverError as error:
+            plan.findings.append(rules.UNMAPPED_MODEL.found(str(error)))
+        return plan
 
     def portable(self, text: str) -> str:
         """Take out of a plan's text where this checkout happens to be."""
@@ -111,12 +137,19 @@ class Checkout:
         if self._hangs[launcher.path] >= _MAX_HANGS:
             plan = Plan()
             message = "the launcher keeps hanging, so its other jobs were not planned"
-            plan.findings.append(Finding(UNCHECKED, HANGS, message, launcher.path))
+            plan.findings.append(rules.LAUNCHER_HANGS.found(message, launcher.path, severity=UNCHECKED))
             return plan
-        environment = {**self.environment(job), "GITHUB_WORKSPACE": self.seen_as, "RESOLVER": self._resolver}
-        if os.path.isfile(self.config.origin):
-            environment["RESOLVER_CONFIG"] = os.path.abspath(self.config.origin)
+        environment = {**_RUNNER, **job.variables, "GITHUB_WORKSPACE": self.seen_as, **self._resolver}
         plan = plan_job(launcher, environment, self._surroundings, self._seconds)
-        self._hangs[launcher.path] += any(finding.rule == HANGS for finding in plan.findings)
+        self._hangs[launcher.path] += any(finding.rule == rules.LAUNCHER_HANGS for finding in plan.findings)
         plan.findings = [one._replace(message=self.portable(one.message)) for one in plan.findings]
         return plan
+
+    def _site(self, job: SweepJob, cluster: str) -> Site:
+        return job.benchmark.site(self.config, cluster).with_job(**{**_RUNNER, **job.variables})
+
+    def _must_be_mapped(self, job: SweepJob, site: Site) -> bool:
+        """What one cluster of a label maps, another must map too, unless it can download it."""
+        downloads = not site.job.is_on("IS_MULTINODE") and site.find_directory("hf-cache-dir")
+        reached = (self._site(job, name) for name in clusters_of_label(self.config, job.benchmark.label))
+        return needs_checkpoint(site) or (not downloads and any(map(needs_checkpoint, reached)))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
+from runner_resolver.base.findings import Finding, Rule
 from runner_resolver.config.data import Config
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.probe import empty_disk
@@ -37,6 +38,10 @@ class Benchmark(NamedTuple):
     def name(self) -> str:
         return str(self.key)
 
+    def finding(self, rule: Rule, message: str, *keys: Any) -> Finding:
+        """Return a finding about this config, on the line of the master file to which `keys` lead."""
+        return rule.found(message, self.document.path, self.document.line(*keys), self.name)
+
     def site(self, config: Config, cluster: str) -> Site:
         """Return this job on a cluster, as seen from a machine that has none of its disks."""
         return Site(config, cluster, Job({"USER": "runner", **self.variables}), empty_disk)
@@ -51,9 +56,8 @@ def read_master(document: Document) -> list[Benchmark]:
         raise InvalidFile(document.path, "not a master file: no config in it has a 'runner'", 1)
     for keys, line, first_line in document.duplicates:
         if len(keys) == 1:
-            raise InvalidFile(
-                document.path, f"the config {keys[0]} is already defined on line {first_line}", line
-            )
+            problem = f"the config {keys[0]} is already defined on line {first_line}"
+            raise InvalidFile(document.path, problem, line)
     return [benchmark for name, entry in document.data.items() for benchmark in _read(document, name, entry)]
 
 
@@ -62,9 +66,8 @@ def _read(document: Document, name: Any, entry: Any) -> Iterator[Benchmark]:
         value = entry.get(key) if isinstance(entry, dict) else None
         if not isinstance(value, kind) or not value:
             found = "missing" if value is None else brief(value)
-            raise InvalidFile(
-                document.path, f"{name}: {key} is {found}, but must be {expected}", document.line(name, key)
-            )
+            problem = f"{name}: {key} is {found}, but must be {expected}"
+            raise InvalidFile(document.path, problem, document.line(name, key))
         return value
 
     variables = {variable: field(key, str, "text") for key, variable in _VARIABLES.items()}

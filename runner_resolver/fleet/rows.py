@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from runner_resolver.base.findings import UNCHECKED, Finding
+from runner_resolver.base import rules
+from runner_resolver.base.findings import Finding
 from runner_resolver.config.data import Config
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.recipe.fields import brief
@@ -31,28 +32,23 @@ class _Unread(Exception):
 
 def read_rows(config: Config, benchmark: Benchmark) -> tuple[list[Row], list[Finding]]:
     """Return the rows, and a finding for each part that cannot be turned into a job."""
-    rows: list[Row] = []
-    unread: list[Finding] = []
-
-    def skip(keys: tuple[Any, ...], reason: str) -> None:
-        place = benchmark.document.path, benchmark.document.line(*keys)
-        unread.append(Finding(UNCHECKED, "unread-row", reason, *place, benchmark.name))
-
     keys = (benchmark.key, "scenarios", benchmark.scenario)
     if not isinstance(benchmark.points, list):
-        skip(keys, f"its scenario {benchmark.scenario} is not a list")
-        return rows, unread
+        message = f"its scenario {benchmark.scenario} is not a list"
+        return [], [benchmark.finding(rules.UNREAD_ROW, message, *keys)]
+    rows, unread = [], []
     for at, point in enumerate(benchmark.points):
         listed = point.get("search-space") if isinstance(point, dict) else None
         if not isinstance(listed, list):
-            skip((*keys, at), "a point of it has no list under search-space")
+            message = "a point of it has no list under search-space"
+            unread.append(benchmark.finding(rules.UNREAD_ROW, message, *keys, at))
             continue
         for number, row in enumerate(listed):
             place = (*keys, at, "search-space", number)
             try:
                 rows.append(Row(place, point, row, _settings(config, benchmark, point, row)))
             except _Unread as error:
-                skip(place, str(error))
+                unread.append(benchmark.finding(rules.UNREAD_ROW, str(error), *place))
     return rows, unread
 
 

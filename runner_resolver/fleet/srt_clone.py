@@ -6,9 +6,9 @@ import os
 import re
 from functools import cache
 
-from runner_resolver.base import git
+from runner_resolver.base import git, rules
 from runner_resolver.base.errors import UsageError
-from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding
+from runner_resolver.base.findings import Finding
 from runner_resolver.launch.plan import Revision
 from runner_resolver.recipe.document import Document
 
@@ -43,18 +43,18 @@ class Clone:
         commit = self._commit(_name(url), ref)
         if commit is None and _name(url) not in (_UPSTREAM, *self._remotes):
             message = f"{ref} is in the fork {url}, which the clone lacks; add it as a remote"
-            return None, [Finding(UNCHECKED, "fork-not-here", message, path, line, f"{url} {ref}")]
+            return None, [rules.FORK_NOT_HERE.found(message, path, line, f"{url} {ref}")]
         if commit is None:
-            return None, [Finding(ERROR, "no-revision", f"{url} has no such revision", path, line, ref)]
+            return None, [rules.NO_REVISION.found(f"{url} has no such revision", path, line, ref)]
         findings = []
         if required and ref != required != commit:
             # Only a warning, since the clone at hand may be older than the tag.
             message = f"it is {commit} in the clone, but the job stops unless it is {required}"
-            findings.append(Finding(WARNING, "moved-tag", message, path, line, ref))
+            findings.append(rules.MOVED_TAG.found(message, path, line, ref))
         document = self._document(commit, ref, os.path.normpath(file)) if file else None
         if file and document is None:
             message = f"recipe is neither in the workspace nor in srt-slurm at {ref}: {file}"
-            findings.append(Finding(ERROR, "missing-recipe", message))
+            findings.append(rules.MISSING_RECIPE.found(message))
         return document, findings
 
     def _find_commit(self, repository: str, ref: str) -> str | None:

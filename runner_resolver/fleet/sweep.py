@@ -24,17 +24,8 @@ _SINGLE_NODE = (
     ("dp-attn", "DP_ATTENTION", "false"),
 )
 _IN_VARIABLES = {
-    *(
-        "image",
-        "model",
-        "model-prefix",
-        "runner",
-        "precision",
-        "framework",
-        "multinode",
-        "disagg",
-        "scenarios",
-    ),
+    *("image", "model", "model-prefix", "runner", "precision", "framework"),
+    *("multinode", "disagg", "scenarios"),
     *("isl", "osl", "search-space", "spec-decoding", "kv-offloading", "conc-list", "conc-start", "conc-end"),
     *("additional-settings", "srt-recipe", "srt-recipe-dir", "power"),
     *(key for key, _, _ in _SINGLE_NODE),
@@ -165,11 +156,9 @@ def _variables(benchmark: Benchmark, read: Row) -> dict[str, str]:
 
 
 def _without_settings(value: Any) -> Any:
-    return (
-        {key: one for key, one in value.items() if key != "additional-settings"}
-        if isinstance(value, dict)
-        else value
-    )
+    if not isinstance(value, dict):
+        return value
+    return {key: one for key, one in value.items() if key != "additional-settings"}
 
 
 def _text(value: Any) -> str:

@@ -11,10 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from runner_resolver import __version__
-from runner_resolver.commands.table import COMMANDS
 from tests.support.fleet import ARCHIVE, CASES, CONFIG, JOB, JOB_MODEL_PATH, REPO
 from tests.support.machine import PYTHON
-from tests.support.program import execute, fleet_text, resolver, write
+from tests.support.program import execute, fleet_text, write
 
 ANSWER = f"export MODEL_PATH={JOB_MODEL_PATH}\n"
 
@@ -187,24 +186,3 @@ def test_an_old_python_hands_over_to_a_newer_one_or_says_so_in_one_line(alone, t
     (tmp_path / "bin/python3").unlink()
     assert execute(alone, "model", env=env).status == 0
     assert outcome.err.count("\n") == 1
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_has_help_with_an_example(name):
-    assert f"  {name} " in resolver("--help").out
-    assert f"example:\n  ./resolver.pyz {name}" in resolver(*name.split(), "--help").out
-
-
-@pytest.mark.parametrize(
-    ("words", "phrase"),
-    [
-        (["modle"], "did you mean 'model'?"),
-        (["model", "--clutser=a"], "did you mean '--cluster'?"),
-        (["model", "--cluster"], "needs a value"),
-        (["model", "--format=yaml"], "known: github-env, json, shell"),
-        (["model", "--probe-timeout=nan", "--cluster=b300-nv"], "must be seconds"),
-        (["diff", "a"], "needs OLD NEW"),
-    ],
-)
-def test_bad_usage_exits_2(words, phrase):
-    resolver(*words).refused(phrase, status=2)

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import ResolverError, did_you_mean
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
+from runner_resolver.config.data import Config
 from runner_resolver.config.values import matches
-from runner_resolver.fleet import without_launcher
-from runner_resolver.fleet.audit import labels as inventory
-from runner_resolver.fleet.audit import launchers
+from runner_resolver.fleet.audit import whole_fleet
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout
 from runner_resolver.fleet.masters import Benchmark
@@ -25,7 +25,16 @@ from runner_resolver.lookup.submitted import recipe_variable
 
 _SEVERITIES = (ERROR, WARNING, UNCHECKED)
 # The key of a config that a finding about its jobs points at. Any other points at the job's row.
-_KEYS = {"unmapped-model": "model-prefix", "wrong-checkpoint": "model"}
+_KEYS: dict[str, str] = {rules.UNMAPPED_MODEL: "model-prefix", rules.WRONG_CHECKPOINT: "model"}
+# Findings of a job's plan that are the fault of a launcher, and so are not told for each config.
+_OF_LAUNCHER = (
+    rules.LAUNCHER_HANGS,
+    rules.LAUNCHER_FAILS,
+    rules.NO_REVISION,
+    rules.MOVED_TAG,
+    rules.FORK_NOT_HERE,
+    rules.TOO_LATE,
+)
 
 
 class Counts(NamedTuple):
@@ -36,42 +45,31 @@ class Counts(NamedTuple):
     unplanned: int
 
 
-def audit(
+def check_all(
     checkout: Checkout, benchmarks: list[Benchmark], progress: Progress
 ) -> tuple[list[Audited], Counts]:
     """Return the findings, errors first."""
-    config = checkout.config
     jobs, unread = checkout.jobs(benchmarks)
     plans = checkout.plans(jobs, progress)
     run = _Audit(checkout)
     for job, plan in zip(jobs, plans):
-        run.add(job, plan or without_launcher.check(job, checkout), is_planned=plan is not None)
-    others = [
-        *unread,
-        *launchers.check(checkout, jobs, plans),
-        *inventory.launchers(config, checkout.launchers),
-        *inventory.labels_and_hardware(config),
-        *run.unused(),
-    ]
-    found = [*_labels(checkout, benchmarks), *run.findings(), *map(Audited, others)]
-    found = sorted(
-        dict.fromkeys(found), key=lambda one: (_SEVERITIES.index(one.finding.severity), one.finding.rule)
+        run.add(job, plan or checkout.plan_by_config(job), is_planned=plan is not None)
+    others = [*unread, *whole_fleet.check(checkout, jobs, plans), *run.unused()]
+    found = list(
+        dict.fromkeys([*_labels(checkout.config, benchmarks), *run.findings(), *map(Audited, others)])
     )
+    found.sort(key=lambda one: (_SEVERITIES.index(one.finding.severity), one.finding.rule))
     planned = [plan for plan in plans if plan and (plan.kind or not plan.ok)]
     return found, Counts(len(planned), sum(not plan.ok for plan in planned), len(plans) - len(planned))
 
 
-def _labels(checkout: Checkout, benchmarks: list[Benchmark]) -> Iterator[Audited]:
-    labels = checkout.config.labels
+def _labels(config: Config, benchmarks: list[Benchmark]) -> Iterator[Audited]:
     for benchmark in benchmarks:
-        if benchmark.label not in labels:
-            named = clusters_of_label(checkout.config, benchmark.label)
-            hint = f"; it is checked against {named[0]}" if named else did_you_mean(benchmark.label, labels)
-            message = f"its runner label {benchmark.label!r} is not under 'labels'{hint}"
-            place = benchmark.document.path, benchmark.document.line(benchmark.name, "runner")
-            yield Audited(
-                Finding(ERROR, "undeclared-label", message, *place, benchmark.name), benchmark.label
-            )
+        if (label := benchmark.label) not in config.labels:
+            named = clusters_of_label(config, label)
+            hint = f"; it is checked against {named[0]}" if named else did_you_mean(label, config.labels)
+            message = f"its runner label {label!r} is not under 'labels'{hint}"
+            yield Audited(benchmark.finding(rules.UNDECLARED_LABEL, message, benchmark.name, "runner"), label)
 
 
 class _Audit:
@@ -96,7 +94,7 @@ class _Audit:
                 self._first.setdefault(key, found)
                 self._jobs[key] += 1
         srt = plan.srt_slurm
-        is_looked_for = self._checkout.clone and all(one.rule != "fork-not-here" for one in plan.findings)
+        is_looked_for = self._checkout.clone and all(one.rule != rules.FORK_NOT_HERE for one in plan.findings)
         is_unread = srt and not (srt.submitted or is_looked_for)
         if is_unread or (recipe and not is_planned and not self._checkout.recipes.file(recipe)):
             self._unread[job.benchmark.name].setdefault(recipe, job)
@@ -105,54 +103,46 @@ class _Audit:
         for key, (finding, values) in self._first.items():
             jobs = f" ({self._jobs[key]} jobs)" if self._jobs[key] > 1 and finding.severity != WARNING else ""
             yield Audited(finding._replace(message=finding.message + jobs), values)
-        for name, recipes in self._unread.items():
+        for recipes in self._unread.values():
             recipe, job = next(iter(recipes.items()))
             hint = "add their fork to the clone" if self._checkout.clone else "pass --srt-slurm"
             message = f"{len(recipes)} of its recipes, such as {recipe}, are not in the workspace; {hint}"
-            yield Audited(
-                Finding(UNCHECKED, "recipe-not-here", message, job.benchmark.document.path, job.line, name)
-            )
+            yield Audited(job.benchmark.finding(rules.RECIPE_NOT_HERE, message, *job.row.keys))
 
     def unused(self) -> Iterator[Finding]:
         config = self._checkout.config
         for cluster in map(config.cluster, config.clusters()):
-            for place in (
-                one.place for one in (*cluster.model_entries(), *cluster.lanes) if one not in self._used
-            ):
-                subject, message = f"{cluster.name} {place.name}", "no config resolves to it"
-                yield Finding(WARNING, "unused-entry", message, config.origin, place.line, subject)
+            for one in (*cluster.model_entries(), *cluster.lanes):
+                if one not in self._used:
+                    subject, line = f"{cluster.name} {one.place.name}", one.place.line
+                    yield rules.UNUSED_ENTRY.found("no config resolves to it", config.origin, line, subject)
 
     def _named(self, job: SweepJob, finding: Finding, recipe: str) -> Audited | None:
         """Give a job's finding the subject, the place and the values by which a baseline knows it."""
         severity, rule, message, path, line, subject = finding
         variables, benchmark = job.variables, job.benchmark
-        if rule == "no-scripts":
+        if rule == rules.NO_SCRIPTS:
             message = "the workspace has no benchmark script at all, so none was looked for"
-            return Audited(Finding(UNCHECKED, rule, message, subject="benchmarks/"))
-        if rule in launchers.RULES:
+            return Audited(rules.NO_SCRIPTS.found(message, subject="benchmarks/", severity=UNCHECKED))
+        if rule in _OF_LAUNCHER:
             return Audited(finding._replace(subject=subject or os.path.basename(path)))
         if path.endswith((".yaml", ".yml")):  # It is in the job's recipe.
             values = _line_of(self._checkout, path, line)
-            if rule == "container":  # At submission a warning must do, but here there is time to mend it.
+            if rule == rules.CONTAINER:  # At submission a warning must do, but here there is time to mend it.
                 severity, values = ERROR, f"{values} {variables['IMAGE']}"
-            subject = subject or (
-                recipe if rule == "unreadable" else f"{job.subject} ({os.path.basename(recipe)})"
-            )
-            return Audited(Finding(severity, rule, message, path, line, subject), values)
-        if severity == WARNING and rule == "lookup":  # It concerns this check's empty disk.
+            of_job = recipe if rule == rules.UNREADABLE else f"{job.subject} ({os.path.basename(recipe)})"
+            return Audited(finding._replace(severity=severity, subject=subject or of_job), values)
+        if severity == WARNING and rule == rules.LOOKUP:  # It concerns this check's empty disk.
             return None
-        values = {
-            "unmapped-model": " ".join(
-                variables[name] for name in ("FRAMEWORK", "MODEL_PREFIX", "PRECISION")
-            ),
-            "wrong-checkpoint": f"{variables['MODEL']} gets {subject}",
-            "missing-recipe": recipe,
-        }.get(rule, message)
+        telling: dict[str, str] = {
+            rules.UNMAPPED_MODEL: "{FRAMEWORK} {MODEL_PREFIX} {PRECISION}".format_map(variables),
+            rules.WRONG_CHECKPOINT: f"{variables['MODEL']} gets {subject}",
+            rules.MISSING_RECIPE: recipe,
+        }
         said = f" ({os.path.basename(path)}:{line})" if line else ""
         at = benchmark.document.line(benchmark.name, _KEYS[rule]) if rule in _KEYS else job.line
-        return Audited(
-            Finding(severity, rule, message + said, benchmark.document.path, at, job.subject), values
-        )
+        moved = Finding(severity, rule, message + said, benchmark.document.path, at, job.subject)
+        return Audited(moved, telling.get(rule, message))
 
     def _launcher(self, job: SweepJob) -> Iterator[Finding]:
         """A baseline that accepts an idle runner without a launcher must not accept a job for it."""
@@ -162,7 +152,7 @@ class _Audit:
             and os.path.isdir(self._checkout.launchers)
             and not os.path.lexists(launcher.path)
         ):
-            yield Finding(ERROR, "no-launcher", f"its jobs need {launcher.name}, which does not exist")
+            yield rules.NO_LAUNCHER.found(f"its jobs need {launcher.name}, which does not exist")
 
     def _checkpoint(self, plan: Plan) -> Iterator[Finding]:
         site, path = plan.site, plan.model_path
@@ -171,17 +161,15 @@ class _Audit:
         config, model = site.config, site.job.get("MODEL")
         self._used.add(entry)
         if holds := entry.hub_ids:
-            agrees, reason = (
-                any(matches(known, model) for known in holds),
-                f"which holds {' or '.join(holds)}",
-            )
+            agrees = any(matches(known, model) for known in holds)
+            reason = f"which holds {' or '.join(holds)}"
         else:
             agrees = path.rstrip("/").rpartition("/")[2].lower() == model.rpartition("/")[2].lower()
             reason = "whose name differs; if it is that model, say so in the entry's hub-ids"
         if not agrees:
             entry_at = f"{os.path.basename(config.origin)}:{entry.place.line}"
             message = f"its model is {model}, but it gets {path} ({entry_at}), {reason}"
-            yield Finding(ERROR, "wrong-checkpoint", message, subject=path)
+            yield rules.WRONG_CHECKPOINT.found(message, subject=path)
 
 
 def _line_of(checkout: Checkout, path: str, line: int | None) -> str:

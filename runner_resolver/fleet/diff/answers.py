@@ -11,9 +11,8 @@ from runner_resolver.base.findings import Progress
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER, Cluster, Model
 from runner_resolver.config.values import meaning
-from runner_resolver.fleet.diff.edited_models import EditedModels
-from runner_resolver.fleet.diff.open_job import Decided, OpenJob, explore
-from runner_resolver.fleet.diff.telling_values import Values, telling_values
+from runner_resolver.fleet.diff.edited_models import reaching_an_edit
+from runner_resolver.fleet.diff.open_job import OpenJob, Values, explore, telling_values
 from runner_resolver.fleet.runners import tests_of_runners
 from runner_resolver.lookup import srtslurm
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
@@ -73,15 +72,14 @@ def _on_cluster(old: Config, new: Config, cluster: str) -> Iterator[Change]:
     for question in _questions(old, new, cluster):
         if is_settled and meaning(question.reads(before)) == meaning(question.reads(after)):
             continue
-        is_worthwhile: Callable[[Decided], bool] = _always
+        is_worthwhile = None
         if question.lookup == "model" and _ground(old, cluster)[1] == _ground(new, cluster)[1]:
             moved = [] if is_settled else _moved(old, new, cluster, values())
-            is_worthwhile = EditedModels(before, after, moved).may_be_reached
+            is_worthwhile = reaching_an_edit(before, after, moved)
         found = explore(partial(_compare, old, new, cluster, question), values(), is_worthwhile)
         cases = [(job, *outcome) for outcome, jobs in found.items() for job in jobs]
-        yield from (
-            Change(cluster, question.lookup, *case) for case in sorted(cases, key=lambda one: one[:2])
-        )
+        for case in sorted(cases, key=lambda one: one[:2]):
+            yield Change(cluster, question.lookup, *case)
 
 
 def _ground(config: Config, cluster: str) -> tuple[object, object]:
@@ -92,16 +90,12 @@ def _ground(config: Config, cluster: str) -> tuple[object, object]:
     return (own, facts.mounted_directories()), (cluster in config.clusters(), labels)
 
 
-def _always(_: Decided) -> bool:
-    return True
-
-
 def _moved(old: Config, new: Config, cluster: str, values: Values) -> list[Model]:
     """Return the entries whose answer can differ though they are not edited, since a directory is."""
 
     def differs(entry: Model) -> bool:
         question = _Question("model", lambda _: None, lambda site: resolve_entry(site, entry))
-        return bool(explore(partial(_compare, old, new, cluster, question), values, _always))
+        return bool(explore(partial(_compare, old, new, cluster, question), values))
 
     return list(filter(differs, new.cluster(cluster).model_entries()))
 

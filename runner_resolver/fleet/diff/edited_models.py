@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from difflib import SequenceMatcher
 
 from runner_resolver.config.sections import Cluster, Model
@@ -9,27 +10,23 @@ from runner_resolver.config.values import Condition, matches, meaning
 from runner_resolver.fleet.diff.open_job import Decided
 
 
-class EditedModels:
+def reaching_an_edit(before: Cluster, after: Cluster, moved: list[Model]) -> Callable[[Decided], bool]:
     """`moved` are entries that are written alike in both configs, but whose answers differ."""
-
-    def __init__(self, before: Cluster, after: Cluster, moved: list[Model]) -> None:
-        old, new = before.model_entries(), after.model_entries()
-        matcher = SequenceMatcher(None, list(map(meaning, old)), list(map(meaning, new)), autojunk=False)
-        spans = [one[1:] for one in matcher.get_opcodes() if one[0] != "equal"]
-        edited = set(moved).union(*(old[start:end] + new[first:last] for start, end, first, last in spans))
-        # For each such entry, the conditions that are tried before it under the same keys.
-        self._earlier = {
-            entry: [condition for one in entries[:index] if one.keys == entry.keys for condition in one.when]
-            for entries in (old, new)
-            for index, entry in enumerate(entries)
-            if entry in edited
-        }
-
-    def may_be_reached(self, decided: Decided) -> bool:
-        return any(
-            _may_fit(entry, decided) and not any(_surely_holds(condition, decided) for condition in earlier)
-            for entry, earlier in self._earlier.items()
-        )
+    old, new = before.model_entries(), after.model_entries()
+    matcher = SequenceMatcher(None, list(map(meaning, old)), list(map(meaning, new)), autojunk=False)
+    spans = [one[1:] for one in matcher.get_opcodes() if one[0] != "equal"]
+    edited = set(moved).union(*(old[start:end] + new[first:last] for start, end, first, last in spans))
+    # For each such entry, the conditions that are tried before it under the same keys.
+    earlier = {
+        entry: [condition for one in entries[:index] if one.keys == entry.keys for condition in one.when]
+        for entries in (old, new)
+        for index, entry in enumerate(entries)
+        if entry in edited
+    }
+    return lambda decided: any(
+        _may_fit(entry, decided) and not any(_surely_holds(condition, decided) for condition in conditions)
+        for entry, conditions in earlier.items()
+    )
 
 
 def _may_fit(entry: Model, decided: Decided) -> bool:

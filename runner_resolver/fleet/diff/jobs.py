@@ -15,10 +15,17 @@ from typing import NamedTuple
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.findings import Finding, Progress
 from runner_resolver.fleet.checkout import Checkout
-from runner_resolver.fleet.diff.plans import LAUNCH, Difference, Facts, differences, facts_of, flat
+from runner_resolver.fleet.diff.plans import (
+    LAUNCH,
+    Difference,
+    Facts,
+    differences,
+    facts_by_config,
+    facts_of,
+    flat,
+)
 from runner_resolver.fleet.masters import Benchmark, read_master
 from runner_resolver.fleet.sweep import SweepJob
-from runner_resolver.fleet.without_launcher import answers_of
 from runner_resolver.launch.dry_run import syntax_error
 from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.plan import Plan, Step
@@ -145,14 +152,12 @@ def _facts(checkout: Checkout, jobs: list[SweepJob], progress: Progress) -> dict
         if plan is None:
             digest = hashlib.sha256(os.fsencode(launcher.text())).hexdigest()[:8]
             facts = {LAUNCH: "not planned", f"text of {launcher.name}, to unknown effect": digest}
-            facts |= answers_of(job, checkout)
+            facts |= facts_by_config(job, checkout)
         else:
             facts = facts_of(plan, checkout.portable)
             for step in (step for step in plan.steps if step.is_own):
-                used = _used_by(step, plan, checkout)
-                facts |= {
-                    f"content of {name}": digest_of(os.path.join(checkout.workspace, name)) for name in used
-                }
+                for name in _used_by(step, plan, checkout):
+                    facts[f"content of {name}"] = digest_of(os.path.join(checkout.workspace, name))
             if error := next(filter(None, map(broken, launcher.files)), None):
                 facts[f"syntax of {launcher.name}"] = f"broken: {error.message}"
         own = {f"job's {name}": value for name, value in job.variables.items() if name not in _UNTOLD}

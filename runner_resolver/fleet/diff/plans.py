@@ -5,12 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
+from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR
+from runner_resolver.fleet.checkout import Checkout
+from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch import plan_text, shell
 from runner_resolver.launch.plan import Plan, SrtJob
+from runner_resolver.lookup.directories import resolve_paths
+from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.scheduler import resolve_cluster
+from runner_resolver.lookup.submitted import optional_submission
 
 LAUNCH = "launch"
 _STEP = "step "
@@ -46,6 +54,21 @@ def facts_of(plan: Plan, portable: Callable[[str], str]) -> Facts:
     }
 
 
+def facts_by_config(job: SweepJob, checkout: Checkout) -> Facts:
+    """Return the answers of the lookups, which a launcher that is never run may well use, and the recipe."""
+    plan = checkout.plan_by_config(job)
+    if not (plan.ok and plan.site):
+        return {"lookups": f"refused: {next(one.message for one in plan.findings if one.severity == ERROR)}"}
+    site = plan.site
+    facts = {"checkpoint": plan.model_path} if plan.model_path else {}
+    for lookup in (resolve_paths, resolve_cluster, lambda site: resolve_image(site, site.job.get("IMAGE"))):
+        with suppress(ResolverError):
+            facts |= {f"variable {name}": value for name, value in lookup(site).items() if value}
+    for recipe in optional_submission(site, checkout.recipes).edited:
+        facts |= flat("recipe's ", recipe.data)
+    return facts
+
+
 def differences(old: Facts, new: Facts) -> list[Difference]:
     """Leave out what merely follows from an earlier difference, such as a path that holds a changed name."""
     if old.get(LAUNCH) != new.get(LAUNCH):
@@ -59,16 +82,11 @@ def differences(old: Facts, new: Facts) -> list[Difference]:
         if now not in (value, _after(causes, value)):
             found.append(Difference(name if now is None else renamed, value, now))
     found += [Difference(name, None, value) for name, value in unmatched.items()]
-    before, after = (
-        [name for name in one if name in old and name in new and _is_step(name)] for one in (old, new)
-    )
+    steps = {name for name in old if name in new and name.startswith(_STEP)}
+    before, after = ([name for name in one if name in steps] for one in (old, new))
     if before != after:
         found.append(Difference("order of steps", *_unlike(before, after, ", ")))
     return [_narrowed(difference) for difference in found]
-
-
-def _is_step(name: str) -> bool:
-    return name.startswith(_STEP)
 
 
 def _may_follow(name: str, cause: Difference) -> bool:
@@ -95,15 +113,14 @@ def _narrowed(difference: Difference) -> Difference:
     name, old, new = difference
     if not name.startswith((_STEP, _CODE)):
         return difference
-    separator = "[ ,]" if _is_step(name) and old and new else r"\s*\n\s*"
+    separator = "[ ,]" if name.startswith(_STEP) and old and new else r"\s*\n\s*"
     before, after = (re.split(separator, one.strip()) if one else [] for one in (old, new))
     return Difference(name, *_unlike(before, after, " "))
 
 
 def _unlike(old: list[str], new: list[str], glue: str) -> tuple[str | None, str | None]:
-    spans = [
-        span for span in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if span[0] != "equal"
-    ]
+    matcher = SequenceMatcher(None, old, new, autojunk=False)
+    spans = [span for span in matcher.get_opcodes() if span[0] != "equal"]
     removed = glue.join(item for _, start, end, _, _ in spans for item in old[start:end])
     added = glue.join(item for _, _, _, start, end in spans for item in new[start:end])
     return removed or None, added or None
@@ -113,11 +130,9 @@ def _parts(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, An
     yield "checkpoint", plan.model_path
     for number, image in enumerate(plan.images, 1):
         name = "image" if number == 1 else f"image {number}"
-        yield from (
-            (name, image.reference),
-            (f"file of {name}", image.file),
-            (f"import of {name}", image.how),
-        )
+        yield name, image.reference
+        yield f"file of {name}", image.file
+        yield f"import of {name}", image.how
     yield from zip(("partition", "account", "time limit"), plan.slurm or ())
     yield "script", plan.script
     yield from ((f"mount at {target}", source) for target, source in (plan.mounts or {}).items())
@@ -125,9 +140,8 @@ def _parts(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, An
     if plan.srt_slurm:
         yield from _srt_parts(plan.srt_slurm)
     # RECIPE_SOURCE says where this checkout happens to be, and the recipe itself has been compared.
-    yield from (
-        (f"variable {name}", one) for name, one in plan.environment.items() if name != "RECIPE_SOURCE"
-    )
+    exported = {name: value for name, value in plan.environment.items() if name != "RECIPE_SOURCE"}
+    yield from ((f"variable {name}", value) for name, value in exported.items())
     yield from ((f"variable {name}", "(unset)") for name in plan.unset)
     yield from _steps(plan, portable)
 
@@ -140,9 +154,8 @@ def _srt_parts(srt: SrtJob) -> Iterator[tuple[str, Any]]:
     if srt.submitted:
         yield from flat("recipe's ", srt.submitted.data)
     else:
-        yield from (
-            (f"recipe's {key}", "(removed)" if new is None else new) for key, new in srt.changes.items()
-        )
+        for key, new in srt.changes.items():
+            yield f"recipe's {key}", "(removed)" if new is None else new
     yield from flat("srtslurm.yaml's ", srt.settings)
 
 
@@ -157,10 +170,9 @@ def flat(prefix: str, data: dict[Any, Any]) -> Iterator[tuple[str, str]]:
 
 def _typed(value: Any) -> str:
     """In YAML, the text "8" is not the number 8, and a null is not an absent key."""
-    is_ambiguous = isinstance(value, str) and re.fullmatch(
-        r"|-?[0-9.]+|true|false|null|[\[{].*", value, re.DOTALL
-    )
-    return f'"{value}"' if is_ambiguous else plan_text.value(value)
+    if isinstance(value, str) and re.fullmatch(r"|-?[0-9.]+|true|false|null|[\[{].*", value, re.DOTALL):
+        return f'"{value}"'
+    return plan_text.value(value)
 
 
 def _steps(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, str]]:

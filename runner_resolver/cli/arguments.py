@@ -3,39 +3,17 @@
 from __future__ import annotations
 
 from runner_resolver.base.errors import UsageError, alternatives, did_you_mean
-from runner_resolver.commands.table import COMMANDS, JOB_OPTIONS, OPTIONS, SYNONYMS, Command
+from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, SYNONYMS, Command
+from runner_resolver.commands.invocation import Arguments
 from runner_resolver.lookup.job import FLAGS, SWITCHES
 
 _SWITCH_VALUES = {FLAGS[name]: on for name, on in SWITCHES.items() if name in FLAGS}
 
 
-class Arguments:
+class CommandLine(Arguments):
     """Options may stand anywhere. What was read before an error stays, to choose how to report it."""
 
-    def __init__(self) -> None:
-        self.command: Command | None = None
-        self.operands: list[str] = []
-        self._options: dict[str, list[str]] = {}
-
-    def has(self, flag: str) -> bool:
-        return flag in self._options
-
-    def get(self, flag: str) -> str | None:
-        """Return the last value of an option."""
-        return self._options[flag][-1] if flag in self._options else None
-
-    def all(self, flag: str) -> list[str]:
-        return self._options.get(flag, [])
-
-    def pairs(self, flag: str) -> dict[str, str]:
-        for item in self.all(flag):
-            if "=" not in item[1:]:
-                raise UsageError(f"{flag} takes {OPTIONS[flag][0]}, not {item!r}")
-        return dict(item.split("=", 1) for item in self.all(flag))
-
-    @property
-    def format(self) -> str:
-        return self.get("--format") or (self.command.formats[0] if self.command else "shell")
+    command: Command | None = None
 
     def parse(self, words: list[str]) -> None:
         try:
@@ -71,30 +49,29 @@ class Arguments:
                 if not pending or pending[-1].startswith("--"):
                     raise UsageError(f"{flag} needs a value: {flag} {OPTIONS[flag][0]}")
                 value = pending.pop()
-            self._options.setdefault(flag, []).append(value)
+            self.options.setdefault(flag, []).append(value)
 
     def _take_command(self) -> None:
         if self.operands[:1] == ["help"]:
-            self._options[f"--{self.operands.pop(0)}"] = [""]
+            self.options[f"--{self.operands.pop(0)}"] = [""]
         for length in (2, 1):
-            if name := " ".join(self.operands[:length]):
-                self.command = COMMANDS.get(name)
-                if self.command:
-                    del self.operands[:length]
-                    return
+            if command := COMMANDS.get(" ".join(self.operands[:length])):
+                self.command, self.formats = command, command.formats
+                del self.operands[:length]
+                return
 
     def _check(self) -> None:
         if self.command is None and self.operands:
             is_group = any(name.startswith(f"{self.operands[0]} ") for name in COMMANDS)
             name = " ".join(self.operands[: 2 if is_group else 1])
             raise UsageError(f"unknown command {name!r}{alternatives(name, COMMANDS)}")
-        if self.command is None and not self._options:
+        if self.command is None and not self.options:
             raise UsageError("no command; --help lists them")
         # The reference resolver has flags but no commands.
         command = self.command = self.command or COMMANDS["model"]
 
         allowed = ("--config", "--format", *command.options, *(JOB_OPTIONS if command.takes_job else ()))
-        for flag in self._options:
+        for flag in self.options:
             if flag not in allowed:
                 raise UsageError(f"{command.name} has no option {flag}{did_you_mean(flag, allowed)}")
         if self.format not in command.formats:

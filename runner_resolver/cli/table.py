@@ -58,7 +58,7 @@ _MASTERS = "configs/*-master.yaml --recipes benchmarks/multi_node/srt-slurm-reci
 
 
 class Command:
-    """`function` is `module.name` in this package. `operands` reads as it does in a usage line."""
+    """`function` is `module.name` in commands/. `operands` reads as it does in a usage line."""
 
     def __init__(
         self,
@@ -116,7 +116,7 @@ _ALL = (
     ),
     Command(
         "srtslurm",
-        "recipe_lookups.srtslurm",
+        "recipes.srtslurm",
         "the job's srtslurm.yaml",
         f"{_JOB} --image lmsysorg/sglang:v0.5.16-cu130 --srtctl-root /ws/srt-slurm",
         options="--srtctl-root --output",
@@ -124,14 +124,14 @@ _ALL = (
     ),
     Command(
         "recipe",
-        "recipe_lookups.recipe",
+        "recipes.recipe",
         "the recipe that the job will submit, and where it comes from",
         "--cluster b300-nv --workspace . --config-file recipes/a.yaml",
         formats=_EXPORTS,
     ),
     Command(
         "recipe edit",
-        "recipe_edit.edit",
+        "recipes.edit",
         "change values in a recipe, as YAML",
         "a.yaml --set health_check.max_attempts=720 --output b.yaml",
         operands="RECIPE[:SELECTOR]",
@@ -149,14 +149,14 @@ _ALL = (
     ),
     Command(
         "power lane",
-        "recipe_lookups.lane",
+        "recipes.lane",
         "whether the job records power, and with which producer and exporter",
         f"{_JOB} --workspace . --config-file recipes/a.yaml",
         formats=_EXPORTS,
     ),
     Command(
         "power producer",
-        "recipe_lookups.producer",
+        "recipes.producer",
         "the cluster's pinned srt-slurm, whatever the job",
         "--cluster h200-dgxc",
         formats=_EXPORTS,
@@ -217,7 +217,7 @@ _ALL = (
     ),
     Command(
         "embed",
-        "embed.embed",
+        "archive.embed",
         "write a copy of this archive with another config built in",
         "configs/runners.yaml --output site.pyz",
         operands="CONFIG",
@@ -276,7 +276,7 @@ _ALL = (
     ),
     Command(
         "stage images",
-        "stage_images.stage",
+        "images.stage",
         "import every image that the cluster's planned jobs need",
         "configs/*-master.yaml --cluster b300-nv --dry-run",
         operands="MASTER...",
@@ -284,7 +284,7 @@ _ALL = (
     ),
     Command(
         "list images",
-        "list_images.inventory",
+        "images.inventory",
         "the cluster's squash files, with their size, age and last use",
         "--cluster b300-nv",
         options="--nodes --timeout",
@@ -292,7 +292,7 @@ _ALL = (
     ),
     Command(
         "prune images",
-        "prune_images.prune",
+        "images.prune",
         "free the squash files that no planned job needs and none has used lately",
         "configs/*-master.yaml --cluster b300-nv --unused-for 30d",
         operands="MASTER...",

@@ -1,0 +1,41 @@
+"""Help, bad usage and colour."""
+
+import os
+
+import pytest
+
+from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING
+from runner_resolver.cli.arguments import CommandLine
+from runner_resolver.cli.table import COMMANDS
+from runner_resolver.cli.terminal import Terminal
+from runner_resolver.config.load import Installation
+from tests.support.program import resolver
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_help_with_an_example(name):
+    assert f"  {name} " in resolver("--help").out
+    assert f"example:\n  ./resolver.pyz {name}" in resolver(*name.split(), "--help").out
+
+
+@pytest.mark.parametrize(
+    ("words", "phrase"),
+    [
+        (["modle"], "did you mean 'model'?"),
+        (["model", "--clutser=a"], "did you mean '--cluster'?"),
+        (["model", "--cluster"], "needs a value"),
+        (["model", "--format=yaml"], "known: github-env, json, shell"),
+        (["model", "--probe-timeout=nan", "--cluster=b300-nv"], "must be seconds"),
+        (["paths", "--cluster=b300-nv", "--dir=/a"], "--dir takes KEY=PATH, not '/a'"),
+        (["diff", "a"], "needs OLD NEW"),
+    ],
+)
+def test_bad_usage_exits_2(words, phrase):
+    resolver(*words).refused(phrase, status=2)
+
+
+@pytest.mark.parametrize(("severity", "code"), [(ERROR, 31), (WARNING, 33), (UNCHECKED, 36)])
+def test_each_severity_has_its_colour_on_a_terminal(severity, code, monkeypatch):
+    monkeypatch.setattr(os, "isatty", lambda stream: True)
+    terminal = Terminal(CommandLine(), {}, Installation("resolver.pyz"))
+    assert terminal.paint("text", severity) == f"\033[{code}mtext\033[0m"
