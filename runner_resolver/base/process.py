@@ -9,7 +9,6 @@ import os
 import select
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -229,6 +228,8 @@ class _Fork:
 
 @contextmanager
 def _fed(program: Program, env: Mapping[str, str]) -> Iterator[Process[bytes]]:
+    import tempfile  # Slow to import, and most callers follow nothing.
+
     with tempfile.TemporaryFile() as stdin:
         stdin.write(program.stdin)
         stdin.seek(0)
