@@ -54,8 +54,15 @@ resolver::run() (
     if [[ -z ${RESOLVER_CONFIG-} && -e ${_RESOLVER_CHECKOUT}/configs/runners.yaml ]]; then
         RESOLVER_CONFIG=${_RESOLVER_CHECKOUT}/configs/runners.yaml
     fi
-    # The caller may have set these without exporting them.
-    export RESOLVER_CONFIG RUNNER_NAME FRAMEWORK MODEL_PREFIX PRECISION MODEL MODEL_PATH IMAGE \
-        IS_MULTINODE IS_AGENTIC USES_DCGM_POWER CONFIG_FILE EVAL_ONLY EVAL_CONFIG_FILE SRT_RECIPE GITHUB_WORKSPACE
+    # The caller may have set the job's variables without exporting them, and a config may read any name in capitals.
+    # Bash's own stay behind, and so does a value too long for an environment.
+    local IFS=$'\n' name value
+    for name in $(compgen -v); do
+        case ${name} in
+        _* | *[[:lower:]]* | BASH* | SHELLOPTS | IFS | PS[0-4] | OPTIND | OPTERR | LD_*) continue ;;
+        esac
+        value=${!name-}
+        ((${#value} > 32000)) || export "${name?}"
+    done
     exec "${archive}" "$@"
 )
