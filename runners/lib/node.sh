@@ -46,10 +46,11 @@ node::fetch_results() {
         srun --jobid="$1" --overlap --ntasks=1)
 
     [[ ! -e ${SCRATCH}/fetched ]] || return 0
+    # A site's prolog may print into the same stream, so a NUL marks where the archive begins.
     # shellcheck disable=SC2016 # It is expanded on the node.
-    if ! "${srun[@]}" bash -O nullglob -c 'cd "$1" && tar --create --files-from=/dev/null \
+    if ! "${srun[@]}" bash -O nullglob -c 'cd "$1" && printf "\0" && tar --create --files-from=/dev/null \
         ./result[s] ./LOG[S] ./*.json ./*.log ./gpu_metrics.cs[v] ./profile_*.trace.json.gz ./eval_results*' \
-        fetch "$2" | tar --extract --no-same-owner; then
+        fetch "$2" | { LC_ALL=C read -rd '' && tar --extract --no-same-owner; }; then
         common::log "error: cannot fetch the results, which stay on the node: $2"
         return 1
     fi
@@ -60,7 +61,8 @@ node::fetch_results() {
 # Usage: node::pull_image REFERENCE IMAGE
 # `docker run` would pull it too, but with one try and no deadline.
 node::pull_image() {
-    local -r inspect=(docker image inspect --format '{{.Id}} {{join .RepoDigests " "}}' "$2")
+    # The JSON's own spelling, .Id, makes Docker read it untyped, and then `join` refuses the list.
+    local -r inspect=(docker image inspect --format '{{.ID}} {{join .RepoDigests " "}}' "$2")
 
     if ! common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${SCRATCH}/image" 2> /dev/null; then
         common::retry "${LAUNCHER_STEP_SECONDS}" docker pull "$2"

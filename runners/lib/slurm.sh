@@ -13,6 +13,8 @@ slurm::forget_inherited() {
     local name
 
     unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SCANCEL_@}"
+    # These would label, redirect or silence what srun and salloc print, or change the status of their errors.
+    unset SLURM_{LABELIO,UNBUFFEREDIO,STD{IN,OUT,ERR}MODE,DEBUG,EXIT_ERROR} SRUN_{INPUT,OUTPUT,ERROR,DEBUG} SALLOC_DEBUG
     [[ -n ${SLURM_JOB_ID-}${SLURM_JOBID-} ]] || return 0
     for name in "${!SLURM_@}" "${!SLURMD_@}"; do
         case ${name#SLURM_} in
@@ -62,6 +64,7 @@ slurm::start() {
         slurm::_may_try_again "$3" "${try}" "${SCRATCH}/output" || common::die "$3 failed with status: ${status}"
     done
     _job_id_pattern=
+    [[ -n ${JOB_ID} ]] || slurm::_recognise_last_word
     [[ -n ${JOB_ID} ]] || common::die "no job id in the output of: $3"
 }
 
@@ -87,6 +90,7 @@ slurm::_watch_submitter() {
         slurm::_read_job_id
         if [[ -n ${_is_allocation} && -n ${JOB_ID} ]]; then
             slurm::poll
+            slurm::_give_up_if_stuck
         elif ((SECONDS - start > limit)); then
             common::die "gave up after ${limit} s on: $1"
         fi
@@ -94,14 +98,31 @@ slurm::_watch_submitter() {
 }
 
 slurm::_read_job_id() {
-    local line found=
+    local line cluster found='' found_on=''
 
     [[ -n ${_job_id_pattern} ]] || return 0
-    while IFS= read -r line || [[ -n ${line} ]]; do
-        [[ ! ${line} =~ ${_job_id_pattern} ]] || found=${BASH_REMATCH[1]}${BASH_REMATCH[2]-}
-    done <<< "$(sed $'s/\e\\[[0-9;]*m//g' "${SCRATCH}/output")"
-    [[ ${found} == "${JOB_ID}" ]] || slurm::adopt "${found}"
+    while IFS= read -r line; do
+        cluster=
+        # `sbatch --parsable` prints ID;CLUSTER for a job that it has sent to a cluster by name.
+        [[ ! ${line} =~ ^(.*[0-9])\;([[:alnum:]_.-]+)[[:space:]]*$ ]] ||
+            line=${BASH_REMATCH[1]} cluster=${BASH_REMATCH[2]}
+        [[ ! ${line} =~ ${_job_id_pattern} ]] || found=${BASH_REMATCH[1]}${BASH_REMATCH[2]-} found_on=${cluster}
+    done <<< "$(slurm::_submitters_output)"
+    [[ ${found} == "${JOB_ID}" ]] || slurm::adopt "${found}" "${found_on}"
 }
+
+# A script that echoes sbatch's output without quotes puts a plugin's words on the line of the id. Any number
+# could end a line, so it counts only if Slurm knows it as a job of this runner.
+slurm::_recognise_last_word() {
+    local id
+
+    [[ $(slurm::_submitters_output) =~ [[:space:]]([0-9]+)(\;([[:alnum:]_.-]+))?[[:space:]]*$ ]] || return 0
+    id=${BASH_REMATCH[1]} _job_cluster=${BASH_REMATCH[3]}
+    if slurm::list_by_name && grep -qxF "${id}" "${SCRATCH}/answer"; then slurm::adopt "${id}" "${_job_cluster}"; fi
+}
+
+# Prints it without its colours.
+slurm::_submitters_output() { sed $'s/\e\\[[0-9;]*m//g' "${SCRATCH}/output"; }
 
 # Usage: slurm::run VARIABLES srun OPTION... bash SCRIPT
 # Runs a single-node job. VARIABLES, a list with commas, keep the job's values even if the image sets them.
@@ -109,6 +130,7 @@ slurm::run() {
     local command status=0 try
 
     slurm::_protect_variables "$@"
+    common::show "${command[@]}"
     if [[ -n ${JOB_ID} ]]; then
         common::await common::logged "${command[@]}" || status=$?
     else
@@ -157,6 +179,7 @@ slurm::_run_directly() {
         pause=${LAUNCHER_POLL_SECONDS}
         slurm::find_new "${earlier}"
         [[ -z ${JOB_ID} ]] || slurm::poll
+        slurm::_give_up_if_stuck
     done
     [[ -v earlier ]] || planner::tell record::begin run srun
     common::join || status=$?
@@ -180,6 +203,7 @@ slurm::cancel() {
     elif [[ ${EXIT_STATUS} == 0 || -n ${NAME_IS_SHARED} ]]; then
         return 0
     fi
+    job+=(${_job_cluster:+"--clusters=${_job_cluster}"})
     for ((try = 1; ; try++)); do
         ! common::within "${LAUNCHER_SLURM_SECONDS}" scancel "${job[@]}" || break
         if ((try == TRIES)); then
@@ -215,6 +239,7 @@ slurm::follow() {
         fi
         slurm::_show_more "$1"
         [[ -z ${JOB_STATE} ]] || break
+        slurm::_give_up_if_stuck
         common::pause
     done
     common::log "job ${JOB_ID} ended: ${JOB_STATE}"

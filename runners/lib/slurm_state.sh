@@ -7,14 +7,16 @@ JOB_STATE=
 JOB_PHASE=
 JOB_NODES=
 JOB_RESTARTS=0
+# It is empty for the cluster that Slurm's commands ask by themselves. On another, the id may be another job's.
+_job_cluster=
 _job_started=
 _job_reason=
 _last_news=
 _sacct_failures=0
 
-# Usage: slurm::adopt JOB_ID
+# Usage: slurm::adopt JOB_ID [CLUSTER]
 slurm::adopt() {
-    JOB_ID=$1
+    JOB_ID=$1 _job_cluster=${2-}
     planner::tell record::job "$1"
 }
 
@@ -23,8 +25,10 @@ slurm::adopt() {
 slurm::_ask() {
     local status=0
 
-    SLURM_TIME_FORMAT=%s common::within "${LAUNCHER_SLURM_SECONDS}" "$@" > "${SCRATCH}/answer" 2> "${SCRATCH}/error" ||
-        status=$?
+    SLURM_TIME_FORMAT=%s common::within "${LAUNCHER_SLURM_SECONDS}" "$@" ${_job_cluster:+"--clusters=${_job_cluster}"} \
+        > "${SCRATCH}/answer" 2> "${SCRATCH}/error" || status=$?
+    # When a cluster is named, squeue may put that name first, even with --noheader.
+    [[ -z ${_job_cluster}${SLURM_CLUSTERS-} ]] || sed -i '/^CLUSTER: /d' "${SCRATCH}/answer"
     ((status != TIMED_OUT)) || echo "$1 timed out after ${LAUNCHER_SLURM_SECONDS} s" > "${SCRATCH}/error"
     return "${status}"
 }
@@ -37,11 +41,13 @@ slurm::_news() {
 }
 
 # Lists the ids of the jobs with the runner's name in $SCRATCH/answer.
+# Without --all, squeue leaves out a hidden partition's jobs, unless it is given their ids.
 slurm::list_by_name() {
     local try
 
     for ((try = 1; ; try++)); do
-        ! slurm::_ask squeue --noheader --states=all --format=%A --user="${USER}" --name="${RUNNER_NAME}" || return 0
+        ! slurm::_ask squeue --all --noheader --states=all --format=%A --user="${USER}" --name="${RUNNER_NAME}" ||
+            return 0
         ((try < TRIES)) || return 1
         common::pause
     done
@@ -79,13 +85,33 @@ slurm::poll() {
     COMPLETED | FAILED | CANCELLED | TIMEOUT | NODE_FAIL | OUT_OF_MEMORY | BOOT_FAIL | DEADLINE | PREEMPTED | UNKNOWN)
         JOB_STATE=${JOB_PHASE}
         ;;
-    PENDING | REQUEUE* | SPECIAL_EXIT) slurm::_news "job ${JOB_ID} is waiting: ${reason:-${JOB_PHASE}}" ;;
+    PENDING | REQUEUE* | SPECIAL_EXIT) slurm::_tell_reason ;;
     COMPLETING) ;;
     *) slurm::_news "job ${JOB_ID} is ${JOB_PHASE}${nodes:+ on ${nodes}}" ;;
     esac
     planner::tell record::job "${JOB_ID}" "${JOB_PHASE}" "${JOB_STATE:+${code}}" \
         "${reason}" "${nodes}" "${JOB_RESTARTS}"
     [[ -n ${_is_allocation} ]] || slurm::_tell_stage
+}
+
+slurm::_tell_reason() {
+    local advice=
+
+    ! slurm::_is_held_by_a_person || advice="; it is held, and needs: scontrol release ${JOB_ID}"
+    slurm::_news "job ${JOB_ID} is waiting: ${_job_reason:-${JOB_PHASE}}${advice}"
+}
+
+# The last of these reasons is that of `scontrol requeuehold`.
+slurm::_is_held_by_a_person() {
+    [[ ${JOB_PHASE} != SPECIAL_EXIT && ${_job_reason//_/ } == @(JobHeldUser|JobHeldAdmin|*'requeued in held state') ]]
+}
+
+# Ends the launch, and with it the job, if the last poll found it in a wait that nobody is about to end.
+slurm::_give_up_if_stuck() {
+    [[ ${JOB_PHASE} == @(PENDING|*_HOLD|SPECIAL_EXIT) ]] && ! slurm::_is_held_by_a_person || return 0
+    if [[ ${JOB_PHASE} != PENDING || ${_job_reason,,} == @(*held*|jobhold*|dependencyneversatisfied) ]]; then
+        common::die "giving up job ${JOB_ID}, which Slurm will not start by itself: ${_job_reason:-${JOB_PHASE}}"
+    fi
 }
 
 slurm::_tell_stage() {

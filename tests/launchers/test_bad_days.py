@@ -143,6 +143,7 @@ def test_a_waiting_job_tells_its_reason_whenever_that_changes(site, kind):
         assert launcher.wait(60) == 0
 
     assert site.said().count("is waiting: JobHeldUser") == 1
+    assert f"JobHeldUser; it is held, and needs: scontrol release {site.record()['job']['id']}" in site.said()
     assert sum(stage["seconds"] for stage in site.record()["stages"] if stage["name"] == "queue") >= 1
 
 

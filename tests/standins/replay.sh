@@ -51,7 +51,14 @@ docker)
     case $1 in
     run) start_job && leave_result . ;;
     pull) : > "${STANDIN}/pulled" ;;
-    image) [[ -e ${STANDIN}/pulled ]] && echo "sha256:1d org/x@sha256:d1" ;;
+    image)
+        [[ -e ${STANDIN}/pulled ]]
+        if [[ $* == *'{{.Id}}'*join* ]]; then
+            echo 'template parsing error: wrong type for value; expected []string; got []interface {}' >&2
+            exit 1
+        fi
+        echo "sha256:1d org/x@sha256:d1"
+        ;;
     esac
     ;;
 enroot) echo whole > "$3" ;;

@@ -81,6 +81,24 @@ class Slurm:
             self._plug_in("")
 
     @contextmanager
+    def configured(self, setting):
+        """For a while, have one more line in slurm.conf."""
+        path = self.folder / "slurm.conf"
+        usual = path.read_text()
+        write(path, f"{usual}{setting}\n")
+        self.ask("scontrol", "reconfigure")
+        try:
+            wait_until(self._is_idle)
+            yield
+        finally:
+            write(path, usual)
+            self.ask("scontrol", "reconfigure")
+            # A prolog that fails drains its node.
+            self.ask("scontrol", "update", f"NodeName={','.join(NODES)}", "State=UNDRAIN")
+            self.drain_queue()
+            wait_until(self._is_idle)
+
+    @contextmanager
     def down(self, node):
         self.ask("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=test")
         try:
