@@ -867,6 +867,8 @@ slurm:
     time-limit:
       - when:
           multinode: true
+          not:
+            framework: tilert
         value: "4:00:00"
       - value: 480
         override: SALLOC_TIME_LIMIT
@@ -900,7 +902,12 @@ slurm:
   cluster:gb200-nv:
     partition: batch
     account: benchmark
-    time-limit: "6:00:00"
+    time-limit:
+      - when:
+          framework: llmd-vllm
+        value: "8:00:00"  # A recipe of llm-d may set another.
+        override: TIME_LIMIT
+      - value: "6:00:00"
     arch: aarch64
     programs:
       - findmnt
@@ -964,7 +971,14 @@ slurm:
       when:
         multinode: true
       value: ${USER}
-    time-limit: 500
+    time-limit:  # The other multi-node scripts set their own.
+      - when:
+          multinode: false
+        value: 500
+      - when:
+          agentic: true
+        value: "8:00:00"
+        override: TIME_LIMIT
     exclusive: true
     cpus-per-task: 128
     programs:

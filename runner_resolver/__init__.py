@@ -1,3 +1,3 @@
 """Answers questions about GPU clusters from one validated YAML file."""
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"

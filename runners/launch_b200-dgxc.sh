@@ -15,6 +15,7 @@ fi
 
 if [[ ${FRAMEWORK} == tilert ]]; then
     script::find b200_tilert-disagg
+    script::reads time-limit SALLOC_TIME_LIMIT
     job::resolve model
     export UCX_MEMTYPE_CACHE=${UCX_MEMTYPE_CACHE:-n} UCX_MEMTYPE_REG_WHOLE=${UCX_MEMTYPE_REG_WHOLE:-n}
     script::run

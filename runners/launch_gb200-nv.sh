@@ -24,6 +24,7 @@ move_to_shared_storage() {
 
 if [[ ${FRAMEWORK} == llmd-vllm ]]; then
     script::find gb200_llmd-vllm-disagg
+    script::reads time-limit TIME_LIMIT
     job::resolve model
     image::prepare "${IMAGE}"
     export LLMD_CONTAINER_ENGINE=pyxis LLMD_SQUASH_FILE=${SQUASH_FILE}

@@ -41,6 +41,9 @@ if job::is_multinode; then
     folder=
     ! job::is_agentic || folder=agentic/
     script::find "mi355x_${FRAMEWORK}" "${folder}"
+    script::reads exclude SLURM_EXCLUDE_NODES
+    # The fixed-sequence scripts set a time limit of their own, whatever they are given.
+    ! job::is_agentic || script::reads time-limit TIME_LIMIT
     common::require_programs sudo
     export MODEL_NAME=${MODEL##*/} MODEL_PATH=${MODEL_WEIGHTS_DIR} MODEL_DIR=${MODEL_WEIGHTS_DIR} \
         GPUS_PER_NODE=${CLUSTER_GPUS_PER_NODE} SLURM_JOB_NAME=benchmark-sglang-disagg.job

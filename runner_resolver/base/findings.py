@@ -26,6 +26,9 @@ class Rule(str):
         rule.severity, rule.meaning = severity, meaning
         return rule
 
+    def __getnewargs__(self) -> tuple[str, str, str]:  # type: ignore[override]
+        return str(self), self.severity, self.meaning
+
     def found(
         self, message: str, path: str = "", line: int | None = None, subject: str = "", severity: str = ""
     ) -> Finding:
@@ -37,7 +40,7 @@ class Finding(NamedTuple):
     """One fault. `subject` is the thing that has it."""
 
     severity: str
-    rule: str
+    rule: Rule
     message: str
     path: str = ""
     line: int | None = None

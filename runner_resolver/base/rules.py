@@ -15,7 +15,7 @@ RECIPE_UNREAD = Rule("recipe-unread", UNCHECKED, "only a launcher's own step sup
 SRTCTL = Rule("srtctl", ERROR, "the job's revision of srtctl refuses its recipe or srtslurm.yaml")
 LOOKUP = Rule("lookup", WARNING, "a lookup passed over an override or a candidate")
 LAUNCHER = Rule("launcher", WARNING, "the launcher itself warns")
-UNKNOWN_CALL = Rule("unknown-call", ERROR, "the library makes a call that this resolver does not have")
+UNKNOWN_CALL = Rule("unknown-call", ERROR, "the launcher makes a call that does not exist")
 IDLE_CALL = Rule("idle-call", WARNING, "a launcher's call has no effect on this kind of job")
 TOO_LATE = Rule("too-late", WARNING, "a launcher's call comes after the call that would use it")
 IDLE_SETTING = Rule("idle-setting", WARNING, "a setting of the config cannot reach this kind of job")
@@ -48,7 +48,7 @@ PORT_CLASH = Rule("port-clash", ERROR, "two processes of one node open the same 
 
 # A recipe against its job
 MISSING_RECIPE = Rule("missing-recipe", ERROR, "the recipe is neither in the workspace nor in srt-slurm")
-GPUS_PER_NODE = Rule("gpus-per-node", ERROR, "the recipe's nodes are not the size of the cluster's")
+GPUS_PER_NODE = Rule("gpus-per-node", ERROR, "the recipe wants more GPUs of a node than it has")
 SINGLE_NODE = Rule("single-node", ERROR, "a single-node job's recipe needs several nodes")
 MODEL_ALIAS = Rule("model-alias", ERROR, "the recipe's model is no alias that the job gets")
 ALIAS_UNUSED = Rule("alias-unused", WARNING, "the recipe names a path in place of the job's checkpoint")

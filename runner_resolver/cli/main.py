@@ -7,8 +7,10 @@ import sys
 
 from runner_resolver.base.errors import InvalidConfig, ResolverError, printable
 from runner_resolver.cli.arguments import CommandLine
+from runner_resolver.cli.table import ACTING
 from runner_resolver.cli.terminal import Terminal
 from runner_resolver.config.load import Installation
+from runner_resolver.lookup.job import IN_DRY_RUN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,6 +68,12 @@ def _dispatch(call: Terminal, arguments: CommandLine) -> int:
 
         call.print(
             version_text(call.config()) if arguments.has("--version") else help_text(arguments.command)
+        )
+        return 0
+    acts = arguments.command.acts or any(map(arguments.has, ACTING))
+    if acts and call.environment.get(IN_DRY_RUN) and not any(map(arguments.has, ("--dry-run", "--check"))):
+        call.tell(
+            f"resolver: a dry run skips this, since it would change something: {arguments.command.name}"
         )
         return 0
     module, name = arguments.command.function.split(".")

@@ -27,6 +27,7 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "--check": (None, "change nothing, and fail unless the recipes agree with the lanes"),
     "--producer-sha": ("COMMIT", "the expected producer, instead of the cluster's pin"),
     "--svg": ("FILE", "draw watts over time"),
+    "--record": ("FILE", "the record of the launch, instead of launch.json in LOGS"),
     "--launchers": ("DIR", "where the launch_*.sh are (runners/ of the workspace)"),
     "--srt-slurm": ("CLONE", "a git clone of srt-slurm, for the recipes and revisions that live there"),
     "--since": ("REF", "compare the working tree with this git revision"),
@@ -49,6 +50,7 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "--version": (None, ""),
 }
 SYNONYMS = {"--runner-config": "--config", "--runner-name": "--runner", "-h": "--help", "-o": "--output"}
+ACTING = ("--output", "--svg", "--write-baseline", "--delete", "--nodes")
 JOB_OPTIONS = ("--cluster", "--runner-label", *FLAGS.values(), "--dir", "--probe-timeout")
 
 _EXPORTS = "shell json github-env"
@@ -58,7 +60,10 @@ _MASTERS = "configs/*-master.yaml --recipes benchmarks/multi_node/srt-slurm-reci
 
 
 class Command:
-    """`function` is `module.name` in commands/. `operands` reads as it does in a usage line."""
+    """`function` is `module.name` in commands/. `operands` reads as it does in a usage line.
+
+    A command that `acts` changes something unless told not to. Any other does so only by one of ACTING.
+    """
 
     def __init__(
         self,
@@ -70,6 +75,7 @@ class Command:
         options: str = "",
         formats: str = "text json",
         takes_job: bool = True,
+        acts: bool = False,
     ) -> None:
         self.name = name
         self.function = function
@@ -79,6 +85,7 @@ class Command:
         self.options = options.split()
         self.formats = formats.split()
         self.takes_job = takes_job
+        self.acts = acts
 
 
 _ALL = (
@@ -138,6 +145,7 @@ _ALL = (
         options="--set --set-text --replace --remove --output",
         formats="text",
         takes_job=False,
+        acts=True,
     ),
     Command(
         "preflight",
@@ -169,6 +177,7 @@ _ALL = (
         operands="MASTER|RECIPE...",
         options="--recipes --dry-run --check",
         formats="text json github",
+        acts=True,
     ),
     Command(
         "power report",
@@ -193,6 +202,7 @@ _ALL = (
         "what a job ran, and why it failed",
         "LOGS",
         operands="LOGS",
+        options="--record",
         formats="text json markdown github",
         takes_job=False,
     ),
@@ -266,6 +276,7 @@ _ALL = (
         "on a cluster: check its directories, checkpoints and programs",
         "--cluster b300-nv --nodes 'b300-[001-018]' --power --recipe a.yaml",
         options="--nodes --power --recipe --timeout --verbose",
+        acts=True,
     ),
     Command(
         "stage model",
@@ -273,6 +284,7 @@ _ALL = (
         "put the job's checkpoint, whole, where its lookup will find it",
         f"{_JOB} --from hf:deepseek-ai/DeepSeek-R1-0528 --dry-run",
         options="--from --revision --to --nodes --parallel --wait --timeout --dry-run",
+        acts=True,
     ),
     Command(
         "stage images",
@@ -281,6 +293,7 @@ _ALL = (
         "configs/*-master.yaml --cluster b300-nv --dry-run",
         operands="MASTER...",
         options="--launchers --recipes --nodes --parallel --wait --renew --timeout --dry-run",
+        acts=True,
     ),
     Command(
         "list images",

@@ -12,9 +12,9 @@ from runner_resolver.fleet.checkout import Checkout, resolver_variables
 from runner_resolver.fleet.masters import Benchmark, read_master
 from runner_resolver.fleet.runners import runners_of_label
 from runner_resolver.fleet.srt_clone import Clone
-from runner_resolver.launch.declared import Surroundings
 from runner_resolver.launch.dry_run import plan_job
 from runner_resolver.launch.launchers import Launcher, has_library, inspect, launcher_path
+from runner_resolver.launch.moment import Surroundings
 from runner_resolver.launch.plan import Plan
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.lookup.job import FLAGS

@@ -38,11 +38,12 @@ def report(call: Invocation) -> int:
             folder, "not a directory; give the job's LOGS folder, or unpack its tarball into one"
         )
     try:
-        record, notes = records.read(folder), []
+        named = call.arguments.get("--record")
+        record, notes = records.read_file(named) if named else records.read(folder), []
     except InvalidFile as error:
         record, notes = records.Stored(), [str(error)]
     _show(call, folder, record, notes)
-    return int(not os.path.isdir(folder) and not any(log_files(record, folder, [])))
+    return int(not (record.data or os.path.isdir(folder) or any(log_files(record, folder, []))))
 
 
 def _show(call: Invocation, folder: str, record: records.Stored, notes: list[str]) -> None:

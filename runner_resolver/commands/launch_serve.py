@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import select
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from runner_resolver.base.errors import ResolverError, UsageError
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.launch import wire
-from runner_resolver.launch.conversation import Conversation
-from runner_resolver.launch.declared import Surroundings
+from runner_resolver.launch.conversation import Conversation, Refuser
+from runner_resolver.launch.moment import Surroundings
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, disk_probe
 
 _CALLS, _ANSWERS = 0, 1
@@ -19,21 +19,35 @@ _WATCH_SECONDS = 0.25
 
 
 def serve(call: Invocation) -> int:
+    """Whatever is wrong with the job or the config is an answer, so a failure here is the resolver's own."""
     if os.isatty(_CALLS):
         raise UsageError("`launch serve` is for the launchers' library; `plan` shows a job's launch")
-    environment = call.environment
-    launcher = environment.get("RESOLVER_LAUNCHER_PID", "")
-    is_real = environment.get("DRY_RUN", "") in ("", "0") and launcher.isdecimal()
-    # Without a workspace the launch is refused, and its record has no place.
-    if is_real and os.path.isdir(environment.get("GITHUB_WORKSPACE", "")):
-        wire.serve(_calls(int(launcher)), _recorded(call), _ANSWERS)
+    planner: Conversation | Refuser
+    try:
+        seconds = call.timeout()
+        planner = Conversation(Surroundings(call.config(), disk_probe(seconds)))
+    except ResolverError as error:
+        planner, seconds = Refuser(error), DEFAULT_TIMEOUT
+    if launcher := _real_launcher(call):
+        # A dry run needs none of this, and must stay quick.
+        from runner_resolver.launch.journal import Journal
+
+        journal = Journal(planner, call.environment, partial(_check_power, call), seconds)
+        wire.serve(_calls(launcher), journal.hear, _ANSWERS)
     else:
-        wire.serve(_calls(None), _conversation(call).hear, _ANSWERS)
+        wire.serve(_calls(None), planner.hear, _ANSWERS)
     return 0
 
 
-def _conversation(call: Invocation) -> Conversation:
-    return Conversation(Surroundings(call.config(), disk_probe(call.timeout())))
+def _real_launcher(call: Invocation) -> int | None:
+    """A launch whose DRY_RUN is misspelt, or that has no workspace, is refused without a record."""
+    job = call.job()
+    try:
+        is_real = not job.is_on("DRY_RUN") and os.path.isdir(job.raw("GITHUB_WORKSPACE") or "")
+    except ResolverError:
+        return None
+    launcher = job.get("RESOLVER_LAUNCHER_PID")
+    return int(launcher) if is_real and launcher.isdecimal() else None
 
 
 def _calls(launcher: int | None) -> Iterator[wire.Call]:
@@ -48,22 +62,10 @@ def _calls(launcher: int | None) -> Iterator[wire.Call]:
         elif chunk := os.read(_CALLS, 1 << 16):
             for heard in reader.feed(chunk):
                 yield heard
-                if heard.name == "finish":
+                if heard.name == wire.FINISH:
                     return
         else:
             return
-
-
-def _recorded(call: Invocation) -> Callable[[wire.Call], list[str]]:
-    # A dry run needs none of this, and must stay quick.
-    from runner_resolver.launch.journal import Journal
-
-    planner: Conversation | ResolverError
-    try:
-        planner, seconds = _conversation(call), call.timeout()
-    except ResolverError as error:
-        planner, seconds = error, DEFAULT_TIMEOUT
-    return Journal(planner, call.environment, partial(_check_power, call), seconds).hear
 
 
 def _check_power(call: Invocation, logs: str, producer: str) -> tuple[str, str]:

@@ -99,7 +99,7 @@ def _faults(artifact: Artifact, results: list[Result]) -> list[Flaw]:
     faults += artifact.details
     for result in results:
         prefix = f"{result.path}: " if result.path else ""
-        faults += [Flaw(code, prefix + message.removeprefix(prefix)) for code, message in result.faults]
+        faults += [Flaw(code, prefix + message.removeprefix(prefix)) for code, message in result.flaws]
     return faults
 
 

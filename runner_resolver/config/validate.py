@@ -42,7 +42,7 @@ _WRITTEN = {
     "default_mounts": "mounts",
     "model_paths": "model-aliases",
     "containers": "container-aliases",
-    "srtctl_root": "srt::clone_into",
+    "srtctl_root": "the folder of the clone",
 }
 _MAX_VARIANTS = 200
 

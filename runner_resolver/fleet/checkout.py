@@ -15,14 +15,13 @@ from runner_resolver.base.findings import UNCHECKED, Finding, Progress
 from runner_resolver.config.data import Config
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.sweep import SweepJob, sweep
-from runner_resolver.launch import recipe_checks
-from runner_resolver.launch.declared import CloneReader, Surroundings
+from runner_resolver.launch import srt_recipe
 from runner_resolver.launch.dry_run import plan_job
 from runner_resolver.launch.launchers import Launcher, inspect, launcher_path
+from runner_resolver.launch.moment import CloneReader, Surroundings, finding_of
 from runner_resolver.launch.plan import Plan
-from runner_resolver.launch.planning import finding_of
-from runner_resolver.launch.questions import has_scripts
 from runner_resolver.launch.secrets import HIDDEN
+from runner_resolver.launch.steps import has_scripts
 from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.models import needs_checkpoint, resolve_model
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
@@ -115,7 +114,7 @@ class Checkout:
             submission = optional_submission(site, self.recipes)
             site = plan.site = with_power(site, submission)
             for recipe in submission.edited:
-                plan.findings += recipe_checks.check(recipe, submission, site)
+                plan.findings += srt_recipe.check(recipe, submission, site)
         except ResolverError as error:
             plan.findings.append(finding_of(error))
         try:

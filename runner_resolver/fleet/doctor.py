@@ -11,7 +11,8 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, ResolverError
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress, Rule
 from runner_resolver.config.sections import Model
-from runner_resolver.launch import programs
+from runner_resolver.launch import calls
+from runner_resolver.launch.steps import FOR_POWER
 from runner_resolver.lookup.directories import directory_keys
 from runner_resolver.lookup.images import IMPORTED, enroot_folders, resolve_image
 from runner_resolver.lookup.lanes import existing_lanes
@@ -28,6 +29,9 @@ from runner_resolver.remote.machines import HERE, Failure, Look, Machines
 
 OK = health.OK
 _WRITTEN = ("hf-cache-dir", "squash-dir", "model-staging-dir", "aiperf-cache-dir")
+# These are needed only sometimes or by another program, so a launch does not insist on them.
+_FOR_IMPORTS = ("enroot", "unsquashfs")
+_FOR_SRTCTL = ("sbatch", "scontrol", "curl")
 
 
 class Item(NamedTuple):
@@ -176,11 +180,9 @@ def _checkpoint(site: Site, entry: Model, paths: list[str]) -> Item:
 
 def _programs(site: Site) -> Iterator[Item]:
     facts = site.facts
-    calls = ["single::allocate", "single::run"] if facts.has_slurm else ["docker::run"]
-    calls += ["srt::run"] if facts.has_srtslurm else []
-    names = [name for call in calls for name in programs.NEEDED_BY[call]]
-    names += programs.FOR_SRTCTL if facts.has_srtslurm else ()
-    names += programs.FOR_POWER if facts.power else ()
+    names = [*(calls.ALLOCATE if facts.has_slurm else calls.DOCKER_RUN).programs]
+    names += (*calls.SRT_RUN.programs, *_FOR_SRTCTL) if facts.has_srtslurm else ()
+    names += FOR_POWER if facts.power else ()
     names += facts.slurm.programs
     yield from (Item(rules.PROGRAM, name, ((health.program, name),)) for name in names)
     if facts.has_slurm:
@@ -198,7 +200,7 @@ def _importers(site: Site) -> Iterator[Item]:
             folders.append((rule.how if rule else "compute", enroot_folders(one)))
     for how in sorted(kinds & (IMPORTED if site.facts.has_slurm else {"login"})):
         where = (how == "login", how == "compute")
-        for name in programs.FOR_IMPORTS:
+        for name in _FOR_IMPORTS:
             yield Item(rules.PROGRAM, name, ((health.program, name),), *where)
         for settings in [each for kind, each in folders if kind == how] or [each for _, each in folders]:
             for name in health.ENROOT_FOLDERS:

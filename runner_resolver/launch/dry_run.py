@@ -5,24 +5,20 @@ from __future__ import annotations
 import os
 import select
 import shutil
-import signal
-import subprocess
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from functools import cache
 
+from runner_resolver.base import process, rules
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.base.findings import ERROR, UNCHECKED, Finding
+from runner_resolver.base.findings import Finding
 from runner_resolver.launch import wire
 from runner_resolver.launch.conversation import Conversation
-from runner_resolver.launch.declared import Surroundings
 from runner_resolver.launch.launchers import Launcher
+from runner_resolver.launch.moment import Surroundings
 from runner_resolver.launch.plan import SRT_SLURM, Plan
-from runner_resolver.launch.secrets import HIDDEN, is_secret
 
-HANGS = "launcher-hangs"
-FAILS = "launcher-fails"
 # Through these, the caller's environment would run code in the launcher or change how it behaves.
 _UNCLEAN = (
     "BASH",
@@ -34,6 +30,7 @@ _UNCLEAN = (
     "POSIXLY_",
 )
 _KEPT_BYTES = 4096
+_SYNTAX_SECONDS = 60
 
 
 def plan_job(
@@ -42,36 +39,36 @@ def plan_job(
     """`seconds` is what the launcher itself may take. The planner's own time does not count."""
     if launcher.obstacle:
         raise NoAnswer(f"{launcher.path} is never run for a plan: {launcher.obstacle}")
-    clean = {
-        name: HIDDEN if value and is_secret(name) else value
-        for name, value in {**_path_only(), **environment}.items()
-        if not name.startswith(_UNCLEAN)
-    } | {"DRY_RUN": "1"}
+    given = {**_path_only(), **environment, "DRY_RUN": "1"}
+    clean = {name: value for name, value in given.items() if not name.startswith(_UNCLEAN)}
     conversation = Conversation(surroundings, clean)
     status, last_words = _run(launcher, clean, conversation, seconds)
-    plan = conversation.plan()
+    conversation.report_unused()
+    plan, path = conversation.plan, launcher.path
     if status is None:
-        _fail(plan, launcher, HANGS, f"the launcher did not end its dry run within {seconds:g} s")
+        plan.report(
+            rules.LAUNCHER_HANGS.found(f"the launcher did not end its dry run within {seconds:g} s", path)
+        )
     elif plan.ok and status:
-        said = f": {last_words}" if last_words else ""
-        _fail(plan, launcher, FAILS, f"the launcher failed with status {status}{said}")
+        said = f": {plan.hide(last_words)}" if last_words else ""
+        plan.report(rules.LAUNCHER_FAILS.found(f"the launcher failed with status {status}{said}", path))
     elif plan.ok and plan.kind is None:
-        _fail(plan, launcher, FAILS, "the launcher ended without starting a job")
+        plan.report(rules.LAUNCHER_FAILS.found("the launcher ended without starting a job", path))
     elif plan.ok and plan.kind != SRT_SLURM and (recipe := clean.get("SRT_RECIPE")):
         message = f"only the launcher's own steps can use SRT_RECIPE, so it was not read: {recipe}"
-        plan.findings.append(Finding(UNCHECKED, "recipe-unread", message, launcher.path))
+        plan.report(rules.RECIPE_UNREAD.found(message, path))
     return plan
 
 
 def syntax_error(path: str) -> Finding | None:
     """Bash reads a script as it goes, so a job may never reach the broken part."""
-    done = subprocess.run(["bash", "-n", "--", path], capture_output=True, env=_path_only(), check=False)
-    if done.returncode == 0:
+    done = process.run(["bash", "-n", "--", path], _SYNTAX_SECONDS, env=_path_only())
+    if done.status == 0:
         return None
     first = next(iter(os.fsdecode(done.stderr).splitlines()), "").removeprefix(f"{path}: line ")
     number, _, message = first.partition(": ")
     line = int(number) if number.isdigit() else None
-    return Finding(ERROR, "launcher-syntax", message if line else first, path, line, os.path.basename(path))
+    return rules.LAUNCHER_SYNTAX.found(message if line else first, path, line, os.path.basename(path))
 
 
 @cache
@@ -84,10 +81,6 @@ def _path_only() -> dict[str, str]:
     return {"PATH": os.environ.get("PATH", os.defpath)}
 
 
-def _fail(plan: Plan, launcher: Launcher, rule: str, message: str) -> None:
-    plan.findings.append(Finding(ERROR, rule, message, launcher.path))
-
-
 def _run(
     launcher: Launcher, environment: dict[str, str], conversation: Conversation, seconds: float
 ) -> tuple[int | None, str]:
@@ -97,30 +90,23 @@ def _run(
         for descriptor in (answers, calls, errors):
             stack.callback(os.close, descriptor)
         try:
-            process = subprocess.Popen(
-                # With -e, a launcher stops if it cannot source the library.
-                [_bash(environment.get("PATH")), "-e", "--", os.path.abspath(launcher.path)],
-                env={**environment, "LAUNCHER_PLANNER": f"{its_answers} {its_calls}"},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=its_errors,
-                pass_fds=(its_answers, its_calls),
-                start_new_session=True,
+            # It is killed at the end, with whatever it has started in the background.
+            bash = stack.enter_context(
+                process.started(
+                    # With -e, a launcher stops if it cannot source the library.
+                    [_bash(environment.get("PATH")), "-e", "--", os.path.abspath(launcher.path)],
+                    env={**environment, "LAUNCHER_PLANNER": f"{its_answers} {its_calls}"},
+                    stderr=its_errors,
+                    pass_fds=(its_answers, its_calls),
+                )
             )
         finally:
             for descriptor in (its_answers, its_calls, its_errors):
                 os.close(descriptor)
-        try:
-            has_ended, said = _listen(conversation, calls, answers, errors, seconds)
-            if has_ended and conversation.status is None:  # It has replaced the library's trap, or itself.
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(seconds)
-            status = process.returncode if conversation.status is None else conversation.status
-        finally:
-            # With whatever it has started in the background.
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        has_ended, said = _listen(conversation, calls, answers, errors, seconds)
+        status = conversation.status
+        if has_ended and status is None:  # It has replaced the library's trap, or itself.
+            status = process.wait(bash, seconds)
     lines = [line for line in os.fsdecode(said).splitlines() if line and not line.startswith("launcher: ")]
     return status, lines[-1] if lines else ""
 

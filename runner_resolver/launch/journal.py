@@ -1,4 +1,4 @@
-"""A real launch as it happens: hears the library's `record::` calls, and keeps its record up to date."""
+"""A real launch as it happens: hears what the library tells for the record, and keeps that up to date."""
 
 from __future__ import annotations
 
@@ -6,17 +6,21 @@ import hashlib
 import math
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
-from runner_resolver.base.errors import ResolverError
-from runner_resolver.base.findings import ERROR, Finding
-from runner_resolver.launch import identity, shell, workspace
-from runner_resolver.launch.conversation import Conversation
-from runner_resolver.launch.plan import SCRIPT, SRT_SLURM, Plan
-from runner_resolver.launch.planning import ACTS
-from runner_resolver.launch.record import Record, SlurmJob
+from runner_resolver.base.errors import ResolverError, printable
+from runner_resolver.base.isolate import run_isolated
+from runner_resolver.launch import shell, workspace
+from runner_resolver.launch.calls import CALLS, SRT_RUN, Action
+from runner_resolver.launch.conversation import Conversation, Refuser
+from runner_resolver.launch.plan import SCRIPT, SRT_SLURM
+from runner_resolver.launch.record import NAME, Record, SlurmJob, utc
 from runner_resolver.launch.secrets import Secrets
 from runner_resolver.launch.wire import FOR_THE_RECORD, Call
 from runner_resolver.lookup.job import Job
+from runner_resolver.node.image_files import read_note
 
 # (LOGS, the producer's commit) -> the verdict, and the text to print.
 PowerCheck = Callable[[str, str], "tuple[str, str]"]
@@ -27,35 +31,36 @@ _CLEAN_UP = "clean-up"
 
 
 class Journal:
-    """It stands before the conversation, or before the error that keeps one from starting.
+    """It stands before the conversation.
 
     Each public method but `hear` answers the call of its name with shell code, or with nothing.
     """
 
     def __init__(
         self,
-        planner: Conversation | ResolverError,
+        planner: Conversation | Refuser,
         environment: Mapping[str, str],
         check_power: PowerCheck,
         probe_seconds: float,
     ) -> None:
-        self._planner = planner
+        self._planner, self._plan = planner, planner.plan
         self._variables = dict(environment)
         self._check_power = check_power
         self._probe_seconds = probe_seconds
         self._workspace = workspace.Workspace(environment["GITHUB_WORKSPACE"])
         self._record = Record({})
         if isinstance(planner, Conversation):
-            self._record.config_sha256 = hashlib.sha256(
-                planner.declared.surroundings.config.source
-            ).hexdigest()
+            self._record.config_sha256 = hashlib.sha256(planner.launch.surroundings.config.source).hexdigest()
         # What to say if the present step ends the launch.
         self._program, self._why = "the launcher", ""
         self._has_acted = False
+        # The folder that this launch clones srt-slurm into, once that is certain.
+        self._clone: str | None = None
         self._written: object = None
         # What the launcher is told with the next answer.
-        self._warnings = list(filter(None, [workspace.claim(self._workspace.path, self._workspace.path)]))
-        self._warnings += [f"cannot remove the last job's {path}" for path in self._workspace.remove_logs()]
+        self._warnings = workspace.claim(self._workspace.path, self._workspace.path)
+        self._warnings += self._workspace.clear_logs()
+        self._has_stale_logs = os.path.lexists(self._workspace.logs)
         self._record.begin("plan")
 
     def hear(self, call: Call) -> list[str]:
@@ -63,37 +68,66 @@ class Journal:
         try:
             lines = self._answer(call)
         except (ResolverError, OSError) as error:
-            lines = [shell.command("common::die", str(error))]
+            lines = [shell.command(shell.DIE, str(error))]
         self._save()
         if not call.id:
             return []
         warnings, self._warnings = dict.fromkeys(self._warnings), []
-        return [*(shell.log(f"warning: {text}") for text in warnings), *lines]
+        return [*(shell.log(f"warning: {text}") for text in warnings), *self._standing_orders(), *lines]
 
     def _answer(self, call: Call) -> list[str]:
         if call.name.startswith(FOR_THE_RECORD):
             # A newer library may tell more than this planner knows.
             method = getattr(self, call.name.removeprefix(FOR_THE_RECORD), lambda *_: None)
             return method(*call.arguments) or []
-        if call.name == "common::die" and self._record.stage != "plan":
+        if call.name == shell.DIE and self._record.stage != "plan":
             self._record.fail(call.arguments[0])
             return []
-        if isinstance(self._planner, ResolverError):
-            stop = [shell.log(f"error: {line}") for line in str(self._planner).splitlines()]
-            return [] if call.name == "finish" else [*stop, f"exit {self._planner.exit_code}"]
-        lines = self._planner.hear(call)
-        if call.name in ACTS and not self._has_acted and self._plan().ok:
+        lines, entry = self._planner.hear(call), CALLS.get(call.name)
+        if entry is SRT_RUN and self._plan.ok and (srt := self._plan.srt_slurm):
+            self._warnings += workspace.make_way_for_clone(srt.clone)
+            self._clone = srt.clone
+        if isinstance(entry, Action) and self._plan.ok and not self._has_acted:
             self._has_acted = True
             self._workspace.remove_results(self._job())
         return lines
+
+    def _standing_orders(self) -> list[str]:
+        """Tell the library what it needs to end the launch, since this process may not live to be asked."""
+        return [shell.array("_required", *self._required()), shell.array("_packed", *self._packed())]
+
+    def _required(self) -> list[str]:
+        """Return the name of a result, and a folder in which any file counts as one."""
+        # A misspelt switch is refused before any step.
+        with suppress(ResolverError):
+            job = self._job()
+            if pattern := workspace.required_pattern(job):
+                # A script's agentic job leaves a folder, which the workflow uploads as it is.
+                is_folder = (
+                    self._plan.kind == SCRIPT and job.is_on("IS_AGENTIC") and not job.is_on("EVAL_ONLY")
+                )
+                return [pattern, *[f"{workspace.LOGS}/agentic"] * is_folder]
+        return []
+
+    def _packed(self) -> list[str]:
+        is_packed = self._plan.kind == SRT_SLURM or self._variables.get("IS_MULTINODE") == "true"
+        return [self._workspace.logs, self._workspace.tarball] * (is_packed and not self._has_stale_logs)
 
     def begin(self, stage: str, program: str = "") -> None:
         if self._record.stage == _CLEAN_UP:
             return
         if self._record.stage == "import" != stage:
-            self._record.identities |= identity.of_files(self._plan().images, self._probe_seconds)
+            # An image that the login node cannot see, or whose mount does not answer, is left out.
+            files = {image.reference: image.file for image in self._plan.images if image.file}
+            found = run_isolated([partial(_identity, file) for file in files.values()], self._probe_seconds)
+            self._record.identities |= {reference: one for reference, one in zip(files, found) if one}
+        if self._clone and self._program == "git":
+            workspace.mark_clone(self._clone)
         self._program, self._why = program or self._program, ""
         self._record.begin(stage)
+
+    def show(self, *words: str) -> list[str]:
+        return [shell.show(printable(f"+ {shell.command(*Secrets(self._variables).hide_in(words))}"))]
 
     def waiting(self) -> None:
         """The step that has just begun starts with a wait in the queue."""
@@ -110,7 +144,10 @@ class Journal:
         self._record.commit = commit or None
 
     def image(self, reference: str, inspected: str) -> None:
-        self._record.identities[reference] = identity.of_docker(inspected)
+        """Docker gives an image's id, then its NAME@DIGEST in each repository. One built here has none."""
+        own, *pulled = inspected.split() or [""]
+        digest = pulled[0].rpartition("@")[2] if pulled else None
+        self._record.identities[reference] = {"id": own or None, "digest": digest}
 
     def job(
         self,
@@ -137,22 +174,19 @@ class Journal:
 
     def claim_container(self, name: str) -> None:
         lock = f"{self._variables.get('NODE_TMPDIR') or '/tmp'}/inferencex-container-{name}.lock"
-        self._warnings += filter(None, [workspace.claim(lock, f"the container {name}")])
+        self._warnings += workspace.claim(lock, f"the container {name}")
 
     def disown(self, folder: str, until: str) -> None:
         self._workspace.set_aside(self._job(), folder, float(until) if until else math.inf)
 
     def require_results(self, subject: str) -> list[str]:
-        job = self._job()
-        pattern = workspace.required_pattern(job)
-        if pattern is None:
-            return [shell.command("common::warn", "RESULT_FILENAME is not set, so no result is looked for")]
-        # A script's agentic job leaves a folder, which the workflow uploads as it is.
-        is_folder = self._plan().kind == SCRIPT and job.is_on("IS_AGENTIC") and not job.is_on("EVAL_ONLY")
-        found = self._workspace.find(pattern, *[f"{workspace.LOGS}/agentic/**"] * is_folder)
+        """Only the library of protocol 1 asks. Later ones look by themselves."""
+        if not (required := self._required()):
+            return [shell.command(shell.WARN, "RESULT_FILENAME is not set, so no result is looked for")]
+        found = self._workspace.find(required[0], *(f"{folder}/**" for folder in required[1:]))
         if any(os.path.isfile(path) and os.path.getsize(path) for path in found):
             return []
-        return [shell.command("common::die", f"{subject} left no result: {pattern} is absent or empty")]
+        return [shell.command(shell.DIE, f"{subject} left no result: {required[0]} is absent or empty")]
 
     def judge_power(self, producer: str) -> list[str]:
         try:
@@ -167,35 +201,32 @@ class Journal:
         record.signal = signal or None
         if signal:
             record.fail(f"the launcher was stopped by {signal}")
-        elif status != "0" and self._plan().ok:
+        elif status != "0" and self._plan.ok:
             record.fail(self._why or f"{self._program} failed with status {status}")
-        if status != "0":
+        if status != "0" and not self._has_stale_logs:
             self._keep_output(output)
         self.begin(_CLEAN_UP)
 
     def close(self, status: str) -> list[str]:
-        record, logs, plan = self._record, self._workspace.logs, self._plan()
+        record, logs = self._record, self._workspace.logs
         record.status = int(status)
         if not record.status:
             record.failure = None
-        elif plan.ok:
+        elif self._plan.ok:
             record.fail("a step of the clean-up failed")
         record.power_verdict = record.power_verdict or "not checked"
         if self._has_acted:
             record.results = [os.path.basename(path) for path in self._workspace.results(self._job())]
-        is_packed = plan.kind == SRT_SLURM or self._variables.get("IS_MULTINODE") == "true"
-        lines = [shell.command("results::pack", logs, self._workspace.tarball)] * is_packed
-        return [*lines, shell.command("resolver::run", "launch", "report", logs)]
+        if isinstance(self._planner, Conversation):
+            self._planner.report_unused()
+        folder = os.devnull if self._has_stale_logs else logs
+        report = shell.command(shell.RESOLVER, "launch", "report", folder)
+        if not self._save_last() or self._has_stale_logs:
+            report = f"{shell.show(record.text(Secrets(self._variables)))} | {report} --record /dev/stdin"
+        return [*(shell.command("results::pack", *words) for words in [self._packed()] if words), report]
 
     def _job(self) -> Job:
         return Job(self._variables)
-
-    def _plan(self) -> Plan:
-        if isinstance(self._planner, Conversation):
-            return self._planner.plan()
-        plan = Plan()
-        plan.findings.append(Finding(ERROR, "invalid-config", str(self._planner)))
-        return plan
 
     def _keep_output(self, path: str) -> None:
         """GitHub masks secrets in a step's log, but not in what a workflow uploads."""
@@ -207,21 +238,39 @@ class Journal:
             if text:
                 with open(os.path.join(self._workspace.logs, FAILED_STEP), "wb") as kept:
                     kept.write(os.fsencode(text))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError as error:
             self._warnings.append(f"cannot keep the output of the step that failed: {error.strerror}")
 
-    def _save(self) -> None:
+    def _save(self) -> bool:
         """A record that cannot be written is no reason to lose the job."""
         record = self._record
         news = (len(record.stages), record.stage, repr(record.job), record.status)
         if news != self._written:
-            self._written, record.plan = news, self._plan().as_json()
+            self._written, record.plan = news, self._plan.as_json()
             try:
                 record.write(self._workspace.logs, Secrets(self._variables))
             except (ResolverError, OSError) as error:
                 self._warnings.append(f"cannot write the record: {error}")
+                return False
+        return True
+
+    def _save_last(self) -> bool:
+        """The record before it says that the launch is unfinished, and may hold the last free room."""
+        if self._save():
+            return True
+        with suppress(OSError):
+            os.unlink(os.path.join(self._workspace.logs, NAME))
+        self._written = None
+        return self._save()
+
+
+def _identity(file: str) -> dict[str, Any]:
+    """Say which build of an image a squash file is."""
+    state, note = os.stat(file), read_note(file)
+    noted = {key: getattr(note, key, None) for key in ("digest", "imported")}
+    return {"bytes": state.st_size, "modified": utc(state.st_mtime), **noted}
 
 
 def _exit_code(text: str) -> int | None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.files import read_bytes
+from runner_resolver.launch.calls import SRT_USE
 from runner_resolver.launch.wire import PROTOCOL
 from runner_resolver.lookup.clusters import runner_prefix
 
@@ -58,12 +59,12 @@ class Launcher(NamedTuple):
         return "".join(map(text_of, self.files))
 
     def revision_rows(self) -> list[tuple[str, int, str]]:
-        """Return the file, line and arguments of each srt::use."""
+        """Return the file, line and arguments of each call that names a revision."""
         return [
             (path, number, found[1].strip())
             for path in self.files
             for number, line in enumerate(text_of(path).splitlines(), 1)
-            if (found := re.match(r"[^#]*?\bsrt::use +([^;#]*)", line))
+            if (found := re.match(rf"[^#]*?\b{SRT_USE.name} +([^;#]*)", line))
         ]
 
 

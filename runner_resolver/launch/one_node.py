@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import os
+
+from runner_resolver.base import rules
+from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.values import mount_problem
-from runner_resolver.launch import images, steps
-from runner_resolver.launch.declared import Declared, Refusal
-from runner_resolver.launch.plan import DOCKER, IN_SHELL, PYXIS, Image, Plan
+from runner_resolver.launch import steps
+from runner_resolver.launch.declarations import Declarations
+from runner_resolver.launch.moment import Moment
+from runner_resolver.launch.plan import IN_SHELL, ONCE, OPEN_ENDED, PYXIS, How, Image, Step
+from runner_resolver.launch.questions import gpu_count
 from runner_resolver.launch.secrets import is_secret
 from runner_resolver.lookup.directories import behind_links, blobs_mount
+from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.scheduler import gpus_per_node
 
 # A container gets these by name, so that no value is ever on a command line.
 _JOB_VARIABLES = """
@@ -22,117 +31,172 @@ _DOCKER_OPTIONS = "--network=host --ipc=host --privileged --ulimit memlock=-1 --
 _THE_IMAGES_OWN = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "HOME")
 
 
+def prepare(moment: Moment) -> None:
+    steps.require_no_recipe(moment)
+    site, cluster = moment.site, moment.launch.cluster
+    job, has = site.job, gpus_per_node(site)
+    if job.is_on("IS_MULTINODE"):
+        raise NoAnswer(f"this cluster runs no multi-node jobs: {cluster}")
+    if not (count := gpu_count(job)):
+        raise NoAnswer("a single-node job needs TP or GPU_COUNT; another needs IS_MULTINODE=true")
+    if has and int(count) > has:
+        raise NoAnswer(f"a node of {cluster} has {has} GPUs, but the job asks for: {count}")
+    # Launchers of release 1.0 name another script by that variable.
+    script = moment.declared.script or moment.variables.get("SCRIPT_OVERRIDE") or _own_script(moment)
+    steps.require_script(moment, script)
+    require_mountable(moment.launch.workspace)
+    moment.launch.declared = moment.declared._replace(script="")  # It has become SCRIPT.
+    moment.assign(SCRIPT=script)
+    moment.tell(resolve_image(site, job.get("IMAGE")))
+    moment.export({"PORT": "8888"})
+
+
+def _own_script(moment: Moment) -> str:
+    job = moment.site.job
+    scenario = "agentic/" if job.is_on("IS_AGENTIC") else "fixed_seq_len/"
+    folder = f"{steps.SCRIPTS}/single_node/{moment.variables.get('SCENARIO_SUBDIR', scenario)}"
+    stem = f"{folder}{steps.script_name(job)}_{moment.arguments[0]}"
+    end = "_mtp.sh" if job.get("SPEC_DECODING") == "mtp" else ".sh"
+    if (method := job.get("SPEC_DECODING")) not in ("", "none", "mtp"):
+        moment.report(rules.SPEC_DECODING, f"SPEC_DECODING is {method!r}, so the script without _mtp runs")
+    script = f"{stem}_{job.get('FRAMEWORK')}{end}"
+    # A script without a framework in its name is SGLang's or vLLM's, never another engine's.
+    if job.get("FRAMEWORK") in ("sglang", "vllm") and not os.path.isfile(
+        f"{moment.launch.workspace}/{script}"
+    ):
+        return stem + end
+    return script
+
+
 def require_mountable(path: str) -> None:
     if not path.startswith("/") or mount_problem(path):
-        raise Refusal(f"not an absolute path that can be mounted: {path}")
+        raise NoAnswer(f"not an absolute path that can be mounted: {path}")
 
 
-def allocate(plan: Plan, declared: Declared, index: int) -> None:
-    """The import on the node needs the job's id, so the library calls image::prepare once it has one."""
-    call = declared.calls[index]
-    _describe(plan, declared, index, PYXIS)
-    image = images.find_image(declared.site(index), call.variables["IMAGE"])
-    options = _allocation(declared, index)
-    steps.add_caches(plan, declared, index)
+def allocate(moment: Moment) -> None:
+    moment.plan.kind = PYXIS
+    _describe(moment)
+    image = steps.find_image(moment.site, moment.variables["IMAGE"])
+    options = _allocation(moment)
+    steps.add_caches(moment)
     if image.how != "compute":
-        images.add_image(plan, declared, index, image)
-    plan.add(index, "queue", "salloc", *options, "--no-shell", *call.arguments, via=("slurm::allocate",))
+        steps.add_image(moment, image)
+    elif not any(one.reference == image.reference for one in moment.plan.images):
+        # The import on the node needs the job's id, so the library asks for it once it has one.
+        moment.assign(_to_import=image.reference)
+    moment.step("queue", How(via=("slurm::allocate",)), "salloc", *options, "--no-shell", *moment.arguments)
 
 
-def run(plan: Plan, declared: Declared, index: int) -> None:
-    call = declared.calls[index]
-    job_id, copy = call.variables.get("JOB_ID", ""), None
-    if call.name == "single::run_on_copy":
-        if not job_id:
-            raise Refusal(f"{call.name} needs single::allocate before it")
-        copy = f"{call.variables.get('NODE_TMPDIR') or '/tmp'}/inferencex-{job_id}"
-    mounts = _describe(plan, declared, index, PYXIS, copy)
-    options = [f"--jobid={job_id}"] if job_id else _allocation(declared, index)
-    site = declared.site(index)
+def on_node(moment: Moment) -> None:
+    steps.add_own(moment, Step("own", moment.arguments, ONCE, source=""))
+
+
+def run_on_copy(moment: Moment) -> None:
+    variables = moment.variables
+    run(moment, f"{variables.get('NODE_TMPDIR') or '/tmp'}/inferencex-{variables['JOB_ID']}")
+
+
+def run(moment: Moment, copy: str | None = None) -> None:
+    """`copy` is the folder on the node that gets the workspace."""
+    plan, site, variables = moment.plan, moment.site, moment.variables
+    job_id, mounts = variables.get("JOB_ID", ""), _describe(moment, copy)
+    options = [f"--jobid={job_id}"] if job_id else _allocation(moment)
     options += site.texts(site.facts.slurm.srun_options)
-    image = next((image for image in plan.images if image.reference == call.variables["IMAGE"]), None)
+    image = next((image for image in plan.images if image.reference == variables["IMAGE"]), None)
     if image is None:
-        image = images.find_image(declared.site(index), call.variables["IMAGE"])
-        steps.add_caches(plan, declared, index)
-        images.add_image(plan, declared, index, image, job_id)
+        image = steps.find_image(site, variables["IMAGE"])
+        steps.add_caches(moment)
+        steps.add_image(moment, image, job_id)
     if not job_id:
-        plan.add(index, "run", "common::at_exit", "slurm::cancel", via=IN_SHELL)
-    if copy:
-        plan.add(index, "prepare", "node::send_workspace", job_id, copy)
-        plan.add(index, "prepare", "common::at_exit", "node::fetch_results", job_id, copy, via=IN_SHELL)
+        steps.cancel_at_exit(moment)
+    fetch = ("node::fetch_results", job_id, copy) if copy else None
+    if fetch:
+        moment.step("prepare", ONCE, "node::send_workspace", *fetch[1:])
+        moment.step("prepare", IN_SHELL, steps.AT_EXIT, *fetch)
 
-    values = {name: call.variables.get(name) for name in ("PORT", *declared.words("single::export", index))}
+    values = {name: variables.get(name) for name in ("PORT", *moment.declared.exported)}
     if unset := [name for name, value in values.items() if value is None]:
-        raise Refusal(f"variable is not set: {unset[0]}")
-    # A value with a comma cannot be listed, and ALL carries it.
-    exported = [f"{name}={value}" for name, value in values.items() if "," not in str(value)]
-    container = (
+        raise NoAnswer(f"variable is not set: {unset[0]}")
+    # A value with a comma cannot be listed, and a secret must not be. ALL carries them.
+    listed = [name for name, value in values.items() if "," not in str(value) and not is_secret(name)]
+    exported = [f"{name}={values[name]}" for name in listed]
+    options += [
         f"--container-image={image.file or image.uri.removeprefix('docker://')}",
         f"--container-mounts={','.join(mounts)}",
-        f"--container-workdir={call.variables['WORKDIR']}",
+        f"--container-workdir={variables['WORKDIR']}",
         "--no-container-entrypoint",
         f"--export={','.join(['ALL', *exported])}",
-    )
-    plan.container_env = _container_env(declared, index, list(values))
-    via = ("slurm::run", ",".join(plan.container_env))
-    plan.add(index, "run", "srun", *options, *container, *call.arguments, "bash", str(plan.script), via=via)
-    if copy:
-        plan.add(index, "results", "node::fetch_results", job_id, copy)
-    plan.add(index, "results", "results::require", via=IN_SHELL)
-    steps.add_after_results(plan, declared, index)
+    ]
+    plan.container_env = _container_env(moment, list(values))
+    how = How(via=("slurm::run", ",".join(plan.container_env)), shows_itself=True)
+    moment.step("run", how, "srun", *options, *moment.arguments, "bash", str(plan.script))
+    if fetch:
+        moment.step("results", OPEN_ENDED, *fetch)
+    steps.add_results(moment)
 
 
-def _allocation(declared: Declared, index: int) -> list[str]:
-    site = declared.site(index)
-    options = steps.slurm_options(declared, declared.calls[index], with_size=True)
-    return [*options, *site.texts(site.facts.slurm.salloc_options)]
+def _allocation(moment: Moment) -> list[str]:
+    site = moment.site
+    return [*steps.slurm_options(moment, with_size=True), *site.texts(site.facts.slurm.salloc_options)]
 
 
-def _container_env(declared: Declared, index: int, listed: list[str]) -> list[str]:
-    """Return the job's own variables, and those that the launch has set. No image holds a secret of ours."""
-    call = declared.calls[index]
-    added = (name for name in call.exported if call.variables[name] != declared.environment.get(name))
-    names = call.exported.intersection({*listed, *_JOB_VARIABLES.split(), *declared.told, *added})
-    return sorted(name for name in names.difference(_THE_IMAGES_OWN, steps.SHELLS_OWN) if not is_secret(name))
+def _container_env(moment: Moment, listed: list[str]) -> list[str]:
+    """Return the job's own variables, and those that the launch has set.
+
+    An old pyxis gets their values on a command line. No image holds a secret of ours, so those stay out.
+    """
+    names = {*listed, *_JOB_VARIABLES.split(), *moment.launch.told, *moment.plan.environment}
+    names = (names & moment.call.exported).difference(_THE_IMAGES_OWN, steps.SHELLS_OWN)
+    return sorted(name for name in names if not is_secret(name))
 
 
-def run_docker(plan: Plan, declared: Declared, index: int) -> None:
-    call = declared.calls[index]
-    name, *own = call.arguments
-    mounts = _describe(plan, declared, index, DOCKER)
-    reference = call.variables["IMAGE"]
+def use_nvidia_gpus(moment: Moment) -> Declarations:
+    count = int(gpu_count(Job(moment.variables)) or 0)
+    moment.export({"CUDA_VISIBLE_DEVICES": ",".join(map(str, range(count)))})
+    return Declarations(has_nvidia_gpus=True)
+
+
+def run_docker(moment: Moment) -> None:
+    plan, declared, variables = moment.plan, moment.declared, moment.variables
+    name, *own = moment.arguments
+    mounts, reference = _describe(moment), variables["IMAGE"]
     image = ImageReference(reference).text.replace("#", "/", 1)
     plan.images.append(Image(reference, None, f"docker://{image}", "direct"))
-    passed = [*_JOB_VARIABLES.split(), *declared.words("docker::pass", index)]
+    passed = [*_JOB_VARIABLES.split(), *declared.passed]
     options = ["--rm", f"--name={name}", *_DOCKER_OPTIONS.split()]
-    if declared.named("docker::use_nvidia_gpus", index):
+    if declared.has_nvidia_gpus:
         passed.append("CUDA_VISIBLE_DEVICES")
-        options += ["--runtime=nvidia", f"--gpus={call.variables['GPU_COUNT']}"]
+        options += ["--runtime=nvidia", f"--gpus={variables['GPU_COUNT']}"]
+    # Unlike pyxis, Docker gives a container only the variables that are named.
+    named = {word.partition("=")[0] for word in (*passed, *own)}.union(_THE_IMAGES_OWN)
+    wanted = (*declared.exported, *filter(variables.get, moment.site.facts.environment))
+    passed += [variable for variable in dict.fromkeys(wanted) if variable not in named]
+    passed += [f"PORT={variables.get('PORT', '')}", *_DOCKER_SETTINGS]
     options += own
     options += [word for mount in mounts for word in ("-v", mount)]
-    passed += [f"PORT={call.variables.get('PORT', '')}", *_DOCKER_SETTINGS]
     options += [word for variable in passed for word in ("-e", variable)]
-    options += ["-w", call.variables["WORKDIR"], "--entrypoint=/bin/bash"]
-    steps.add_caches(plan, declared, index)
-    plan.add(index, "import", "node::pull_image", reference, image, via=IN_SHELL)
-    plan.add(index, "run", "node::claim_container", name, via=IN_SHELL)
-    plan.add(index, "run", "docker", "run", *options, image, str(plan.script))
-    plan.add(index, "results", "results::require", via=IN_SHELL)
-    steps.add_after_results(plan, declared, index)
+    options += ["-w", variables["WORKDIR"], "--entrypoint=/bin/bash"]
+    if moment.site.facts.has_slurm:
+        moment.report(
+            rules.IDLE_SETTING, "the config's settings under 'slurm' have no effect on a Docker job"
+        )
+    steps.add_caches(moment)
+    moment.step("import", IN_SHELL, "node::pull_image", reference, image)
+    moment.step("run", IN_SHELL, "node::claim_container", name)
+    moment.step("run", OPEN_ENDED, "docker", "run", *options, image, str(plan.script))
+    steps.add_results(moment)
 
 
-def _describe(plan: Plan, declared: Declared, index: int, kind: str, copy: str | None = None) -> list[str]:
+def _describe(moment: Moment, copy: str | None = None) -> list[str]:
     """Fill in what the launcher has declared so far. Return the mounts as SOURCE:TARGET."""
-    call = declared.calls[index]
-    plan.kind = kind
-    plan.script = steps.prepared(call, "SCRIPT", "single::prepare")
-    plan.slurm = steps.slurm_of(call) if kind == PYXIS else None
-    workspace = copy or steps.prepared(call, "HOST_WORKDIR", "single::prepare")
-    pairs = [(workspace, call.variables["WORKDIR"])]
-    for mount in declared.named("single::mount", index):
-        source, target = mount.arguments
-        is_checkpoint = source == call.variables.get("MODEL_PATH")
-        real = behind_links(declared.site(index), source) if is_checkpoint else source
+    plan, variables = moment.plan, moment.variables
+    plan.script = moment.declared.script or variables["SCRIPT"]
+    if moment.declared.script:
+        steps.require_script(moment, plan.script)
+    plan.slurm = steps.placement(moment) if plan.kind == PYXIS else None
+    pairs = [(copy or variables["HOST_WORKDIR"], variables["WORKDIR"])]
+    for source, target in moment.declared.mounts:
+        real = behind_links(moment.site, source) if source == variables.get("MODEL_PATH") else source
         if (blobs := blobs_mount(real, target)) and blobs not in pairs:
             pairs.append(blobs)
         pairs.append((source, target))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from runner_resolver.base.findings import ERROR, Finding, has_errors
+from runner_resolver.config.values import Place
 from runner_resolver.launch.secrets import Secrets
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.submitted import Submission
@@ -12,9 +15,6 @@ from runner_resolver.recipe.changes import Edit
 from runner_resolver.recipe.variants import Recipe
 
 SRT_SLURM, PYXIS, DOCKER, SCRIPT = "srt-slurm", "pyxis", "docker", "script"
-# How the library runs a step: as a child that a signal stops, or in the launcher's own shell.
-AS_CHILD = ("common::step",)
-IN_SHELL = ()
 
 
 class Origin(NamedTuple):
@@ -24,16 +24,35 @@ class Origin(NamedTuple):
     line: int | None
 
 
-class Step(NamedTuple):
-    """One command. `call` is the index of the launcher's call that runs it, `via` the words before it.
+class How(NamedTuple):
+    """How the library runs a step: as a child that a signal stops, unless `via` has the words before it.
 
-    `source` is set for a command that the launcher itself names: the text of the functions that it uses.
+    `deadline` names the variable that holds the seconds of each try. A try that fails `leaves` a path, which
+    is removed before the next. With `shows_itself`, the function of `via` settles the words and prints them.
     """
 
-    call: int
+    deadline: str | None = None
+    tries: int = 1
+    leaves: str = ""
+    via: tuple[str, ...] | None = None
+    shows_itself: bool = False
+
+
+IN_SHELL = How(via=())
+OPEN_ENDED = How()
+ONCE = How("LAUNCHER_STEP_SECONDS")
+RETRIED = How("LAUNCHER_STEP_SECONDS", tries=3)
+ASKS_SLURM = How("LAUNCHER_SLURM_SECONDS", tries=3)
+# An import makes its own tries, and a large image takes long.
+IMPORTS = How("LAUNCHER_IMPORT_SECONDS")
+
+
+class Step(NamedTuple):
+    """One command. `source` is set for one that the launcher itself names: the functions that it uses."""
+
     stage: str
     words: tuple[str, ...]
-    via: tuple[str, ...] = AS_CHILD
+    how: How
     source: str | None = None
 
     @property
@@ -83,14 +102,23 @@ class SrtJob(NamedTuple):
     """`submitted` is the recipe with its edits, where it can be read before the clone exists."""
 
     revision: Revision
-    patches: list[list[str]]
+    patches: Sequence[tuple[str, str]]
     clone: str
-    options: list[str]
+    options: Sequence[str]
     submission: Submission
     edits: list[Edit]
     changes: dict[str, Any]
     submitted: Recipe | None
     settings: dict[str, Any]
+    site: Site
+
+
+class Heard(NamedTuple):
+    """A call of the launcher. The trail of its `site` holds the decisions that it led to."""
+
+    origin: Origin
+    words: tuple[str, ...]
+    site: Site | None
 
 
 class Reason(NamedTuple):
@@ -104,8 +132,8 @@ class Reason(NamedTuple):
 class Plan:
     """A refused launch has as much of a plan as could be worked out."""
 
-    def __init__(self) -> None:
-        self.findings: list[Finding] = []
+    def __init__(self, *findings: Finding) -> None:
+        self.findings = list(findings)
         self.exit_code = 1
         self.cluster: str | None = None
         self.workload: str | None = None
@@ -122,10 +150,9 @@ class Plan:
         self.environment: dict[str, str] = {}
         # The variables that the job came with, and that the launch takes away.
         self.unset: list[str] = []
-        self.exports: dict[int, dict[str, str]] = {}
         self.programs: list[str] = []
         self.steps: list[Step] = []
-        self.reasons: list[Reason] = []
+        self.heard: list[Heard] = []
         # The job on its cluster, as it was when the checkpoint was chosen.
         self.site: Site | None = None
         # Every row of the launcher's revision table that this job reached.
@@ -136,13 +163,29 @@ class Plan:
     def ok(self) -> bool:
         return not has_errors(self.findings)
 
-    def add(self, call: int, stage: str, *words: str, via: tuple[str, ...] = AS_CHILD) -> None:
-        self.steps.append(Step(call, stage, words, via))
+    @property
+    def reasons(self) -> list[Reason]:
+        return list(self._reasons())
 
-    def export(self, call: int, **values: str) -> None:
-        """Add variables that the library exports before the steps of a call."""
-        self.environment |= values
-        self.exports[call] = {**self.exports.get(call, {}), **values}
+    def _reasons(self) -> Iterator[Reason]:
+        """A decision is told once, where it was first made."""
+        told: set[tuple[Place | None, str]] = set()
+        for origin, words, site in self.heard:
+            yield Reason(origin, self.shown(words), is_nested=False)
+            if site:
+                for place, text in (note for note in site.trail if note not in told):
+                    told.add((place, text))
+                    line = place.line if place else None
+                    yield Reason(Origin(site.config.origin, line), self.hide(text), is_nested=True)
+
+    def report(self, *findings: Finding) -> None:
+        self.findings += [finding for finding in dict.fromkeys(findings) if finding not in self.findings]
+
+    def need(self, *programs: str) -> None:
+        self.programs = list(dict.fromkeys([*self.programs, *programs]))
+
+    def shown(self, words: Sequence[str]) -> str:
+        return shlex.join(self.secrets.hide_in(words))
 
     def hide(self, text: str) -> str:
         return self.secrets.hide(text)
@@ -186,7 +229,7 @@ def _srt_json(srt: SrtJob) -> dict[str, Any]:
         "required_commit": srt.revision.commit,
         "patches": [dict(zip(("commit", "file"), patch)) for patch in srt.patches],
         "clone": srt.clone,
-        "options": srt.options,
+        "options": list(srt.options),
         "recipe": srt.submission.argument,
         "recipe_source": srt.submission.source,
         "edits": srt.changes,

@@ -29,7 +29,7 @@ def whole(plan: Plan) -> str:
     lines = ["steps:"]
     for step in plan.steps:
         remark = f"  # the launcher's own{_WHEN.get(step.stage, '')}" if step.is_own else ""
-        lines.append(f"+ {shell.command(*map(plan.hide, step.words))}{remark}")
+        lines.append(f"+ {plan.shown(step.words)}{remark}")
     return f"{summary(plan)}\n{_joined(plan, lines)}"
 
 
@@ -68,7 +68,7 @@ def _facts(plan: Plan) -> Iterator[str]:
     if plan.srt_slurm:
         yield from _srt_facts(plan.srt_slurm)
     yield "environment:"
-    yield from (f"  {shell.assignment(name, plan.hide(text))}" for name, text in plan.environment.items())
+    yield from (f"  {shell.assignment(*one)}" for one in plan.secrets.hide_in(plan.environment).items())
     yield from (f"  unset {name}" for name in plan.unset)
 
 

@@ -29,6 +29,10 @@ UNFINISHED = "unfinished"
 T = TypeVar("T")
 
 
+def utc(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
 @dataclass
 class SlurmJob:
     id: str
@@ -78,7 +82,7 @@ class Record:
         """End the present stage and begin another, unless it is the same."""
         self._tick()
         if stage != self.stage:
-            self.stages.append(Stage(stage, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())))
+            self.stages.append(Stage(stage, utc(time.time())))
 
     def fail(self, message: str) -> None:
         """Keep the first failure only, since those of the clean-up follow from it."""
@@ -108,10 +112,12 @@ class Record:
         }
         return {**data, "outcome": Stored(data).outcome}
 
+    def text(self, secrets: Secrets) -> str:
+        return json.dumps(secrets.hide_in(self.as_json()), indent=2)
+
     def write(self, folder: str, secrets: Secrets) -> None:
-        text = json.dumps(secrets.hide_in(self.as_json()), indent=2)
         os.makedirs(folder, exist_ok=True)
-        write_atomically(os.path.join(folder, NAME), f"{text}\n".encode())
+        write_atomically(os.path.join(folder, NAME), f"{self.text(secrets)}\n".encode())
 
     def _tick(self) -> None:
         before, self._clock = self._clock, time.monotonic()
@@ -155,6 +161,10 @@ def read(folder: str) -> Stored:
     path = os.path.join(folder, NAME)
     if not os.path.isfile(path):
         raise InvalidFile(path, "there is no such file")
+    return read_file(path)
+
+
+def read_file(path: str) -> Stored:
     try:
         record = Stored(json.loads(read_bytes(path)))
     except (ValueError, RecursionError) as error:

@@ -6,7 +6,9 @@ import shlex
 from collections.abc import Mapping
 
 from runner_resolver.base.errors import printable
-from runner_resolver.launch.plan import Plan, Step
+from runner_resolver.launch.plan import Step
+
+WARN, DIE, RESOLVER = "common::warn", "common::die", "resolver::run"
 
 
 def command(*words: str) -> str:
@@ -15,6 +17,10 @@ def command(*words: str) -> str:
 
 def assignment(name: str, value: str) -> str:
     return f"{name}={shlex.quote(value)}"
+
+
+def array(name: str, *words: str) -> str:
+    return f"{name}=({shlex.join(words)})"
 
 
 def exports(values: Mapping[str, str | None]) -> list[str]:
@@ -33,6 +39,18 @@ def show(text: str) -> str:
     return command("printf", r"%s\n", text)
 
 
-def step(plan: Plan, one: Step) -> list[str]:
-    shown = printable(command(*map(plan.hide, one.words)))
-    return [command("common::begin", one.stage, shown), command(*one.via, *one.words)]
+def step(one: Step, shown: str, protocol: int) -> list[str]:
+    """Return the lines that announce a step and run it."""
+    how = one.how
+    if how.via is not None:
+        via = command(*how.via)
+    elif protocol == 1:  # That library chooses the deadline and the tries by itself.
+        via = "common::step"
+    else:
+        seconds = f'"${{{how.deadline}}}"' if how.deadline else "''"
+        via = f"common::attempt {seconds} {how.tries} {shlex.quote(how.leaves)}"
+    if how.shows_itself and protocol > 1:
+        begin = command("common::open_step", one.stage, one.words[0])
+    else:
+        begin = command("common::begin", one.stage, printable(shown))
+    return [begin, f"{via} {command(*one.words)}".lstrip()]

@@ -20,9 +20,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 # The newest LAUNCHER_PROTOCOL of planner.sh that this planner understands. It understands all older ones.
-PROTOCOL = 1
+PROTOCOL = 2
 # Calls with this prefix tell what happens in a real launch, and are no part of its plan.
 FOR_THE_RECORD = "record::"
+FINISH = "finish"
 
 _VARIABLE = re.compile(
     rb"""^declare -(\S+) (\w+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|\$'([^'\\]*(?:\\.[^'\\]*)*)')$""",
@@ -32,10 +33,10 @@ _ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
 
 
 class Call(NamedTuple):
-    """One call of the library by a launcher. Only a call that waits for an answer has variables."""
+    """One call of the library by a launcher. A question has variables, as has the call of a function."""
 
     name: str
-    arguments: list[str]
+    arguments: tuple[str, ...]
     path: str
     line: int
     id: str
@@ -82,7 +83,14 @@ def _call(fields: list[bytes]) -> Call:
             exported.add(variable.decode())
     functions = _functions(os.fsdecode(kinds[b"{"])) if b"{" in kinds else {}
     return Call(
-        name, arguments, path, int(line), kinds[b"("].decode(), variables, frozenset(exported), functions
+        name,
+        tuple(arguments),
+        path,
+        int(line),
+        kinds[b"("].decode(),
+        variables,
+        frozenset(exported),
+        functions,
     )
 
 

@@ -1,4 +1,4 @@
-"""The workspace of a real launch: its one launcher, and the files in it that the workflows look for."""
+"""The workspace of a real launch: its one launcher, the files that the workflows look for, and the clone."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import glob
 import os
 import shutil
 import time
+from contextlib import suppress
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.lookup.job import Job
@@ -18,10 +19,11 @@ _UPLOADED = (LOGS, TARBALL, "power-producer-sha.txt", "exporter-image.sha256", "
 _EVALS = "results*.json"
 # The planner of a launcher that was just killed needs a moment to notice.
 _LOCK_SECONDS = 1
+_CLONE_MARK = ".git/made-by-a-launcher"
 
 
-def claim(path: str, what: str) -> str | None:
-    """Lock a folder or a file until this process ends. Return why not, if that cannot be done here."""
+def claim(path: str, what: str) -> list[str]:
+    """Lock a folder or a file until this process ends. Return a warning if that cannot be done here."""
     deadline = time.monotonic() + _LOCK_SECONDS
     try:
         # Linux may refuse O_CREAT for another account's file in /tmp.
@@ -29,13 +31,13 @@ def claim(path: str, what: str) -> str | None:
         while True:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return None
+                return []
             except BlockingIOError:
                 if time.monotonic() > deadline:
                     raise NoAnswer(f"another launcher is using {what}; wait for it, or stop it") from None
                 time.sleep(0.05)
     except OSError as error:
-        return f"cannot lock {path}, so a second launcher would go unnoticed: {error.strerror}"
+        return [f"cannot lock {path}, so a second launcher would go unnoticed: {error.strerror}"]
 
 
 class Workspace:
@@ -48,9 +50,19 @@ class Workspace:
         root = glob.escape(self.path)
         return sorted({path for one in patterns for path in glob.glob(f"{root}/{one}", recursive=True)})
 
-    def remove_logs(self) -> list[str]:
-        """Remove the last job's logs, and return what could not be removed."""
-        return _remove(self.find(*_UPLOADED))
+    def clear_logs(self) -> list[str]:
+        """Remove the last job's logs, but nothing behind a link. Return warnings."""
+        found, warnings = self.find(*_UPLOADED), []
+        ours = [
+            path for path in found if (up := os.path.dirname(path)) == self.path or not os.path.islink(up)
+        ]
+        for path in _remove(ours):
+            # What a container has left as root cannot be removed, but may well be renamed.
+            try:
+                warnings.append(f"cannot remove the last job's {path}, so it is now {_move_aside(path)}")
+            except OSError:
+                warnings.append(f"cannot remove the last job's {path}")
+        return warnings
 
     def remove_results(self, job: Job) -> None:
         if stuck := _remove(self.results(job)):
@@ -71,6 +83,26 @@ class Workspace:
                 shutil.move(path, os.path.join(folder, os.path.basename(path)))
 
 
+def make_way_for_clone(path: str) -> list[str]:
+    """Let the launch replace a folder only if a launch has made it. Return warnings."""
+    if not os.path.islink(path):
+        # NFS keeps a file that was removed while it was open under such a name.
+        files = (name for _, _, names in os.walk(path) for name in names if not name.startswith(".nfs"))
+        if not os.path.isfile(path) and (os.path.isfile(f"{path}/{_CLONE_MARK}") or not any(files)):
+            return []
+        # An older release did not mark its clones, and a clone that was killed has no mark yet.
+        if os.path.isdir(f"{path}/.git") and (
+            os.path.isdir(f"{path}/src/srtctl") or os.listdir(path) == [".git"]
+        ):
+            return [f"{path} may be somebody's own clone of srt-slurm, so it is kept as {_move_aside(path)}"]
+    raise NoAnswer(f"srt-slurm would be cloned in place of what no launch has made; move it away: {path}")
+
+
+def mark_clone(path: str) -> None:
+    with suppress(OSError), open(f"{path}/{_CLONE_MARK}", "w"):
+        pass
+
+
 def required_pattern(job: Job) -> str | None:
     """Return the files of which the workflow needs one. A job run by hand may have no name for them."""
     return _EVALS if job.is_on("EVAL_ONLY") else _benchmark_pattern(job)
@@ -78,7 +110,15 @@ def required_pattern(job: Job) -> str | None:
 
 def _benchmark_pattern(job: Job) -> str | None:
     name = job.raw("RESULT_FILENAME")
-    return f"{glob.escape(name)}{'_*' * job.is_on('IS_MULTINODE')}.json" if name else None
+    # The library gives it to `find`, for which a backslash is special too.
+    escaped = glob.escape(name or "").replace("\\", r"[\\]")
+    return f"{escaped}{'_*' * job.is_on('IS_MULTINODE')}.json" if name else None
+
+
+def _move_aside(path: str) -> str:
+    aside = f"{path}.old-{time.strftime('%Y%m%d-%H%M%S')}"
+    os.rename(path, aside)
+    return aside
 
 
 def _remove(paths: list[str]) -> list[str]:
@@ -86,8 +126,6 @@ def _remove(paths: list[str]) -> list[str]:
         if os.path.isdir(path) and not os.path.islink(path):
             shutil.rmtree(path, ignore_errors=True)
         else:
-            try:
+            with suppress(OSError):
                 os.unlink(path)
-            except OSError:
-                pass
     return list(filter(os.path.lexists, paths))

@@ -38,7 +38,7 @@ def check_against_job(verdict: Verdict, site: Site) -> list[Finding]:
         _check_container(recipe, site, report)
         if verdict.lacking:
             message = f"a fragment cannot be launched unless its launcher gives {', '.join(verdict.lacking)}"
-            report.found(rules.FRAGMENT, "model", f"{message}; srt::edit sets them")
+            report.found(rules.FRAGMENT, "model", f"{message}; the launcher's edits must set them")
     if uses_power(recipe) and (port := inherited_exporter(recipe, site).get("port")):
         for item in [item for item in verdict.opened if port in item.ports][:1]:
             message = (

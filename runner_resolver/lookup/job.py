@@ -33,6 +33,10 @@ SWITCHES = {
     **dict.fromkeys(("IS_MULTINODE", "EVAL_ONLY", "RUN_EVAL", "SYNTHETIC_ACCEPTANCE"), "true"),
     **dict.fromkeys(("IS_AGENTIC", "USES_DCGM_POWER", "REQUIRE_POWER", "KEEP_LOGS", "DRY_RUN"), "1"),
 }
+# The planner exports it in a dry run, where a command that would change something is skipped.
+IN_DRY_RUN = "RESOLVER_DRY_RUN"
+# The planner exports it in a dry run, where a command that would change something is skipped.
+IN_DRY_RUN = "RESOLVER_DRY_RUN"
 # Before a variable's name, it holds what a lookup exported there. That is no operator's override.
 ANSWERED = "RESOLVER_ANSWERED_"
 

@@ -60,12 +60,13 @@ def empty_disk(path: str, wanted: str) -> str:
 
 def _judge() -> Callable[[str], str]:
     """Only a lookup that requires weights pays for this import."""
-    from runner_resolver.node.checkpoint import as_candidate
+    from runner_resolver.node import checkpoint
 
     def examine(path: str) -> str:
-        counts, _, text = as_candidate(path)
-        fault = text.removeprefix(f"{path} ")
-        return PRESENT if counts else NO_WEIGHTS if fault == "lacks weights" else f"it {fault}"
+        counts, state, text = checkpoint.as_candidate(path)
+        if counts:
+            return PRESENT
+        return NO_WEIGHTS if state == checkpoint.NO_WEIGHTS else f"it {text.removeprefix(f'{path} ')}"
 
     return examine
 

@@ -28,7 +28,7 @@ class Result(NamedTuple):
 
     path: str | None
     reasons: list[str]
-    faults: Flaws
+    flaws: Flaws
     figures: dict[str, float]
 
     def as_json(self) -> Json:

@@ -1,4 +1,4 @@
-"""Edits to a recipe, as `recipe edit` and srt::edit take them: made to its data, or to its text."""
+"""Edits to a recipe, as `recipe edit` and launchers give them: made to its data, or to its text."""
 
 from __future__ import annotations
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from runner_resolver.base import rules
-from runner_resolver.base.findings import ERROR, WARNING, Finding, Rule
+from runner_resolver.base.findings import WARNING, Finding, Rule
 from runner_resolver.recipe.variants import Recipe
 
 _MAX_OF_A_KIND = 50
@@ -38,18 +38,12 @@ class Report:
 
     def found(self, rule: Rule, key: str, message: str, severity: str = "", line: int | None = None) -> None:
         """`key` is the dotted key whose line the finding gets. The severity is the rule's, unless given."""
-        self.add(severity or rule.severity, rule, key, message, line)
-
-    def add(self, severity: str, rule: str, key: str, message: str, line: int | None = None) -> None:
-        severity = WARNING if self.guesses_size and rule in _ABOUT_SIZES else severity
+        severity = WARNING if self.guesses_size and rule in _ABOUT_SIZES else severity or rule.severity
         self._counts[rule, severity] += 1
         if self._counts[rule, severity] <= _MAX_OF_A_KIND:
             path, subject = self.recipe.document.path, self.recipe.selector or ""
             line = line or self.recipe.line(*key.split("."))
-            self.findings.append(Finding(severity, rule, message, path, line, subject))
-
-    def error(self, rule: str, key: str, message: str) -> None:
-        self.add(ERROR, rule, key, message)
+            self.findings.append(rule.found(message, path, line, subject, severity))
 
     def missing(self, rule: Rule, key: str, message: str) -> None:
         if not self.is_fragment:

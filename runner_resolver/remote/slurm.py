@@ -10,6 +10,8 @@ from runner_resolver.base.process import TimedOut, run
 
 # These would narrow an answer, or make srun a step of a job that may be long over.
 _INHERITED = ("SQUEUE_", "SINFO_", "SLURM_JOB_ID", "SLURM_JOBID")
+# These would label, redirect or silence what srun prints, or change the status of its errors.
+_OF_ITS_OUTPUT = re.compile("(SLURM|SRUN)_(LABELIO|UNBUFFEREDIO|STD.*MODE|DEBUG|(EXIT_)?ERROR|INPUT|OUTPUT)$")
 # Within a job, these would give srun that job's size.
 _OF_A_JOB = re.compile(
     r"SLURM_(JOB|STEP|HET_|N?NODE|N?TASK|NPROCS|CPU|MEM_|GPU|GRES|TRES_|THREADS_|DISTRIBUTION)"
@@ -23,7 +25,9 @@ def environment() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if not (name.startswith(_INHERITED) or (is_in_job and _OF_A_JOB.match(name)))
+        if not (
+            name.startswith(_INHERITED) or _OF_ITS_OUTPUT.match(name) or (is_in_job and _OF_A_JOB.match(name))
+        )
     }
 
 
@@ -47,7 +51,7 @@ def is_out_of_service(state: str) -> bool:
 def own_jobs(node: str, timeout: float) -> list[str]:
     """Return the ids of this user's jobs that run on a node."""
     ours = (f"--user={os.getuid()}", "--states=RUNNING", f"--nodelist={node}")
-    return _ask(timeout, "squeue", "--noheader", "--format=%A", *ours).split()
+    return _ask(timeout, "squeue", "--all", "--noheader", "--format=%A", *ours).split()
 
 
 def submissions(timeout: float) -> list[tuple[str, float]]:

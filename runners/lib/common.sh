@@ -1,18 +1,38 @@
 # shellcheck shell=bash
-# Messages, dry runs, signals and clean-up.
+# A launch's start and end: its arguments, messages, dry runs, signals and clean-up.
 
 INTERRUPTED=
-_deferred=()
+LAUNCHER_SCRATCH=/dev/null
+_is_dry=
 _watcher=
 
 common::log() { printf 'launcher: %s\n' "$*" >&2; }
 common::warn() { planner::tell common::warn "$*"; common::log "warning: $*"; }
 common::die() { planner::tell common::die "$*"; common::log "error: $*"; exit 1; }
-common::is_dry() { [[ ${DRY_RUN:-0} == 1 ]]; }
+common::is_dry() { [[ -n ${_is_dry} ]]; }
+
+# Usage: common::read_arguments [ARGUMENT...]
+common::read_arguments() {
+    local word
+
+    for word; do
+        case ${word} in
+        --dry-run) export DRY_RUN=1 ;;
+        --help | -h)
+            printf '%s\n' "usage: bash $0 [--dry-run]" '' \
+                'Runs the job that RUNNER_NAME, FRAMEWORK, MODEL_PREFIX, PRECISION, MODEL, IMAGE and so on describe.' \
+                'With --dry-run, or DRY_RUN=1, it prints the plan and changes nothing.'
+            exit 0
+            ;;
+        *)
+            common::log "error: unknown argument: ${word}; a job is described by variables, see --help"
+            exit 2
+            ;;
+        esac
+    done
+}
 
 common::start() {
-    SCRATCH=/dev/null
-    common::is_dry || SCRATCH=$(mktemp -d)
     trap 'INTERRUPTED=HUP; exit 129' HUP
     trap 'INTERRUPTED=INT; exit 130' INT
     trap 'INTERRUPTED=PIPE; exit 141' PIPE
@@ -23,6 +43,30 @@ common::start() {
         common::_end_with_parent &> /dev/null &
         _watcher=$!
     fi
+}
+
+# The planner has decided whether the run is dry. Nothing that the launcher sets afterwards changes that.
+common::settle_mode() {
+    local name stubs=
+
+    if [[ -z ${RESOLVER_DRY_RUN-} ]]; then
+        # shellcheck disable=SC2034 # The steps keep their files there.
+        LAUNCHER_SCRATCH=$(mktemp -d)
+        planner::take_turns
+        return
+    fi
+    _is_dry=1
+    for name in ${_ACTING}; do
+        stubs+="${name}() { :; };"
+    done
+    eval "${stubs}"
+}
+
+# A misspelt call in a condition would otherwise just count as false.
+command_not_found_handle() {
+    if [[ $1 == @(common|docker|image|job|power|results|script|single|slurm|srt)::* ]]; then planner::tell "$1"; fi
+    echo "${BASH_SOURCE[1]-$0}: line ${BASH_LINENO[0]}: $1: command not found" >&2
+    return 127
 }
 
 # Usage: common::require VARIABLE...
@@ -44,39 +88,16 @@ common::require_number() {
 # Usage: common::require_programs PROGRAM...
 common::require_programs() {
     planner::tell common::require_programs "$@"
-    common::is_dry || common::find_programs "$@"
+    common::find_programs "$@"
 }
 
-# Usage: common::find_programs PROGRAM...
-common::find_programs() {
-    local name
-
-    for name; do
-        command -v "${name}" > /dev/null || common::die "program is not on PATH: ${name}"
-    done
-}
-
-# Usage: common::run COMMAND...
-# Whatever a launcher changes by itself goes through here: it is a step of the plan, and a dry run skips it.
-common::run() {
-    planner::tell_command common::run "$@"
-    common::is_dry || { common::_open_step own "$1" && common::show "$@" && common::step "$@"; }
-}
-
-# Usage: common::begin STAGE TEXT
-# Announces a step of the plan.
-common::begin() {
-    common::_open_step "$1" "${2%% *}"
-    printf '+ %s\n' "$2"
-}
-
-# Usage: common::_open_step STAGE PROGRAM
-common::_open_step() {
-    planner::tell record::begin "$1" "$2"
-    [[ ! -d ${SCRATCH-} ]] || rm -f -- "${SCRATCH}/step.log"
-}
-
+# Usage: common::show COMMAND...
+# The planner knows which of the words are secrets.
 common::show() {
+    if common::is_dry; then common::_print "$@"; else planner::ask_or common::_print record::show "$@"; fi
+}
+
+common::_print() {
     local word line=+
 
     for word; do
@@ -86,50 +107,17 @@ common::show() {
     printf '%s\n' "${line}"
 }
 
-# Usage: common::remove PATH
-# On NFS a file that was open a moment ago blocks the removal of its folder.
-common::remove() {
-    local delay
-
-    for delay in 1 2 4 8 16; do
-        rm -rf -- "$1" 2> /dev/null && return 0
-        sleep "${delay}"
-    done
-    rm -rf -- "$1"
-}
-
-# Usage: common::defer COMMAND [ARGUMENT...]
-# Runs it however the launcher ends, last in first out, with EXIT_STATUS set. A dry run skips it.
-# It must not end by a bare `return`, which in a trap gives the status from before the trap.
-common::defer() {
-    planner::tell_command common::defer "$@"
-    common::at_exit "$@"
-}
-
-# Usage: common::at_exit COMMAND [ARGUMENT...]
-# The same for the plan's own steps.
-common::at_exit() { _deferred=("${*@Q}" "${_deferred[@]}"); }
-
 common::_finish() {
-    local step
-
     EXIT_STATUS=$1
     # Ctrl-C also ends whatever reads our output.
     trap '' HUP INT TERM PIPE
     set +eu
+    planner::hurry
     [[ -z ${_watcher} ]] || kill "${_watcher}" 2> /dev/null
     common::stop_children
     [[ -z ${INTERRUPTED} ]] || common::log "interrupted"
-    if ! common::is_dry; then
-        planner::ask_if_there record::ending "${EXIT_STATUS}" "${INTERRUPTED}" "${SCRATCH}/step.log"
-        for step in "${_deferred[@]}"; do
-            eval "${step}" || ((EXIT_STATUS)) || EXIT_STATUS=1
-        done
-        # The answer packs the logs of a multi-node job, and prints the report.
-        planner::ask_if_there record::close "${EXIT_STATUS}"
-        rm -rf -- "${SCRATCH}"
-    fi
-    planner::ask_if_there finish "${EXIT_STATUS}"
+    common::clean_up
+    planner::ask_or : finish "${EXIT_STATUS}"
     exit "${EXIT_STATUS}"
 }
 

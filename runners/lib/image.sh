@@ -4,7 +4,7 @@
 # Usage: image::import URI FILE LOCK_SECONDS [SETTING=VALUE...] [SRUN...]
 # import_image.sh lists the settings. It travels as text, since a compute node may not see the workspace.
 image::import() {
-    local -r log=$(mktemp --tmpdir="${SCRATCH-}")
+    local -r log=$(mktemp --tmpdir="${LAUNCHER_SCRATCH-}")
     local -r telling='^import: (pulling|imported|already there|error): |^srun: error: Node failure'
     local count=3 next=4 importer status=0 last
 

@@ -12,5 +12,6 @@ unset CDPATH
 exec < /dev/null
 
 source "${BASH_SOURCE[0]%/*}/library.sh"
+common::read_arguments "$@"
 common::start
 job::load

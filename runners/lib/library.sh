@@ -5,12 +5,9 @@ LAUNCHER_LIB=${BASH_SOURCE[0]%/*}
 [[ ${LAUNCHER_LIB} == /* ]] || LAUNCHER_LIB=${PWD}/${LAUNCHER_LIB}
 readonly LAUNCHER_LIB
 
-source "${LAUNCHER_LIB}/../runner_model_utils.sh"
-source "${LAUNCHER_LIB}/common.sh"
-source "${LAUNCHER_LIB}/planner.sh"
-source "${LAUNCHER_LIB}/declarations.sh"
-# The rest carries a plan out, and takes all that it needs as arguments.
+# These carry a plan out, and take all that they need as arguments.
 source "${LAUNCHER_LIB}/process.sh"
+source "${LAUNCHER_LIB}/clean_up.sh"
 source "${LAUNCHER_LIB}/slurm.sh"
 source "${LAUNCHER_LIB}/slurm_state.sh"
 source "${LAUNCHER_LIB}/image.sh"
@@ -18,3 +15,10 @@ source "${LAUNCHER_LIB}/node.sh"
 source "${LAUNCHER_LIB}/srt.sh"
 source "${LAUNCHER_LIB}/results.sh"
 source "${LAUNCHER_LIB}/power.sh"
+# In a dry run, every function so far does nothing. Those below change nothing by themselves.
+_ACTING=$(compgen -A function -X '!*::*')
+
+source "${LAUNCHER_LIB}/../runner_model_utils.sh"
+source "${LAUNCHER_LIB}/common.sh"
+source "${LAUNCHER_LIB}/planner.sh"
+source "${LAUNCHER_LIB}/declarations.sh"

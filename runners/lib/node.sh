@@ -31,9 +31,9 @@ node::create_caches() {
 
 # Usage: node::send_workspace JOB_ID DIRECTORY
 node::send_workspace() {
-    tar --create --file="${SCRATCH}/workspace.tar" --exclude=./.git --exclude=./LOGS .
+    tar --create --file="${LAUNCHER_SCRATCH}/workspace.tar" --exclude=./.git --exclude=./LOGS .
     srun --jobid="$1" mkdir -p "$2"
-    sbcast --jobid="$1" --force "${SCRATCH}/workspace.tar" "$2/.sent.tar"
+    sbcast --jobid="$1" --force "${LAUNCHER_SCRATCH}/workspace.tar" "$2/.sent.tar"
     srun --jobid="$1" tar --extract --file="$2/.sent.tar" --directory="$2"
 }
 
@@ -45,7 +45,7 @@ node::fetch_results() {
     local -r srun=(timeout --foreground --signal=KILL "${seconds:-${LAUNCHER_STEP_SECONDS}}"
         srun --jobid="$1" --overlap --ntasks=1)
 
-    [[ ! -e ${SCRATCH}/fetched ]] || return 0
+    [[ ! -e ${LAUNCHER_SCRATCH}/fetched ]] || return 0
     # A site's prolog may print into the same stream, so a NUL marks where the archive begins.
     # shellcheck disable=SC2016 # It is expanded on the node.
     if ! "${srun[@]}" bash -O nullglob -c 'cd "$1" && printf "\0" && tar --create --files-from=/dev/null \
@@ -54,7 +54,7 @@ node::fetch_results() {
         common::log "error: cannot fetch the results, which stay on the node: $2"
         return 1
     fi
-    : > "${SCRATCH}/fetched"
+    : > "${LAUNCHER_SCRATCH}/fetched"
     "${srun[@]}" rm -rf "$2" || common::warn "cannot remove from the node: $2"
 }
 
@@ -64,11 +64,11 @@ node::pull_image() {
     # The JSON's own spelling, .Id, makes Docker read it untyped, and then `join` refuses the list.
     local -r inspect=(docker image inspect --format '{{.ID}} {{join .RepoDigests " "}}' "$2")
 
-    if ! common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${SCRATCH}/image" 2> /dev/null; then
+    if ! common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${LAUNCHER_SCRATCH}/image" 2> /dev/null; then
         common::retry "${LAUNCHER_STEP_SECONDS}" docker pull "$2"
-        common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${SCRATCH}/image" || return 0
+        common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${LAUNCHER_SCRATCH}/image" || return 0
     fi
-    planner::tell record::image "$1" "$(< "${SCRATCH}/image")"
+    planner::tell record::image "$1" "$(< "${LAUNCHER_SCRATCH}/image")"
 }
 
 # Usage: node::claim_container NAME

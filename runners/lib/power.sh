@@ -25,9 +25,9 @@ power::copy_stamps() {
 # Usage: power::judge PRODUCER_COMMIT required|optional
 # Prints the verdict. Void data that is required fails the launcher, unless the job itself has failed first.
 power::judge() {
-    local verdict
+    local verdict=
 
-    planner::ask record::judge_power "$1"
+    planner::ask_or power::_judge_alone record::judge_power "$1"
     [[ ${verdict} == invalid ]] || return 0
     common::warn "the power data is not valid, so this job publishes none"
     slurm::require_success
@@ -35,3 +35,6 @@ power::judge() {
     planner::tell record::begin power
     common::die "the power data is required, but not valid"
 }
+
+# Sets the caller's `verdict`.
+power::_judge_alone() { resolver::run power report "${GITHUB_WORKSPACE}/LOGS" --producer-sha "$1" || verdict=invalid; }

@@ -2,39 +2,58 @@
 # Runs commands as children that a signal stops, with deadlines and a few tries.
 
 : "${LAUNCHER_POLL_SECONDS:=5}" "${LAUNCHER_SLURM_SECONDS:=25}" "${LAUNCHER_STEP_SECONDS:=1800}"
+: "${LAUNCHER_PLANNER_SECONDS:=600}"
 readonly TRIES=3 TIMED_OUT=124
 _children=()
 
+# Sets the caller's `problem` if one of them is no number.
 common::check_time_limits() {
     local name value
 
-    for name in LAUNCHER_{POLL,SLURM,STEP}_SECONDS; do
+    for name in LAUNCHER_{POLL,SLURM,STEP,PLANNER}_SECONDS; do
         value=${!name}
         if [[ ! ${value} =~ ^[0-9]*\.?[0-9]+$ || ${value} != *[1-9]* ]]; then
-            printf -v "${name}" 5 # The clean-up needs a value.
-            common::die "${name} is not a number above 0: ${value}"
+            printf -v "${name}" 25 # The refusal and the clean-up need a value.
+            # shellcheck disable=SC2034 # It is the caller's.
+            problem="${name} is not a number above 0: ${value}"
         fi
+    done
+    # shellcheck disable=SC2034 # The planner's steps name it.
+    LAUNCHER_IMPORT_SECONDS=$((6 * 10#0${LAUNCHER_STEP_SECONDS%.*}))
+}
+
+# Usage: common::find_programs PROGRAM...
+common::find_programs() {
+    local name
+
+    for name; do
+        command -v "${name}" > /dev/null || common::die "program is not on PATH: ${name}"
     done
 }
 
-# Usage: common::step COMMAND...
-# Runs a step of a plan. What waits for Slurm, a server or a mount has a deadline, and gets a few tries if
-# repeating it is safe. Anything else may be the job itself, so it has only the caller's _deadline.
-common::step() {
-    case "$1 ${2-}" in
-    "scancel "* | "squeue "* | "sinfo "* | "sacct "*) common::retry "${LAUNCHER_SLURM_SECONDS}" "$@" ;;
-    "git clone") common::_clone "$@" ;;
-    "git fetch" | "uv "* | "make "* | "curl "* | "rsync "*) common::retry "${LAUNCHER_STEP_SECONDS}" "$@" ;;
-    "git "* | "mkdir "* | "scontrol "* | "common::remove "* | "node::send_workspace "* | "power::write_stamps "* | \
-        "srt::apply_patch "* | "srt::consult "*)
-        common::once "${LAUNCHER_STEP_SECONDS}" "$@"
-        ;;
-    # An import makes its own tries, and a large image takes long.
-    "image::import "*) common::once "$((6 * 10#0${LAUNCHER_STEP_SECONDS%.*}))" "$@" ;;
-    *)
-        if [[ -n ${_deadline-} ]]; then common::once "${_deadline}" "$@"; else common::await common::logged "$@"; fi
-        ;;
-    esac
+# Usage: common::begin STAGE TEXT
+# Announces a step of the plan.
+common::begin() {
+    common::open_step "$1" "${2%% *}"
+    printf '+ %s\n' "$2"
+}
+
+# Usage: common::open_step STAGE PROGRAM
+common::open_step() {
+    planner::tell record::begin "$1" "$2"
+    [[ ! -d ${LAUNCHER_SCRATCH-} ]] || rm -f -- "${LAUNCHER_SCRATCH}/step.log"
+}
+
+# Usage: common::attempt SECONDS TRIES LEFTOVER COMMAND...
+# Runs a step as its plan says. Each try has SECONDS, if any. One that fails may leave the path LEFTOVER.
+common::attempt() {
+    if (($2 > 1)); then
+        common::_retry "$@"
+    elif [[ -n $1 ]]; then
+        common::once "$1" "${@:4}"
+    else
+        common::await common::logged "${@:4}"
+    fi
 }
 
 # Usage: common::once SECONDS COMMAND...
@@ -53,32 +72,41 @@ common::_explain() {
 }
 
 # Usage: common::retry SECONDS COMMAND...
-# Each try has this long. _before_retry may name a command that removes what a failed try has left.
-common::retry() {
-    local try status how
+common::retry() { common::_retry "$1" "${TRIES}" '' "${@:2}"; }
 
+common::_retry() {
+    local try status how leftover=$3
+    # Nobody is there to type a password.
+    local -x GIT_TERMINAL_PROMPT=0
+
+    # What was there before the first try is not ours to remove.
+    [[ ! -e ${leftover} ]] || leftover=
     for ((try = 1; ; try++)); do
         status=0
-        common::within "$1" common::logged "${@:2}" || status=$?
+        common::within "$1" common::logged "${@:4}" || status=$?
         ((status)) || return 0
         how="failed with status ${status}"
         ((status != TIMED_OUT)) || how="did not end within $1 s"
-        ((try < TRIES)) || break
-        common::warn "$2 ${how}; trying again"
+        ((try < $2)) || break
+        common::warn "$4 ${how}; trying again"
         common::pause "${try}"
-        rm -f -- "${SCRATCH}/step.log"
-        "${_before_retry[@]:-:}"
+        rm -f -- "${LAUNCHER_SCRATCH}/step.log"
+        [[ -z ${leftover} ]] || common::once "$1" rm -rf -- "${leftover}"
     done
-    common::_explain "$2 ${how}, in the last of ${TRIES} tries"
+    common::_explain "$4 ${how}, in the last of $2 tries"
     return "${status}"
 }
 
-# A clone that was killed leaves its folder behind, and git would refuse to clone into that.
-common::_clone() {
-    local _before_retry=(:)
+# Usage: common::remove PATH
+# On NFS a file that was open a moment ago blocks the removal of its folder.
+common::remove() {
+    local delay
 
-    (($# != 4)) || [[ $3 == -* || -e $4 ]] || _before_retry=(common::once "${LAUNCHER_STEP_SECONDS}" rm -rf -- "$4")
-    GIT_TERMINAL_PROMPT=0 common::retry "${LAUNCHER_STEP_SECONDS}" "$@"
+    for delay in 1 2 4 8 16; do
+        rm -rf -- "$1" 2> /dev/null && return 0
+        sleep "${delay}"
+    done
+    rm -rf -- "$1"
 }
 
 # Usage: common::pause [INTERVALS]
@@ -169,14 +197,14 @@ common::_any_lives() {
 # Usage: common::logged COMMAND...
 # Shows its output as it comes, and keeps a copy, in which the report looks for the cause if it fails.
 common::logged() {
-    [[ -d ${SCRATCH-} ]] || { "$@"; return "$?"; }
-    { "$@" 2>&1 >&3 3>&- | common::_tee "${SCRATCH}/step.log" >&2 3>&-; } 3>&1 | common::_tee "${SCRATCH}/step.log"
+    [[ -d ${LAUNCHER_SCRATCH-} ]] || { "$@"; return "$?"; }
+    { "$@" 2>&1 >&3 3>&- | common::_tee "${LAUNCHER_SCRATCH}/step.log" >&2 3>&-; } 3>&1 | common::_tee "${LAUNCHER_SCRATCH}/step.log"
 }
 
 # Usage: common::capture stdout|both COMMAND...
-# Shows the output as it comes, and keeps it in $SCRATCH/output.
+# Shows the output as it comes, and keeps it in $LAUNCHER_SCRATCH/output.
 common::capture() {
-    if [[ $1 == both ]]; then "${@:2}" 2>&1; else "${@:2}"; fi | common::_tee "${SCRATCH}/output"
+    if [[ $1 == both ]]; then "${@:2}" 2>&1; else "${@:2}"; fi | common::_tee "${LAUNCHER_SCRATCH}/output"
 }
 
 # It hears the last words of a command that a signal stops. A full disk costs only the copy.

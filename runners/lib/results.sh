@@ -8,6 +8,8 @@ RESULT_COUNT=0
 RESULTS_READER=()
 # The files that are no results, each with who left it: an earlier job or attempt.
 declare -A _earlier=()
+# What the planner has said to look for: the pattern of a result's name, and maybe a folder in which any file is one.
+_required=()
 
 # Usage: results::expect_in DIRECTORY [READER...]
 # Makes it the folder of the job's logs and results.
@@ -22,9 +24,9 @@ results::expect_in() {
 results::reachable() {
     local -r seconds=${INTERRUPTED:+3}
 
-    [[ ! -e ${SCRATCH}/logs-lost ]] || return 1
+    [[ ! -e ${LAUNCHER_SCRATCH}/logs-lost ]] || return 1
     ! RESOLVER_PROBE_TIMEOUT=${seconds:-${LAUNCHER_STEP_SECONDS}} node::probe "${JOB_LOGS}" || return 0
-    : > "${SCRATCH}/logs-lost"
+    : > "${LAUNCHER_SCRATCH}/logs-lost"
     common::warn "the job's logs stay on a mount that does not answer: ${JOB_LOGS}"
     return 1
 }
@@ -34,7 +36,6 @@ results::reachable() {
 results::ignore_existing() {
     local stamp
 
-    ! common::is_dry || return 0
     while IFS= read -rd '' stamp; do
         _earlier[${stamp}]=${_left_by:-job}
     done < <("${RESULTS_READER[@]}" find -H "$@" -type f -printf '%D:%i %T@\0')
@@ -47,12 +48,30 @@ results::disown() {
 
     [[ ! -d ${JOB_LOGS} ]] || results::ignore_existing "${JOB_LOGS}" "${older[@]}"
     results::ignore_existing "${INFMAX_WORKSPACE:-${GITHUB_WORKSPACE}}" -maxdepth 1 "${older[@]}"
-    planner::ask_if_there record::disown "$1" "${2-}"
+    planner::ask_or : record::disown "$1" "${2-}"
 }
 
 # Usage: results::require [SUBJECT]
 # Ends the launch unless the workspace holds what the workflow will look for.
-results::require() { planner::ask_if_there record::require_results "${1:-the job}"; }
+results::require() {
+    local stamp
+
+    if ((${#_required[@]} == 0)); then
+        common::warn "RESULT_FILENAME is not set, so no result is looked for"
+        return 0
+    fi
+    while IFS= read -rd '' -t "${LAUNCHER_STEP_SECONDS}" stamp; do
+        [[ ${_earlier[${stamp}]-} == attempt ]] || return 0
+    done < <(results::_find_required 2> /dev/null)
+    common::die "${1:-the job} left no result: ${_required[0]} is absent or empty"
+}
+
+results::_find_required() {
+    local -r stamps=(-type f -size +0 -printf '%D:%i %T@\0')
+
+    find -L "${GITHUB_WORKSPACE}" -mindepth 1 -maxdepth 1 -name "${_required[0]}" "${stamps[@]}" || true
+    [[ -z ${_required[1]-} ]] || find -L "${GITHUB_WORKSPACE}/${_required[1]}" "${stamps[@]}"
+}
 
 # Usage: results::take FILE [NAME]
 # Not cp: under sudo the copy would be root's, and block the next checkout.
@@ -72,9 +91,9 @@ results::take_found() {
     local files file
 
     [[ -d $1 ]] || return 0
-    "${RESULTS_READER[@]}" find -H "$1" -type f "${@:3}" -print0 | sort -z > "${SCRATCH}/found" ||
+    "${RESULTS_READER[@]}" find -H "$1" -type f "${@:3}" -print0 | sort -z > "${LAUNCHER_SCRATCH}/found" ||
         common::warn "results may be missing, since not all of this can be read: $1"
-    mapfile -d '' files < "${SCRATCH}/found"
+    mapfile -d '' files < "${LAUNCHER_SCRATCH}/found"
     for file in "${files[@]}"; do
         "$2" "${file}"
     done
@@ -127,11 +146,11 @@ results::copy_tree() {
 # Copies the job's logs into LOGS, from where they reach the tarball. It acts once.
 results::bundle() {
     results::reachable || return 1
-    [[ -d ${JOB_LOGS} && ! -e ${SCRATCH}/logs-copied ]] || return 0
+    [[ -d ${JOB_LOGS} && ! -e ${LAUNCHER_SCRATCH}/logs-copied ]] || return 0
     # A cancelled workflow kills us within seconds, which may be too few for the copy.
     common::log "copying the job's logs from: ${JOB_LOGS}"
     common::within "${LAUNCHER_STEP_SECONDS}" results::copy_tree "${JOB_LOGS}" "${GITHUB_WORKSPACE}/LOGS" || return 1
-    : > "${SCRATCH}/logs-copied"
+    : > "${LAUNCHER_SCRATCH}/logs-copied"
 }
 
 # Usage: results::_unpack LOGS TARBALL

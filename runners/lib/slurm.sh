@@ -27,19 +27,6 @@ slurm::forget_inherited() {
     done
 }
 
-# Usage: slurm::submit stdout|both PATTERN COMMAND...
-# slurm::start, as a launcher's own step. Launchers written for release 1.0 may call it.
-slurm::submit() {
-    planner::tell_command common::run "${@:3}"
-    if common::is_dry; then
-        JOB_ID=0
-    else
-        common::_open_step submit "$3"
-        common::show "${@:3}"
-        slurm::start "$@"
-    fi
-}
-
 # Usage: slurm::allocate salloc OPTION...
 slurm::allocate() {
     _is_allocation=1
@@ -55,13 +42,13 @@ slurm::start() {
     common::at_exit slurm::cancel
     for ((try = 1; ; try++)); do
         JOB_ID='' _job_id_pattern=$2 status=0
-        : > "${SCRATCH}/output"
+        : > "${LAUNCHER_SCRATCH}/output"
         common::spawn common::logged common::capture "$1" "${@:3}"
         slurm::_watch_submitter "$3"
         common::join || status=$?
         slurm::_read_job_id
         ((status)) || break
-        slurm::_may_try_again "$3" "${try}" "${SCRATCH}/output" || common::die "$3 failed with status: ${status}"
+        slurm::_may_try_again "$3" "${try}" "${LAUNCHER_SCRATCH}/output" || common::die "$3 failed with status: ${status}"
     done
     _job_id_pattern=
     [[ -n ${JOB_ID} ]] || slurm::_recognise_last_word
@@ -76,7 +63,7 @@ slurm::_may_try_again() {
     [[ $1 != srun ]] || grep -q '^srun: error: Unable to allocate resources' "$3" || return 1
     common::warn "$1 did not reach Slurm, so nothing was submitted; trying again"
     common::pause "$2"
-    rm -f -- "${SCRATCH}/step.log"
+    rm -f -- "${LAUNCHER_SCRATCH}/step.log"
 }
 
 # Usage: slurm::_watch_submitter PROGRAM
@@ -118,11 +105,11 @@ slurm::_recognise_last_word() {
 
     [[ $(slurm::_submitters_output) =~ [[:space:]]([0-9]+)(\;([[:alnum:]_.-]+))?[[:space:]]*$ ]] || return 0
     id=${BASH_REMATCH[1]} _job_cluster=${BASH_REMATCH[3]}
-    if slurm::list_by_name && grep -qxF "${id}" "${SCRATCH}/answer"; then slurm::adopt "${id}" "${_job_cluster}"; fi
+    if slurm::list_by_name && grep -qxF "${id}" "${LAUNCHER_SCRATCH}/answer"; then slurm::adopt "${id}" "${_job_cluster}"; fi
 }
 
 # Prints it without its colours.
-slurm::_submitters_output() { sed $'s/\e\\[[0-9;]*m//g' "${SCRATCH}/output"; }
+slurm::_submitters_output() { sed $'s/\e\\[[0-9;]*m//g' "${LAUNCHER_SCRATCH}/output"; }
 
 # Usage: slurm::run VARIABLES srun OPTION... bash SCRIPT
 # Runs a single-node job. VARIABLES, a list with commas, keep the job's values even if the image sets them.
@@ -138,7 +125,7 @@ slurm::run() {
             status=0
             slurm::_run_directly "${command[@]}" || status=$?
             ((status)) || break
-            slurm::_may_try_again srun "${try}" "${SCRATCH}/step.log" || break
+            slurm::_may_try_again srun "${try}" "${LAUNCHER_SCRATCH}/step.log" || break
         done
     fi
     [[ -z ${JOB_ID} ]] || slurm::settle "${status}"
@@ -155,8 +142,8 @@ slurm::run() {
 slurm::_protect_variables() {
     local help name values=() status=0
 
-    common::within "${LAUNCHER_SLURM_SECONDS}" srun --help &> "${SCRATCH}/help" || status=$?
-    help=$(< "${SCRATCH}/help")
+    common::within "${LAUNCHER_SLURM_SECONDS}" srun --help &> "${LAUNCHER_SCRATCH}/help" || status=$?
+    help=$(< "${LAUNCHER_SCRATCH}/help")
     command=("${@:2}")
     if [[ ${help} == *--container-env* ]]; then
         command=("$2" "--container-env=$1" "${@:3}")
@@ -173,7 +160,7 @@ slurm::_run_directly() {
     local earlier status=0 pause=0.3
 
     planner::tell record::waiting
-    slurm::list_by_name && earlier=$(< "${SCRATCH}/answer")
+    slurm::list_by_name && earlier=$(< "${LAUNCHER_SCRATCH}/answer")
     common::spawn common::logged "$@"
     while [[ -v earlier && -z ${JOB_NODES} ]] && common::overruns "${pause}"; do
         pause=${LAUNCHER_POLL_SECONDS}
@@ -195,7 +182,8 @@ slurm::cancel() {
 
     slurm::_read_job_id
     _job_id_pattern=
-    [[ -z ${JOB_STATE} || -n ${_is_allocation} ]] || return 0
+    # On a full disk, Slurm's answers are lost, and a job that still runs looks like one that it has forgotten.
+    [[ ${JOB_STATE:-UNKNOWN} == UNKNOWN || -n ${_is_allocation} ]] || return 0
     if [[ -n ${JOB_ID} ]]; then
         job=("${JOB_ID}")
         # A step before the job may have failed because Slurm took the allocation away.
@@ -257,14 +245,14 @@ slurm::_show_more() {
     local status=0 size
 
     # Only the reading has a deadline: whatever takes our output may be slow.
-    common::within "${LAUNCHER_SLURM_SECONDS}" dd if="$1" of="${SCRATCH}/more" bs=64K \
+    common::within "${LAUNCHER_SLURM_SECONDS}" dd if="$1" of="${LAUNCHER_SCRATCH}/more" bs=64K \
         iflag=skip_bytes skip="${_shown}" &> /dev/null || status=$?
     ((status != TIMED_OUT)) || common::warn "no answer within ${LAUNCHER_SLURM_SECONDS} s from: $1"
-    [[ -s ${SCRATCH}/more ]] || return 0
-    size=$(wc -c < "${SCRATCH}/more")
+    [[ -s ${LAUNCHER_SCRATCH}/more ]] || return 0
+    size=$(wc -c < "${LAUNCHER_SCRATCH}/more")
     _shown=$((_shown + size))
-    tee --append "${SCRATCH}/shown" < "${SCRATCH}/more" || true
-    rm -f -- "${SCRATCH}/more"
+    tee --append "${LAUNCHER_SCRATCH}/shown" < "${LAUNCHER_SCRATCH}/more" || true
+    rm -f -- "${LAUNCHER_SCRATCH}/more"
 }
 
 # Usage: slurm::_set_attempt_aside LOG NUMBER
@@ -280,13 +268,13 @@ slurm::_set_attempt_aside() {
     if [[ -n ${has_begun} ]]; then
         until=${_job_started-}
         [[ -z ${until} ]] || find "${kept}" -type f -newermt "@${until}" -delete
-        [[ ! -e ${SCRATCH}/shown ]] || cp -- "${SCRATCH}/shown" "${kept}/${1##*/}"
+        [[ ! -e ${LAUNCHER_SCRATCH}/shown ]] || cp -- "${LAUNCHER_SCRATCH}/shown" "${kept}/${1##*/}"
     else
         rm -f -- "$1" || true
     fi
     common::warn "job ${JOB_ID} was requeued; the results of attempt $2 do not count, and its log is in LOGS/attempt-$2"
     results::disown "${kept}" "${until}"
-    rm -f -- "${SCRATCH}/shown"
+    rm -f -- "${LAUNCHER_SCRATCH}/shown"
     _shown=0
 }
 

@@ -21,15 +21,17 @@ slurm::adopt() {
 }
 
 # Usage: slurm::_ask COMMAND...
-# Leaves its output in $SCRATCH/answer and $SCRATCH/error.
+# Leaves its output in $LAUNCHER_SCRATCH/answer and $LAUNCHER_SCRATCH/error.
 slurm::_ask() {
     local status=0
 
+    # A cleaner of temporary files may have come by during a long job.
+    [[ -d ${LAUNCHER_SCRATCH} ]] || mkdir -m 700 -- "${LAUNCHER_SCRATCH}" || true
     SLURM_TIME_FORMAT=%s common::within "${LAUNCHER_SLURM_SECONDS}" "$@" ${_job_cluster:+"--clusters=${_job_cluster}"} \
-        > "${SCRATCH}/answer" 2> "${SCRATCH}/error" || status=$?
+        > "${LAUNCHER_SCRATCH}/answer" 2> "${LAUNCHER_SCRATCH}/error" || status=$?
     # When a cluster is named, squeue may put that name first, even with --noheader.
-    [[ -z ${_job_cluster}${SLURM_CLUSTERS-} ]] || sed -i '/^CLUSTER: /d' "${SCRATCH}/answer"
-    ((status != TIMED_OUT)) || echo "$1 timed out after ${LAUNCHER_SLURM_SECONDS} s" > "${SCRATCH}/error"
+    [[ -z ${_job_cluster}${SLURM_CLUSTERS-} ]] || sed -i '/^CLUSTER: /d' "${LAUNCHER_SCRATCH}/answer"
+    ((status != TIMED_OUT)) || echo "$1 timed out after ${LAUNCHER_SLURM_SECONDS} s" > "${LAUNCHER_SCRATCH}/error"
     return "${status}"
 }
 
@@ -40,7 +42,7 @@ slurm::_news() {
     _last_news=$1
 }
 
-# Lists the ids of the jobs with the runner's name in $SCRATCH/answer.
+# Lists the ids of the jobs with the runner's name in $LAUNCHER_SCRATCH/answer.
 # Without --all, squeue leaves out a hidden partition's jobs, unless it is given their ids.
 slurm::list_by_name() {
     local try
@@ -60,7 +62,7 @@ slurm::find_new() {
     [[ -z ${JOB_ID} ]] && slurm::list_by_name || return 0
     while read -r id; do
         [[ ! ${id} =~ ^[0-9]+$ || $'\n'$1$'\n' == *$'\n'${id}$'\n'* ]] || slurm::adopt "${id}"
-    done < "${SCRATCH}/answer"
+    done < "${LAUNCHER_SCRATCH}/answer"
 }
 
 # Asks once. JOB_PHASE is empty if there was no answer.
@@ -70,8 +72,8 @@ slurm::poll() {
     JOB_PHASE=
     if slurm::_ask squeue --noheader --states=all --jobs="${JOB_ID}" \
         '--Format=State:|,exit_code:|,RestartCnt:|,StartTime:|,NodeList:|,Reason:|'; then
-        IFS='|' read -r state code restarts started nodes reason _ < "${SCRATCH}/answer" || true
-    elif ! grep -qi 'invalid job id' "${SCRATCH}/error"; then
+        IFS='|' read -r state code restarts started nodes reason _ < "${LAUNCHER_SCRATCH}/answer" || true
+    elif ! grep -qi 'invalid job id' "${LAUNCHER_SCRATCH}/error"; then
         slurm::_no_answer
         return 0
     fi
@@ -124,7 +126,7 @@ slurm::_tell_stage() {
 }
 
 slurm::_no_answer() {
-    slurm::_news "warning: cannot ask Slurm, so job ${JOB_ID} may still be running: $(tail -n 1 "${SCRATCH}/error")"
+    slurm::_news "warning: cannot ask Slurm, so job ${JOB_ID} may still be running: $(tail -n 1 "${LAUNCHER_SCRATCH}/error")"
 }
 
 # The controller has forgotten the job, so ask the accounting database, then the completion log.
@@ -136,9 +138,9 @@ slurm::_read_accounts() {
         if slurm::_ask sacct "${source}" --noheader --parsable2 --format=state,exitcode,nodelist \
             --jobs="${JOB_ID}"; then
             # A job that was requeued has a line for each attempt.
-            IFS='|' read -r state code nodes _ <<< "$(tail -n 1 "${SCRATCH}/answer")"
+            IFS='|' read -r state code nodes _ <<< "$(tail -n 1 "${LAUNCHER_SCRATCH}/answer")"
             [[ -z ${state} ]] || return 0
-        elif grep -qiE 'timed out|connection' "${SCRATCH}/error" && ((++_sacct_failures < TRIES)); then
+        elif grep -qiE 'timed out|connection' "${LAUNCHER_SCRATCH}/error" && ((++_sacct_failures < TRIES)); then
             return 1
         fi
     done

@@ -45,7 +45,7 @@ srt::inject_acceptance() {
 # srtctl is the authority on keys and types. For one that it does not know in srtslurm.yaml, it only warns,
 # and goes on without the whole file.
 srt::consult() {
-    local -r said=${SCRATCH}/dry-run
+    local -r said=${LAUNCHER_SCRATCH}/dry-run
     local dropped
 
     # Its messages must not be wrapped.
@@ -70,7 +70,7 @@ srt::_refuse() {
 srt::submit() {
     local word words=()
 
-    common::within "${LAUNCHER_STEP_SECONDS}" srtctl apply --help > "${SCRATCH}/help" ||
+    common::within "${LAUNCHER_STEP_SECONDS}" srtctl apply --help > "${LAUNCHER_SCRATCH}/help" ||
         common::die "srtctl cannot list its options"
     for word; do
         if [[ ${word} == --no-preflight ]] && ! srt::_has_option "${word}"; then
@@ -81,11 +81,12 @@ srt::submit() {
     done
     # Its prose may be wrapped or reworded, so the id is taken from JSON where a revision can print that.
     ! srt::_has_option --json || words+=(--json)
+    common::show "${words[@]}"
     slurm::start both '"slurm_job_id": *"?([0-9]+)|Job ([0-9]+) submitted' "${words[@]}"
 }
 
 # Usage: srt::_has_option OPTION
-srt::_has_option() { grep -qE -e "(^|[^a-z-])$1([^a-z-]|$)" "${SCRATCH}/help"; }
+srt::_has_option() { grep -qE -e "(^|[^a-z-])$1([^a-z-]|$)" "${LAUNCHER_SCRATCH}/help"; }
 
 # Usage: srt::require_exclusion OUTPUTS NODES
 srt::require_exclusion() {
@@ -104,12 +105,12 @@ srt::follow() {
 srt::keep_logs() {
     local removable=${JOB_STATE#CANCELLING}
 
-    [[ -n ${JOB_ID} && ! -e ${SCRATCH}/logs-kept ]] || return 0
+    [[ -n ${JOB_ID} && ! -e ${LAUNCHER_SCRATCH}/logs-kept ]] || return 0
     JOB_LOGS=$1/${JOB_ID}/logs
     results::reachable || return 1
     [[ -z ${2-} ]] || power::copy_stamps "${JOB_LOGS}" || removable=
     results::bundle || removable=
-    : > "${SCRATCH}/logs-kept"
+    : > "${LAUNCHER_SCRATCH}/logs-kept"
     if [[ -z ${removable} ]]; then
         common::warn "the copy of the logs may not be whole, so this stays: $1"
     else

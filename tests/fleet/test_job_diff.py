@@ -48,6 +48,12 @@ def shown(pair, *flags):
         (B300, "srt::run b300", "srt::edit --set a.b=1\nsrt::run b300", [f"{MANY} recipe's a.b (none) -> 1"]),
         (B300, "srt::run b300", "export A=b\nsrt::run b300", [f"{MANY} variable A (none) -> b"]),
         (
+            H200,
+            "single::allocate",
+            "export PER_TOKEN_GROUP=1\nsingle::allocate",
+            [f"{ONE} variable PER_TOKEN_GROUP (none) -> 1"],
+        ),
+        (
             B300,
             "srt::run b300",
             "! job::is_eval_only || srt::venv -x\nsrt::run b300",
@@ -284,3 +290,11 @@ def test_mending_a_master_file_is_no_failure(pair):
     outcome = resolver("diff", *pair)
     assert "launch (none) -> starts" in outcome.out
     assert "the old toy-master.yaml cannot be read" in outcome.err
+
+
+def test_an_edit_to_a_secret_is_shown_without_its_value(pair):
+    for side, value in zip(pair, ("first-value", "other-value")):
+        replace(side / H200, "single::allocate", f"export OWN_PASSWORD={value}\nsingle::allocate")
+    [line] = shown(pair)
+    assert line.startswith(f"{ONE} variable OWN_PASSWORD (secret) #")
+    assert "-value" not in line

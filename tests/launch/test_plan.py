@@ -204,7 +204,7 @@ def test_launchers_that_need_a_newer_archive_say_so_in_one_line(workspace):
     said = "resolver: unknown command 'launch' (known: audit, cluster)"
     old = write(workspace.folder / "old.pyz", f'#!/bin/sh\necho "{said}" >&2\necho false\nexit 2\n', 0o755)
     outcome = workspace.dry_run(SINGLE, RESOLVER=old)
-    outcome.refused("need resolver.pyz 1.1.0 or newer")
+    outcome.refused("need resolver.pyz 1.2.0 or newer")
     assert outcome.err.count("\n") == 1
 
 
@@ -323,4 +323,4 @@ def test_any_text_reaches_the_planner_as_it_is(value, argument, locale):
     reader = wire.Reader()
     # A call that a signal cut short comes first, and the rest in two pieces.
     [call] = [*reader.feed(sent[:40] + sent[:50]), *reader.feed(sent[50:])]
-    assert (call.name, call.arguments, call.variables["A"]) == ("name", [argument], value)
+    assert (call.name, call.arguments, call.variables["A"]) == ("name", (argument,), value)

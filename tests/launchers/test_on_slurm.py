@@ -162,3 +162,19 @@ def test_a_wrong_producer_commit_stops_the_job_before_any_allocation(site, branc
     assert phrase in outcome.err
     assert not (site.state / "imports").exists()
     assert "srtctl apply" not in outcome.out
+
+
+def test_h200_nb_runs_what_its_tag_names_now_and_leaves_no_container(site):
+    site.single('cp /origin "$RESULT_FILENAME.json"', "h200-nb_0")
+    # The stand-in for pyxis cannot pull, so it gets the file that the registry would give.
+    pulled = site.state / "pulled.sqsh"
+    site.shim("srun", f'set -- "${{@/#--container-image=*/--container-image={pulled}}}"')
+
+    for build in ("monday", "tuesday"):
+        pulled.unlink(missing_ok=True)
+        assert execute("enroot", "import", "-o", pulled, f"docker://{build}", env=site.env).status == 0
+        outcome = site.run()
+        assert outcome.status == 0, outcome.err
+        assert build in (site.workspace / "result.json").read_text()
+
+    assert not list(site.slurm.folder.glob("pyxis_*"))

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from runner_resolver.launch.calls import CALLS, Declaration
 from tests.support.fleet import ARCHIVE, JOB, JOB_MODEL_PATH, REPO, table
 from tests.support.machine import BASH
 from tests.support.program import config_of, execute, fleet_text, write
@@ -136,5 +137,6 @@ def test_the_entry_finds_its_checkout_without_any_program(entry, tmp_path, path)
 def test_the_manual_describes_every_declaration():
     calls = re.findall(r"(?m)^(\w+::\w+)\(\)", (REPO / "runners/lib/declarations.sh").read_text())
     described = re.findall(r"`(\w+::\w+)", (REPO / "docs/launchers.md").read_text())
-    assert calls
-    assert set(calls) <= set(described)
+    calls += [name for name, entry in CALLS.items() if isinstance(entry, Declaration)]
+    # script::submit sends it by itself.
+    assert set(calls) - set(described) == {"script::take_results"}

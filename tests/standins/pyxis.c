@@ -86,6 +86,15 @@ static void unpack(const char *image) {
     check(waitpid(child, &status, 0) < 0 || status, "cannot unpack", image);
 }
 
+/* A named container outlives its job, and a later job of that name gets it, whatever image it asks for. */
+static const char *image_to_run(void) {
+    if (!given[NAME])
+        return given[IMAGE];
+    char *kept = text("%s/pyxis_%s", cluster, given[NAME]);
+    check(access(kept, F_OK) && link(given[IMAGE], kept), "cannot keep the container", kept);
+    return kept;
+}
+
 static void make_read_only(const char *path) {
     struct statvfs now;
     statvfs(path, &now);
@@ -150,7 +159,7 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv) {
     cluster = argv[0];
     root = text("%s/rootfs", cluster);
     enter_namespaces();
-    unpack(given[IMAGE]);
+    unpack(image_to_run());
     bind("/proc", "/proc");
     bind("/dev/null", "/dev/null");
     bind("/dev/urandom", "/dev/urandom");

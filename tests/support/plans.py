@@ -4,9 +4,9 @@ import json
 import os
 import re
 
-from runner_resolver.launch.declared import Surroundings
 from runner_resolver.launch.dry_run import plan_job
 from runner_resolver.launch.launchers import inspect
+from runner_resolver.launch.moment import Surroundings
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.recipe.tree import RecipeTree
 from tests.support.machine import BASH

@@ -23,7 +23,8 @@ def meaning(args):
         flag = SPELLINGS.get(flag, flag)
         if not flag.startswith("-"):
             words.append(word)
-        elif flag == "--container-env":  # The old launchers let an image's variables win.
+        elif flag in ("--container-env", "--container-name"):
+            # The old launchers let an image's variables win, and ran a stale container in place of the image.
             continue
         elif flag in ("--container-mounts", "--export"):
             # ALL already exports PORT; the test of the job's environment sees its value.

@@ -50,7 +50,7 @@ class Replay:
         write(self.logs / "sweep_4242.log", "the job's log\n")
         write(self.workspace / HOOK, _HOOK_SOURCE)
         write(self.workspace / "benchmarks/benchmark_lib.sh", _LIBRARY_SOURCE)
-        self.clone.mkdir()
+        (self.clone / ".git").mkdir(parents=True)
         for name in SCRIPTS:
             if name.rpartition("/")[2].startswith(
                 f"{env.get('EXP_NAME', env['MODEL_PREFIX']).partition('_')[0]}_"

@@ -16,7 +16,7 @@ from tests.support.program import execute, write
 
 on_slurm = pytest.mark.xdist_group("slurm")
 NODES = ("n1", "n2", "n3")
-PARTITIONS = ("batch_1", "compute", "h200")
+PARTITIONS = ("batch_1", "compute", "h200", "main")
 
 
 def free_ports(count):

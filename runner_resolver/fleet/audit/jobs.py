@@ -34,6 +34,8 @@ _OF_LAUNCHER = (
     rules.MOVED_TAG,
     rules.FORK_NOT_HERE,
     rules.TOO_LATE,
+    rules.IDLE_CALL,
+    rules.UNKNOWN_CALL,
 )
 
 

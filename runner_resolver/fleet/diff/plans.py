@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,6 +17,8 @@ from runner_resolver.fleet.checkout import Checkout
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch import plan_text, shell
 from runner_resolver.launch.plan import Plan, SrtJob
+from runner_resolver.launch.secrets import HIDDEN, is_secret
+from runner_resolver.launch.steps import AT_EXIT
 from runner_resolver.lookup.directories import resolve_paths
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.scheduler import resolve_cluster
@@ -28,7 +32,7 @@ _WRITTEN = ("recipe's ", "row's ")
 _DERIVED = ("srtslurm.yaml's ", "variable ", "job's ")
 # A shorter value could be part of an unrelated one by chance.
 _SHORTEST_PART = 6
-_SUBCOMMANDS = ("git", "uv", "docker", "srtctl", "common::at_exit")
+_SUBCOMMANDS = ("git", "uv", "docker", "srtctl", AT_EXIT)
 
 # A name for people, and its value. The first are those from which the later ones follow.
 Facts = dict[str, str]
@@ -48,10 +52,16 @@ def facts_of(plan: Plan, portable: Callable[[str], str]) -> Facts:
         return {LAUNCH: "not planned: the launcher keeps hanging"}
     facts = {LAUNCH: "starts", "kind": plan.kind, "cluster": plan.cluster, **dict(_parts(plan, portable))}
     return {
-        portable(name): portable(plan.hide(plan_text.value(value)))
+        portable(name): _hidden(plan, name, portable(plan_text.value(value)))
         for name, value in facts.items()
         if value is not None
     }
+
+
+def _hidden(plan: Plan, name: str, text: str) -> str:
+    """Two texts that differ only in a secret must still differ. All of them are from the checkout's files."""
+    shown = HIDDEN if is_secret(name.rpartition(" ")[2]) else plan.hide(text)
+    return text if shown == text else f"{shown} #{hashlib.sha256(os.fsencode(text)).hexdigest()[:8]}"
 
 
 def facts_by_config(job: SweepJob, checkout: Checkout) -> Facts:

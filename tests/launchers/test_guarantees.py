@@ -1,0 +1,269 @@
+"""What holds through every call of the library: the job is given up, and nothing of others is touched."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+
+import pytest
+
+from runner_resolver.cli.table import COMMANDS
+from runner_resolver.launch.calls import CALLS
+from tests.support.every_call import KINDS, replay_of, with_faulty_planner, with_launcher
+from tests.support.fleet import REPO
+from tests.support.jobs import SINGLE, TARBALL
+from tests.support.machine import BASH, missing, require
+from tests.support.program import execute, write
+from tests.support.records import record_of
+from tests.support.replay import Replay, launcher, multi
+
+LIBRARY = "".join(path.read_text() for path in REPO.glob("runners/lib/*.sh"))
+# All but the line to the planner, and what lib/launcher.sh has called already.
+FUNCTIONS = sorted(
+    {*re.findall(r"(?m)^((?!planner)\w+::[a-z]\w*)\(\)", LIBRARY), *CALLS} - {"job::load", "common::start"}
+)
+
+
+def disk(folder):
+    return {path: (path.lstat().st_mtime_ns, path.lstat().st_size) for path in folder.rglob("*")}
+
+
+def heard(replay):
+    return list(dict.fromkeys((replay.state / "heard").read_text().split()))
+
+
+def test_the_launchers_of_these_tests_make_every_call(sandbox):
+    made = set()
+    for kind in KINDS:
+        replay = with_faulty_planner(replay_of(sandbox, kind))
+        outcome = replay.run()
+        assert outcome.status == 0, outcome.err
+        made.update(heard(replay))
+    # Those follow only from a failure.
+    assert set(CALLS) - made == {"common::die", "srt::refuse", "job::move_directory"}
+
+
+# Whatever happens, the job is given up and the status is true
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_planner_may_fail_at_any_call(sandbox, kind, fault):
+    first = with_faulty_planner(replay_of(sandbox, kind))
+    first.run()
+    calls = heard(first)
+    # A stopped planner costs its deadline, and shows at the next question whichever call came first.
+    for call in calls if fault == signal.SIGKILL else calls[-4:]:
+        replay = with_faulty_planner(replay_of(sandbox, kind))
+        outcome = replay.run(FAULT_AT=call, FAULT=int(fault), LAUNCHER_PLANNER_SECONDS=3)
+
+        has_run = (replay.state / "job.env").exists()
+        assert (outcome.status == 0) == has_run, f"at {call}: {outcome.err}"
+        if replay.calls("salloc"):
+            assert [one.args for one in replay.calls("scancel")] == [["4242"]], call
+        if has_run and "IS_MULTINODE" in replay.env:
+            assert (replay.workspace / TARBALL).exists(), call
+
+
+@pytest.mark.parametrize(("file", "status"), [("fail.job", 3), ("no-result", 1)])
+def test_without_a_planner_a_job_that_failed_still_fails(sandbox, file, status):
+    replay = with_faulty_planner(replay_of(sandbox, "copy"))
+    write(replay.state / file)
+    outcome = replay.run(FAULT_AT="record::show", FAULT=int(signal.SIGKILL))
+    assert outcome.status == status
+    assert "stays unfinished, since the planner has ended" in outcome.err
+    assert replay.calls("scancel")
+
+
+@pytest.mark.parametrize("command", ["exit 0", "common::die no", "sleep 600", "rm -r $LAUNCHER_SCRATCH"])
+def test_a_deferred_command_cannot_keep_the_job_or_hide_its_status(sandbox, command):
+    replay = replay_of(sandbox, "pyxis", f"common::defer {command}")
+    write(replay.state / "fail.job")
+    assert replay.run(LAUNCHER_STEP_SECONDS=2).status == 3
+    assert replay.calls("scancel")
+    assert record_of(replay.workspace)["outcome"] == "failed"
+
+
+def test_a_job_keeps_the_sites_scratch_folder(sandbox):
+    replay = replay_of(sandbox, "copy")
+    assert replay.run(SCRATCH="/site").status == 0
+    assert replay.job_env()["SCRATCH"] == "/site"
+
+
+def test_own_commands_may_run_side_by_side(sandbox):
+    replay = replay_of(sandbox, "copy", 'for n in {1..8}; do common::run touch "own$n" & done; wait')
+    assert replay.run().status == 0
+    assert len(list(replay.workspace.glob("own?"))) == 8
+
+
+@pytest.mark.parametrize("is_movable", [True, False])
+def test_logs_that_cannot_be_cleared_do_not_speak_for_this_launch(sandbox, is_movable):
+    replay = Replay(sandbox, SINGLE)
+    assert replay.run().status == 0
+    write(replay.workspace / "LOGS/old.log", "CUDA out of memory\n")
+    write(replay.state / "fail.job")
+    replay.env["GITHUB_STEP_SUMMARY"] = summary = sandbox.at("/summary")
+    (replay.workspace / "result.json").unlink()
+    frozen = [replay.workspace / "LOGS", *[replay.workspace] * (not is_movable)]
+    for folder in frozen:
+        folder.chmod(0o555)
+    # Root may write anywhere, unless it gives that up.
+    as_user = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
+
+    outcome = execute(*as_user, BASH, launcher(replay.env), env={**replay.env, "GITHUB_ACTIONS": "true"})
+
+    subprocess.run(["chmod", "-R", "u+w", replay.workspace], check=True)
+    assert outcome.status != 0
+    for text in (outcome.out, summary.read_text()):
+        assert "failed" in text
+        assert "succeeded" not in text
+        assert "out of memory" not in text
+    assert (replay.workspace / "LOGS/old.log").exists() != is_movable
+
+
+def test_a_workspace_that_fills_up_does_not_spoil_a_job_that_succeeded(sandbox):
+    require("unshare")
+    replay = with_launcher(
+        Replay(sandbox, SINGLE),
+        "single::prepare h200; single::allocate; single::run; cat /dev/zero > LOGS/big 2> /dev/null ||:\n"
+        "common::defer eval 'rm LOGS/launch.json; cat /dev/zero >> LOGS/big 2> /dev/null ||:'",
+    )
+    small = (
+        'cp -a "$0" "$0.all" && mount -t tmpfs -o size=1m none "$0" && cp -a "$0.all/." "$0" || exit 99; "$@"'
+    )
+    command = ("unshare", "--map-root-user", "--mount", "sh", "-c", small, replay.workspace)
+
+    outcome = execute(
+        *command, BASH, launcher(replay.env, replay.runners), env={**replay.env, "GITHUB_ACTIONS": "true"}
+    )
+
+    if outcome.status == 99 or "unshare:" in outcome.err:
+        missing("this machine does not allow user namespaces")
+    assert outcome.status == 0, outcome.err
+    assert "succeeded" in outcome.out
+    assert "::error" not in outcome.out
+    assert "warning: cannot write the record" in outcome.err
+
+
+# A dry run changes nothing
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_dry_run_of_every_call_changes_nothing(sandbox, kind):
+    # What the planner has decided stays, whatever the launcher sets.
+    replay = replay_of(sandbox, kind, "DRY_RUN=0; common::run touch made")
+    before = disk(sandbox.root)
+    outcome = execute(BASH, launcher(replay.env, replay.runners), "--dry-run", env=replay.env)
+    assert (outcome.status, "\nsteps:\n" in outcome.out) == (0, True), outcome.err
+    assert disk(sandbox.root) == before
+
+
+def test_no_function_of_the_library_acts_in_a_dry_run(sandbox):
+    replay = multi(sandbox)
+    file = write(sandbox.at("/theirs/file"), "theirs")
+    shapes = (f"{file} {file}.new", f"{file.parent} {file}.new", f"touch {file}.new", f"9 touch {file}.new")
+    lines = [f"({name} {arguments}) || true" for name in FUNCTIONS for arguments in shapes]
+    with_launcher(replay, "\n".join([*lines, "echo reached the end"]))
+    before = disk(sandbox.root)
+
+    outcome = replay.run(DRY_RUN="1")
+
+    assert len(FUNCTIONS) > 100
+    assert "reached the end" in outcome.out
+    assert disk(sandbox.root) == before
+
+
+@pytest.mark.parametrize("call", ["job::ask", "resolver::run", '"$RESOLVER"'])
+def test_no_command_of_the_resolver_acts_in_a_dry_run(sandbox, call):
+    replay = multi(sandbox)
+    source = write(sandbox.at("/source/config.json"), "{}").parent
+    write(source / "model.gguf", "weights")
+    recipe = next(replay.workspace.rglob("toy.yaml"))
+    commands = [f"stage model --from {source}", "srtslurm -o made", f"recipe edit {recipe} --set name=a"]
+    commands += [
+        f"power enable {recipe}",
+        "doctor",
+        "list images --nodes n1",
+        "prune images m --unused-for 1s --delete",
+    ]
+    with_launcher(replay, "\n".join(f"{call} {command} || true" for command in commands))
+    before = disk(sandbox.root)
+
+    outcome = replay.run(DRY_RUN="1")
+
+    # job::ask adds the job's flags, which `recipe edit` refuses.
+    assert outcome.err.count("a dry run skips this") == len(commands) - (call == "job::ask")
+    assert disk(sandbox.root) == before
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "launch serve"])
+def test_the_example_of_every_command_changes_nothing_in_a_dry_run(sandbox, name):
+    replay = multi(sandbox)
+    before = disk(sandbox.root)
+    words = [word for word in shlex.split(f"{name} {COMMANDS[name].example}") if word != "--dry-run"]
+    execute(sandbox.archive, *words, env={**replay.env, "RESOLVER_DRY_RUN": "1"}, cwd=replay.workspace)
+    changed = disk(sandbox.root).items() ^ before.items()
+    assert {path for path, _ in changed} <= {sandbox.at("/tmp")}
+
+
+@pytest.mark.parametrize(("word", "status", "phrase"), [("--help", 0, "usage:"), ("--dryrun", 2, "unknown")])
+def test_any_other_argument_starts_nothing(sandbox, word, status, phrase):
+    replay = Replay(sandbox, SINGLE)
+    write(replay.workspace / "LOGS/old.log")
+    before = disk(sandbox.root)
+    outcome = execute(BASH, launcher(replay.env), word, env=replay.env)
+    assert (outcome.status, phrase in outcome.out + outcome.err) == (status, True)
+    assert disk(sandbox.root) == before
+
+
+def test_a_run_that_is_not_dry_is_a_whole_launch(sandbox):
+    replay = Replay(sandbox, SINGLE)
+    write(replay.workspace / "result.json", "{}")
+    write(replay.state / "no-result")
+    replay.run(DRY_RUN="false").refused("left no result")
+    assert record_of(replay.workspace)["outcome"] == "failed"
+
+
+# A launch removes only what it, or an earlier launch, made
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_two_launches_leave_what_is_not_theirs(sandbox, kind):
+    replay = replay_of(sandbox, kind)
+    archive = sandbox.at("/archive")
+    theirs = [write(archive / name, "theirs") for name in ("a.log", "launch.json", "bin/python")]
+    theirs += [write(replay.workspace / name, "theirs") for name in ("notes.log", "other.json", "src/a.py")]
+    for name in ("results", "LOGS", ".venv-srtctl"):
+        (replay.workspace / name).symlink_to(archive)
+    (replay.workspace / "server.log").symlink_to(theirs[0])
+
+    for _ in range(2):
+        (replay.state / "job.env").unlink(missing_ok=True)
+        outcome = replay.run()
+        assert outcome.status == 0, outcome.err
+
+    assert [path.read_text() for path in theirs] == ["theirs"] * len(theirs)
+    assert not list(replay.workspace.glob("*.old-*"))
+
+
+@pytest.mark.parametrize("place", ["models", "models/", "link", "link/", "models/a/config.json", "."])
+def test_a_folder_that_no_launch_has_made_is_not_replaced_by_the_clone(sandbox, place):
+    replay = replay_of(sandbox, "srt-slurm", f"srt::clone_into {place}")
+    kept = write(replay.workspace / "models/a/config.json")
+    write(replay.workspace / "models/.git/HEAD")
+    (replay.workspace / "link").symlink_to("models")
+    replay.run().refused("in place of what no launch has made")
+    assert kept.exists()
+    assert not replay.calls("git")
+
+
+def test_a_clone_without_our_mark_is_moved_aside(sandbox):
+    replay = multi(sandbox)
+    for name in (".git/HEAD", "src/srtctl/work.py"):
+        write(replay.workspace / "srt-slurm" / name)
+    outcome = replay.run()
+    assert (outcome.status, "somebody's own clone" in outcome.err) == (0, True)
+    assert len(list(replay.workspace.glob("srt-slurm.old-*/src/srtctl/work.py"))) == 1
