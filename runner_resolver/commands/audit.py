@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import textwrap
+from functools import partial
 from itertools import groupby
 
 from runner_resolver.base import rules
-from runner_resolver.base.errors import printable
-from runner_resolver.base.findings import ERROR, Finding, has_errors
+from runner_resolver.base.errors import UsageError, printable
+from runner_resolver.base.findings import ERROR, Finding, Progress, has_errors
 from runner_resolver.commands.checkouts import benchmarks_of_masters, checkout_of_masters, shortened
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.output import count, show_findings, tally
-from runner_resolver.fleet.audit import baseline
-from runner_resolver.fleet.audit.jobs import check_all
+from runner_resolver.fleet.audit import baseline, srtctl
+from runner_resolver.fleet.audit.jobs import Check, check_all
 
 # Kinds that are many and rarely urgent. Each gets one paragraph, unless it is an error.
 _COUNTED: dict[str, str] = {
@@ -35,7 +36,7 @@ def audit(call: Invocation) -> int:
     with call.progress("auditing") as update:
         update(0, 1)
         benchmarks = benchmarks_of_masters(call)
-        found, jobs = check_all(checkout, benchmarks, update)
+        found, jobs = check_all(checkout, benchmarks, update, _asked_for(call, update))
     if path := arguments.get("--write-baseline"):
         accepted = baseline.write(path, found)
     findings = [one.finding for one in found if accepted.isdisjoint(one.lines)]
@@ -59,6 +60,15 @@ def audit(call: Invocation) -> int:
         by_baseline = f"; {known} accepted by the baseline" if accepted else ""
         call.print(f"{count(configs, 'config')}: {tally(findings)}{by_baseline}")
     return int(has_errors(findings))
+
+
+def _asked_for(call: Invocation, progress: Progress) -> list[Check]:
+    checks: list[Check] = []
+    if call.arguments.has("--ask-srtctl"):
+        if (clone := call.arguments.get("--srt-slurm")) is None:
+            raise UsageError("--ask-srtctl needs --srt-slurm CLONE")
+        checks.append(partial(srtctl.check, clone=clone, progress=progress))
+    return checks
 
 
 def _print(call: Invocation, findings: list[Finding]) -> None:

@@ -40,6 +40,9 @@ _RUNNER = {
 _MAX_AT_ONCE = 8
 _MAX_HANGS = 2
 
+# Jobs with their plans. That of a launcher that is never run has no `kind`, and is from the config alone.
+Planned = Sequence[tuple[SweepJob, Plan]]
+
 
 def resolver_variables(resolver: str, config: Config) -> dict[str, str]:
     """Name this program and its config, for a launcher that runs a lookup by itself."""

@@ -41,7 +41,8 @@ def engine():
 
 @pytest.mark.skipif(not shutil.which("docker", path=SYSTEM_PATH), reason="Docker's client is not installed")
 def test_the_identity_of_an_image(engine, tmp_path):
-    script = 'source "$0"; LAUNCHER_SCRATCH=$HOME; planner::tell() { echo "$3"; }; node::pull_image org/x:1 org/x:1'
+    script = 'source "$0"; LAUNCHER_SCRATCH=$HOME; planner::tell() { echo "$3"; }; '
+    script += "node::pull_image org/x:1 org/x:1"
     env = {"PATH": SYSTEM_PATH, "HOME": tmp_path, "DOCKER_HOST": engine}
 
     outcome = execute(BASH, "-c", script, REPO / "runners/lib/library.sh", env=env)

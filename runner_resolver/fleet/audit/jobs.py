@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,9 +13,9 @@ from runner_resolver.base.errors import ResolverError, did_you_mean
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
 from runner_resolver.config.data import Config
 from runner_resolver.config.values import matches
-from runner_resolver.fleet.audit import whole_fleet
+from runner_resolver.fleet.audit import conventions, labels, scripts, whole_fleet
 from runner_resolver.fleet.audit.baseline import Audited
-from runner_resolver.fleet.checkout import Checkout
+from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.plan import Plan
@@ -23,6 +23,9 @@ from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.submitted import recipe_variable
 
+Check = Callable[[Checkout, Planned], Iterable[Audited]]
+
+_CHECKS: tuple[Check, ...] = (labels.check, scripts.check, conventions.check)
 _SEVERITIES = (ERROR, WARNING, UNCHECKED)
 # The key of a config that a finding about its jobs points at. Any other points at the job's row.
 _KEYS: dict[str, str] = {rules.UNMAPPED_MODEL: "model-prefix", rules.WRONG_CHECKPOINT: "model"}
@@ -48,17 +51,21 @@ class Counts(NamedTuple):
 
 
 def check_all(
-    checkout: Checkout, benchmarks: list[Benchmark], progress: Progress
+    checkout: Checkout, benchmarks: list[Benchmark], progress: Progress, more: Sequence[Check] = ()
 ) -> tuple[list[Audited], Counts]:
-    """Return the findings, errors first."""
+    """Return the findings, errors first. `more` are the checks that the user has asked for."""
     jobs, unread = checkout.jobs(benchmarks)
     plans = checkout.plans(jobs, progress)
     run = _Audit(checkout)
-    for job, plan in zip(jobs, plans):
-        run.add(job, plan or checkout.plan_by_config(job), is_planned=plan is not None)
+    each = [(job, plan or checkout.plan_by_config(job)) for job, plan in zip(jobs, plans)]
+    for (job, plan), own in zip(each, plans):
+        run.add(job, plan, is_planned=own is not None)
+    checked = [one for check in (*_CHECKS, *more) for one in check(checkout, each)]
     others = [*unread, *whole_fleet.check(checkout, jobs, plans), *run.unused()]
     found = list(
-        dict.fromkeys([*_labels(checkout.config, benchmarks), *run.findings(), *map(Audited, others)])
+        dict.fromkeys(
+            [*_labels(checkout.config, benchmarks), *run.findings(), *checked, *map(Audited, others)]
+        )
     )
     found.sort(key=lambda one: (_SEVERITIES.index(one.finding.severity), one.finding.rule))
     planned = [plan for plan in plans if plan and (plan.kind or not plan.ok)]
