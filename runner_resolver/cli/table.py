@@ -9,6 +9,8 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     **{flag: (None if name in SWITCHES else "VALUE", f"instead of ${name}") for name, flag in FLAGS.items()},
     "--config": ("FILE", "the runners.yaml to use, instead of $RESOLVER_CONFIG"),
     "--cluster": ("NAME", "the cluster, instead of the runner's"),
+    "--key": ("GLOB", "the jobs of the configs with this name in the master files; may be repeated"),
+    "--conc": ("N", "the jobs that run this concurrency; may be repeated"),
     "--runner-label": ("LABEL", "a runner label that reaches one cluster"),
     "--dir": ("KEY=PATH", "replace one of the cluster's directories; may be repeated"),
     "--probe-timeout": ("SECONDS", "how long a mount may take to answer (10, or $RESOLVER_PROBE_TIMEOUT)"),
@@ -57,6 +59,7 @@ JOB_OPTIONS = ("--cluster", "--runner-label", *FLAGS.values(), "--dir", "--probe
 _EXPORTS = "shell json github-env"
 _JOB = "--cluster b200-dgxc --framework sglang --model-prefix dsr1 --precision fp8"
 _CHECKOUT = "--workspace --recipes --launchers --timeout"
+_SELECTING = "--key --conc --cluster"
 _MASTERS = "configs/*-master.yaml --recipes benchmarks/multi_node/srt-slurm-recipes"
 
 
@@ -222,7 +225,7 @@ _ALL = (
         "which jobs launch differently in two checkouts, or which answers differ between two configs",
         "--since origin/main --format markdown",
         operands="[OLD] [NEW]",
-        options="--since --workspace --timeout --verbose",
+        options=f"{_SELECTING} --since --workspace --timeout --verbose",
         formats="text json markdown",
         takes_job=False,
     ),

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 
 from runner_resolver.base.errors import UsageError
 from runner_resolver.base.files import may_exist
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.config.data import Config
+from runner_resolver.config.sections import CLUSTER
 from runner_resolver.fleet.checkout import Checkout, resolver_variables
 from runner_resolver.fleet.masters import Benchmark, read_master
 from runner_resolver.fleet.runners import runners_of_label
+from runner_resolver.fleet.selection import Selection
 from runner_resolver.fleet.srt_clone import Clone
 from runner_resolver.launch.dry_run import plan_job
 from runner_resolver.launch.launchers import Launcher, has_library, inspect, launcher_path
@@ -40,6 +43,16 @@ def checkout_of_masters(call: Invocation) -> Checkout:
 
 def benchmarks_of_masters(call: Invocation) -> list[Benchmark]:
     return [benchmark for path in call.arguments.operands for benchmark in read_master(Document(path))]
+
+
+def selection_of(call: Invocation) -> Selection:
+    """Each flag may be repeated. Whether its value names anything is for the caller to check."""
+    arguments = call.arguments
+    for text in arguments.all("--conc"):
+        if not re.fullmatch("[1-9][0-9]*", text):
+            raise UsageError(f"--conc must be a whole number above 0, not {text!r}")
+    clusters = tuple(name.removeprefix(CLUSTER) for name in arguments.all("--cluster"))
+    return Selection(tuple(arguments.all("--key")), tuple(arguments.all("--conc")), clusters)
 
 
 def checkout_at(call: Invocation, workspace: str, config: Config, launchers: str) -> Checkout:

@@ -14,13 +14,13 @@ from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import UNCHECKED, Finding, Progress
 from runner_resolver.config.data import Config
 from runner_resolver.fleet.masters import Benchmark
+from runner_resolver.fleet.selection import EVERYTHING, Selection
 from runner_resolver.fleet.sweep import SweepJob, sweep
 from runner_resolver.launch import srt_recipe
 from runner_resolver.launch.dry_run import plan_job
 from runner_resolver.launch.launchers import Launcher, inspect, launcher_path
 from runner_resolver.launch.moment import CloneReader, Surroundings, finding_of
 from runner_resolver.launch.plan import Plan
-from runner_resolver.launch.secrets import HIDDEN
 from runner_resolver.launch.steps import has_scripts
 from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.models import needs_checkpoint, resolve_model
@@ -30,13 +30,7 @@ from runner_resolver.lookup.submitted import optional_submission, with_power
 from runner_resolver.recipe.tree import RecipeTree
 
 # What every job has on a real runner. A check does not depend on who runs it, or where.
-_RUNNER = {
-    "USER": "runner",
-    "HOME": "/runners-home",
-    "GITHUB_WORKSPACE": "/workspace",
-    "RESULT_FILENAME": "result",
-    **dict.fromkeys(("HF_TOKEN", "MODAL_TOKEN_ID", "MODAL_TOKEN_SECRET"), HIDDEN),
-}
+_RUNNER = {"USER": "runner", "HOME": "/runners-home", "GITHUB_WORKSPACE": "/workspace"}
 _MAX_AT_ONCE = 8
 _MAX_HANGS = 2
 
@@ -82,16 +76,20 @@ class Checkout:
         return self._inspected[path]
 
     def jobs(
-        self, benchmarks: list[Benchmark], compared: Sequence[Checkout] = ()
+        self,
+        benchmarks: list[Benchmark],
+        compared: Sequence[Checkout] = (),
+        selection: Selection = EVERYTHING,
     ) -> tuple[list[SweepJob], list[Finding]]:
-        """Return the jobs of master files, and the rows that give none."""
+        """Return the selected jobs of master files, and the rows that give none."""
 
         @cache
         def branches_on(runner: str, variable: str) -> bool:
             launchers = (checkout.launcher(runner) for checkout in (self, *compared))
             return any(not one.obstacle and one.branches_on(variable) for one in launchers)
 
-        return sweep(self.config, benchmarks, [other.config for other in compared], branches_on)
+        configs = [other.config for other in compared]
+        return sweep(self.config, benchmarks, configs, branches_on, self.workspace, selection)
 
     def plans(self, jobs: Sequence[SweepJob], progress: Progress) -> list[Plan | None]:
         """Plan each job as on a cluster with empty disks. One whose launcher must not be run gets None."""

@@ -38,6 +38,14 @@ class Benchmark(NamedTuple):
     def name(self) -> str:
         return str(self.key)
 
+    @property
+    def is_multinode(self) -> bool:
+        return self.variables["IS_MULTINODE"] == "true"
+
+    @property
+    def is_agentic(self) -> bool:
+        return self.variables["IS_AGENTIC"] == "1"
+
     def finding(self, rule: Rule, message: str, *keys: Any) -> Finding:
         """Return a finding about this config, on the line of the master file to which `keys` lead."""
         return rule.found(message, self.document.path, self.document.line(*keys), self.name)

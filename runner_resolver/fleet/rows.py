@@ -95,8 +95,7 @@ def _recipe(config: Config, benchmark: Benchmark, folder: Any, name: Any) -> str
     for key, value in ((_FOLDER, folder), (_RECIPE, name)):
         if not (isinstance(value, str) and value and value.isprintable()):
             raise _Unread(f"its {key} is {brief(value)}, but must be a path")
-    is_multinode = benchmark.variables["IS_MULTINODE"] == "true"
-    top = recipe_folder(config) if is_multinode else single_node_folder(config)
+    top = recipe_folder(config) if benchmark.is_multinode else single_node_folder(config)
     if top is None:
         raise _Unread(f"its {_RECIPE} cannot be found, since the config has no recipes.single-node-directory")
     file, _ = split_selector(name)
