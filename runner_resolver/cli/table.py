@@ -8,9 +8,13 @@ from runner_resolver.lookup.job import FLAGS, SWITCHES
 OPTIONS: dict[str, tuple[str | None, str]] = {
     **{flag: (None if name in SWITCHES else "VALUE", f"instead of ${name}") for name, flag in FLAGS.items()},
     "--config": ("FILE", "the runners.yaml to use, instead of $RESOLVER_CONFIG"),
-    "--cluster": ("NAME", "the cluster, instead of the runner's"),
+    "--cluster": (
+        "NAME",
+        "the cluster, instead of the runner's; it selects among master files' jobs",
+    ),
     "--key": ("GLOB", "the jobs of the configs with this name in the master files; may be repeated"),
     "--conc": ("N", "the jobs that run this concurrency; may be repeated"),
+    "--nth": ("N", "which of the selected jobs to take, if several are left"),
     "--runner-label": ("LABEL", "a runner label that reaches one cluster"),
     "--dir": ("KEY=PATH", "replace one of the cluster's directories; may be repeated"),
     "--probe-timeout": ("SECONDS", "how long a mount may take to answer (10, or $RESOLVER_PROBE_TIMEOUT)"),
@@ -60,7 +64,8 @@ _EXPORTS = "shell json github-env"
 _JOB = "--cluster b200-dgxc --framework sglang --model-prefix dsr1 --precision fp8"
 _CHECKOUT = "--workspace --recipes --launchers --timeout"
 _SELECTING = "--key --conc --cluster"
-_MASTERS = "configs/*-master.yaml --recipes benchmarks/multi_node/srt-slurm-recipes"
+_ONE_JOB = "--key --conc --nth --launchers --timeout"
+_KEY = "--key dsr1-fp8-h200-sglang --conc 4"
 
 
 class Command:
@@ -177,8 +182,8 @@ _ALL = (
         "power enable",
         "power_enable.enable",
         "add the power block to the enrolled recipes of master files, or to named recipes",
-        f"{_MASTERS} --dry-run",
-        operands="MASTER|RECIPE...",
+        "--dry-run",
+        operands="[MASTER|RECIPE...]",
         options="--recipes --dry-run --check",
         formats="text json github",
         acts=True,
@@ -199,6 +204,16 @@ _ALL = (
         "",
         formats="text",
         takes_job=False,
+    ),
+    Command(
+        "launch run",
+        "launch_run.run",
+        "on a login node: run one job of the master files, as its workflow would",
+        f"{_KEY} --cluster h200-dgxc --dry-run",
+        operands="[MASTER...]",
+        options=f"{_ONE_JOB} --cluster --runner --eval-only --image --workspace --dry-run",
+        takes_job=False,
+        acts=True,
     ),
     Command(
         "launch report",
@@ -244,7 +259,8 @@ _ALL = (
         "plan.plan",
         "the whole launch of one job, from its real launcher",
         f"{_JOB} --model deepseek-ai/DeepSeek-R1-0528 --image lmsysorg/sglang:v0.5.16-cu130 --gpu-count 8",
-        options="--launchers --timeout",
+        operands="[MASTER...]",
+        options=_ONE_JOB,
     ),
     Command(
         "explain",
@@ -252,7 +268,7 @@ _ALL = (
         "every rule and candidate behind a job's answers, with its line",
         _JOB,
         operands="[LOOKUP...]",
-        options="--fallback-model-path --launchers --timeout",
+        options=f"--fallback-model-path {_ONE_JOB}",
     ),
     Command(
         "list",
@@ -265,12 +281,22 @@ _ALL = (
         takes_job=False,
     ),
     Command(
+        "list jobs",
+        "jobs.inventory",
+        "the jobs that the master files give, and in JSON their variables",
+        f"{_KEY} --format json",
+        operands="[MASTER...]",
+        options=f"{_SELECTING} --eval-only --workspace",
+        formats="text json markdown",
+        takes_job=False,
+    ),
+    Command(
         "audit",
         "audit.audit",
         "plan every job of the master files on every launcher that its label reaches",
-        "configs/*-master.yaml --baseline configs/audit-baseline.txt",
-        operands="MASTER...",
-        options=f"{_CHECKOUT} --srt-slurm --ask-srtctl --baseline --write-baseline --verbose",
+        "--baseline configs/audit-baseline.txt",
+        operands="[MASTER...]",
+        options=f"{_SELECTING} {_CHECKOUT} --srt-slurm --ask-srtctl --baseline --write-baseline --verbose",
         formats="text json github",
         takes_job=False,
     ),
@@ -294,8 +320,8 @@ _ALL = (
         "stage images",
         "images.stage",
         "import every image that the cluster's planned jobs need",
-        "configs/*-master.yaml --cluster b300-nv --dry-run",
-        operands="MASTER...",
+        "--cluster b300-nv --dry-run",
+        operands="[MASTER...]",
         options="--launchers --recipes --nodes --parallel --wait --renew --timeout --dry-run",
         acts=True,
     ),
@@ -311,8 +337,8 @@ _ALL = (
         "prune images",
         "images.prune",
         "free the squash files that no planned job needs and none has used lately",
-        "configs/*-master.yaml --cluster b300-nv --unused-for 30d",
-        operands="MASTER...",
+        "--cluster b300-nv --unused-for 30d",
+        operands="[MASTER...]",
         options="--launchers --recipes --srt-slurm --nodes --unused-for --delete --timeout --dry-run",
     ),
 )

@@ -9,8 +9,14 @@ from itertools import groupby
 from runner_resolver.base import rules
 from runner_resolver.base.errors import UsageError, printable
 from runner_resolver.base.findings import ERROR, Finding, Progress, has_errors
-from runner_resolver.commands.checkouts import benchmarks_of_masters, checkout_of_masters, shortened
+from runner_resolver.commands.checkouts import (
+    benchmarks_of_masters,
+    checkout_of_masters,
+    selection_of,
+    shortened,
+)
 from runner_resolver.commands.invocation import Invocation
+from runner_resolver.commands.jobs import selected_jobs
 from runner_resolver.commands.output import count, show_findings, tally
 from runner_resolver.fleet.audit import baseline, srtctl
 from runner_resolver.fleet.audit.jobs import Check, check_all
@@ -36,11 +42,15 @@ def audit(call: Invocation) -> int:
     with call.progress("auditing") as update:
         update(0, 1)
         benchmarks = benchmarks_of_masters(call)
-        found, jobs = check_all(checkout, benchmarks, update, _asked_for(call, update))
+        if selection := selection_of(call):
+            chosen, unread = selected_jobs(call, checkout, benchmarks)
+            keys = {job.benchmark.name for job in chosen} | {finding.subject for finding in unread}
+            benchmarks = [one for one in benchmarks if one.name in keys]
+        found, jobs = check_all(checkout, benchmarks, update, _asked_for(call, update), selection)
     if path := arguments.get("--write-baseline"):
-        accepted = baseline.write(path, found)
+        accepted = baseline.write(path, found, is_whole=not selection)
     findings = [one.finding for one in found if accepted.isdisjoint(one.lines)]
-    gone = accepted.difference(line for one in found for line in one.lines)
+    gone = set() if selection else accepted.difference(line for one in found for line in one.lines)
     call.warnings += [f"the baseline's {line!r} is no longer found" for line in sorted(gone)]
     if loose := {one.lines[1] for one in found if one.lines[0] not in accepted and one.lines[1] in accepted}:
         call.warnings.append(

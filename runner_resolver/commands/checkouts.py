@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from glob import escape, glob
 
 from runner_resolver.base.errors import UsageError
 from runner_resolver.base.files import may_exist
@@ -27,11 +28,21 @@ from runner_resolver.recipe.tree import RecipeTree, recipe_directory
 
 LAUNCHERS = "runners"
 CONFIG = "configs/runners.yaml"
+_MASTERS = "configs/*-master.yaml"
+
+
+def masters_of(call: Invocation) -> list[str]:
+    """Return the operands, or else the workspace's master files."""
+    workspace = call.job().raw("GITHUB_WORKSPACE") or "."
+    found = call.arguments.operands or sorted(map(os.path.normpath, glob(f"{escape(workspace)}/{_MASTERS}")))
+    if not found:
+        raise UsageError(f"there is no {_MASTERS} in {workspace!r}; name MASTER files, or pass --workspace")
+    return found
 
 
 def checkout_of_masters(call: Invocation) -> Checkout:
-    """Return the checkout that holds the master files among the operands."""
-    arguments, first = call.arguments, call.arguments.operands[0]
+    """Return the checkout that holds the master files."""
+    arguments, first = call.arguments, masters_of(call)[0]
     workspace = arguments.get("--workspace") or _workspace_of(first, arguments.get("--recipes"))
     own, beside = launchers_in(workspace), _beside_config(call)
     # Launchers that are not on our library are taken only if there are no others.
@@ -42,7 +53,7 @@ def checkout_of_masters(call: Invocation) -> Checkout:
 
 
 def benchmarks_of_masters(call: Invocation) -> list[Benchmark]:
-    return [benchmark for path in call.arguments.operands for benchmark in read_master(Document(path))]
+    return [benchmark for path in masters_of(call) for benchmark in read_master(Document(path))]
 
 
 def selection_of(call: Invocation) -> Selection:

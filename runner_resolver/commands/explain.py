@@ -10,6 +10,7 @@ from runner_resolver.base.errors import ResolverError, known_names, printable
 from runner_resolver.base.findings import ERROR
 from runner_resolver.commands.checkouts import launcher_of_job, launchers_of_job, plan_of_job
 from runner_resolver.commands.invocation import Invocation
+from runner_resolver.commands.jobs import enter_selected_job, names_a_job
 from runner_resolver.fleet.diff.plans import flat
 from runner_resolver.launch import plan_text
 from runner_resolver.launch.plan import Plan
@@ -40,10 +41,12 @@ class _Explanation(NamedTuple):
 def explain(call: Invocation) -> int:
     words = " ".join(call.arguments.operands).replace("power lane", "power").split()
     named = known_names(words, (*_LOOKUPS, _PLAN), "lookup")
+    call.arguments.operands = []  # They are no master files.
     # The working directory's launchers are run only if the plan is asked for.
-    launchers = launchers_of_job(call, or_here=_PLAN in named)
+    launchers = enter_selected_job(call) if names_a_job(call) else launchers_of_job(call, _PLAN in named)
+    is_asked = _PLAN in named or names_a_job(call)
     site = with_power_settled(call.site())
-    plan = _plan(call, site, launchers, is_named=_PLAN in named) if _PLAN in named or not named else None
+    plan = _plan(call, site, launchers, is_asked) if _PLAN in named or not named else None
     lookups = [name for name in named or _usual_lookups(site) if name != _PLAN]
     if not named and plan and plan.ok and plan.model_path is None:  # Its launcher asks for no checkpoint.
         lookups = [name for name in lookups if name != "model"]
@@ -60,7 +63,7 @@ def explain(call: Invocation) -> int:
         if plan:
             call.print(_plan_trail(call, plan))
     # A job may be described just well enough for its lookups, so its plan counts only if it was asked for.
-    return int(any(one.refusal for one in found) or bool(_PLAN in named and plan and not plan.ok))
+    return int(any(one.refusal for one in found) or bool(is_asked and plan and not plan.ok))
 
 
 def _plan(call: Invocation, site: Site, launchers: str, is_named: bool) -> Plan | None:

@@ -247,7 +247,7 @@ def _oldest_job(call: Invocation, site: Site) -> float | None:
 
 
 def _planned(call: Invocation, with_neighbours: bool) -> tuple[Site, Needs]:
-    """Return the cluster, and the images of the jobs in the master files among the operands."""
+    """Return the cluster, and the images of the jobs in the master files."""
     if call.arguments.has("--dir"):
         raise UsageError("--dir would not reach the launchers; edit the config, or set the path's override")
     checkout, site = checkout_of_masters(call), call.site()

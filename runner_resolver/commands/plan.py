@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 from runner_resolver.base import rules
-from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.errors import NoAnswer, UsageError
 from runner_resolver.commands.checkouts import launcher_of_job, launchers_of_job, plan_of_job, shortened
 from runner_resolver.commands.invocation import Invocation
+from runner_resolver.commands.jobs import enter_selected_job, names_a_job
 from runner_resolver.commands.output import show_findings
 from runner_resolver.launch import plan_text
 from runner_resolver.launch.plan import Plan
 
 
 def plan(call: Invocation) -> int:
-    launchers = launchers_of_job(call, or_here=True)
+    if call.arguments.operands and not names_a_job(call):
+        raise UsageError(f"unexpected argument {call.arguments.operands[0]!r} for plan without --key")
     try:
+        launchers = enter_selected_job(call) if names_a_job(call) else launchers_of_job(call, or_here=True)
         site = call.site()
         found = plan_of_job(call, site, *launcher_of_job(call, site, launchers))
     except NoAnswer as error:
         found = Plan()
         found.findings.append(rules.NO_PLAN.found(str(error)))
+    return show_plan(call, found)
+
+
+def show_plan(call: Invocation, found: Plan) -> int:
     if call.arguments.format == "json":
         call.print_json(found.as_json())
     elif found.ok:

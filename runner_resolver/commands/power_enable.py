@@ -8,12 +8,13 @@ import os
 from runner_resolver.base.errors import UsageError, printable
 from runner_resolver.base.files import require_writable, write_atomically
 from runner_resolver.base.findings import has_errors
+from runner_resolver.commands.checkouts import masters_of
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.output import count, show_findings, tally
 from runner_resolver.fleet.enrol import Enrolment
 from runner_resolver.fleet.masters import is_master, read_master
 from runner_resolver.recipe.document import Document
-from runner_resolver.recipe.tree import RecipeTree, recipe_folder
+from runner_resolver.recipe.tree import RecipeTree, recipe_directory, recipe_folder
 from runner_resolver.recipe.variants import select, split_selector
 
 
@@ -50,7 +51,7 @@ def enable(call: Invocation) -> int:
 def _enrolment(call: Invocation) -> Enrolment:
     enrolment = Enrolment()
     benchmarks = []
-    for argument in call.arguments.operands:
+    for argument in masters_of(call):
         path, selector = split_selector(argument)
         document = Document(path)
         if is_master(document):
@@ -60,7 +61,10 @@ def _enrolment(call: Invocation) -> Enrolment:
             for recipe in recipes:
                 enrolment.add_recipe(recipe, site)
     if benchmarks:
-        if not (directory := call.arguments.get("--recipes")):
+        directory = call.arguments.get("--recipes")
+        if not (directory or call.arguments.operands):
+            directory = recipe_directory(call.config(), call.job().raw("GITHUB_WORKSPACE") or ".")
+        if not directory:
             usual = recipe_folder(call.config())
             raise UsageError(f"master files need the folder of their recipes: pass --recipes {usual}")
         tree = RecipeTree(call.config(), directory)

@@ -7,6 +7,7 @@ A line without values accepts the finding whatever they are.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -37,7 +38,10 @@ def read(path: str) -> set[str]:
     return {line for line in lines if line and not line.startswith("#")}
 
 
-def write(path: str, found: Iterable[Audited]) -> set[str]:
+def write(path: str, found: Iterable[Audited], is_whole: bool = True) -> set[str]:
+    """An audit of some jobs cannot tell which lines are mended, so it only adds to the file."""
     lines = {one.lines[0] for one in found}
+    if not is_whole and os.path.exists(path):
+        lines |= read(path)
     write_atomically(path, "\n".join([_HEADER, *sorted(lines), ""]).encode("utf-8", "backslashreplace"))
     return lines

@@ -17,6 +17,7 @@ from runner_resolver.fleet.audit import conventions, labels, scripts, whole_flee
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.masters import Benchmark
+from runner_resolver.fleet.selection import EVERYTHING, Selection
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.plan import Plan
 from runner_resolver.lookup.clusters import clusters_of_label
@@ -51,17 +52,22 @@ class Counts(NamedTuple):
 
 
 def check_all(
-    checkout: Checkout, benchmarks: list[Benchmark], progress: Progress, more: Sequence[Check] = ()
+    checkout: Checkout,
+    benchmarks: list[Benchmark],
+    progress: Progress,
+    more: Sequence[Check] = (),
+    selection: Selection = EVERYTHING,
 ) -> tuple[list[Audited], Counts]:
     """Return the findings, errors first. `more` are the checks that the user has asked for."""
-    jobs, unread = checkout.jobs(benchmarks)
+    jobs, unread = checkout.jobs(benchmarks, selection=selection)
     plans = checkout.plans(jobs, progress)
     run = _Audit(checkout)
     each = [(job, plan or checkout.plan_by_config(job)) for job, plan in zip(jobs, plans)]
     for (job, plan), own in zip(each, plans):
         run.add(job, plan, is_planned=own is not None)
     checked = [one for check in (*_CHECKS, *more) for one in check(checkout, each)]
-    others = [*unread, *whole_fleet.check(checkout, jobs, plans), *run.unused()]
+    others = [*unread, *whole_fleet.check(checkout, jobs, plans, is_whole=not selection)]
+    others += () if selection else run.unused()
     found = list(
         dict.fromkeys(
             [*_labels(checkout.config, benchmarks), *run.findings(), *checked, *map(Audited, others)]

@@ -21,9 +21,15 @@ from runner_resolver.launch.plan import Plan
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
 
 
-def check(checkout: Checkout, jobs: Sequence[SweepJob], plans: Sequence[Plan | None]) -> Iterator[Finding]:
+def check(
+    checkout: Checkout, jobs: Sequence[SweepJob], plans: Sequence[Plan | None], is_whole: bool
+) -> Iterator[Finding]:
+    """Unless the jobs are the whole sweep, it looks only at the launchers and branches that they use."""
     folder = escape(checkout.launchers)
     paths = sorted(map(os.path.normpath, glob(f"{folder}/launch_*.sh")))
+    if not is_whole:
+        used = {file for job in jobs for file in checkout.launcher(job.runner).files}
+        paths = [path for path in paths if path in used]
     library = sorted(glob(f"{folder}/lib/*.sh")) if has_library(checkout.launchers) else []
     yield from filter(None, map(syntax_error, paths + library))
 
@@ -36,9 +42,16 @@ def check(checkout: Checkout, jobs: Sequence[SweepJob], plans: Sequence[Plan | N
         elif count := unplanned[launcher.path]:
             message = f"{launcher.obstacle}, so its {count} jobs are checked against the config alone"
             yield rules.NOT_PLANNED.found(message, launcher.path, 1, launcher.name)
-    yield from _revisions(launchers, [plan for plan in plans if plan])
-    yield from _runners(checkout.config, checkout.launchers)
-    yield from _clusters(checkout.config)
+    made = [plan for plan in plans if plan]
+    yield from _branches(made)
+    if not os.path.isdir(checkout.launchers):
+        message = "not a directory; pass --launchers"
+        yield rules.LAUNCHERS_NOT_HERE.found(message, checkout.launchers, None, "launchers")
+    elif is_whole:
+        yield from _revisions(launchers, made)
+        yield from _runners(checkout.config, checkout.launchers)
+    if is_whole:
+        yield from _clusters(checkout.config)
 
 
 def _revisions(launchers: list[Launcher], plans: list[Plan]) -> Iterator[Finding]:
@@ -51,6 +64,8 @@ def _revisions(launchers: list[Launcher], plans: list[Plan]) -> Iterator[Finding
             subject = f"{os.path.basename(path)} {words.split()[1] if ' ' in words else words}"
             yield rules.UNUSED_REVISION.found("no job reaches this row", path, line, subject)
 
+
+def _branches(plans: list[Plan]) -> Iterator[Finding]:
     used = Counter(plan.srt_slurm.revision for plan in plans if plan.srt_slurm)
     for revision, count in sorted(used.items(), key=lambda item: item[0].origin):
         if is_moving(revision):
@@ -61,11 +76,6 @@ def _revisions(launchers: list[Launcher], plans: list[Plan]) -> Iterator[Finding
 
 def _runners(config: Config, directory: str) -> Iterator[Finding]:
     """Each runner needs a launcher, and each launcher a runner."""
-    if not os.path.isdir(directory):
-        yield rules.LAUNCHERS_NOT_HERE.found(
-            "not a directory; pass --launchers", directory, None, "launchers"
-        )
-        return
     names = (name for name in os.listdir(directory) if matches("launch_*.sh", name))
     present = {name.removeprefix("launch_").removesuffix(".sh"): name for name in sorted(names)}
     runners = _by_prefix(all_runners(config))
