@@ -5,20 +5,21 @@ from __future__ import annotations
 import os
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from runner_resolver.base import git
 from runner_resolver.base.errors import InvalidConfig, UsageError, printable
 from runner_resolver.base.files import may_exist
-from runner_resolver.commands.checkouts import CONFIG, LAUNCHERS, checkout_at, launchers_in
+from runner_resolver.commands.checkouts import CONFIG, checkout_at, launchers_in, selection_of
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.output import count, markdown_code, markdown_text
 from runner_resolver.config.data import Config
 from runner_resolver.config.validate import validate
 from runner_resolver.fleet.diff.answers import REFUSED, Change, differences
 from runner_resolver.fleet.diff.jobs import Comparison, Group, compare
+from runner_resolver.fleet.diff.plans import CONTENT
 from runner_resolver.fleet.sweep import SweepJob
 
 _NO_CONFIG = b"labels:\n  none:\n    - none\n"
@@ -27,7 +28,7 @@ _ANY_JOB = "What the config answers for any job, also one that no master file ha
 _MAX_MARKDOWN_LINES = 300
 # What is shown of a long list, unless --verbose asks for all.
 _MAX_GROUPS, _MAX_DIFFERENCES, _MAX_CONFIGS, _MAX_VALUE = 60, 12, 3, 300
-_MAX_ALIKE = 2
+_MAX_FILES, _MAX_ALIKE = 12, 2
 
 
 def diff(call: Invocation) -> int:
@@ -39,6 +40,8 @@ def diff(call: Invocation) -> int:
         raise UsageError(f"each checkout is compared with its own {CONFIG}, so leave --config out")
     if folders == 1:
         raise UsageError("diff compares two configs or two checkouts, not one of each")
+    if selection_of(call) and not folders and since is None:
+        raise UsageError("two configs have no jobs to select; compare two checkouts, or use --since REF")
     if since is not None:
         workspace = call.job().get("GITHUB_WORKSPACE") or "."
         new = _config_of(call, workspace)
@@ -52,9 +55,9 @@ def diff(call: Invocation) -> int:
     else:
         (old, new), jobs = map(call.named_config, operands), None
     with call.progress("comparing") as update:
-        changes = differences(old, new, update)
+        changes = [] if selection_of(call) else differences(old, new, update)
     _print(call, jobs, changes)
-    return int(bool(changes or (jobs and jobs.groups)))
+    return int(bool(changes or (jobs and not jobs.is_clear)))
 
 
 def _config_of(call: Invocation, folder: str) -> Config:
@@ -78,7 +81,7 @@ def _config_at(call: Invocation, folder: str, ref: str) -> Config:
 def _jobs(call: Invocation, *sides: tuple[str, Config]) -> Comparison:
     old, new = (checkout_at(call, folder, config, launchers_in(folder)) for folder, config in sides)
     with call.progress("planning") as update:
-        return compare(old, new, update, call.warnings.append)
+        return compare(old, new, update, call.warnings.append, selection_of(call))
 
 
 def _print(call: Invocation, jobs: Comparison | None, changes: list[Change]) -> None:
@@ -112,14 +115,17 @@ def _jobs_json(comparison: Comparison) -> dict[str, Any]:
 
     groups = [
         {"changes": [one._asdict() for one in found], "count": len(jobs), "jobs": list(map(described, jobs))}
-        for found, jobs in comparison.groups
+        | ({"plan": plan} if plan else {})
+        for found, jobs, plan in comparison.groups
     ]
     return {
         "jobs_compared": comparison.total,
         "jobs_changed": _changed(comparison),
         "jobs": groups,
         "not_planned": comparison.unplanned,
-        "notes": list(_notes(comparison)),
+        "not_compared": comparison.uncompared,
+        "files_not_tied": comparison.untied,
+        "notes": list(_notes(comparison, is_whole=True)),
     }
 
 
@@ -131,7 +137,7 @@ def _jobs_text(comparison: Comparison, is_whole: bool) -> Iterator[str]:
             yield f"{title}: {lines[0]}"
         else:
             yield from (f"{title}:", *(f"  {line}" for line in lines))
-    yield from (*more, _headline(comparison), *_notes(comparison))
+    yield from (*more, _headline(comparison), *_notes(comparison, is_whole))
 
 
 def _jobs_markdown(comparison: Comparison, is_whole: bool) -> Iterator[str]:
@@ -140,7 +146,7 @@ def _jobs_markdown(comparison: Comparison, is_whole: bool) -> Iterator[str]:
     for group in groups:
         yield f"\n**{markdown_text(_title(group, is_whole))}**\n"
         yield from (f"- {line}" for line in _lines(group, is_whole, markdown_text, markdown_code))
-    yield from (f"\n{markdown_text(note)}" for note in (*more, *_notes(comparison)))
+    yield from (f"\n{markdown_text(note)}" for note in (*more, *_notes(comparison, is_whole)))
 
 
 def _first(items: list[Any], most: int, noun: str, is_whole: bool) -> tuple[list[Any], list[str]]:
@@ -155,13 +161,25 @@ def _changed(comparison: Comparison) -> int:
 
 
 def _headline(comparison: Comparison) -> str:
+    """Only a comparison that has left nothing open begins with "None"."""
     if not comparison.total:
         return "No job was compared: configs/*-master.yaml gives none."
-    changed = _changed(comparison)
-    if not changed:
+    if comparison.is_clear:
         return f"None of the {count(comparison.total, 'job')} of the master files launches differently."
-    verb = "launches" if changed == 1 else "launch"
-    return f"{changed} of {count(comparison.total, 'job')} {verb} differently."
+    parts, total = [], count(comparison.total, "job")
+    if changed := _changed(comparison):
+        parts.append(f"{changed} of {total} {'launches' if changed == 1 else 'launch'} differently")
+    if uncompared := sum(comparison.uncompared.values()):
+        parts.append(f"{uncompared} of {total} cannot be compared")
+    if comparison.untied:
+        parts.append(f"{count(len(comparison.untied), 'changed file')} cannot be tied to jobs")
+    return f"{', and '.join(parts)}."
+
+
+def _listed(names: Sequence[str], most: int, is_whole: bool) -> str:
+    if is_whole or len(names) <= most:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most} more"
 
 
 def _title(group: Group, is_whole: bool) -> str:
@@ -179,24 +197,33 @@ def _lines(group: Group, is_whole: bool, text: Callable[[str], str], code: Calla
 
     def shown(value: str | None) -> str:
         is_cut = value and len(value) > _MAX_VALUE and not is_whole
-        return "(none)" if value is None else code(f"{value[:_MAX_VALUE]}..." if is_cut else value)
+        return "(none)" if value is None else code(f"{value[:_MAX_VALUE]}..." if is_cut else value or '""')
 
-    found, more = _first(group.differences, _MAX_DIFFERENCES, "difference", is_whole)
-    return [f"{text(name)} {shown(old)} -> {shown(new)}" for name, old, new in found] + more
+    files = [code(name.removeprefix(CONTENT)) for name, _, _ in group.differences if name.startswith(CONTENT)]
+    others = [one for one in group.differences if not one.name.startswith(CONTENT)]
+    found, more = _first(others, _MAX_DIFFERENCES, "difference", is_whole)
+    lines = [f"{text(name)} {shown(old)} -> {shown(new)}" for name, old, new in found] + more
+    for name, values in group.plan.items():
+        lines.append(f"{name} {_listed(list(map(shown, values)), _MAX_CONFIGS, is_whole)}")
+    return [*lines, f"{_listed(files, _MAX_FILES, is_whole)} changed"] if files else lines
 
 
-def _notes(comparison: Comparison) -> Iterator[str]:
+def _notes(comparison: Comparison, is_whole: bool) -> Iterator[str]:
     """Say what the comparison could not see."""
-    if comparison.unplanned:
-        jobs, names = sum(comparison.unplanned.values()), ", ".join(comparison.unplanned)
+    if comparison.uncompared:
+        jobs, names = sum(comparison.uncompared.values()), ", ".join(comparison.uncompared)
+        yield f"For {count(jobs, 'job')} only the row was compared, since these gave no plan before: {names}."
+    if unplanned := Counter(comparison.unplanned) - Counter(comparison.uncompared):
+        jobs, names = sum(unplanned.values()), ", ".join(unplanned)
         yield f"For {count(jobs, 'job')} only the config was compared, since these give no plan: {names}."
     if comparison.unread:
         names = ", ".join(dict.fromkeys(finding.subject for finding in comparison.unread))
         yield f"{count(len(comparison.unread), 'row')} could not be read, of: {names}."
-    if others := [name for name in comparison.changed_files if not name.startswith("launch_")]:
-        yield f"These files of {LAUNCHERS}/ changed, which no plan looks into: {', '.join(others)}."
-    if not comparison.groups and (own := [name for name in comparison.changed_files if name not in others]):
-        yield f"These launchers changed, but not for any job of the master files: {', '.join(own)}."
+    if comparison.untied:
+        names = _listed(comparison.untied, _MAX_FILES, is_whole)
+        yield f"No plan shows what the change to these files does, so read it yourself: {names}."
+    if comparison.commented:
+        yield f"Only comments changed in these launchers: {', '.join(comparison.commented)}."
 
 
 def _answers_text(changes: list[Change]) -> Iterator[str]:

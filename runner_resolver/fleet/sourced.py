@@ -47,7 +47,7 @@ def sourced_by(name: str, workspace: str) -> list[Sourced]:
 
 def _sourced(name: str, workspace: str, values: dict[str, str], seen: set[str]) -> Iterator[Sourced]:
     """`values` are the variables so far, which a sourced file shares with the one that sources it."""
-    for number, code in _code_of(os.path.join(workspace, name)):
+    for number, code in code_of(os.path.join(workspace, name)):
         values["BASH_SOURCE"] = f"{_TOP}/{name}"
         if assigned := _ASSIGNMENT.match(code):
             value = _expanded(assigned[2], values)
@@ -68,7 +68,7 @@ def _sourced(name: str, workspace: str, values: dict[str, str], seen: set[str]) 
                 yield from _sourced(target, workspace, values, seen)
 
 
-def _code_of(path: str) -> list[tuple[int, str]]:
+def code_of(path: str) -> list[tuple[int, str]]:
     """Return the numbered lines without their comments. What cannot be read has none."""
     try:
         lines = text_of(path).split("\n")

@@ -32,7 +32,7 @@ def shown(pair, *flags):
     """Return the lines about real jobs, without the count at their end."""
     outcome = resolver("diff", *pair, *flags)
     assert outcome.status == 1, outcome
-    return outcome.out.partition(" differently.\n")[0].splitlines()[:-1]
+    return outcome.out.partition(" differently")[0].splitlines()[:-1]
 
 
 @pytest.mark.parametrize(
@@ -105,10 +105,9 @@ def test_what_follows_from_a_new_image_is_not_told_again(pair):
 @pytest.mark.parametrize(
     ("file", "old", "new", "note"),
     [
-        (B300, "# B300", "# The B300", "These launchers changed, but not for any job"),
+        (B300, "# B300", "# The B300", "Only comments changed in these launchers"),
         (RECIPE, "name: toy", "name: other  # The launch replaces it.", ""),
         (CONFIG, "# Every fact", "# Each fact", ""),
-        ("runners/lib/slurm.sh", "# Allocating", "# On allocating", "which no plan looks into: lib/slurm.sh"),
     ],
 )
 def test_an_edit_that_changes_no_launch_says_so(pair, file, old, new, note):
@@ -125,7 +124,7 @@ def test_a_removed_script_and_a_file_that_a_launcher_reads(pair):
         write(folder / "configs/srt.version", version)
     assert shown(pair) == [f"{MANY} srt-slurm v1.0.1 -> v1.0.2"]
     (pair[1] / SINGLE_SCRIPT).rename(pair[1] / "benchmarks/other.sh")
-    assert f"{ONE} launch starts -> refused: benchmark script does not exist: {SINGLE_SCRIPT}" in shown(pair)
+    assert f"  launch starts -> refused: benchmark script does not exist: {SINGLE_SCRIPT}" in shown(pair)
 
 
 def test_rows_are_paired_by_what_they_are_not_by_their_place(pair):
@@ -137,13 +136,22 @@ def test_rows_are_paired_by_what_they_are_not_by_their_place(pair):
     save(pair[1] / MASTER, {"many": multi_node("recipes/toy.yaml")})
     assert shown(pair) == [
         "6 jobs of one on h200-cw: launch in the sweep -> (none)",
-        f"{MANY} launch (none) -> starts",
+        MANY,
+        "  launch (none) -> starts",
+        "  checkpoint /scratch/models/DeepSeek-V4-Pro",
+        "  image lmsysorg/sglang:v1",
+        "  recipe recipes/toy.yaml",
+        f"  srt-slurm {REF}",
     ]
 
 
 def test_an_old_launcher_is_never_run_but_its_change_is_told(pair, tmp_path):
     write(pair[0] / H200, f"touch {tmp_path}/ran\n")
-    assert shown(pair) == [f"{ONE} launch not planned -> starts"]
+    outcome = resolver("diff", *pair)
+    assert (outcome.status, outcome.out.splitlines()[0]) == (1, "2 of 4 jobs cannot be compared.")
+    found = resolver("diff", *pair, "--format=json").json
+    assert (found["jobs_changed"], found["not_compared"]) == (0, {"launch_h200-cw.sh": 2})
+    assert shown(pair[::-1]) == [f"{ONE} launch starts -> not planned"]
     write(pair[1] / H200, f"touch {tmp_path}/ran # Edited.\n")
     assert "text of launch_h200-cw.sh, to unknown effect" in shown(pair)[0]
     assert "For 2 jobs only the config was compared" in resolver("diff", *pair).out
@@ -166,7 +174,7 @@ def test_since_a_revision_real_jobs_come_first_and_git_is_left_alone(pair, monke
 def test_where_the_checkout_is_makes_no_difference(tmp_path, monkeypatch):
     folder = checkout(tmp_path, **{name[:1]: multi_node(name) for name in ("recipes/toy.yaml", RECIPE)})
     commit_all(folder)
-    replace(folder / CONFIG, "frameworks:", "# Now every job is planned.\nframeworks:")
+    replace(folder / CONFIG, "frameworks:", "# A comment.\nframeworks:")
     monkeypatch.chdir(folder)
     assert resolver("diff", "--since=HEAD")[:2] == (
         0,
@@ -207,6 +215,11 @@ def test_keys_that_change_alike_are_each_shown(pair):
         ({"conc-list": [8, 16]}, {"conc-list": [8, 32]}, "row's concurrencies 8 16 -> 8 32"),
         ({"dram-utilization": 0.5}, {"dram-utilization": 0.8}, "row's dram-utilization 0.5 -> 0.8"),
         ({"router": {"version": "a"}}, {"router": {"version": "b"}}, "row's router.version a -> b"),
+        (
+            {"kv-offload-backend": {"name": "x", "version": "a"}},
+            {"kv-offload-backend": {"name": "x", "version": "b"}},
+            "row's kv-offload-backend.version a -> b",
+        ),
     ],
 )
 def test_what_only_the_workflow_reads_of_a_row_is_compared_too(pair, old, new, line):
@@ -240,8 +253,8 @@ def test_a_new_runner_changes_no_job(pair):
     ("file", "old", "new", "line"),
     [
         (B300, "=a.patch", "=b.patch", "PATCH=a.patch -> PATCH=b.patch"),
-        ("extra/setup.sh", "one", "two", "content of extra "),
-        ("runners/own.sh", "one", "two", "content of runners/own.sh "),
+        ("extra/setup.sh", "one", "two", "extra/setup.sh changed"),
+        ("runners/own.sh", "one", "two", "runners/own.sh changed"),
         (CONFIG, "frameworks:", "# Only a comment.\nframeworks:", "None of the 4 jobs"),
     ],
 )
@@ -271,7 +284,7 @@ def test_a_file_of_an_own_step_is_compared_however_it_is_named(pair, step):
     for folder in pair:
         replace(folder / B300, "srt::run", f"{step}\nsrt::run")
         write(folder / "extra/setup-dsv4.sh", folder.name)
-    assert f"{MANY} content of extra" in resolver("diff", *pair).out
+    assert f"{MANY} extra/setup-dsv4.sh changed" in resolver("diff", *pair).out
 
 
 def test_a_launcher_sees_a_rows_kv_offloading(pair):
@@ -298,3 +311,33 @@ def test_an_edit_to_a_secret_is_shown_without_its_value(pair):
     [line] = shown(pair)
     assert line.startswith(f"{ONE} variable OWN_PASSWORD (secret) #")
     assert "-value" not in line
+
+
+def test_a_list_with_commas_is_shown_as_it_is(pair):
+    for folder, nodes in zip(pair, ("a,b", "a,c")):
+        replace(folder / H200, "--container-mount-home", f"--exclude={nodes}")
+    assert shown(pair) == [f"{ONE} step srun --exclude=a,b -> --exclude=a,c"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"), [("tp: 8", "tp: 4", "TP"), ("isl: 8192", "isl: 1024", "ISL")]
+)
+def test_what_the_workflow_works_out_from_a_row_is_not_told_again(pair, old, new, name):
+    for folder in pair:
+        save(folder / MASTER, {"one": single_node()})
+    replace(pair[1] / MASTER, old, new)
+    [group] = resolver("diff", *pair, "--format=json").json["jobs"]
+    assert [one["name"] for one in group["changes"] if one["name"].startswith("job's")] == [f"job's {name}"]
+
+
+def test_a_selection_reports_on_its_jobs_alone(pair):
+    write(pair[1] / SINGLE_SCRIPT, "edited")
+    replace(pair[1] / CONFIG, "partition: h200", "partition: h200-new")
+    assert resolver("diff", *pair, "--key=many")[:2] == (
+        0,
+        "None of the 2 jobs of the master files launches differently.\n",
+    )
+    assert shown(pair, "--cluster=h200-cw", "--conc=8")[0] == ONE
+    resolver("diff", *pair, "--key=mony").refused("the nearest is 'many'")
+    resolver("diff", *pair, "--conc=3").refused("neither checkout has a job for --conc 3")
+    resolver("diff", pair[0] / CONFIG, pair[1] / CONFIG, "--key=one").refused("no jobs to select", status=2)

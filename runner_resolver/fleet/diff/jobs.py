@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import filecmp
 import hashlib
 import os
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from functools import cache
 from glob import escape, glob
 from typing import NamedTuple
 
-from runner_resolver.base.errors import InvalidFile
+from runner_resolver.base.errors import InvalidFile, NoAnswer
 from runner_resolver.base.findings import Finding, Progress
 from runner_resolver.fleet.checkout import Checkout
+from runner_resolver.fleet.diff.files import Files
 from runner_resolver.fleet.diff.plans import (
+    CONTENT,
     LAUNCH,
+    NOT_PLANNED,
+    OF_MASTER,
+    RECIPE,
+    STARTS,
     Difference,
     Facts,
     differences,
@@ -25,79 +29,174 @@ from runner_resolver.fleet.diff.plans import (
     flat,
 )
 from runner_resolver.fleet.masters import Benchmark, read_master
+from runner_resolver.fleet.selection import EVERYTHING, Selection
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.dry_run import syntax_error
 from runner_resolver.launch.launchers import text_of
-from runner_resolver.launch.plan import Plan, Step
+from runner_resolver.launch.plan import Plan
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.lookup.submitted import RECIPE_VARIABLES
 from runner_resolver.recipe.document import Document
 
 _MASTERS = "configs/*-master.yaml"
-# A launcher may read a file of the workspace, and then names it.
-_NAMED_FILE = re.compile(r"[\w.+-]+(?:/[\w.+-]+)*")
-_IN_WORKSPACE = re.compile(r'\$\{?GITHUB_WORKSPACE\}?"?/([\w.+-]+(?:/[\w.+-]+)*)')
-# They follow from another variable, or say only which runner or label was taken.
-_UNTOLD = ("RUNNER_NAME", "RUNNER_TYPE", "EXP_NAME", "EVAL_CONC", "GPU_COUNT")
+# They follow from another variable or from the row, or say only which runner or label was taken.
+_UNTOLD = (
+    *("RUNNER_NAME", "RUNNER_TYPE", "EXP_NAME", "EVAL_CONC", "GPU_COUNT"),
+    *("RESULT_FILENAME", "RESULT_FILENAME_BASE", "KV_OFFLOAD_BACKEND", "KV_OFFLOAD_BACKEND_METADATA"),
+)
+_IN_SHORT = ("checkpoint", "image", "script", "recipe", "srt-slurm")
+_SIZE = (*RECIPE_VARIABLES, "TP", "EP_SIZE", "SPEC_DECODING", "ISL")
+_SHAPE = (*_SIZE, "DP_ATTENTION", "KV_OFFLOADING", "PREFILL_NUM_WORKERS", "DECODE_NUM_WORKERS", "DECODE_TP")
 
 Pair = tuple["SweepJob | None", "SweepJob | None"]
 
 
 class Group(NamedTuple):
-    """Jobs that all see the same differences."""
+    """Jobs that all see the same differences. New jobs have their `plan` in short, with each value once."""
 
     differences: list[Difference]
     jobs: list[SweepJob]
+    plan: dict[str, list[str]]
 
 
 class Comparison(NamedTuple):
-    """`unplanned` counts the jobs of each launcher that is never run, in either checkout."""
+    """`unplanned` counts the jobs of each launcher that is never run, in either checkout.
+
+    `uncompared` counts those jobs whose old launch is not known, while their new one may be another.
+    `untied` are the changed files that no job is known to use, and `commented` the launchers in which
+    only comments changed.
+    """
 
     total: int
     groups: list[Group]
     unplanned: dict[str, int]
+    uncompared: dict[str, int]
     unread: list[Finding]
-    changed_files: list[str]
+    untied: list[str]
+    commented: list[str]
+
+    @property
+    def is_clear(self) -> bool:
+        return not (self.groups or self.uncompared or self.untied)
 
 
-def compare(old: Checkout, new: Checkout, progress: Progress, warn: Callable[[str], None]) -> Comparison:
-    documents: dict[tuple[str, bytes], Document] = {}
-    after, unread = new.jobs(_benchmarks(new, documents), [old])
-    try:
-        before, _ = old.jobs(_benchmarks(old, documents), [new])
-    except InvalidFile as error:  # A pull request that mends a master file must not fail for it.
-        before, name = [], os.path.basename(error.path)
-        warn(f"the old {name} cannot be read, so every job counts as new: {error.problem}")
+class _Launch(NamedTuple):
+    """One side of a job. Its `recipes` are compared as facts, and its other `files` by their content."""
+
+    facts: Facts
+    files: set[str]
+    recipes: set[str]
+    launchers: list[str]
+
+
+def compare(
+    old: Checkout, new: Checkout, progress: Progress, warn: Callable[[str], None], selection: Selection
+) -> Comparison:
+    before, after, unread = _jobs(old, new, warn, selection)
+    files = Files(old), Files(new)
+    launches = _launches(old, files[0], before, lambda done, _: progress(done, len(before + after)))
+    launches |= _launches(
+        new, files[1], after, lambda done, _: progress(len(before) + done, len(before + after))
+    )
+    named = files[0].watched.union(files[1].watched, *(one.files for one in launches.values()))
+    changed = {
+        name: Difference(CONTENT + name, files[0].digest(name), files[1].digest(name))
+        for name in named
+        if files[0].digest(name) != files[1].digest(name)
+    }
+
     pairs = list(_pairs(before, after))
-    inputs = _Inputs(old, new)
-    open_pairs = [pair for pair in pairs if not inputs.are_same(*pair)]
-    # Each side has half of the work. A job that is gone needs no plan.
-    both = [(was, now) for was, now in open_pairs if was and now]
-    known = _facts(old, [was for was, _ in both], lambda done, total: progress(done, 2 * total))
-    wanted = [now for _, now in open_pairs if now]
-    known |= _facts(new, wanted, lambda done, total: progress(total + done, 2 * total))
-
-    seen: dict[Difference, list[int]] = defaultdict(list)
-    for number, (was, now) in enumerate(open_pairs):
-        if was and now:
-            found = differences(known[id(was)], known[id(now)])
-        else:
-            found = [Difference(LAUNCH, "in the sweep" if was else None, now and known[id(now)][LAUNCH])]
-        for difference in found:
-            seen[difference].append(number)
-    alike: dict[tuple[int, ...], list[Difference]] = defaultdict(list)
-    for difference, numbers in seen.items():
-        alike[tuple(numbers)].append(difference)
-    jobs = [job for was, now in open_pairs if (job := now or was)]
-    groups = [Group(found, [jobs[number] for number in numbers]) for numbers, found in alike.items()]
-
-    unplanned: dict[str, int] = defaultdict(int)
+    found: list[tuple[SweepJob, list[Difference], Facts]] = []
+    unplanned: Counter[str] = Counter()
+    uncompared: Counter[str] = Counter()
+    tied: set[str] = set()
     for was, now in pairs:
-        sides = [checkout.launcher(job.runner) for checkout, job in ((old, was), (new, now)) if job]
-        if any(launcher.obstacle for launcher in sides):
-            unplanned[sides[0].name] += 1
-    groups.sort(key=lambda group: -len(group.jobs))
-    return Comparison(len(pairs), groups, dict(unplanned), unread, inputs.changed_launcher_files)
+        sides = [launches[id(job)] for job in (was, now) if job]
+        launchers = [checkout.launcher(job.runner) for checkout, job in ((old, was), (new, now)) if job]
+        unplanned[launchers[0].name] += any(launcher.obstacle for launcher in launchers)
+        own = _differences(*(launches[id(job)].facts if job else None for job in (was, now)))
+        used = changed.keys() & set().union(*(side.files - side.recipes for side in sides))
+        tied.update(*(side.recipes for side in sides), *(side.launchers for side in sides if own))
+        if was and now and not _can_compare(sides[0].facts, sides[1].facts):
+            uncompared[launchers[0].name] += 1
+            tied.update(used, *(side.launchers for side in sides))
+        elif now:
+            tied |= used
+            # A new job's plan names its script.
+            own += [changed[name] for name in sorted(used) if was or name != sides[0].facts.get("script")]
+        else:
+            tied.update(name for name in used if changed[name].new is None)
+        if job := now or was:
+            found.append((job, own, {} if was else sides[0].facts))
+
+    untied = sorted(changed.keys() - tied & (files[0].watched | files[1].watched))
+    commented = [name for name in untied if _is_commented(name, files)]
+    untied = [name for name in untied if name not in commented]
+    if selection and untied:  # Most are the files of other jobs, which only their plans can tell.
+        untied = compare(old, new, progress, lambda _: None, EVERYTHING).untied
+    return Comparison(len(pairs), _groups(found), +unplanned, uncompared, unread, untied, commented)
+
+
+def _jobs(
+    old: Checkout, new: Checkout, warn: Callable[[str], None], selection: Selection
+) -> tuple[list[SweepJob], list[SweepJob], list[Finding]]:
+    """Return the old jobs, the new jobs, and the new rows that give none."""
+    documents: dict[tuple[str, bytes], Document] = {}
+    benchmarks = _benchmarks(new, documents)
+    try:
+        former = _benchmarks(old, documents)
+    except InvalidFile as error:  # A pull request that mends a master file must not fail for it.
+        former, name = [], os.path.basename(error.path)
+        warn(f"the old {name} cannot be read, so every job counts as new: {error.problem}")
+    selection.check_keys({one.name for one in former + benchmarks})
+    after, unread = new.jobs(benchmarks, [old], selection)
+    before, _ = old.jobs(former, [new], selection)
+    if selection and not (before or after or unread):
+        raise NoAnswer(f"neither checkout has a job for {selection}")
+    return before, after, unread
+
+
+def _can_compare(old: Facts, new: Facts) -> bool:
+    """Two launchers that are never run are compared by their text. A new refusal is always told."""
+    is_known = not old[LAUNCH].startswith(NOT_PLANNED) or old[LAUNCH] == new[LAUNCH] == NOT_PLANNED
+    return is_known or not new[LAUNCH].startswith((STARTS, NOT_PLANNED))
+
+
+def _differences(old: Facts | None, new: Facts | None) -> list[Difference]:
+    if old is None or new is None:
+        return [Difference(LAUNCH, "in the sweep" if old else None, new[LAUNCH] if new else None)]
+    if not _can_compare(old, new):
+        old, new = ({name: one[name] for name in one if name.startswith(OF_MASTER)} for one in (old, new))
+    return differences(old, new)
+
+
+def _groups(found: list[tuple[SweepJob, list[Difference], Facts]]) -> list[Group]:
+    """Each job comes with its differences, and a new one with its facts. Those are grouped by config."""
+    seen: dict[tuple[Difference, str], list[int]] = defaultdict(list)
+    for number, (job, own, facts) in enumerate(found):
+        for difference in own:
+            seen[difference, job.subject if facts and difference.name == LAUNCH else ""].append(number)
+    alike: dict[tuple[int, ...], list[Difference]] = defaultdict(list)
+    for (difference, _), numbers in seen.items():
+        alike[tuple(numbers)].append(difference)
+    groups = []
+    for members, shared in alike.items():
+        jobs, _, plans = zip(*(found[number] for number in members))
+        names = _IN_SHORT if shared[0][:2] == (LAUNCH, None) else ()
+        short = {name: list(dict.fromkeys(one[name] for one in plans if name in one)) for name in names}
+        groups.append(Group(shared, list(jobs), {name: values for name, values in short.items() if values}))
+    return sorted(groups, key=lambda group: -len(group.jobs))
+
+
+def _is_commented(name: str, sides: tuple[Files, Files]) -> bool:
+    """Say whether a file is a launcher that differs only in lines that are comments or empty."""
+    if not (os.path.basename(name).startswith("launch_") and all(side.digest(name) for side in sides)):
+        return False
+    old, new = (
+        [line for line in text_of(side.path_of(name)).split("\n") if line.lstrip(" \t")[:1] not in ("", "#")]
+        for side in sides
+    )
+    return old == new
 
 
 def _benchmarks(checkout: Checkout, documents: dict[tuple[str, bytes], Document]) -> list[Benchmark]:
@@ -119,12 +218,7 @@ def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:
             key = job.benchmark.name, job.benchmark.scenario, runner_prefix(job.runner), job.is_eval
             sides[key][side].append(job)
     for old, new in sides.values():
-        for names in (
-            None,
-            tuple(new[0].variables) if new else (),
-            (*RECIPE_VARIABLES, "TP", "EP_SIZE", "SPEC_DECODING", "ISL"),
-            (),
-        ):
+        for names in (None, tuple(new[0].variables) if new else (), (*_SHAPE, "CONC"), _SHAPE, _SIZE, ()):
             waiting = defaultdict(list)
             for job in old:
                 waiting[_likeness(job, names)].append(job)
@@ -145,100 +239,33 @@ def _likeness(job: SweepJob, names: tuple[str, ...] | None) -> object:
     return tuple(map(job.variables.get, names))
 
 
-def _facts(checkout: Checkout, jobs: list[SweepJob], progress: Progress) -> dict[int, Facts]:
-    found, broken, digest_of = {}, cache(syntax_error), cache(_digest)
+def _launches(
+    checkout: Checkout, files: Files, jobs: list[SweepJob], progress: Progress
+) -> dict[int, _Launch]:
+    """Plan every job, whatever changed: only a launcher's run tells what it reads."""
+    found, broken = {}, cache(syntax_error)
     for job, plan in zip(jobs, checkout.plans(jobs, progress)):
-        launcher = checkout.launcher(job.runner)
-        if plan is None:
-            digest = hashlib.sha256(os.fsencode(launcher.text())).hexdigest()[:8]
-            facts = {LAUNCH: "not planned", f"text of {launcher.name}, to unknown effect": digest}
-            facts |= facts_by_config(job, checkout)
-        else:
-            facts = facts_of(plan, checkout.portable)
-            for step in (step for step in plan.steps if step.is_own):
-                for name in _used_by(step, plan, checkout):
-                    facts[f"content of {name}"] = digest_of(os.path.join(checkout.workspace, name))
-            if error := next(filter(None, map(broken, launcher.files)), None):
-                facts[f"syntax of {launcher.name}"] = f"broken: {error.message}"
-        own = {f"job's {name}": value for name, value in job.variables.items() if name not in _UNTOLD}
-        found[id(job)] = facts | own | dict(flat("row's ", job.details()))
+        launcher, facts = checkout.launcher(job.runner), _facts(checkout, job, plan)
+        if plan and (error := next(filter(None, map(broken, launcher.files)), None)):
+            facts[f"syntax of {launcher.name}"] = f"broken: {error.message}"
+        recipe = (value for name, value in facts.items() if name.startswith(RECIPE))
+        used, launchers = files.used_by(job, plan, recipe), list(map(files.name_of, launcher.files))
+        found[id(job)] = _Launch(facts, used, files.recipes_of(job, plan), launchers)
     return found
 
 
-def _used_by(step: Step, plan: Plan, checkout: Checkout) -> list[str]:
-    """Return the names in the workspace that an own step mentions, itself or through a variable."""
-    values = (plan.environment.get(name, "") for name in re.findall(r"\$\{?(\w+)", step.source or ""))
-    relative = () if step.stage == "after-clone" else _NAMED_FILE.findall(step.text)
-    return [
-        *_IN_WORKSPACE.findall(checkout.portable(" ".join([step.text, *values]))),
-        *(name for name in relative if os.path.isfile(os.path.join(checkout.workspace, name))),
-    ]
-
-
-class _Inputs:
-    """Tells which jobs need no plan, since all that they can read is the same in both checkouts."""
-
-    def __init__(self, old: Checkout, new: Checkout) -> None:
-        self._old, self._new = old, new
-        names = sorted({name for one in (old, new) for name in _files(one.launchers)})
-        self.changed_launcher_files = [
-            name for name in names if not _same(*(os.path.join(one.launchers, name) for one in (old, new)))
-        ]
-        old_scripts, new_scripts = (
-            {name for name in _files(os.path.join(one.workspace, "benchmarks")) if name.endswith(".sh")}
-            for one in (old, new)
-        )
-        self._is_rest_same = (
-            old.config.source == new.config.source
-            and old_scripts == new_scripts
-            and all(name.startswith("launch_") for name in self.changed_launcher_files)
-        )
-        self._is_launcher_same = cache(self._compare_launcher)
-
-    def are_same(self, was: SweepJob | None, now: SweepJob | None) -> bool:
-        if not (was and now and self._is_rest_same and was.variables == now.variables):
-            return False
-        if was.details() != now.details():
-            return False
-        recipes = filter(None, map(now.variables.get, RECIPE_VARIABLES))
-        return self._is_launcher_same(now.runner) and all(
-            _same(self._old.recipes.file(name), self._new.recipes.file(name)) for name in recipes
-        )
-
-    def _compare_launcher(self, runner: str) -> bool:
-        files = self._new.launcher(runner).files
-        named = {name for path in files for name in _NAMED_FILE.findall(text_of(path))}
-        named |= {self._new.launcher(runner).name, *map(os.path.basename, files)}
-        if named.intersection(self.changed_launcher_files):
-            return False
-        folders = {name for path in files for name in _IN_WORKSPACE.findall(text_of(path))}
-        return all(_same(*self._in_both(name)) for name in named) and all(
-            len(set(map(_digest, self._in_both(name)))) == 1 for name in folders
-        )
-
-    def _in_both(self, name: str) -> list[str]:
-        return [os.path.join(checkout.workspace, name) for checkout in (self._old, self._new)]
-
-
-def _files(directory: str) -> Iterable[str]:
-    for folder, _, names in os.walk(directory):
-        yield from (os.path.relpath(os.path.join(folder, name), directory) for name in names)
-
-
-def _digest(path: str) -> str:
-    """Return a short name for the content of a file, or of all files in a folder.
-
-    A path that does not exist may be the start of names that a variable or a pattern completes.
-    """
-    digest, paths = hashlib.sha256(), [path] if os.path.exists(path) else sorted(glob(f"{escape(path)}*"))
-    for one in paths:
-        for name in sorted(_files(one)) or [""]:
-            if os.path.isfile(file := os.path.join(one, name).rstrip("/")):
-                with open(file, "rb") as content:
-                    digest.update(os.fsencode(f"{file.removeprefix(path)}\0") + content.read())
-    return digest.hexdigest()[:8] if paths else "(absent)"
-
-
-def _same(old: str | None, new: str | None) -> bool:
-    old, new = (path if path and os.path.isfile(path) else None for path in (old, new))
-    return filecmp.cmp(old, new, shallow=False) if old and new else old == new
+def _facts(checkout: Checkout, job: SweepJob, plan: Plan | None) -> Facts:
+    if plan is None:
+        launcher = checkout.launcher(job.runner)
+        digest = hashlib.sha256(os.fsencode(launcher.text())).hexdigest()[:8]
+        facts = {LAUNCH: NOT_PLANNED, f"text of {launcher.name}, to unknown effect": digest}
+        facts |= facts_by_config(job, checkout)
+    else:
+        # The result's name repeats most of the row.
+        result = job.variables["RESULT_FILENAME"]
+        facts = facts_of(plan, lambda text: checkout.portable(text).replace(result, "$RESULT_FILENAME"))
+    told = {name: value for name, value in job.variables.items() if name not in _UNTOLD} | job.row.settings
+    backend = {key: value for key, value in job.row.fields.items() if key == "kv-offload-backend"}
+    return (
+        facts | {f"job's {name}": told[name] for name in told} | dict(flat("row's ", job.details() | backend))
+    )

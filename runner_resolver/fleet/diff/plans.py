@@ -24,14 +24,25 @@ from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.submitted import optional_submission
 
-LAUNCH = "launch"
+LAUNCH, STARTS, NOT_PLANNED = "launch", "starts", "not planned"
+CONTENT = "content of "
+RECIPE = "recipe's "
+OF_MASTER = ("job's ", "row's ")
 _STEP = "step "
 _CODE = "code of "
 # Facts that someone has written down, and facts that may repeat the plan's main ones.
-_WRITTEN = ("recipe's ", "row's ")
+_WRITTEN = (RECIPE, "row's ")
 _DERIVED = ("srtslurm.yaml's ", "variable ", "job's ")
 # A shorter value could be part of an unrelated one by chance.
 _SHORTEST_PART = 6
+# The workflow works these out from the facts beside them.
+_WORKED_OUT = {
+    "job's CONC": ("row's concurrencies",),
+    "job's CONC_LIST": ("row's concurrencies",),
+    "job's MAX_MODEL_LEN": ("job's ISL", "job's OSL"),
+    "job's TOTAL_CPU_DRAM_GB": ("row's dram-utilization", "job's KV_OFFLOADING", "job's TP"),
+}
+_LONG_LISTS = 160
 _SUBCOMMANDS = ("git", "uv", "docker", "srtctl", AT_EXIT)
 
 # A name for people, and its value. The first are those from which the later ones follow.
@@ -49,8 +60,8 @@ def facts_of(plan: Plan, portable: Callable[[str], str]) -> Facts:
     if errors := [finding.message for finding in plan.findings if finding.severity == ERROR]:
         return {LAUNCH: f"refused: {errors[0]}"}
     if plan.kind is None:
-        return {LAUNCH: "not planned: the launcher keeps hanging"}
-    facts = {LAUNCH: "starts", "kind": plan.kind, "cluster": plan.cluster, **dict(_parts(plan, portable))}
+        return {LAUNCH: f"{NOT_PLANNED}: the launcher keeps hanging"}
+    facts = {LAUNCH: STARTS, "kind": plan.kind, "cluster": plan.cluster, **dict(_parts(plan, portable))}
     return {
         portable(name): _hidden(plan, name, portable(plan_text.value(value)))
         for name, value in facts.items()
@@ -75,7 +86,7 @@ def facts_by_config(job: SweepJob, checkout: Checkout) -> Facts:
         with suppress(ResolverError):
             facts |= {f"variable {name}": value for name, value in lookup(site).items() if value}
     for recipe in optional_submission(site, checkout.recipes).edited:
-        facts |= flat("recipe's ", recipe.data)
+        facts |= flat(RECIPE, recipe.data)
     return facts
 
 
@@ -83,6 +94,8 @@ def differences(old: Facts, new: Facts) -> list[Difference]:
     """Leave out what merely follows from an earlier difference, such as a path that holds a changed name."""
     if old.get(LAUNCH) != new.get(LAUNCH):
         return [Difference(LAUNCH, old.get(LAUNCH), new.get(LAUNCH))]
+    if list(old.items()) == list(new.items()):
+        return []
     found: list[Difference] = []
     unmatched = dict(new)
     for name, value in old.items():
@@ -96,7 +109,8 @@ def differences(old: Facts, new: Facts) -> list[Difference]:
     before, after = ([name for name in one if name in steps] for one in (old, new))
     if before != after:
         found.append(Difference("order of steps", *_unlike(before, after, ", ")))
-    return [_narrowed(difference) for difference in found]
+    told = {one.name for one in found}
+    return [_narrowed(one) for one in found if told.isdisjoint(_WORKED_OUT.get(one.name, ()))]
 
 
 def _may_follow(name: str, cause: Difference) -> bool:
@@ -123,9 +137,21 @@ def _narrowed(difference: Difference) -> Difference:
     name, old, new = difference
     if not name.startswith((_STEP, _CODE)):
         return difference
-    separator = "[ ,]" if name.startswith(_STEP) and old and new else r"\s*\n\s*"
+    separator = " " if name.startswith(_STEP) and old and new else r"\s*\n\s*"
     before, after = (re.split(separator, one.strip()) if one else [] for one in (old, new))
-    return Difference(name, *_unlike(before, after, " "))
+    removed, added = _unlike(before, after, " ")
+    if name.startswith(_STEP) and removed and added and len(removed + added) > _LONG_LISTS:
+        short = _without_shared(removed, added), _without_shared(added, removed)
+        removed, added = short if short[0] != short[1] else (removed, added)
+    return Difference(name, removed, added)
+
+
+def _without_shared(text: str, other: str) -> str:
+    """In a long list with commas, such as that of the mounts, dots stand for what the other has too."""
+    (first, *rest), shared = text.split(","), other.split(",")
+    return re.sub(
+        r"(,\.\.\.)+", ",...", ",".join([first, *("..." if one in shared else one for one in rest)])
+    )
 
 
 def _unlike(old: list[str], new: list[str], glue: str) -> tuple[str | None, str | None]:
@@ -162,10 +188,10 @@ def _srt_parts(srt: SrtJob) -> Iterator[tuple[str, Any]]:
     yield "recipe", srt.submission.argument
     yield "recipe from", "the workspace" if srt.submission.source else "srt-slurm"
     if srt.submitted:
-        yield from flat("recipe's ", srt.submitted.data)
+        yield from flat(RECIPE, srt.submitted.data)
     else:
         for key, new in srt.changes.items():
-            yield f"recipe's {key}", "(removed)" if new is None else new
+            yield f"{RECIPE}{key}", "(removed)" if new is None else new
     yield from flat("srtslurm.yaml's ", srt.settings)
 
 

@@ -1,9 +1,17 @@
-"""`diff` of one edit, at one size and at ten times that."""
+"""`diff` of one edit, at one size and at ten times that, and of a checkout against its `audit`."""
 
 import yaml
 
 from tests.bench.groups.scale import tenfold
+from tests.support.checkouts import adopted, commit_all, replace
+from tests.support.fleet import CHECKOUT, NO_UPSTREAM
 from tests.support.program import fleet_text, write
+
+# Every job is planned twice whatever the edit, so these differ only in how many jobs have changed.
+EDITS = {
+    "one launcher": ("runners/launch_h100-dgxc-slurm.sh", "sa-submission-q2-2026", "v1.0.53"),
+    "most clusters' partition": ("configs/runners.yaml", "partition: batch", "partition: other"),
+}
 
 
 def of_cluster(**sections):
@@ -21,6 +29,28 @@ def mounts(size):
 
 
 def measure(bench):
+    measure_configs(bench)
+    if CHECKOUT.is_dir():
+        measure_checkouts(bench)
+    else:
+        bench.row("diff of a checkout", f"skipped: {NO_UPSTREAM}")
+
+
+def measure_checkouts(bench):
+    commands = {}
+    for number, (name, (file, old, new)) in enumerate(EDITS.items()):
+        folder = adopted(bench.folder / f"edited-{number}")
+        commit_all(folder)
+        replace(folder / file, old, new)
+        commands[f"diff of {name}"] = [bench.archive, "diff", "--since=HEAD", "--workspace", folder]
+    masters = sorted(folder.glob("configs/*-master.yaml"))
+    every = {"audit": [bench.archive, "audit", *masters, "--workspace", folder], **commands}
+    times = bench.timer.medians(every, 3, failing=every)
+    for name in commands:
+        bench.ratio(times, name, "audit", 2.2)
+
+
+def measure_configs(bench):
     fleet = fleet_text().replace("/dsr1-0528-fp8", "/edit")
     pairs = {
         "models": (models(20), models(200)),

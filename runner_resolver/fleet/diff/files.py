@@ -1,0 +1,167 @@
+"""Which files of its checkout a job uses, as far as its plan and the text of its scripts tell."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from glob import escape, glob
+
+from runner_resolver.base import git
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.fleet.checkout import Checkout
+from runner_resolver.fleet.sourced import code_of, sourced_by
+from runner_resolver.fleet.sweep import SweepJob
+from runner_resolver.launch.plan import Plan, Step
+from runner_resolver.launch.steps import SCRIPTS
+from runner_resolver.lookup.submitted import RECIPE_VARIABLES
+
+_SHELL = (".sh", ".bash", ".slurm", ".sbatch", ".env")
+_VARIABLE = re.compile(r"\$\{[^{}]*?:[-=]|\$\{[^{}]*\}|\$\w+")
+_WORD = re.compile(r"[\w.+*/-]+")
+_HAS_ENDING = re.compile(r"[\w*]\.[a-z]\w*\b")
+_IN_WORKSPACE = re.compile(r'\$\{?GITHUB_WORKSPACE\}?"?/([\w.+-]+(?:/[\w.+-]+)*)')
+
+
+class Files:
+    """All names are relative to the workspace. A change to a `watched` file is never passed over."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._launchers = self.name_of(checkout.launchers)
+        self.watched = {*self._below(SCRIPTS), *self._below(self._launchers)} - self._ignored()
+        self.digest = cache(self._digest)
+        self._named_in, self._reached = cache(self._read_names), cache(self._follow)
+        self._meant_by, self._starting_with = cache(self._look_up), cache(self._complete)
+        self._of_launcher = cache(self._sourced_by_launcher)
+
+    def name_of(self, path: str) -> str:
+        return os.path.relpath(path, self._checkout.workspace)
+
+    def path_of(self, name: str) -> str:
+        return os.path.join(self._checkout.workspace, name)
+
+    def used_by(self, job: SweepJob, plan: Plan | None, recipe: Iterable[str]) -> set[str]:
+        """`recipe` are the values in the job's recipe, such as its command and its setup script."""
+        named = {plan.script} if plan and plan.script else set()
+        options = plan.srt_slurm.options if plan and plan.srt_slurm else ()
+        for text in (*job.row.settings.values(), *recipe, *options):
+            named.update(self._meant_by(text))
+        if plan:
+            named.update(name for step in plan.steps for name in self._of_step(step, plan))
+        return self._of_launcher(job.runner).union(*map(self._reached, named))
+
+    def recipes_of(self, job: SweepJob, plan: Plan | None) -> set[str]:
+        """Return the job's recipe, if that is compared key by key, or cannot matter."""
+        if plan and plan.ok and not (plan.srt_slurm and plan.srt_slurm.submitted):
+            return set()
+        names = filter(None, map(job.variables.get, RECIPE_VARIABLES))
+        return set(map(self.name_of, filter(None, map(self._checkout.recipes.file, names))))
+
+    def _sourced_by_launcher(self, runner: str) -> set[str]:
+        """The launcher itself is left out, since its plan tells what it does."""
+        launcher = self._checkout.launcher(runner)
+        found = set() if launcher.obstacle else set(self._below(f"{self._launchers}/lib")) & self.watched
+        for one in sourced_by(self.name_of(launcher.path), self._checkout.workspace):
+            if one.target:
+                found.add(one.target)
+            else:
+                names = self._resolved(one.written, os.path.dirname(one.file))
+                found.update(*map(self._reached, names))
+        return found - set(map(self.name_of, launcher.files))
+
+    def _of_step(self, step: Step, plan: Plan) -> Iterator[str]:
+        """A launcher's own step may copy a whole folder, and name it through a variable."""
+        if not step.is_own:
+            paths = (word for word in step.words if word.startswith(f"{self._checkout.seen_as}/"))
+            yield from self.watched.intersection(word[len(self._checkout.seen_as) + 1 :] for word in paths)
+            return
+        values = (plan.environment.get(name, "") for name in re.findall(r"\$\{?(\w+)", step.source or ""))
+        for start in _IN_WORKSPACE.findall(self._checkout.portable(" ".join([step.text, *values]))):
+            yield from self._starting_with(start)
+        if step.stage != "after-clone":  # That one runs in the clone.
+            yield from self._meant_by(step.text)
+
+    def _complete(self, start: str) -> list[str]:
+        """A path that does not exist may be the start of names that a variable or a pattern completes."""
+        path = self.path_of(start)
+        paths = [path] if os.path.exists(path) else glob(f"{escape(path)}*")
+        return [name for one in map(self.name_of, paths) for name in self._below(one) or [one]]
+
+    def _follow(self, start: str) -> set[str]:
+        found, waiting = {start}, [start]
+        while waiting:
+            waiting += (more := self._named_in(waiting.pop()) - found)
+            found |= more
+        return found
+
+    def _read_names(self, name: str) -> set[str]:
+        """Only shell files are read. What a Python file imports is not followed."""
+        if not name.endswith(_SHELL):
+            return set()
+        text = "\n".join(code for _, code in code_of(self.path_of(name)))
+        sourced = {one.target for one in sourced_by(name, self._checkout.workspace) if one.target}
+        return sourced | self._resolved(text, os.path.dirname(name))
+
+    def _look_up(self, text: str) -> set[str]:
+        return self._resolved(text, "") if _HAS_ENDING.search(text) else set()
+
+    def _resolved(self, text: str, folder: str) -> set[str]:
+        """Return the files that the words of a text may mean. Any variable stands for any name.
+
+        A file is looked for in `folder`, from the top, and in each folder that the text names. If it is in
+        none of them, it is any watched file whose name ends like the word.
+        """
+        words = set(_WORD.findall(_VARIABLE.sub("*", text.replace('"', ""))))
+        tails = {re.sub(r"^(?:.*/)?\*+/|^\*(?=/|\w+/)", "", word) for word in words}
+        named = (one for tail in tails if "/" in tail and "*" not in tail for one in _places(tail, [folder]))
+        folders = [folder, *(one for one in named if os.path.isdir(self.path_of(one)))]
+        found: set[str] = set()
+        for tail in tails:
+            if _HAS_ENDING.search(os.path.basename(tail)) and not re.fullmatch(r"[*/._-]*\.\w+\**", tail):
+                files = [name for one in _places(tail, folders) for name in self._matching(one)]
+                ending = f"/{tail.lstrip('./')}"
+                found.update(files or (name for name in self.watched if name.endswith(ending)))
+        return found
+
+    def _matching(self, pattern: str) -> list[str]:
+        paths = glob(os.path.join(escape(self._checkout.workspace), pattern))
+        return [self.name_of(path) for path in paths if os.path.isfile(path)]
+
+    def _below(self, folder: str) -> list[str]:
+        return [
+            self.name_of(os.path.join(inside, name))
+            for inside, _, names in os.walk(self.path_of(folder))
+            for name in names
+        ]
+
+    def _ignored(self) -> set[str]:
+        """What git ignores, such as Python's bytecode, is part of no pull request."""
+        listed = None
+        if os.path.exists(self.path_of(".git")):
+            with suppress(NoAnswer):
+                words = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+                listed = git.ask(self._checkout.workspace, *words, "--", SCRIPTS, self._launchers)
+        return set(os.fsdecode(listed or b"").split("\0"))
+
+    def _digest(self, name: str) -> str | None:
+        """Return a short name for a file's content, and for whether it can be run. None is no file."""
+        if not os.path.isfile(path := self.path_of(name)):
+            return None
+        try:
+            with open(path, "rb") as file:
+                digest = hashlib.sha256(file.read()).hexdigest()[:8]
+        except OSError as error:
+            raise NoAnswer(f"{path} cannot be compared: {error.strerror}") from None
+        return f"{digest}, executable" if os.stat(path).st_mode & 0o100 else digest
+
+
+def _places(path: str, folders: list[str]) -> Iterator[str]:
+    """A container may have the workspace anywhere, so an absolute path is also tried without its start."""
+    relative = path.lstrip("/")
+    places = [os.path.join(folder, relative) for folder in ("", *folders)]
+    places += [relative.partition("/")[2]] if path.startswith("/") else []
+    return (one for one in map(os.path.normpath, places) if not one.startswith(("..", "/")) and one != ".")

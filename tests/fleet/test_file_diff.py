@@ -1,0 +1,125 @@
+"""`diff` names a changed file with the jobs that use it, or says that it cannot."""
+
+import pytest
+
+from tests.support.checkouts import SINGLE_SCRIPT, checkout, commit_all, replace, rows, single_node
+from tests.support.program import resolver, write
+from tests.support.recipes import IN_WORKSPACE, recipe, save
+
+H200, LIBRARY = "runners/launch_h200-cw.sh", "benchmarks/benchmark_lib.sh"
+MANY, ONE = "2 jobs of many on b300-nv:", "2 jobs of one on h200-cw:"
+BOTH = "4 jobs of one, many on b300-nv, h200-cw:"
+FILES = {
+    SINGLE_SCRIPT: (
+        'source "$(dirname "$0")/../../benchmark_lib.sh"\n'
+        "# See unused.sh.\n"
+        'cd "$GITHUB_WORKSPACE/benchmarks/tools" && bash ./submit.sh\n'
+    ),
+    LIBRARY: '[[ $0 == */unu*.sh ]] || python3 "$top/utils/client.py"\n',
+    "utils/client.py": "",
+    "benchmarks/tools/submit.sh": 'sbatch "$(dirname "$0")/job.slurm"\n',
+    "benchmarks/tools/job.slurm": 'source $HERE/env.sh\ncat "$(pwd)/models_${ENGINE}.yaml"\n',
+    "benchmarks/tools/env.sh": "",
+    "benchmarks/tools/models_a.yaml": "",
+    "benchmarks/tools/unused.sh": "",
+    "benchmarks/others/env.sh": "",
+    "benchmarks/client.sh": 'source "$MOUNTED/benchmarks/benchmark_lib.sh"\n',
+    f"{IN_WORKSPACE}/configs/setup.sh": "",
+}
+
+
+@pytest.fixture
+def top(tmp_path):
+    checkout(tmp_path)
+    for name, text in FILES.items():
+        write(tmp_path / name, text)
+    own = {"benchmark.command": "bash /mounted/benchmarks/client.sh", "setup_script": "setup.sh"}
+    save(tmp_path / IN_WORKSPACE / "toy.yaml", recipe(own))
+    commit_all(tmp_path)
+    return tmp_path
+
+
+def since(top, *flags):
+    return resolver("diff", "--since=HEAD", "--workspace", top, *flags)
+
+
+def append(path, text="\ntrue\n"):
+    write(path, (path.read_text() if path.exists() else "") + text)
+
+
+@pytest.mark.parametrize(
+    ("name", "jobs"),
+    [
+        (SINGLE_SCRIPT, ONE),
+        (LIBRARY, BOTH),
+        ("utils/client.py", BOTH),
+        ("benchmarks/tools/env.sh", ONE),
+        ("benchmarks/tools/models_a.yaml", ONE),
+        ("benchmarks/client.sh", MANY),
+        (f"{IN_WORKSPACE}/configs/setup.sh", MANY),
+    ],
+)
+def test_an_edited_file_is_one_line_with_the_jobs_that_use_it(top, name, jobs):
+    append(top / name)
+    assert since(top)[:2] == (1, f"{jobs} {name} changed\n{jobs[0]} of 4 jobs launch differently.\n")
+
+
+def test_edits_of_the_launchers_library_are_one_line(top):
+    for name in ("import_image.sh", "slurm.sh"):
+        append(top / "runners/lib" / name)
+    assert since(top).out.splitlines()[:-1] == [
+        f"{BOTH} runners/lib/import_image.sh, runners/lib/slurm.sh changed"
+    ]
+
+
+def test_a_script_that_can_no_longer_be_run_has_changed(top):
+    (top / "benchmarks/tools/job.slurm").chmod(0o755)
+    commit_all(top)
+    (top / "benchmarks/tools/job.slurm").chmod(0o644)
+    assert since(top).out.startswith(f"{ONE} benchmarks/tools/job.slurm changed\n")
+
+
+@pytest.mark.parametrize(
+    "name", ["benchmarks/tools/unused.sh", "benchmarks/others/env.sh", "runners/new.py", H200]
+)
+def test_a_change_that_no_plan_shows_is_named_and_is_no_all_clear(top, name):
+    append(top / name)
+    outcome = since(top)
+    assert outcome.status == 1
+    assert outcome.out.startswith("1 changed file cannot be tied to jobs.\n")
+    assert outcome.out.endswith(f": {name}.\n")
+    assert since(top, "--format=json", "--key=many").json["files_not_tied"] == [name]
+
+
+def test_what_git_ignores_is_no_change(top):
+    write(top / ".gitignore", "*.pyc\n")
+    write(top / "runners/cached.pyc")
+    assert since(top).status == 0
+
+
+@pytest.mark.parametrize("sourced", ["../utils/site.sh", "helper.sh"])
+def test_a_file_that_a_launcher_sources_is_named_with_its_effect(top, sourced):
+    write(top / "runners/helper.sh", 'source "${BASH_SOURCE[0]%/*}/../utils/site.sh"\n')
+    write(top / "utils/site.sh", "CLUSTER_TIME_LIMIT=100\n")
+    replace(top / H200, "single::allocate", f'source "$(dirname "$0")/{sourced}"\nsingle::allocate')
+    commit_all(top)
+    replace(top / "utils/site.sh", "100", "200")
+    lines = since(top).out.splitlines()
+    assert lines[0] == ONE
+    assert {"  time limit 100 -> 200", "  utils/site.sh changed"} <= set(lines)
+
+
+def test_a_file_that_a_rows_setting_names(top):
+    row = {"tp": 8, "prefill": {"additional-settings": ["TABLE=models_b.yaml"]}}
+    save(top / "configs/toy-master.yaml", {"one": single_node(scenarios=rows(row))})
+    write(top / "benchmarks/tables/models_b.yaml")
+    commit_all(top)
+    append(top / "benchmarks/tables/models_b.yaml")
+    assert since(top).out.startswith(f"{ONE} benchmarks/tables/models_b.yaml changed\n")
+
+
+def test_the_files_that_go_with_a_removed_job_are_tied_to_it(top):
+    save(top / "configs/toy-master.yaml", {"one": single_node()})
+    for name in ("benchmarks/client.sh", f"{IN_WORKSPACE}/toy.yaml"):
+        (top / name).unlink()
+    assert since(top).out == f"{MANY} launch in the sweep -> (none)\n2 of 4 jobs launch differently.\n"
