@@ -1,0 +1,67 @@
+"""Asks `bash -n` and ShellCheck about the text of shell files. Neither runs any of it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from runner_resolver.base import process
+from runner_resolver.base.errors import NoAnswer
+
+STRAY_SPACE, IN_COMMENT, FLAG_AS_COMMAND, UNASSIGNED, GAVE_UP = 1101, 1143, 2215, 2154, 1072
+_OPTIONS = ("--norc", "--shell=bash", "--format=json1", "--enable=check-unassigned-uppercase")
+_SECONDS = 600
+# What ShellCheck gets in place of a file's own text. Every line keeps its number.
+_REWRITES = (
+    # A directive could turn a check off.
+    (r"#[ \t]*shellcheck\b", "#"),
+    # It sees a space after a backslash only at the end of a line.
+    (r"""(?m)( \\[ \t]+)#[^"'\n]*$""", r"\1"),
+    # It sees a comment inside a command only if the comment ends in a backslash, or a flag follows.
+    (r"""(\\\n([ \t]+)#.*[^\\\n])(?=\n(?:[ \t]*#.*\n)*\2["$>])""", r"\1 \\"),
+)
+
+
+class Remark(NamedTuple):
+    code: int
+    line: int
+    message: str
+
+
+def bash_complaint(text: str) -> str:
+    """Return Bash's first complaint, if any. After some, such as of a bad `[[`, it still exits with 0."""
+    options = ["-O", "extglob"] if "extglob" in text else []  # With -n, the script's `shopt` does not run.
+    said = _run(["bash", *options, "-n"], text).stderr
+    return os.fsdecode(said).partition("\n")[0].removeprefix("bash: ")
+
+
+def remarks(texts: Mapping[str, str]) -> dict[str, list[Remark]]:
+    """Return what ShellCheck says of each named text. Raise NoAnswer or OSError if it cannot be asked."""
+    found: dict[str, list[Remark]] = {name: [] for name in texts}
+    names, cores = list(texts), min(os.cpu_count() or 1, len(texts))
+    with tempfile.TemporaryDirectory(prefix="resolver-") as folder, ThreadPoolExecutor() as pool:
+        for number, text in enumerate(texts.values()):
+            for pattern, replacement in _REWRITES:
+                text = re.sub(pattern, replacement, text)
+            Path(folder, str(number)).write_bytes(os.fsencode(text))
+        shares = [["shellcheck", *_OPTIONS, *map(str, range(n, len(names), cores))] for n in range(cores)]
+        for done in pool.map(partial(_run, cwd=folder), shares):
+            if done.status not in (0, 1) or not done.stdout.startswith(b"{"):
+                said = os.fsdecode(done.stderr).strip().partition("\n")[0]
+                raise NoAnswer(f"it ended with status {done.status}: {said}")
+            for one in json.loads(done.stdout)["comments"]:
+                found[names[int(one["file"])]].append(Remark(one["code"], one["line"], one["message"]))
+    return found
+
+
+def _run(words: list[str], text: str = "", cwd: str | None = None) -> process.Done:
+    """Nothing else of the environment gets through, such as SHELLCHECK_OPTS or the user's language."""
+    path = {"PATH": os.environ.get("PATH", os.defpath)}
+    return process.run(words, _SECONDS, env=path, cwd=cwd, stdin=os.fsencode(text))

@@ -1,0 +1,174 @@
+"""`audit` reads each job's benchmark script with the real Bash and ShellCheck."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.checkouts import SINGLE_SCRIPT, checkout, rows, single_node
+from tests.support.program import resolver, write
+
+LIBRARY = "benchmarks/benchmark_lib.sh"
+START = '#!/usr/bin/env bash\nsource "$(dirname "$0")/../../benchmark_lib.sh"\n'
+CUT = "serve --a 1 \\\n    # why\n    --b 2\n"
+RULES = ("script-", "cut-command", "missing-source", "required-variable", "unset-variable")
+
+pytestmark = pytest.mark.skipif(not shutil.which("shellcheck"), reason="ShellCheck is not installed")
+
+
+def workspace(folder, body, library="", start=START, **configs):
+    checkout(folder, **configs or {"one": single_node()})
+    write(folder / SINGLE_SCRIPT, start + body)
+    write(folder / LIBRARY, library)
+    return folder
+
+
+def findings(folder, *flags):
+    found = resolver("audit", folder / "configs/toy-master.yaml", "--format=json", *flags).json["findings"]
+    return [one for one in found if one["rule"].startswith(RULES)]
+
+
+def brief(folder):
+    return [
+        f"{one['severity']} {one['rule']} {os.path.basename(one['path'])[:4]}:{one['line']}"
+        for one in findings(folder)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("if true; then\n", "error script-syntax dsr1:4"),
+        ("[[ a b ]]\n", "error script-syntax dsr1:3"),
+        (CUT, "error cut-command dsr1:5"),
+        ("serve \\\n    # --a 1 \\\n    --b 2\n", "error cut-command dsr1:4"),
+        ('serve \\\n    # why\n    "$MODEL"\n', "error cut-command dsr1:4"),
+        ("A=1 \\\n# B=2 \\\nserve\n", "error cut-command dsr1:4"),
+        ("serve \\ \n    --b 2\n", "error cut-command dsr1:3"),
+        ('serve \\ # why\n    "$MODEL"\n', "error cut-command dsr1:3"),
+        ("serve --a 1\n    --b 2\n", "error cut-command dsr1:4"),
+        ('source "$(dirname "$0")/gone.sh"\n', "error missing-source dsr1:3"),
+        ('if true; then\n    . "$(dirname "$0")/gone.sh"\nfi\n', "warning missing-source dsr1:4"),
+        ('source "$(mktemp)"\n', "not checkable script-unread dsr1:3"),
+        ("check_env_vars MODEL \\\n    OLD\n", "error required-variable dsr1:4"),
+        ("check_env_vars KV_OFFLOADING\n", "error required-variable dsr1:3"),
+        ("check_env_vars OLD\nOLD=1\n", "error required-variable dsr1:3"),
+        ('check_env_vars OLD\necho "$OLD"\n', "error required-variable dsr1:3"),
+        ('OLD="${OLD:?give it}"\n', "error required-variable dsr1:3"),
+        ("if false; then\ncheck_env_vars OLD\nfi\n", "warning unset-variable dsr1:4"),
+        ("f() {\n    check_env_vars OLD\n}\n", "warning unset-variable dsr1:4"),
+        ('false && echo "${OLD:?}"\n', "warning unset-variable dsr1:3"),
+        ("false &&\ncheck_env_vars OLD\n", "warning unset-variable dsr1:4"),
+        ("true && exit 0\ncheck_env_vars OLD\n", "warning unset-variable dsr1:4"),
+        ('eval "$(settings)"\ncheck_env_vars OLD\n', "warning unset-variable dsr1:4"),
+        ('serve "$OLD"\n', "warning unset-variable dsr1:3"),
+    ],
+)
+def test_a_fault_gets_one_finding_at_its_line(tmp_path, body, expected):
+    assert brief(workspace(tmp_path, body)) == [expected]
+
+
+def test_what_only_looks_like_a_fault_passes_and_nothing_runs(tmp_path):
+    body = f"""\
+touch {tmp_path}/ran
+shopt -s extglob
+case $MODEL in @(a|b)) ;; esac
+words=(a \\
+    # b \\
+    c)
+serve --a 1 \\
+    # --last 2 \\
+wait
+[[ ! -f extra.sh ]] || source ./extra.sh
+# check_env_vars OLD
+OWN=1
+read -r FIRST SECOND <<<"a b"
+prepare
+check_env_vars MODEL TP PORT OWN SECOND OF_LIBRARY PREPARED HF_TOKEN RESULT_FILENAME RANDOM_RANGE_RATIO
+echo "${{OLD:-1}} ${{KV_OFFLOADING?}} $SLURM_JOB_ID $PREPARED ${{PATH:?}}" '${{QUOTED:?}}' "\\${{LATER:?}}"
+"""
+    library = "OF_LIBRARY=1\nprepare() {\n    inner\n}\ninner() {\n    export PREPARED=1\n}\n"
+    assert brief(workspace(tmp_path, body, library)) == []
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("library", "expected"),
+    [
+        ("f() {\n", "error script-syntax benc:2"),
+        (f"f() {{\n    :\n}}\ng() {{\n{CUT}}}\n", "error cut-command benc:7"),
+        (': "${OLD:?}"\n', "error required-variable benc:1"),
+        ('echo "$OLD"\n', "warning unset-variable benc:1"),
+    ],
+)
+def test_a_fault_of_a_sourced_file_is_told_there(tmp_path, library, expected):
+    assert brief(workspace(tmp_path, "", library)) == [expected]
+
+
+def test_a_function_that_is_never_called_sets_and_requires_nothing(tmp_path):
+    library = 'f() {\n    OLD=1\n    check_env_vars OTHER\n}\necho "try OLD=1"\n'
+    assert brief(workspace(tmp_path, "check_env_vars OLD\n", library)) == ["error required-variable dsr1:3"]
+
+
+def test_docker_gets_only_the_variables_that_are_passed_by_name(tmp_path):
+    folder = workspace(
+        tmp_path,
+        "",
+        pyxis=single_node(runner="cluster:h100-cw"),
+        docker=single_node(runner="cluster:h100-cr"),
+    )
+    write(folder / SINGLE_SCRIPT.replace("h200", "h100"), "check_env_vars MODEL PORT HF_TOKEN EP_SIZE\n")
+    [found] = findings(folder)
+    assert found["message"] == (
+        "it requires EP_SIZE, which is empty or unset; "
+        "Docker gets only what the launcher names in docker::pass (in docker)"
+    )
+
+
+def test_many_jobs_share_a_finding_and_its_baseline_outlives_a_move(tmp_path):
+    configs = {name: single_node(scenarios=rows({"tp": 4}, {"tp": 8})) for name in "abc"}
+    folder, baseline = workspace(tmp_path, CUT + "check_env_vars OLD\n", **configs), tmp_path / "baseline"
+    assert [one["message"].rpartition(" (")[2] for one in findings(folder)] == [
+        "in a and 2 more configs)"
+    ] * 2
+    findings(folder, "--write-baseline", baseline)
+    write(folder / SINGLE_SCRIPT, f"{START}\n\n{CUT}{CUT.replace('--b', '--c')}check_env_vars OLD NEW\n")
+    assert [one["line"] for one in findings(folder, "--baseline", baseline)] == [10, 11]
+
+
+def test_their_settings_of_shellcheck_hide_nothing(tmp_path, monkeypatch):
+    folder = workspace(tmp_path, CUT, start="#!/bin/bash\n# shellcheck disable=all\n")
+    write(folder / ".shellcheckrc", "disable=all\n")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("SHELLCHECK_OPTS", "--exclude=SC2215")
+    assert brief(folder) == ["error cut-command dsr1:5"]
+
+
+@pytest.mark.parametrize(
+    ("content", "severity", "cause"),
+    [
+        (START.replace("\n", "\r\n").encode(), "error", "CRLF"),
+        (START.replace("\n", "\r").encode(), "error", "CR"),
+        (START.encode("utf-16"), "error", "UTF-16"),
+        (START.encode("utf-8-sig"), "warning", "BOM"),
+        ("serve\n".encode("utf-8-sig"), "error", "BOM"),
+    ],
+)
+def test_a_script_that_was_saved_wrongly_is_told_the_cause(tmp_path, content, severity, cause):
+    write(workspace(tmp_path, "") / SINGLE_SCRIPT, content)
+    [found] = findings(tmp_path)
+    assert (found["severity"], cause in found["message"]) == (severity, True)
+
+
+@pytest.mark.parametrize(("program", "why"), [(None, "not installed"), ("echo broken >&2; exit 1", "broken")])
+def test_without_shellcheck_the_rest_is_still_checked(tmp_path, monkeypatch, program, why):
+    folder = workspace(tmp_path / "checkout", CUT + "check_env_vars OLD\n")
+    (tmp_path / "bin").mkdir()
+    for name in set(os.listdir("/usr/bin")) - {"shellcheck"}:
+        (tmp_path / "bin" / name).symlink_to(f"/usr/bin/{name}")
+    if program:
+        write(tmp_path / "bin/shellcheck", f"#!/bin/sh\n{program}\n", 0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    required, unread = findings(folder)
+    assert (required["rule"], unread["severity"]) == ("required-variable", "not checkable")
+    assert unread["message"].endswith(why)
