@@ -62,6 +62,7 @@ def brief(folder):
         ("true && exit 0\ncheck_env_vars OLD\n", "warning unset-variable dsr1:4"),
         ('eval "$(settings)"\ncheck_env_vars OLD\n', "warning unset-variable dsr1:4"),
         ('serve "$OLD"\n', "warning unset-variable dsr1:3"),
+        ('export OLD="$OLD"\n', "warning unset-variable dsr1:3"),
     ],
 )
 def test_a_fault_gets_one_finding_at_its_line(tmp_path, body, expected):

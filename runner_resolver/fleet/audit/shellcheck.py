@@ -22,6 +22,8 @@ _SECONDS = 600
 _REWRITES = (
     # A directive could turn a check off.
     (r"#[ \t]*shellcheck\b", "#"),
+    # It takes X=$X for giving X a value.
+    (r"""(?m)\b(\w+)=(?="?\$\{?\1\}?"?$)""", "_="),
     # It sees a space after a backslash only at the end of a line.
     (r"""(?m)( \\[ \t]+)#[^"'\n]*$""", r"\1"),
     # It sees a comment inside a command only if the comment ends in a backslash, or a flag follows.
