@@ -150,6 +150,7 @@ def test_their_settings_of_shellcheck_hide_nothing(tmp_path, monkeypatch):
     [
         (START.replace("\n", "\r\n").encode(), "error", "CRLF"),
         (START.replace("\n", "\r").encode(), "error", "CR"),
+        ("serve\u00a0--a\u00a01\n".encode(), "error", "no-break space"),
         (START.encode("utf-16"), "error", "UTF-16"),
         (START.encode("utf-8-sig"), "warning", "BOM"),
         ("serve\n".encode("utf-8-sig"), "error", "BOM"),

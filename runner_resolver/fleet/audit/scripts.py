@@ -149,6 +149,8 @@ class _File:
                 self.reads.append(_Use(message.split()[0], line))
             elif code == shellcheck.GAVE_UP:
                 self.faults.append(self.found(SCRIPT_UNREAD, f"ShellCheck cannot parse it: {message}", line))
+            elif code == shellcheck.FALSE_SPACE:
+                self.faults.append(self.found(SCRIPT_SYNTAX, "a no-break space is no space to Bash", line))
             elif code in _CUTS:
                 rest = line if code == shellcheck.FLAG_AS_COMMAND else self._next_code(line)
                 if code != shellcheck.IN_COMMENT or self._loses(line, rest):

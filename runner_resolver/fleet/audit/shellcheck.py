@@ -15,7 +15,8 @@ from typing import NamedTuple
 from runner_resolver.base import process
 from runner_resolver.base.errors import NoAnswer
 
-STRAY_SPACE, IN_COMMENT, FLAG_AS_COMMAND, UNASSIGNED, GAVE_UP = 1101, 1143, 2215, 2154, 1072
+STRAY_SPACE, IN_COMMENT, FLAG_AS_COMMAND = 1101, 1143, 2215
+FALSE_SPACE, UNASSIGNED, GAVE_UP = 1018, 2154, 1072
 _OPTIONS = ("--norc", "--shell=bash", "--format=json1", "--enable=check-unassigned-uppercase")
 _SECONDS = 600
 # What ShellCheck gets in place of a file's own text. Every line keeps its number.
