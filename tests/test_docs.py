@@ -1,5 +1,6 @@
 """The manual's examples run, and what it names exists."""
 
+import importlib
 import re
 import shlex
 import shutil
@@ -58,6 +59,12 @@ def test_commands_that_need_a_cluster_are_at_least_well_formed():
         arguments = CommandLine()
         arguments.parse(shlex.split(line))
         assert line.startswith(arguments.command.name)
+
+
+def test_every_command_has_its_function():
+    for command in COMMANDS.values():
+        module, name = command.function.split(".")
+        assert callable(getattr(importlib.import_module(f"runner_resolver.commands.{module}"), name))
 
 
 def test_the_config_examples_are_valid():

@@ -14,7 +14,9 @@ from runner_resolver.launch.moment import Moment
 from runner_resolver.launch.plan import DOCKER, IN_SHELL, PYXIS, SCRIPT, SRT_SLURM
 
 ONE_NODE, SRT = (PYXIS, DOCKER), (SRT_SLURM,)
-ON_SLURM, ANY_JOB = (PYXIS, SRT_SLURM, SCRIPT), (PYXIS, DOCKER, SRT_SLURM, SCRIPT)
+ANY_JOB = (PYXIS, DOCKER, SRT_SLURM, SCRIPT)
+# For a declaration whose function in the library has an effect of its own, so that it is never idle.
+AT_ONCE = ()
 
 
 class Declaration(NamedTuple):
@@ -132,7 +134,7 @@ _TABLE: tuple[Entry, ...] = (
         ONE_NODE,
         lambda m: Fills(mounts=(Mount(m.arguments[0], m.arguments[-1] or m.arguments[0]),)),
     ),
-    Declaration("single::export", "VARIABLE...", ONE_NODE, lambda m: Fills(exported=m.arguments)),
+    Declaration("single::export", "VARIABLE...", AT_ONCE, lambda m: Fills(exported=m.arguments)),
     ALLOCATE,
     Note("single::on_node", "COMMAND...", one_node.on_node),
     Action("single::run", "[SRUN_OPTION...]", one_node.run, PYXIS, (SINGLE_PREPARE,), ("srun",)),
@@ -159,7 +161,7 @@ _TABLE: tuple[Entry, ...] = (
     Declaration("srt::with_synthetic_acceptance", "", SRT, lambda _: Fills(has_synthetic_acceptance=True)),
     Declaration("srt::venv", "[UV_VENV_OPTION...]", SRT, lambda m: Fills(venv_options=m.arguments)),
     Declaration("srt::venv_outside_clone", "", SRT, lambda _: Fills(has_venv_outside_clone=True)),
-    Declaration("srt::make", "TARGET [ARGUMENT...]", SRT, lambda m: Fills(make=list(m.arguments))),
+    Declaration("srt::make", "TARGET [ARGUMENT...]", SRT, lambda m: Fills(make_targets=(m.arguments,))),
     Declaration("srt::option", "[APPLY_OPTION...]", SRT, lambda m: Fills(apply_options=m.arguments)),
     Declaration("srt::tag_workload", "NAME", SRT, lambda m: Fills(workload_tag=m.arguments[0])),
     Declaration("srt::without_fixed_results", "", SRT, lambda _: Fills(skips_fixed_results=True)),
@@ -169,8 +171,7 @@ _TABLE: tuple[Entry, ...] = (
     Message("srt::refuse", rules.SRTCTL),
     # A script of the workspace
     SCRIPT_FIND,
-    # It sets a variable that only the library reads.
-    Declaration("script::name_is_shared", "", ON_SLURM, lambda _: Fills()),
+    Declaration("script::name_is_shared", "", AT_ONCE, lambda _: Fills()),
     Declaration(
         "script::reads", "SETTING VARIABLE", (SCRIPT,), lambda m: Fills(handovers=(script_job.handover(m),))
     ),

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, ResolverError, did_you_mean
-from runner_resolver.base.findings import Fault, Finding, has_errors
+from runner_resolver.base.findings import WARNING, Fault, Finding, has_errors
 from runner_resolver.launch import plan_text, shell, steps, wire
 from runner_resolver.launch.calls import CALLS, LOAD, Action, Declaration, Entry, Message, Note
-from runner_resolver.launch.moment import Launch, Moment, Surroundings
+from runner_resolver.launch.moment import Launch, Moment, Surroundings, finding_of
 from runner_resolver.launch.plan import IN_SHELL, SRT_SLURM, Heard, Plan, Step
 from runner_resolver.launch.secrets import Secrets
 from runner_resolver.launch.wire import Call
@@ -43,7 +43,10 @@ class Conversation:
         try:
             self._follow(moment, entry)
         except ResolverError as error:
-            moment.refuse(error)
+            if self._starter and not call.id:  # The job has run, so it is too late to refuse it.
+                moment.report(finding_of(error).rule, str(error), WARNING)
+            else:
+                moment.refuse(error)
         self._keep_reasons(moment, entry)
         if not call.id:
             return []
@@ -71,7 +74,8 @@ class Conversation:
             self._shown.add(self.plan.findings[-1])
         elif isinstance(entry, Declaration):
             self.launch.declared = self.launch.declared.plus(entry.fills(moment))
-            self._unused.append((moment, entry))
+            if entry.serves:
+                self._unused.append((moment, entry))
         elif isinstance(entry, Note):
             first = len(self.plan.steps)
             entry.does(moment)
@@ -139,11 +143,11 @@ class Conversation:
 
     def _carry_out(self, moment: Moment, taken: list[Step]) -> None:
         """A dry run gets only the variable that the steps would set."""
-        if self.launch.is_dry:
-            moment.answer += ["JOB_ID=0"] * any(step.stage in ("queue", "submit") for step in taken)
-        else:
-            for step in taken:
+        for step in taken:
+            if not self.launch.is_dry:
                 moment.answer += shell.step(step, self.plan.shown(step.words), self.launch.protocol)
+            elif step.stage in ("queue", "submit"):
+                moment.assign(JOB_ID="0")
 
     def _keep_reasons(self, moment: Moment, entry: Entry | None) -> None:
         if not isinstance(entry, Message):

@@ -43,7 +43,7 @@ class Declarations(NamedTuple):
     has_synthetic_acceptance: bool = False
     venv_options: tuple[str, ...] = ()
     has_venv_outside_clone: bool = False
-    make: list[str] | None = None
+    make_targets: tuple[tuple[str, ...], ...] = ()
     apply_options: tuple[str, ...] = ()
     workload_tag: str = ""
     skips_fixed_results: bool = False

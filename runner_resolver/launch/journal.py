@@ -53,7 +53,8 @@ class Journal:
             self._record.config_sha256 = hashlib.sha256(planner.launch.surroundings.config.source).hexdigest()
         # What to say if the present step ends the launch.
         self._program, self._why = "the launcher", ""
-        self._has_acted = False
+        # The patterns of the results that no earlier job can have left.
+        self._cleared: set[str | None] = set()
         # The folder that this launch clones srt-slurm into, once that is certain.
         self._clone: str | None = None
         self._written: object = None
@@ -87,9 +88,11 @@ class Journal:
         if entry is SRT_RUN and self._plan.ok and (srt := self._plan.srt_slurm):
             self._warnings += workspace.make_way_for_clone(srt.clone)
             self._clone = srt.clone
-        if isinstance(entry, Action) and self._plan.ok and not self._has_acted:
-            self._has_acted = True
-            self._workspace.remove_results(self._job())
+        if isinstance(entry, Action) and self._plan.ok:
+            pattern = workspace.required_pattern(self._job())
+            if pattern not in self._cleared:
+                self._cleared.add(pattern)
+                self._workspace.remove_results(self._job())
         return lines
 
     def _standing_orders(self) -> list[str]:
@@ -106,22 +109,24 @@ class Journal:
                 is_folder = (
                     self._plan.kind == SCRIPT and job.is_on("IS_AGENTIC") and not job.is_on("EVAL_ONLY")
                 )
-                return [pattern, *[f"{workspace.LOGS}/agentic"] * is_folder]
+                return [pattern, f"{workspace.LOGS}/agentic"] if is_folder else [pattern]
         return []
 
     def _packed(self) -> list[str]:
         is_packed = self._plan.kind == SRT_SLURM or self._variables.get("IS_MULTINODE") == "true"
-        return [self._workspace.logs, self._workspace.tarball] * (is_packed and not self._has_stale_logs)
+        return (
+            [self._workspace.logs, self._workspace.tarball] if is_packed and not self._has_stale_logs else []
+        )
 
     def begin(self, stage: str, program: str = "") -> None:
         if self._record.stage == _CLEAN_UP:
             return
-        if self._record.stage == "import" != stage:
+        if self._record.stage == "import" and stage != "import":
             # An image that the login node cannot see, or whose mount does not answer, is left out.
             files = {image.reference: image.file for image in self._plan.images if image.file}
             found = run_isolated([partial(_identity, file) for file in files.values()], self._probe_seconds)
             self._record.identities |= {reference: one for reference, one in zip(files, found) if one}
-        if self._clone and self._program == "git":
+        if self._clone and stage in ("recipe", _CLEAN_UP):
             workspace.mark_clone(self._clone)
         self._program, self._why = program or self._program, ""
         self._record.begin(stage)
@@ -215,7 +220,7 @@ class Journal:
         elif self._plan.ok:
             record.fail("a step of the clean-up failed")
         record.power_verdict = record.power_verdict or "not checked"
-        if self._has_acted:
+        if self._cleared:
             record.results = [os.path.basename(path) for path in self._workspace.results(self._job())]
         if isinstance(self._planner, Conversation):
             self._planner.report_unused()
@@ -223,7 +228,8 @@ class Journal:
         report = shell.command(shell.RESOLVER, "launch", "report", folder)
         if not self._save_last() or self._has_stale_logs:
             report = f"{shell.show(record.text(Secrets(self._variables)))} | {report} --record /dev/stdin"
-        return [*(shell.command("results::pack", *words) for words in [self._packed()] if words), report]
+        packed = self._packed()
+        return [shell.command("results::pack", *packed), report] if packed else [report]
 
     def _job(self) -> Job:
         return Job(self._variables)

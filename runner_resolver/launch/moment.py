@@ -55,6 +55,8 @@ class Launch:
         self.declared = Declarations()
         self.protocol = PROTOCOL
         self.is_dry = False
+        # The process of the launcher itself, which alone runs the clean-up.
+        self.shell = ""
         self.cluster = ""
         self.runner = ""
         self.directory = ""
@@ -122,8 +124,8 @@ class Moment:
         self.plan.environment |= values
         self.export({**values})
 
-    def report(self, rule: Rule, message: str) -> None:
-        self.plan.report(rule.found(message, *self.origin))
+    def report(self, rule: Rule, message: str, severity: str = "") -> None:
+        self.plan.report(rule.found(message, *self.origin, severity=severity))
 
     def refuse(self, error: ResolverError) -> None:
         """A refusal that has no place of its own gets that of the launcher's call."""

@@ -74,6 +74,10 @@ def require_mountable(path: str) -> None:
 
 
 def allocate(moment: Moment) -> None:
+    if moment.call.process != moment.launch.shell:
+        raise NoAnswer(
+            f"{moment.call.name} is in a subshell or a pipeline, so the node would never be given up"
+        )
     moment.plan.kind = PYXIS
     _describe(moment)
     image = steps.find_image(moment.site, moment.variables["IMAGE"])
@@ -88,6 +92,8 @@ def allocate(moment: Moment) -> None:
 
 
 def on_node(moment: Moment) -> None:
+    if moment.arguments[1] == "--jobid=":
+        raise NoAnswer(f"{moment.call.name} needs an allocation before it")
     steps.add_own(moment, Step("own", moment.arguments, ONCE, source=""))
 
 
@@ -193,7 +199,13 @@ def _describe(moment: Moment, copy: str | None = None) -> list[str]:
     plan.script = moment.declared.script or variables["SCRIPT"]
     if moment.declared.script:
         steps.require_script(moment, plan.script)
-    plan.slurm = steps.placement(moment) if plan.kind == PYXIS else None
+    wanted = steps.placement(moment) if plan.kind == PYXIS else None
+    if not (plan.slurm and variables.get("JOB_ID")):
+        plan.slurm = wanted
+    elif wanted != plan.slurm:
+        moment.report(
+            rules.TOO_LATE, "Slurm's settings have changed since the allocation, which keeps its own"
+        )
     pairs = [(copy or variables["HOST_WORKDIR"], variables["WORKDIR"])]
     for source, target in moment.declared.mounts:
         real = behind_links(moment.site, source) if source == variables.get("MODEL_PATH") else source

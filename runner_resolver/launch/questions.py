@@ -41,7 +41,7 @@ _ALSO_NAMED = {
 def load(moment: Moment) -> None:
     launch, plan = moment.launch, moment.plan
     protocol, launcher, launch.directory = moment.arguments
-    launch.protocol = int(protocol)
+    launch.protocol, launch.shell = int(protocol), moment.call.process
     if launch.protocol > PROTOCOL:
         raise NoAnswer("these launchers need a newer resolver.pyz than this one; replace the cluster's copy")
     prefix = launcher.rpartition("launch_")[2].removesuffix(".sh")

@@ -211,7 +211,11 @@ def _add_install(moment: Moment, srt: SrtJob) -> None:
     moment.step("install", RETRIED, "uv", "pip", "install", "-e", ".", "--python", f"{venv}/bin/python")
     moment.step("install", IN_SHELL, steps.FIND_PROGRAMS, "srtctl")
     moment.step(
-        "install", RETRIED, "make", *(declared.make or ["setup"]), f"ARCH={variables['CLUSTER_ARCH']}"
+        "install",
+        RETRIED,
+        "make",
+        *(declared.make_targets or [("setup",)])[-1],
+        f"ARCH={variables['CLUSTER_ARCH']}",
     )
     if venv != ".venv" or not srt.clone.startswith(f"{workspace}/"):
         # The job would inherit it, and use the login node's Python on the compute nodes.

@@ -2,7 +2,7 @@
 
 Both directions are fields that end in NUL. The first character of a field from Bash gives its kind:
 
-    (ID     starts a call. ID is empty if the launcher does not wait for an answer
+    (ID     starts a call. ID is PID.NUMBER, or empty if the launcher does not wait for an answer
     :TEXT   the launcher's file, its line, the call's name, and then each argument
     =TEXT   variables, as `declare -p` prints them
     {TEXT   functions, as `declare -f` prints them
@@ -17,6 +17,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 # The newest LAUNCHER_PROTOCOL of planner.sh that this planner understands. It understands all older ones.
@@ -26,10 +27,10 @@ FOR_THE_RECORD = "record::"
 FINISH = "finish"
 
 _VARIABLE = re.compile(
-    rb"""^declare -(\S+) (\w+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|\$'([^'\\]*(?:\\.[^'\\]*)*)')$""",
+    r"""^declare -(\S+) (\w+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|\$'([^'\\]*(?:\\.[^'\\]*)*)')$""",
     re.MULTILINE | re.DOTALL,
 )
-_ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
 class Call(NamedTuple):
@@ -43,6 +44,10 @@ class Call(NamedTuple):
     variables: dict[str, str]
     exported: frozenset[str]
     functions: dict[str, str]
+
+    @property
+    def process(self) -> str:
+        return self.id.partition(".")[0]
 
 
 class Reader:
@@ -74,34 +79,24 @@ def serve(calls: Iterable[Call], hear: Callable[[Call], list[str]], descriptor: 
 
 
 def _call(fields: list[bytes]) -> Call:
-    path, line, name, *arguments = (os.fsdecode(field[1:]) for field in fields if field.startswith(b":"))
-    kinds = {field[:1]: field[1:] for field in fields}
-    variables, exported = {}, set()
-    for flags, variable, quoted, escaped in _VARIABLE.findall(kinds.get(b"=", b"")):
-        variables[variable.decode()] = os.fsdecode(_unescaped(escaped) if escaped else _unquoted(quoted))
-        if b"x" in flags:
-            exported.add(variable.decode())
-    functions = _functions(os.fsdecode(kinds[b"{"])) if b"{" in kinds else {}
-    return Call(
-        name,
-        tuple(arguments),
-        path,
-        int(line),
-        kinds[b"("].decode(),
-        variables,
-        frozenset(exported),
-        functions,
-    )
+    texts = list(map(os.fsdecode, fields))
+    path, line, name, *arguments = (text[1:] for text in texts if text.startswith(":"))
+    kinds = {text[:1]: text[1:] for text in texts}
+    declared = _VARIABLE.findall(kinds.get("=", ""))
+    variables = {
+        variable: _unescaped(escaped) if escaped else _ESCAPE.sub(r"\1", quoted) if "\\" in quoted else quoted
+        for _, variable, quoted, escaped in declared
+    }
+    exported = frozenset(variable for flags, variable, _, _ in declared if "x" in flags)
+    functions = _functions(kinds["{"]) if "{" in kinds else {}
+    return Call(name, tuple(arguments), path, int(line), kinds["("], variables, exported, functions)
 
 
-def _unquoted(text: bytes) -> bytes:
-    return _ESCAPE.sub(rb"\1", text) if b"\\" in text else text
-
-
-def _unescaped(text: bytes) -> bytes:
+@lru_cache(64)
+def _unescaped(text: str) -> str:
     """Read the inside of $'...', whose escapes are Python's own but for \\E."""
-    text = _ESCAPE.sub(lambda found: b"\x1b" if found[1] == b"E" else found[0], text)
-    return text.decode("unicode_escape").encode("latin-1")
+    text = _ESCAPE.sub(lambda found: "\x1b" if found[1] == "E" else found[0], text)
+    return os.fsdecode(os.fsencode(text).decode("unicode_escape").encode("latin-1"))
 
 
 def _functions(text: str) -> dict[str, str]:

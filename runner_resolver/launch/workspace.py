@@ -19,7 +19,7 @@ _UPLOADED = (LOGS, TARBALL, "power-producer-sha.txt", "exporter-image.sha256", "
 _EVALS = "results*.json"
 # The planner of a launcher that was just killed needs a moment to notice.
 _LOCK_SECONDS = 1
-_CLONE_MARK = ".git/made-by-a-launcher"
+_CLONE_MARK, _BEING_REPLACED = ".git/made-by-a-launcher", ".being-replaced"
 
 
 def claim(path: str, what: str) -> list[str]:
@@ -85,22 +85,27 @@ class Workspace:
 
 def make_way_for_clone(path: str) -> list[str]:
     """Let the launch replace a folder only if a launch has made it. Return warnings."""
-    if not os.path.islink(path):
-        # NFS keeps a file that was removed while it was open under such a name.
-        files = (name for _, _, names in os.walk(path) for name in names if not name.startswith(".nfs"))
-        if not os.path.isfile(path) and (os.path.isfile(f"{path}/{_CLONE_MARK}") or not any(files)):
-            return []
-        # An older release did not mark its clones, and a clone that was killed has no mark yet.
-        if os.path.isdir(f"{path}/.git") and (
-            os.path.isdir(f"{path}/src/srtctl") or os.listdir(path) == [".git"]
-        ):
-            return [f"{path} may be somebody's own clone of srt-slurm, so it is kept as {_move_aside(path)}"]
-    raise NoAnswer(f"srt-slurm would be cloned in place of what no launch has made; move it away: {path}")
+    is_folder, warnings = os.path.isdir(path) and not os.path.islink(path), []
+    marks = (f"{path}/{_CLONE_MARK}", path + _BEING_REPLACED)
+    if os.path.lexists(path) and not (
+        is_folder and (any(map(os.path.isfile, marks)) or not os.listdir(path))
+    ):
+        if not (is_folder and os.path.isdir(f"{path}/.git") and os.path.isdir(f"{path}/src/srtctl")):
+            raise NoAnswer(f"srt-slurm would be cloned in place of what no launch has made; move it: {path}")
+        # Older releases did not mark their clones.
+        warnings.append(f"{path} may be somebody's own clone, so it is kept as {_move_aside(path)}")
+    with suppress(OSError), open(path + _BEING_REPLACED, "w"):
+        pass
+    return warnings
 
 
 def mark_clone(path: str) -> None:
-    with suppress(OSError), open(f"{path}/{_CLONE_MARK}", "w"):
-        pass
+    """A clone that is half removed or half made has no place for its mark, so that stays beside it."""
+    with suppress(OSError):
+        if os.path.lexists(path):
+            os.rename(path + _BEING_REPLACED, f"{path}/{_CLONE_MARK}")
+        else:
+            os.unlink(path + _BEING_REPLACED)
 
 
 def required_pattern(job: Job) -> str | None:

@@ -7,11 +7,26 @@ _deferred=()
 _packed=()
 
 # Usage: common::at_exit COMMAND [ARGUMENT...]
-common::at_exit() { _deferred=("${*@Q}" "${_deferred[@]}"); }
+common::at_exit() {
+    local -r IFS=' '
+
+    _deferred=("${*@Q}" "${_deferred[@]}")
+}
+
+# A launcher's own trap on EXIT has taken the place of ours, so it becomes the last deferred command.
+common::keep_trap() {
+    ((BASHPID == $$)) || return 0
+    eval "set -- $(trap -p EXIT)"
+    [[ ${3-} != common::_finish* ]] || return 0
+    _deferred+=("${3:-:}")
+    trap 'common::_finish $?' EXIT
+}
 
 common::clean_up() {
     local step
 
+    common::stop_children
+    [[ -z ${INTERRUPTED} ]] || common::log "interrupted"
     # The planner reads it while the deferred commands write the next one.
     mv -f -- "${LAUNCHER_SCRATCH}/step.log" "${LAUNCHER_SCRATCH}/last.log" 2> /dev/null
     planner::tell record::ending "${EXIT_STATUS}" "${INTERRUPTED}" "${LAUNCHER_SCRATCH}/last.log"
@@ -31,19 +46,42 @@ common::_gives_up_job() { [[ $1 == \'@(slurm::cancel|node::stop_container)\'* ]]
 # Any other command runs as a child, since it may exit, or hang on a dead mount. After a signal, the job does
 # not wait for more than the few seconds that a cancelled workflow leaves us.
 common::_run_apart() {
-    common::spawn eval "$1"
-    if [[ -n ${INTERRUPTED} ]] && common::overruns 4; then
-        common::_give_up_job_now
+    local -r start=${SECONDS} handed_back=${LAUNCHER_SCRATCH}/status
+    local child signalled=${INTERRUPTED:+${SECONDS}}
+
+    trap 'signalled=${signalled:-${SECONDS}}' HUP INT TERM
+    common::spawn common::_evaluate "$1" "${handed_back}"
+    child=$!
+    while kill -0 "${child}" 2> /dev/null && ((SECONDS - start <= 10#0${LAUNCHER_STEP_SECONDS%.*})); do
+        [[ -z ${signalled} ]] || ((SECONDS - signalled <= 4)) || common::_give_up_job_now
+        sleep 0.02
+    done
+    trap '' HUP INT TERM
+    if kill -0 "${child}" 2> /dev/null; then
+        common::_abandon
+        common::warn "gave up after ${LAUNCHER_STEP_SECONDS} s on this part of the clean-up: $1"
+        return 1
     fi
-    common::overruns "${LAUNCHER_STEP_SECONDS}" || { common::join; return "$?"; }
-    common::_abandon
-    common::warn "gave up after ${LAUNCHER_STEP_SECONDS} s on this part of the clean-up: $1"
-    return 1
+    [[ ! -s ${handed_back} ]] || { read -r EXIT_STATUS < "${handed_back}" && rm -f -- "${handed_back}"; }
+    common::join
+}
+
+# Usage: common::_evaluate CODE FILE
+# The code may set EXIT_STATUS, which reaches the launcher through the file.
+common::_evaluate() {
+    local -r _before=${EXIT_STATUS}
+    local _status=0
+
+    trap '' HUP INT TERM
+    eval "$1" || _status=$?
+    [[ ${EXIT_STATUS} == "${_before}" ]] || echo "${EXIT_STATUS}" > "$2"
+    return "${_status}"
 }
 
 common::_give_up_job_now() {
     local step others=()
 
+    trap '' HUP INT TERM
     for step in "${_deferred[@]}"; do
         if common::_gives_up_job "${step}"; then eval "${step}"; else others+=("${step}"); fi
     done

@@ -1,6 +1,15 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # The other files use its variables.
 # A launch's start and end: its arguments, messages, dry runs, signals and clean-up.
 
+: "${LAUNCHER_POLL_SECONDS:=5}" "${LAUNCHER_SLURM_SECONDS:=25}" "${LAUNCHER_STEP_SECONDS:=1800}"
+: "${LAUNCHER_PLANNER_SECONDS:=600}"
+readonly TRIES=3 TIMED_OUT=124
+# What a launcher may read of its job. JOB_STATE stays empty until that has ended, and JOB_LOGS is the folder
+# in which it leaves its results.
+JOB_ID='' JOB_STATE='' JOB_LOGS='' RESULT_COUNT=0
+# `sudo` where the job's files are root's.
+RESULTS_READER=()
+NAME_IS_SHARED=
 INTERRUPTED=
 LAUNCHER_SCRATCH=/dev/null
 _is_dry=
@@ -45,25 +54,62 @@ common::start() {
     fi
 }
 
-# The planner has decided whether the run is dry. Nothing that the launcher sets afterwards changes that.
-common::settle_mode() {
-    local name stubs=
+# Sets the caller's `problem` if one of them is no number.
+common::check_time_limits() {
+    local name value
 
-    if [[ -z ${RESOLVER_DRY_RUN-} ]]; then
-        # shellcheck disable=SC2034 # The steps keep their files there.
-        LAUNCHER_SCRATCH=$(mktemp -d)
-        planner::take_turns
-        return
-    fi
-    _is_dry=1
-    for name in ${_ACTING}; do
-        stubs+="${name}() { :; };"
+    for name in LAUNCHER_{POLL,SLURM,STEP,PLANNER}_SECONDS; do
+        value=${!name}
+        if [[ ! ${value} =~ ^[0-9]*\.?[0-9]+$ || ${value} != *[1-9]* ]]; then
+            printf -v "${name}" 25 # The refusal and the clean-up need a value.
+            problem="${name} is not a number above 0: ${value}"
+        fi
     done
-    eval "${stubs}"
+    LAUNCHER_IMPORT_SECONDS=$((6 * 10#0${LAUNCHER_STEP_SECONDS%.*}))
 }
 
-# A misspelt call in a condition would otherwise just count as false.
+# The caller's shell may filter Slurm's answers, or lie within another job, whose size srun would adopt.
+slurm::forget_inherited() {
+    local name
+
+    unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SCANCEL_@}"
+    # These would label, redirect or silence what srun and salloc print, or change the status of their errors.
+    unset SLURM_{LABELIO,UNBUFFEREDIO,STD{IN,OUT,ERR}MODE,DEBUG,EXIT_ERROR} SRUN_{INPUT,OUTPUT,ERROR,DEBUG} SALLOC_DEBUG
+    [[ -n ${SLURM_JOB_ID-}${SLURM_JOBID-} ]] || return 0
+    for name in "${!SLURM_@}" "${!SLURMD_@}"; do
+        case ${name#SLURM_} in
+        JOB* | STEP* | ARRAY_* | HET_* | NODE* | NNODES | NTASKS* | NPROCS | TASK* | PROCID | LOCALID | GTIDS | CPU* | \
+            MEM_* | GPU* | GRES* | TRES_* | THREADS_* | DISTRIBUTION | EXPORT_ENV | SRUN_* | SUBMIT_* | PTY_* | \
+            RESTART_COUNT | SLURMD_*)
+            unset "${name}"
+            ;;
+        esac
+    done
+}
+
+# The planner has decided whether the run is dry. Nothing that the launcher sets afterwards changes that.
+common::settle_mode() {
+    local -r IFS=$'\n'
+
+    if [[ -n ${RESOLVER_DRY_RUN-} ]]; then
+        _is_dry=1
+        # shellcheck disable=SC2086 # It is a list of names.
+        unset -f ${_ACTING}
+    else
+        LAUNCHER_SCRATCH=$(mktemp -d)
+        planner::take_turns
+    fi
+}
+
+# Usage: common::is_command NAME
+common::is_command() { command -v -- "$1" > /dev/null || common::_would_act "$1"; }
+
+# Says whether it is one of the functions that a dry run lacks.
+common::_would_act() { common::is_dry && [[ $1 == +([a-z_])::+([a-z_]) ]] && grep -q "^$1()" "${LAUNCHER_LIB}"/*.sh; }
+
 command_not_found_handle() {
+    ! common::_would_act "$1" || return 0
+    # A misspelt call in a condition would otherwise just count as false.
     if [[ $1 == @(common|docker|image|job|power|results|script|single|slurm|srt)::* ]]; then planner::tell "$1"; fi
     echo "${BASH_SOURCE[1]-$0}: line ${BASH_LINENO[0]}: $1: command not found" >&2
     return 127
@@ -88,7 +134,7 @@ common::require_number() {
 # Usage: common::require_programs PROGRAM...
 common::require_programs() {
     planner::tell common::require_programs "$@"
-    common::find_programs "$@"
+    common::is_dry || common::find_programs "$@"
 }
 
 # Usage: common::show COMMAND...
@@ -112,11 +158,11 @@ common::_finish() {
     # Ctrl-C also ends whatever reads our output.
     trap '' HUP INT TERM PIPE
     set +eu
+    # A signal may have come in the middle of a `read`.
+    IFS=$' \t\n'
     planner::hurry
     [[ -z ${_watcher} ]] || kill "${_watcher}" 2> /dev/null
-    common::stop_children
-    [[ -z ${INTERRUPTED} ]] || common::log "interrupted"
-    common::clean_up
+    common::is_dry || common::clean_up
     planner::ask_or : finish "${EXIT_STATUS}"
     exit "${EXIT_STATUS}"
 }

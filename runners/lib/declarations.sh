@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2120 # The planner reports an argument too many.
 # The calls in which a launcher says what it wants. The planner decides what follows from them.
 # docs/launchers.md describes each. A declaration that only passes its arguments on, such as srt::option, is not here:
 # the planner defines it from its table, in runner_resolver/launch/calls.py.
@@ -52,18 +52,18 @@ common::run() { planner::run common::run "$@"; }
 # Runs it however the launcher ends, last in first out, in a subshell with EXIT_STATUS set. A dry run skips it.
 # It must not end by a bare `return`, which in a trap gives the status from before the trap.
 common::defer() {
-    planner::tell_command common::defer "$@"
-    common::at_exit "$@"
+    planner::tell_step common::defer "$@"
+    common::is_dry || common::at_exit "$@"
 }
 
 # Creates the cluster's caches that are missing. Every kind of job does this by itself.
-job::create_directories() { planner::ask job::create_directories; }
+job::create_directories() { planner::ask job::create_directories "$@"; }
 
 # Keeps images in the workspace if the cluster's directory for them cannot be written.
 job::fall_back_to_workspace_images() {
     planner::tell job::fall_back_to_workspace_images
     # shellcheck disable=SC2016 # It is expanded by the probe's own shell.
-    if ! node::probe "${SQUASH_DIR}" 'mkdir -p -- "$1" && [[ -w $1 ]]'; then
+    if ! common::is_dry && ! node::probe "${SQUASH_DIR}" 'mkdir -p -- "$1" && [[ -w $1 ]]'; then
         common::warn "cannot write ${SQUASH_DIR}; using .container-squash in the workspace"
         planner::ask job::move_directory squash-dir "${GITHUB_WORKSPACE}/.container-squash"
     fi
@@ -129,7 +129,6 @@ single::export() {
 
 # Usage: single::allocate [SALLOC_OPTION...]
 # Allocates a node, imports the image and sets JOB_ID. Without this, single::run is one direct srun.
-# shellcheck disable=SC2120 # The options are optional.
 single::allocate() {
     local _to_import=
 
@@ -145,7 +144,7 @@ single::on_node() { planner::run single::on_node srun --jobid="${JOB_ID}" "$@"; 
 single::run() { planner::ask single::run "$@"; }
 single::run_on_copy() { planner::ask single::run_on_copy "$@"; }
 
-docker::use_nvidia_gpus() { planner::ask docker::use_nvidia_gpus; }
+docker::use_nvidia_gpus() { planner::ask docker::use_nvidia_gpus "$@"; }
 
 # Usage: docker::run CONTAINER_NAME [DOCKER_OPTION...]
 docker::run() {
@@ -177,16 +176,16 @@ srt::run() { planner::ask srt::run "$@"; }
 script::find() { planner::ask script::find "$@"; }
 
 # For a script that runs the whole job itself.
-script::run() { planner::ask script::run; }
+script::run() { planner::ask script::run "$@"; }
 
 # Where another project's job may have the runner's name, no job is cancelled by that name.
 # shellcheck disable=SC2034 # slurm::cancel reads it.
-script::name_is_shared() { planner::tell script::name_is_shared; NAME_IS_SHARED=1; }
+script::name_is_shared() { planner::tell script::name_is_shared "$@"; NAME_IS_SHARED=1; }
 
 # Usage: script::submit FUNCTION [READER...]
 # For a script that prints a job id. The function takes the results from JOB_LOGS.
 # READER is `sudo` where the job's files are root's.
 script::submit() {
-    planner::tell_command script::take_results "${@:1:1}"
+    planner::tell_step script::take_results "${@:1:1}"
     planner::ask script::submit "${RESULTS_READER[@]}" "${@:2}"
 }

@@ -24,7 +24,7 @@ _is_hurried=
 # `plan`, `audit` and `diff` are the planner themselves, and hand two descriptors over. A launch starts its own.
 planner::connect() {
     if [[ -n ${LAUNCHER_PLANNER-} ]]; then
-        _from_planner=${LAUNCHER_PLANNER% *} _to_planner=${LAUNCHER_PLANNER#* }
+        _from_planner=${LAUNCHER_PLANNER% *} _to_planner=${LAUNCHER_PLANNER#* } _is_dry=1
         unset LAUNCHER_PLANNER
         return
     fi
@@ -67,8 +67,8 @@ planner::define() {
     local name
 
     for name; do
-        declare -F "${name}" > /dev/null || eval "${name}() { planner::tell ${name} \"\$@\"; }"
-    done
+        declare -F "${name}" || eval "${name}() { planner::tell ${name} \"\$@\"; }"
+    done > /dev/null
 }
 
 # Usage: planner::tell_command CALL COMMAND [ARGUMENT...]
@@ -77,8 +77,7 @@ planner::tell_command() { planner::_exchange '' planner::_functions "$@" || true
 # Usage: planner::tell_step CALL COMMAND [ARGUMENT...]
 # A slip in the command's name would otherwise show only when its turn comes, maybe hours later.
 planner::tell_step() {
-    [[ ${2:-/} == */* ]] || command -v -- "$2" > /dev/null ||
-        common::warn "there is no such function or program yet: $2"
+    [[ ${2:-/} == */* ]] || common::is_command "$2" || common::warn "there is no such function or program yet: $2"
     planner::tell_command "$@"
 }
 
@@ -155,7 +154,7 @@ planner::_receive() {
     # A cancelled workflow leaves us only seconds.
     [[ -z ${INTERRUPTED} ]] || ((10#0${_seconds%.*} < 10)) || _seconds=10
     # A check has a deadline of its own.
-    while LC_ALL=C IFS= read -rd '' ${_planner:+-t "${_seconds}"} -u "${_from_planner}" _answer || ! _read=$?; do
+    while LC_ALL=C IFS= read -rd '' ${_planner:+"-t${_seconds}"} -u "${_from_planner}" _answer || ! _read=$?; do
         case ${_answer} in
         "#$1"$'\n'*)
             _has_answered=1

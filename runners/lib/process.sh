@@ -1,26 +1,7 @@
 # shellcheck shell=bash
 # Runs commands as children that a signal stops, with deadlines and a few tries.
 
-: "${LAUNCHER_POLL_SECONDS:=5}" "${LAUNCHER_SLURM_SECONDS:=25}" "${LAUNCHER_STEP_SECONDS:=1800}"
-: "${LAUNCHER_PLANNER_SECONDS:=600}"
-readonly TRIES=3 TIMED_OUT=124
 _children=()
-
-# Sets the caller's `problem` if one of them is no number.
-common::check_time_limits() {
-    local name value
-
-    for name in LAUNCHER_{POLL,SLURM,STEP,PLANNER}_SECONDS; do
-        value=${!name}
-        if [[ ! ${value} =~ ^[0-9]*\.?[0-9]+$ || ${value} != *[1-9]* ]]; then
-            printf -v "${name}" 25 # The refusal and the clean-up need a value.
-            # shellcheck disable=SC2034 # It is the caller's.
-            problem="${name} is not a number above 0: ${value}"
-        fi
-    done
-    # shellcheck disable=SC2034 # The planner's steps name it.
-    LAUNCHER_IMPORT_SECONDS=$((6 * 10#0${LAUNCHER_STEP_SECONDS%.*}))
-}
 
 # Usage: common::find_programs PROGRAM...
 common::find_programs() {
@@ -40,6 +21,7 @@ common::begin() {
 
 # Usage: common::open_step STAGE PROGRAM
 common::open_step() {
+    common::keep_trap
     planner::tell record::begin "$1" "$2"
     [[ ! -d ${LAUNCHER_SCRATCH-} ]] || rm -f -- "${LAUNCHER_SCRATCH}/step.log"
 }

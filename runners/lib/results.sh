@@ -1,11 +1,6 @@
 # shellcheck shell=bash
 # Brings a multi-node job's results, evals and logs into the workspace.
 
-# The folder in which the job leaves them.
-JOB_LOGS=
-RESULT_COUNT=0
-# `sudo` where the job's files are root's.
-RESULTS_READER=()
 # The files that are no results, each with who left it: an earlier job or attempt.
 declare -A _earlier=()
 # What the planner has said to look for: the pattern of a result's name, and maybe a folder in which any file is one.

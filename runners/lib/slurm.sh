@@ -1,31 +1,11 @@
 # shellcheck shell=bash
 # Allocating, following and cancelling Slurm jobs. slurm_state.sh asks Slurm about them.
 
-NAME_IS_SHARED=
 _job_id_pattern=
 # Set while the job is an allocation, which lasts until the launcher gives it up.
 _is_allocation=
 # How much of the job's log has been printed.
 _shown=0
-
-# The caller's shell may filter Slurm's answers, or lie within another job, whose size srun would adopt.
-slurm::forget_inherited() {
-    local name
-
-    unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SCANCEL_@}"
-    # These would label, redirect or silence what srun and salloc print, or change the status of their errors.
-    unset SLURM_{LABELIO,UNBUFFEREDIO,STD{IN,OUT,ERR}MODE,DEBUG,EXIT_ERROR} SRUN_{INPUT,OUTPUT,ERROR,DEBUG} SALLOC_DEBUG
-    [[ -n ${SLURM_JOB_ID-}${SLURM_JOBID-} ]] || return 0
-    for name in "${!SLURM_@}" "${!SLURMD_@}"; do
-        case ${name#SLURM_} in
-        JOB* | STEP* | ARRAY_* | HET_* | NODE* | NNODES | NTASKS* | NPROCS | TASK* | PROCID | LOCALID | GTIDS | CPU* | \
-            MEM_* | GPU* | GRES* | TRES_* | THREADS_* | DISTRIBUTION | EXPORT_ENV | SRUN_* | SUBMIT_* | PTY_* | \
-            RESTART_COUNT | SLURMD_*)
-            unset "${name}"
-            ;;
-        esac
-    done
-}
 
 # Usage: slurm::allocate salloc OPTION...
 slurm::allocate() {
@@ -140,7 +120,7 @@ slurm::run() {
 
 # Sets the caller's `command`. Unless pyxis is known to have --container-env, `env` sets the values in the container.
 slurm::_protect_variables() {
-    local help name values=() status=0
+    local IFS=' ' help name values=() status=0
 
     common::within "${LAUNCHER_SLURM_SECONDS}" srun --help &> "${LAUNCHER_SCRATCH}/help" || status=$?
     help=$(< "${LAUNCHER_SCRATCH}/help")

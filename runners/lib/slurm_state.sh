@@ -1,9 +1,7 @@
 # shellcheck shell=bash
 # What Slurm says about the launch's job. A question that fails never means that the job has ended.
 
-JOB_ID=
-# JOB_STATE stays empty until the job has ended. JOB_PHASE is its state at the last poll, whatever that was.
-JOB_STATE=
+# The job's state at the last poll, whatever that was.
 JOB_PHASE=
 JOB_NODES=
 JOB_RESTARTS=0

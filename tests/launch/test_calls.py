@@ -32,7 +32,6 @@ ARGUMENTS = {
     "job::after_results": "true",
     "single::use_script": "other.sh",
     "single::mount": "/a",
-    "single::export": "OWN",
     "docker::pass": "OWN",
     "srt::use": "a/b v2",
     "srt::patch": "c1 a.py",
@@ -45,11 +44,11 @@ ARGUMENTS = {
     "srt::tag_workload": "other",
     "script::reads": "time-limit OWN_LIMIT",
 }
-# script::submit sends the first by itself. Only the library reads the second, which test_clean_up.py shows.
+# script::submit sends that one by itself.
 DECLARATIONS = [
     name
     for name, entry in CALLS.items()
-    if isinstance(entry, Declaration) and name not in ("script::take_results", "script::name_is_shared")
+    if isinstance(entry, Declaration) and entry.serves and name != "script::take_results"
 ]
 
 
@@ -142,6 +141,20 @@ def test_a_slip_in_a_call_is_a_finding(own, line, rule, phrase):
     plan = own.plan(job, first, line, last)
     assert found(plan) == [(rule, 3)]
     assert phrase in plan["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "rule"),
+    [
+        ("single::allocate | cat", "refused"),
+        ("single::on_node true", "refused"),
+        ("single::allocate; CLUSTER_TIME_LIMIT=77; single::run; exit", "too-late"),
+        ("common::defer no_such_function", "launcher"),
+    ],
+)
+def test_a_slip_around_an_allocation_is_a_finding(own, lines, rule):
+    job, first, last = KINDS["pyxis"]
+    assert found(own.plan(job, first, lines, last)) == [(rule, 3)]
 
 
 def test_a_patch_that_a_power_job_does_not_get_is_reported(own):

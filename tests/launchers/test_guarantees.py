@@ -86,6 +86,35 @@ def test_a_deferred_command_cannot_keep_the_job_or_hide_its_status(sandbox, comm
     assert record_of(replay.workspace)["outcome"] == "failed"
 
 
+@pytest.mark.parametrize(
+    ("lines", "status"),
+    [
+        ("trap 'touch own' EXIT", 0),
+        ("IFS=$'\\n\\t'; common::defer touch own", 0),
+        ("fail() { touch own; EXIT_STATUS=9; }; common::defer fail", 9),
+    ],
+)
+def test_a_launchers_own_habits_do_not_keep_the_job(sandbox, lines, status):
+    replay = replay_of(sandbox, "copy", lines, after="job::is_agentc || true")
+    assert replay.run().status == status
+    assert replay.calls("scancel")
+    assert (replay.workspace / "own").exists()
+    assert record_of(replay.workspace)["outcome"] == ("failed" if status else "succeeded")
+
+
+def test_a_signal_during_a_slow_clean_up_gives_the_job_up(sandbox):
+    waits = 'slow() { kill -TERM $$; until grep -q scancel "$STANDIN/calls"; do sleep 0.1; done; }'
+    replay = replay_of(sandbox, "copy", f"{waits}; common::defer slow")
+    assert replay.run(LAUNCHER_STEP_SECONDS=30).status == 0
+    assert len(replay.calls("scancel")) == 1
+
+
+def test_an_old_result_does_not_pass_under_a_name_that_the_launcher_sets_late(sandbox):
+    replay = replay_of(sandbox, "copy", "export RESULT_FILENAME=late")
+    write(replay.workspace / "late.json", "{}")
+    replay.run().refused("late.json is absent or empty")
+
+
 def test_a_job_keeps_the_sites_scratch_folder(sandbox):
     replay = replay_of(sandbox, "copy")
     assert replay.run(SCRATCH="/site").status == 0
@@ -249,15 +278,33 @@ def test_two_launches_leave_what_is_not_theirs(sandbox, kind):
     assert not list(replay.workspace.glob("*.old-*"))
 
 
-@pytest.mark.parametrize("place", ["models", "models/", "link", "link/", "models/a/config.json", "."])
+@pytest.mark.parametrize(
+    "place", ["models", "models/", "link", "link/", "models/a/config.json", "links", "."]
+)
 def test_a_folder_that_no_launch_has_made_is_not_replaced_by_the_clone(sandbox, place):
     replay = replay_of(sandbox, "srt-slurm", f"srt::clone_into {place}")
     kept = write(replay.workspace / "models/a/config.json")
     write(replay.workspace / "models/.git/HEAD")
     (replay.workspace / "link").symlink_to("models")
+    (replay.workspace / "links").mkdir()
+    (replay.workspace / "links/a").symlink_to("../models/a")
     replay.run().refused("in place of what no launch has made")
     assert kept.exists()
     assert not replay.calls("git")
+
+
+def test_a_clone_that_a_launch_has_half_removed_is_still_ours(sandbox):
+    replay = multi(sandbox)
+    assert replay.run().status == 0
+    half = (
+        'if [ "$3" = "$GITHUB_WORKSPACE/srt-slurm" ]; then /bin/rm -r "$3/.git"; kill $LAUNCHER; sleep 9; fi'
+    )
+    write(sandbox.at("/bin/rm"), f'#!/bin/sh\n{half}\nexec /bin/rm "$@"\n', 0o755)
+    env = {**replay.env, "PATH": f"{sandbox.at('/bin')}:{replay.env['PATH']}"}
+    assert execute(BASH, "-c", 'LAUNCHER=$$ exec "$0" "$1"', BASH, launcher(env), env=env).status == 143
+
+    assert replay.run().status == 0
+    assert [path.name for path in replay.workspace.glob("srt-slurm*")] == ["srt-slurm"]
 
 
 def test_a_clone_without_our_mark_is_moved_aside(sandbox):
