@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -203,12 +204,12 @@ def _agentic(config: Config, benchmark: Benchmark, row: Row) -> dict[str, Any]:
 
 def _offload_gb(config: Config, benchmark: Benchmark, row: Row) -> int | None:
     """A server gets the share of a node's usable memory that it has of the node's GPUs."""
-    hardware, usable = config.hardware().get(benchmark.label), row.point.get("dram-utilization", 0)
+    hardware, usable = config.hardware().get(benchmark.label), str(row.point.get("dram-utilization"))
     gpus = _gpus(_mapping(row.fields.get("prefill", row.fields.get("worker", row.fields))))
-    is_share = type(usable) in (int, float) and 0 < usable <= 1
+    is_share = re.fullmatch(r"0?\.[0-9]{1,20}|1(\.0+)?", usable)
     if not (hardware and hardware.memory_mib and hardware.gpus_per_node and gpus and is_share):
         return None
-    share = Fraction(str(usable)) * min(Fraction(gpus, hardware.gpus_per_node), Fraction(1))
+    share = Fraction(usable) * min(Fraction(gpus, hardware.gpus_per_node), Fraction(1))
     return int(min(hardware.memory_mib, _MAX_OFFLOAD_MIB) * 2**20 * share / 10**9)
 
 

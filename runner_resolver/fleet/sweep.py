@@ -20,7 +20,7 @@ from runner_resolver.launch.secrets import HIDDEN
 
 _IN_VARIABLES = {
     *("image", "model", "model-prefix", "runner", "precision", "framework"),
-    *("multinode", "disagg", "scenarios", "kv-p2p-transfer", "kv-offload-backend"),
+    *("multinode", "disagg", "scenarios", "kv-p2p-transfer"),
     *("isl", "osl", "search-space", "spec-decoding", "kv-offloading", "conc-list", "conc-start", "conc-end"),
     *("additional-settings", "srt-recipe", "srt-recipe-dir", "power", "num-worker", "hardware"),
     *(key for key, *_ in SIZES),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.checkouts import checkout, multi_node, replace, rows, single_node
 from tests.support.examples import examples
-from tests.support.program import answer, resolver, write
+from tests.support.program import answer, config_of, fleet_text, resolver, write
 
 ROLE = {"num-worker": 1, "tp": 4, "ep": 1, "dp-attn": False}
 REACHED = {
@@ -199,3 +199,15 @@ jobs:
 def test_a_broken_workflow_is_named(tmp_path, text):
     write(checkout(tmp_path) / WORKFLOW, text)
     resolver("list", "jobs", "--workspace", tmp_path).refused("benchmark-tmpl.yml:")
+
+
+@pytest.mark.parametrize("usable", [0.5, "0.5"])
+def test_a_server_gets_the_share_of_memory_that_it_has_of_the_gpus(tmp_path, usable):
+    row = {"tp": 4, "kv-offloading": "dram", "kv-offload-backend": {"name": "native"}}
+    scenarios = rows(row, scenario="agentic-coding")
+    scenarios["agentic-coding"][0]["dram-utilization"] = usable
+    checkout(tmp_path, one=single_node(runner="cluster:h200-dgxc", scenarios=scenarios))
+    mib = config_of(fleet_text()).hardware()["cluster:h200-dgxc"].memory_mib
+    [job] = answer("list", "jobs", "--workspace", tmp_path)
+    assert job["env"]["TOTAL_CPU_DRAM_GB"] == str(mib * 2**20 // 4 // 10**9)
+    assert job["env"]["EXP_NAME"] == "dsr1_tp4_conc8_kvdram-native"
