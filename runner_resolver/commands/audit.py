@@ -18,7 +18,7 @@ from runner_resolver.commands.checkouts import (
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.jobs import selected_jobs
 from runner_resolver.commands.output import count, show_findings, tally
-from runner_resolver.fleet.audit import baseline, srtctl
+from runner_resolver.fleet.audit import baseline, registries, srtctl
 from runner_resolver.fleet.audit.jobs import Check, check_all
 
 # Kinds that are many and rarely urgent. Each gets one paragraph, unless it is an error.
@@ -78,6 +78,8 @@ def _asked_for(call: Invocation, progress: Progress) -> list[Check]:
         if (clone := call.arguments.get("--srt-slurm")) is None:
             raise UsageError("--ask-srtctl needs --srt-slurm CLONE")
         checks.append(partial(srtctl.check, clone=clone, progress=progress))
+    if call.arguments.has("--ask-registries"):
+        checks.append(partial(registries.ask, progress=progress))
     return checks
 
 

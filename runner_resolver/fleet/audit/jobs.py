@@ -13,7 +13,7 @@ from runner_resolver.base.errors import ResolverError, did_you_mean
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
 from runner_resolver.config.data import Config
 from runner_resolver.config.values import matches
-from runner_resolver.fleet.audit import conventions, labels, scripts, whole_fleet
+from runner_resolver.fleet.audit import conventions, labels, registries, scripts, whole_fleet
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.masters import Benchmark
@@ -26,7 +26,7 @@ from runner_resolver.lookup.submitted import recipe_variable
 
 Check = Callable[[Checkout, Planned], Iterable[Audited]]
 
-_CHECKS: tuple[Check, ...] = (labels.check, scripts.check, conventions.check)
+_CHECKS: tuple[Check, ...] = (labels.check, scripts.check, conventions.check, registries.check)
 _SEVERITIES = (ERROR, WARNING, UNCHECKED)
 # The key of a config that a finding about its jobs points at. Any other points at the job's row.
 _KEYS: dict[str, str] = {rules.UNMAPPED_MODEL: "model-prefix", rules.WRONG_CHECKPOINT: "model"}
