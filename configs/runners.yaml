@@ -1207,6 +1207,75 @@ power:
           precision: fp8
           framework: dynamo-sglang
 
+# The flags by which `audit` compares a recipe with its row.
+engines:
+  sglang:
+    context: context-length
+    expert-parallel:
+      - expert-parallel-size
+      - ep-size
+      - ep
+      - moe-a2a-backend  # It spreads the experts over the whole worker.
+    dp-attention: enable-dp-attention
+    speculation:
+      - speculative-algorithm
+      - speculative-algo
+  trtllm:
+    context: max_seq_len
+    expert-parallel: moe_expert_parallel_size
+    dp-attention: enable_attention_dp
+    speculation: speculative_config
+  vllm:
+    context: max-model-len
+    expert-parallel: enable-expert-parallel
+    dp-attention: data-parallel-size
+    speculation: speculative-config
+
+# The habits of InferenceX, and the facts about engines, to which `audit` holds scripts and recipes.
+conventions:
+  mtp-chat-template:
+    when:
+      spec-decoding: mtp
+      agentic: false
+      multinode: false
+    severity: error
+    why: Without the chat template, MTP is measured on raw random tokens.
+    script-has:
+      - --use-chat-template
+      - --dsv4  # benchmark_lib.sh turns the template on for it.
+  agentic-eval-branch:
+    when:
+      agentic: true
+      multinode: false
+    severity: error
+    why: Without a branch for it, an eval job runs the replay and leaves no score.
+    script-has: EVAL_ONLY
+  serve-flag-on-dynamo:
+    severity: error
+    why: This is a flag of `vllm serve`, which a Dynamo worker refuses.
+    frontend: dynamo
+    engine: vllm
+    recipe-lacks:
+      - roles.*.args.tool-call-parser
+      - roles.*.args.enable-auto-tool-choice
+      - roles.*.args.enable-prompt-tokens-details
+      - roles.*.args.default-chat-template-kwargs
+      - roles.*.args.disable-uvicorn-access-log
+  vllm-flag-on-sglang:
+    when:
+      framework: "*sglang*"
+    severity: error
+    why: This is a flag of vLLM, and SGLang does not start with it.
+    script-lacks:
+      - --enable-auto-tool-choice
+      - --enable-prompt-tokens-details
+      - --disable-uvicorn-access-log
+    engine: sglang
+    recipe-lacks:
+      - roles.*.args.enable-auto-tool-choice
+      - roles.*.args.enable-prompt-tokens-details
+      - roles.*.args.disable-uvicorn-access-log
+
 # These clusters have no `cluster:` label on GitHub, so their runners' names declare them.
 runner-prefixes:
   cluster:b200-cw:

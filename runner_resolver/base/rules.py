@@ -54,6 +54,13 @@ MODEL_ALIAS = Rule("model-alias", ERROR, "the recipe's model is no alias that th
 ALIAS_UNUSED = Rule("alias-unused", WARNING, "the recipe names a path in place of the job's checkpoint")
 CONTAINER = Rule("container", WARNING, "the recipe's container is not the job's image; an error in `audit`")
 
+# A row against its recipe
+GPU_COUNT = Rule("gpu-count", ERROR, "the row counts other GPUs than its recipe runs on")
+SEQUENCE_LENGTH = Rule("sequence-length", ERROR, "the row's ISL or OSL is not its recipe's")
+CONTEXT_LENGTH = Rule("context-length", ERROR, "a worker's context is too short for the requests")
+ROW_LABEL = Rule("row-label", WARNING, "another label of the row is not what its recipe runs")
+UNKNOWN_ENGINE = Rule("unknown-engine", UNCHECKED, "the config does not name this engine's flags")
+
 # Power
 TELEMETRY = Rule("telemetry", ERROR, "the producer would refuse the telemetry block")
 OUTSIDE_LANE = Rule("outside-lane", ERROR, "the recipe records power, but the job is in no power lane")

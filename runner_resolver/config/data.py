@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from runner_resolver.config.sections import CLUSTER, DEFAULT, Cluster, Hardware, RecipeFolders
+from runner_resolver.config.sections import (
+    CLUSTER,
+    DEFAULT,
+    Cluster,
+    Convention,
+    Engine,
+    Hardware,
+    RecipeFolders,
+)
 from runner_resolver.config.values import KeyPath, Place, Written
 
 TYPE_CHECKING = False
@@ -43,6 +51,12 @@ class Config:
 
     def hardware(self) -> dict[str, Hardware]:
         return {label: Hardware(one) for label, one in self._root["hardware"].table().items()}
+
+    def engines(self) -> dict[str, Engine]:
+        return {name: Engine(one) for name, one in self._root["engines"].table().items()}
+
+    def conventions(self) -> list[Convention]:
+        return [Convention(name, one) for name, one in self._root["conventions"].table().items()]
 
     def labels_of(self, runner: str) -> list[str]:
         return [label for label, members in self.labels.items() if runner in members]

@@ -251,6 +251,44 @@ _RECIPES = Form(
     },
     ("directory",),
 )
+_RECIPE_KEY = Regex("a dotted key, with * only as in roles.*.KEY", r"(roles\.\*\.)?[\w-]+(\.[\w-]+)*")
+_DEMANDS: Fields = {
+    "script-has": (_one_or_more(_TEXT), "Texts of which the job's script must hold one."),
+    "script-lacks": (_one_or_more(_TEXT), "Texts that the job's script must not hold."),
+    "recipe-lacks": (_one_or_more(_RECIPE_KEY), "Keys that its recipe must not set, in either schema."),
+}
+
+
+def _check_convention(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    if not fields.keys() & _DEMANDS:
+        yield (), f"demands nothing; give one of {', '.join(_DEMANDS)}"
+    for key in ("frontend", "engine"):
+        if key in fields and "recipe-lacks" not in fields:
+            yield (key,), "chooses among recipes, so it needs 'recipe-lacks'"
+
+
+_CONVENTION = Form(
+    {
+        **_WHEN,
+        "severity": (Choice("error", "warning"), "An error fails `audit`."),
+        "why": (_TEXT, "One sentence, which ends each finding."),
+        **_DEMANDS,
+        "frontend": (_PATTERNS, "recipe-lacks is only for recipes with this type of frontend."),
+        "engine": (_PATTERNS, "recipe-lacks is only for the roles that run this engine."),
+    },
+    ("severity", "why"),
+    across=_check_convention,
+)
+_CONVENTION_KEY = Regex("a name of lower-case letters, digits and hyphens", r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
+_FLAGS = _one_or_more(Regex("a flag as recipes write it, without the dashes before it", r"\w[\w-]*"))
+_ENGINE = Form(
+    {
+        "context": (_FLAGS, "The flags that limit the tokens of a request."),
+        "expert-parallel": (_FLAGS, "Those that give the size of EP, or turn it on for a whole worker."),
+        "dp-attention": (_FLAGS, "Those that turn DP attention on, or give its size."),
+        "speculation": (_FLAGS, "Those that turn speculative decoding on."),
+    }
+)
 _DIRECTORY_KEY = Regex(
     "a standard directory, or a name of your own that ends in -dir or -root",
     r"home-mount|[a-z][a-z0-9]*(-[a-z0-9]+)*-(dir|root)",
@@ -285,6 +323,8 @@ SCHEMA = Form(
         "srtslurm": (Table(_CLUSTER_OR_DEFAULT, _SRTSLURM), "What goes into srtslurm.yaml."),
         "recipes": (_RECIPES, "Where srt-slurm recipes are."),
         "power": (Table(_CLUSTER_OR_DEFAULT, _POWER), "DCGM power telemetry."),
+        "engines": (Table(_NAME, _ENGINE), "Each engine's flags that `audit` compares with a row."),
+        "conventions": (Table(_CONVENTION_KEY, _CONVENTION), "What `audit` demands of scripts and recipes."),
     },
     ("labels",),
 )

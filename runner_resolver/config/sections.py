@@ -204,6 +204,31 @@ class Cluster:
         return {*_ALWAYS_MOUNTED, *(name for source in sources for name in references(source))}
 
 
+class Engine:
+    """The flags by which a recipe sets what a row labels. Of each list, the first that is set counts."""
+
+    def __init__(self, written: Written) -> None:
+        self.context = written["context"].words()
+        self.expert_parallel = written["expert-parallel"].words()
+        self.dp_attention = written["dp-attention"].words()
+        self.speculation = written["speculation"].words()
+
+
+class Convention(Variant):
+    """What `audit` demands of the scripts and recipes of the jobs that fit."""
+
+    def __init__(self, name: str, item: Written) -> None:
+        self.name = name
+        self.severity: str = item["severity"].data
+        self.why: str = item["why"].data
+        self.script_has = item["script-has"].words()
+        self.script_lacks = item["script-lacks"].words()
+        self.recipe_lacks = item["recipe-lacks"].words()
+        self.frontends = item["frontend"].words() or ["*"]
+        self.engines = item["engine"].words() or ["*"]
+        super().__init__(item)
+
+
 class RecipeFolders:
     """Where a workspace keeps its recipes. A directory is empty where the config does not say."""
 

@@ -8,8 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, NoAnswer, did_you_mean, nearest
 from runner_resolver.base.files import decode_yaml
+from runner_resolver.base.findings import Rule
 from runner_resolver.config import path_rules, values
 from runner_resolver.config.data import Config
 from runner_resolver.config.image_reference import ImageReference
@@ -65,6 +67,7 @@ def validate(source: bytes, origin: str) -> Config:
     _check_membership(config, problems)
     for cluster in map(config.cluster, config.clusters()):
         _check_cluster(config, cluster, problems)
+    _check_conventions(config, problems)
     problems.raise_if_any()
     return config
 
@@ -107,6 +110,15 @@ def _check_membership(config: Config, problems: Problems) -> None:
             for index, member in enumerate(members):
                 if label.startswith(CLUSTER) and owners.setdefault(member, label) != label:
                     problems.add((section, label, index), f"{member!r} is already in {owners[member]}")
+
+
+def _check_conventions(config: Config, problems: Problems) -> None:
+    built_in = [rule for rule in vars(rules).values() if isinstance(rule, Rule)]
+    for convention in config.conventions():
+        if convention.name in built_in:
+            problems.add(convention.place.keys, "a built-in rule has this name; choose another")
+        for test in values.parts_of_kind(convention, Test):
+            _check_test(config, test, problems)
 
 
 def _check_test(config: Config, test: Test, problems: Problems) -> None:

@@ -29,9 +29,10 @@ def test_the_typed_values_read_exactly_the_keys_of_the_schema():
     }
     keys = set(keys_of(json_schema()))
     assert read - keys == set()
-    # The keys of `paths` and `enroot` are read as tables, and Config itself reads four sections.
+    # The keys of `paths` and `enroot` are read as tables, and Config itself reads six sections.
     unread = {key for key in keys - texts if not key.endswith(("-dir", "-mount"))}
-    assert unread == {"cache", "runtime", "temp", "labels", "runner-prefixes", "frameworks", "recipes"}
+    sections_of_config = {"labels", "runner-prefixes", "frameworks", "recipes", "engines", "conventions"}
+    assert unread == {"cache", "runtime", "temp", *sections_of_config}
 
 
 def test_a_built_in_value_knows_its_line_without_validation(monkeypatch):
