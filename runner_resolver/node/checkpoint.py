@@ -24,15 +24,15 @@ NO_WEIGHTS = "no weights"
 
 _CONFIGS = ("config.json", "params.json")
 _TOKENIZER_CONFIG = "tokenizer_config.json"
-_INDEX = re.compile(r".*\.(safetensors|bin)\.index(\.\w+)?\.json")
-_WEIGHTS = re.compile(r".*\.(safetensors|gguf)|(pytorch_)?model.*\.bin|consolidated.*\.pth?")
+INDEX = re.compile(r".*\.(safetensors|bin)\.index(\.\w+)?\.json")
+WEIGHTS = re.compile(r".*\.(safetensors|gguf)|(pytorch_)?model.*\.bin|consolidated.*\.pth?")
 # A whole model has one of these names, or an index. The second kind of file only ever goes with a model.
 _MAIN = re.compile(r"((pytorch_)?model(-\d+-of-\d+)?|consolidated.*)\.\w+|(?!.*(mmproj|imatrix)).*\.gguf")
-_ADDITION = re.compile(r"mtp|scales|mmproj|projector|imatrix")
-_OTHER_WEIGHTS = re.compile(r".*\.(onnx|engine|nemo|h5|msgpack|ckpt|distcp|npz|pth?)")
+ADDITION = re.compile(r"mtp|scales|mmproj|projector|imatrix")
+OTHER_WEIGHTS = re.compile(r".*\.(onnx|engine|nemo|h5|msgpack|ckpt|distcp|npz|pth?)")
 _SHARD = re.compile(r"(.*)-(\d{1,6})-of-(\d{1,6})(\.\w+)")
 _RANK = re.compile(r"consolidated\.(\d\d)\.pth")
-_TOKENIZER = re.compile(r"(tokenizer|tekken|vocab)\.json|vocab\.txt|.*\.(model(\.v\w+)?|tiktoken|spm)")
+TOKENIZER = re.compile(r"(tokenizer|tekken|vocab)\.json|vocab\.txt|.*\.(model(\.v\w+)?|tiktoken|spm)")
 _DRAFT = re.compile(r"eagle|draft|speculator|medusa|mtp|nextn|dflash|dspark", re.IGNORECASE)
 _INDENTED = re.compile(rb"\{\r?\n[ \t]")
 _SHOWN = 3
@@ -52,14 +52,14 @@ def as_candidate(folder: str) -> tuple[bool, str, str]:
     state, text = findings.judge()
     if findings.has_no_weights:
         return False, NO_WEIGHTS, text
-    is_plausible = state == UNJUDGED and any(map(_WEIGHTS.fullmatch, os.listdir(folder)))
+    is_plausible = state == UNJUDGED and any(map(WEIGHTS.fullmatch, os.listdir(folder)))
     return state == WHOLE or is_plausible, state, text
 
 
 def is_started(folder: str) -> bool:
     """Say whether a folder holds any part of a checkpoint, as a broken download does."""
     names = os.listdir(folder)
-    kinds = (_WEIGHTS, _INDEX, _TOKENIZER)
+    kinds = (WEIGHTS, INDEX, TOKENIZER)
     is_part = any(name in _CONFIGS or any(kind.fullmatch(name) for kind in kinds) for name in names)
     return is_part or os.path.isdir(os.path.join(folder, ".cache/huggingface"))
 
@@ -94,7 +94,7 @@ def _is_passed_over(name: str, listed: list[list[str]], has_indexed_model: bool)
     """Say whether an engine would leave out a file that no index lists, because it follows an index."""
     if shard := _SHARD.fullmatch(name):
         return has_indexed_model or any(files[0].startswith(f"{shard[1]}-") for files in listed if files)
-    return has_indexed_model and not (_MAIN.fullmatch(name) or _ADDITION.search(name))
+    return has_indexed_model and not (_MAIN.fullmatch(name) or ADDITION.search(name))
 
 
 class _Findings:
@@ -143,11 +143,11 @@ class _Findings:
             self._explain_no_weights(names)
 
     def _explain_no_weights(self, names: list[str]) -> None:
-        if odd := [name for name in names if _WEIGHTS.fullmatch(name) and not _ADDITION.search(name)]:
+        if odd := [name for name in names if WEIGHTS.fullmatch(name) and not ADDITION.search(name)]:
             self.doubts.append(f"nothing says that {odd[0]} is all of the model")
-        elif other := [name for name in names if _OTHER_WEIGHTS.fullmatch(name)]:
+        elif other := [name for name in names if OTHER_WEIGHTS.fullmatch(name)]:
             self.doubts.append(f"{other[0]} is in a format that is not known here")
-        elif self._complete and not any(map(_TOKENIZER.fullmatch, names)):
+        elif self._complete and not any(map(TOKENIZER.fullmatch, names)):
             self.doubts.append(f"its weights are in folders below it, such as {self._complete[0][0]}")
         else:
             self.has_no_weights = True
@@ -163,9 +163,9 @@ class _Findings:
                 names.append(name)
             elif os.path.isdir(path):
                 folders.append(name)
-            elif _WEIGHTS.fullmatch(name):  # Its set will say whether it is missed.
+            elif WEIGHTS.fullmatch(name):  # Its set will say whether it is missed.
                 names.append(name)
-            elif name.endswith((".json", ".py", "merges.txt")) or _TOKENIZER.fullmatch(name):
+            elif name.endswith((".json", ".py", "merges.txt")) or TOKENIZER.fullmatch(name):
                 self.damage.append(f"{os.path.join(folder, name)} is a link that leads nowhere")
         return names, folders
 
@@ -184,15 +184,15 @@ class _Findings:
             for files in self._complete[before:]
             if _SHARD.fullmatch(files[-1]) and len(files) > 1 and ".gguf" not in files[0]
         ]
-        is_indexed = folder or any(map(_INDEX.fullmatch, names)) or "config.json" not in names
+        is_indexed = folder or any(map(INDEX.fullmatch, names)) or "config.json" not in names
         if shards and shards == self._complete and not is_indexed:
             self.lacks.append("an index of its shards")
 
     def _examine_format(self, folder: str, names: list[str], unstarted: list[str]) -> bool:
         """Say whether any file of a model is there."""
-        indexes = [self._index(os.path.join(folder, name)) for name in names if _INDEX.fullmatch(name)]
+        indexes = [self._index(os.path.join(folder, name)) for name in names if INDEX.fullmatch(name)]
         listed = [sorted(set(index.values())) for index in indexes]
-        loose = sorted(set(filter(_WEIGHTS.fullmatch, names)).difference(*listed))
+        loose = sorted(set(filter(WEIGHTS.fullmatch, names)).difference(*listed))
         has_model = has_indexed_model = False
         for files, index in [*zip(listed, indexes), *((files, {}) for files in _sets(loose))]:
             if not files or (not index and _is_passed_over(files[0], listed, has_indexed_model)):
@@ -241,8 +241,8 @@ class _Findings:
 
     def _examine_config_and_tokenizer(self, names: list[str]) -> None:
         configs = {name: self._json(name) for name in _CONFIGS if name in names}
-        tokenizers = list(filter(_TOKENIZER.fullmatch, names))
-        if not (configs or tokenizers or any(map(_INDEX.fullmatch, names))):
+        tokenizers = list(filter(TOKENIZER.fullmatch, names))
+        if not (configs or tokenizers or any(map(INDEX.fullmatch, names))):
             self.doubts.append("it has only weights, and no config that says what else they need")
             return
         if not configs:

@@ -74,3 +74,8 @@ def hub_cache(folder, files):
         write(folder / f"blobs/{number:040}", content)
         (snapshot / name).symlink_to(f"../../blobs/{number:040}")
     return snapshot
+
+
+def retrain(shard, size=64):
+    """Give a shard's last tensor other values."""
+    shard.write_bytes(shard.read_bytes()[:-size] + random.Random(0).randbytes(size))
