@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 import time
+from functools import partial
 from typing import Any
 
 from runner_resolver.base import rules
-from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.errors import InvalidFile, NoAnswer
 from runner_resolver.launch import questions, srt_recipe, steps
 from runner_resolver.launch.moment import Moment
 from runner_resolver.launch.plan import (
@@ -109,6 +110,8 @@ def run(moment: Moment) -> None:
     )
     if submitted:
         plan.report(*srt_recipe.check(submitted, submission, moment.site))
+        plan.report(*srt_recipe.check_setup_script(submitted, srt, partial(_may_exist, moment, srt)))
+    _require_own_outputs(srt)
 
     _add_clone(moment, srt)
     _add_install(moment, srt)
@@ -179,6 +182,27 @@ def _may_supply(moment: Moment, file: str) -> bool:
     return any(folder.search(step.text) for step in moment.declared.after_clone)
 
 
+def _may_exist(moment: Moment, srt: SrtJob, file: str) -> bool:
+    """Say no only where a clone is at hand, its revision lacks the file, and the launcher cannot bring it."""
+    read = moment.launch.surroundings.clone
+    if read is None or moment.declared.after_clone or any(file.startswith(path) for _, path in srt.patches):
+        return True
+    try:
+        return all(finding.rule != rules.MISSING_RECIPE for finding in read(srt.revision, file)[1])
+    except InvalidFile:  # It is there, and is no YAML.
+        return True
+
+
+def _require_own_outputs(srt: SrtJob) -> None:
+    """A launch removes the folder of outputs at its end, so it cannot follow the job into another one."""
+    folder = srt_recipe.option(srt, "-o", "--output") or srt.settings.get("output_dir")
+    if folder and os.path.normpath(os.path.join(srt.clone, str(folder))) != f"{srt.clone}/outputs":
+        raise NoAnswer(
+            "a launch takes its logs and results from the clone's outputs/, "
+            f"so neither output_dir of srtslurm.yaml nor --output may move them to: {folder}"
+        )
+
+
 def _add_clone(moment: Moment, srt: SrtJob) -> None:
     url, ref, commit, _ = srt.revision
     moment.step("clone", ONCE, _REMOVE, srt.clone)
@@ -210,13 +234,10 @@ def _add_install(moment: Moment, srt: SrtJob) -> None:
     # Without --python, a UV_PYTHON in the environment would send it into that Python instead.
     moment.step("install", RETRIED, "uv", "pip", "install", "-e", ".", "--python", f"{venv}/bin/python")
     moment.step("install", IN_SHELL, steps.FIND_PROGRAMS, "srtctl")
-    moment.step(
-        "install",
-        RETRIED,
-        "make",
-        *(declared.make_targets or [("setup",)])[-1],
-        f"ARCH={variables['CLUSTER_ARCH']}",
-    )
+    make = ("make", *(declared.make_targets or [("setup",)])[-1], f"ARCH={variables['CLUSTER_ARCH']}")
+    moment.step("install", RETRIED, *make)
+    if moment.launch.protocol > 1:
+        moment.step("install", RETRIED, "srt::require_nodes_uv", *make)
     if venv != ".venv" or not srt.clone.startswith(f"{workspace}/"):
         # The job would inherit it, and use the login node's Python on the compute nodes.
         moment.step("install", IN_SHELL, "unset", "VIRTUAL_ENV")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Callable
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.files import write_atomically
-from runner_resolver.base.findings import ERROR, WARNING, Finding
+from runner_resolver.base.findings import ERROR, WARNING, Finding, Rule
 from runner_resolver.launch.moment import Moment
 from runner_resolver.launch.plan import SrtJob
 from runner_resolver.lookup.against_job import check_against_job
@@ -20,7 +22,12 @@ from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.edit import dump
 from runner_resolver.recipe.preflight import Verdict, preflight
 from runner_resolver.recipe.report import Report
-from runner_resolver.recipe.variants import Recipe, job_count, select
+from runner_resolver.recipe.variants import Recipe, first_job, job_count, select
+
+MISSING_SETUP = Rule(
+    "missing-setup", WARNING, "the job's setup script is not in the clone; an error in `audit`"
+)
+SETUP_REPLACED = Rule("setup-replaced", WARNING, "the launcher's setup script replaces the recipe's")
 
 # Steps of the plan that ask the planner in their turn.
 WRITE_FILES, CHECK_AGAIN = "srt::write_files", "srt::check_recipe"
@@ -51,6 +58,31 @@ def _check_launchable(verdict: Verdict, submission: Submission, job: Job) -> lis
     return report.findings
 
 
+def check_setup_script(recipe: Recipe, srt: SrtJob, may_exist: Callable[[str], bool]) -> list[Finding]:
+    """srtctl goes on without a script that it cannot find. `may_exist` takes a path in the clone."""
+    recipe = first_job(recipe)
+    report, own, given = Report(recipe), recipe.get("setup_script"), option(srt, "--setup-script")
+    if own and given and own != given:
+        message = f"setup_script {own!r} never runs, since the launcher passes --setup-script {given}"
+        report.found(SETUP_REPLACED, "setup_script", message)
+    script = given or own
+    places = [os.path.normpath(f"{folder}/{script}") for folder in ("configs", "configs/patches")]
+    # The container has the clone's configs/ at /configs. A mount may put something else there, or beside it.
+    mounts = (recipe.get("extra_mount"), recipe.get("container_mounts"), srt.settings.get("default_mounts"))
+    is_in_clone = places[0].startswith("configs/") and not re.search("[:']/configs[/:']", repr(mounts))
+    if script and is_in_clone and not any(map(may_exist, places)):
+        named = "the launcher's --setup-script" if given else "setup_script"
+        message = f"{named} {script!r} is not in configs/ of srt-slurm at {srt.revision.ref}"
+        report.found(MISSING_SETUP, "setup_script", f"{message}, so the workers start without it")
+    return [finding._replace(subject="") for finding in report.findings]
+
+
+def option(srt: SrtJob, *names: str) -> str | None:
+    """Return the value that the launcher gives an option of `srtctl apply`. The last one counts."""
+    words = [part for word in srt.options for part in (word.split("=", 1) if word[:1] == "-" else [word])]
+    return next((value for name, value in reversed(list(zip(words, words[1:]))) if name in names), None)
+
+
 def requires_power(submission: Submission, job: Job) -> bool:
     return submission.requires_power or job.is_on("REQUIRE_POWER")
 
@@ -61,18 +93,21 @@ def write_files(moment: Moment) -> None:
     file = srt.submission.file
     if not (srt.submission.source or os.path.isfile(f"{srt.clone}/{file}")):
         raise NoAnswer(f"recipe is neither in the workspace nor in srt-slurm at {srt.revision.ref}: {file}")
-    if srt.submitted:  # The workspace's recipe is written from the very bytes that were checked.
-        recipe = _select(srt, srt.submitted.document)
-    else:
-        recipe = _in_clone(srt)
-        moment.plan.report(*check(changes.in_memory(recipe, srt.edits), srt.submission, srt.site))
+    # The workspace's recipe is written from the very bytes that were checked.
+    recipe = srt.submitted or changes.in_memory(_in_clone(srt), srt.edits)
+    if not srt.submitted:
+        moment.plan.report(*check(recipe, srt.submission, srt.site))
+    moment.plan.report(*check_setup_script(recipe, srt, lambda name: os.path.isfile(f"{srt.clone}/{name}")))
     if moment.plan.ok:
         os.makedirs(os.path.dirname(f"{srt.clone}/{file}"), exist_ok=True)
-        # srtctl reads UTF-8 alone.
-        write_atomically(
-            f"{srt.clone}/{file}", changes.in_text(recipe, srt.edits, is_copy=True).text.encode()
-        )
-        write_atomically(f"{srt.clone}/srtslurm.yaml", dump(srt.settings).encode())
+        for name, text in files(srt, recipe.document).items():
+            write_atomically(f"{srt.clone}/{name}", text.encode())  # srtctl reads UTF-8 alone.
+
+
+def files(srt: SrtJob, original: Document) -> dict[str, str]:
+    """Return the text of the edited recipe and of srtslurm.yaml, by their paths in the clone."""
+    edited = changes.in_text(_select(srt, original), srt.edits, is_copy=True)
+    return {srt.submission.file: edited.text, "srtslurm.yaml": dump(srt.settings)}
 
 
 def check_again(moment: Moment) -> None:

@@ -5,19 +5,29 @@ from __future__ import annotations
 from typing import Any
 
 from runner_resolver.base import rules
-from runner_resolver.base.errors import NoAnswer, alternatives
-from runner_resolver.base.findings import Finding
+from runner_resolver.base.errors import NoAnswer, alternatives, nearest
+from runner_resolver.base.findings import WARNING, Finding, Rule
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import EXPORTER_ALIAS
 from runner_resolver.lookup.lanes import require_lane, require_power
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
-from runner_resolver.lookup.srtslurm import container_aliases, model_aliases, setting
+from runner_resolver.lookup.srtslurm import NGINX_ALIAS, container_aliases, model_aliases, setting
 from runner_resolver.recipe.preflight import Verdict
 from runner_resolver.recipe.report import Report
 from runner_resolver.recipe.telemetry import exporter_port, inherits_exporter, uses_power
 from runner_resolver.recipe.variants import Recipe
+
+BENCHMARK_TYPE = Rule("benchmark-type", WARNING, "the job has no benchmark that can run; an error in `audit`")
+EXTRA_MOUNT = Rule("extra-mount", WARNING, "an entry of extra_mount has no target; an error in `audit`")
+NGINX = Rule("nginx", WARNING, "the recipe's nginx is no alias, so it is pulled inside the allocation")
+
+# A fork may have other types, so only a slip in one of these is known to be wrong.
+_BENCHMARKS = (
+    "sa-bench custom agentic agentx aime gpqa gsm8k lm-eval longbenchv2 mmlu mooncake-router prefix-replay "
+    "router sglang-bench trace-replay"
+)
 
 
 def check_against_job(verdict: Verdict, site: Site) -> list[Finding]:
@@ -39,6 +49,11 @@ def check_against_job(verdict: Verdict, site: Site) -> list[Finding]:
         if verdict.lacking:
             message = f"a fragment cannot be launched unless its launcher gives {', '.join(verdict.lacking)}"
             report.found(rules.FRAGMENT, "model", f"{message}; the launcher's edits must set them")
+    _check_mounts(recipe, report)
+    if not (verdict.lacking or site.job.is_on("EVAL_ONLY")):  # An eval alone runs no benchmark.
+        _check_benchmark(recipe, report)
+    if nodes > 1 and recipe.get("frontend", "enable_multiple_frontends") is not False:
+        _check_nginx(recipe, site, report)
     if uses_power(recipe) and (port := inherited_exporter(recipe, site).get("port")):
         for item in [item for item in verdict.opened if port in item.ports][:1]:
             message = (
@@ -112,6 +127,37 @@ def _check_container(recipe: Recipe, site: Site, report: Report) -> None:
         if not set(container) & set("/:"):
             message += f", and the container-aliases of {site.cluster} lack that name"
         report.found(rules.CONTAINER, "model.container", message)
+
+
+def _check_benchmark(recipe: Recipe, report: Report) -> None:
+    """srtctl looks at the benchmark only once the servers are up."""
+    kind, known = recipe.get("benchmark", "type"), _BENCHMARKS.split()
+    if kind in (None, "manual"):
+        message = f"benchmark.type is {kind or 'missing'}, so the job holds its nodes until the time limit"
+    elif kind == "custom" and not recipe.get("benchmark", "command"):
+        message = "a custom benchmark needs benchmark.command, so the job dies in its allocation"
+    elif kind not in known and (meant := nearest(kind, known, cutoff=0.8)):
+        message = f"benchmark.type {kind!r} should be {meant!r}, or the job dies in its allocation"
+    else:
+        return
+    report.found(BENCHMARK_TYPE, "benchmark.type", message)
+
+
+def _check_mounts(recipe: Recipe, report: Report) -> None:
+    for mount in recipe.get("extra_mount") or ():
+        if isinstance(mount, str) and ":" not in mount:
+            message = f"extra_mount has {mount!r}, and the job dies in its allocation without SOURCE:TARGET"
+            report.found(EXTRA_MOUNT, "extra_mount", message)
+
+
+def _check_nginx(recipe: Recipe, site: Site, report: Report) -> None:
+    image, own = recipe.get("frontend", "nginx_container"), site.text(site.facts.srtslurm.nginx_image)
+    if image is None or image.startswith(("/", ".")) or (own and image == NGINX_ALIAS):
+        return
+    if site.job.get("IMAGE") and image not in container_aliases(site):
+        advice = f"write {NGINX_ALIAS}" + ("" if own else f", and give {site.cluster} an nginx-image")
+        message = f"frontend.nginx_container {image!r} is no alias, so the job pulls it in its allocation"
+        report.found(NGINX, "frontend.nginx_container", f"{message}; {advice}")
 
 
 def _name(image: str) -> str:

@@ -32,6 +32,21 @@ srt::_install_uv() { curl -LsSf https://astral.sh/uv/install.sh | UV_NO_MODIFY_P
 # Usage: srt::activate VENV
 srt::activate() { export VIRTUAL_ENV=$1 PATH=$1/bin:${PATH}; }
 
+# Usage: srt::_unwrapped COMMAND...
+# srtctl would wrap its messages at 80 columns, and a search for Slurm's words would miss them.
+srt::_unwrapped() {
+    shopt -u checkwinsize # On a terminal, Bash would put its width back.
+    COLUMNS=1000 "$@"
+}
+
+# Usage: srt::require_nodes_uv make ARGUMENT...
+# Most revisions download a uv for the compute nodes, and their make succeeds even if that fails.
+srt::require_nodes_uv() {
+    [[ ! -s bin/uv ]] && grep -qs bin/uv Makefile && [[ $("$@" --dry-run) == *bin/uv* ]] || return 0
+    "$@" || return
+    [[ -s bin/uv ]] || common::die "make could not download uv for the compute nodes: ${PWD}/bin/uv"
+}
+
 # Usage: srt::inject_acceptance required|optional SCRIPT ARGUMENT...
 srt::inject_acceptance() {
     if [[ $1 == required ]]; then
@@ -48,8 +63,7 @@ srt::consult() {
     local -r said=${LAUNCHER_SCRATCH}/dry-run
     local dropped
 
-    # Its messages must not be wrapped.
-    if ! COLUMNS=1000 srtctl dry-run -f "$1" &> "${said}"; then
+    if ! srt::_unwrapped srtctl dry-run -f "$1" &> "${said}"; then
         tail -n 20 "${said}" >&2
         srt::_refuse "this revision of srtctl refuses the recipe: $1"
     fi
@@ -70,7 +84,7 @@ srt::_refuse() {
 srt::submit() {
     local word words=()
 
-    common::within "${LAUNCHER_STEP_SECONDS}" srtctl apply --help > "${LAUNCHER_SCRATCH}/help" ||
+    srt::_unwrapped common::within "${LAUNCHER_STEP_SECONDS}" srtctl apply --help > "${LAUNCHER_SCRATCH}/help" ||
         common::die "srtctl cannot list its options"
     for word; do
         if [[ ${word} == --no-preflight ]] && ! srt::_has_option "${word}"; then
@@ -82,7 +96,7 @@ srt::submit() {
     # Its prose may be wrapped or reworded, so the id is taken from JSON where a revision can print that.
     ! srt::_has_option --json || words+=(--json)
     common::show "${words[@]}"
-    slurm::start both '"slurm_job_id": *"?([0-9]+)|Job ([0-9]+) submitted' "${words[@]}"
+    srt::_unwrapped slurm::start both '"slurm_job_id": *"?([0-9]+)|Job ([0-9]+) submitted' "${words[@]}"
 }
 
 # Usage: srt::_has_option OPTION
@@ -110,10 +124,22 @@ srt::keep_logs() {
     results::reachable || return 1
     [[ -z ${2-} ]] || power::copy_stamps "${JOB_LOGS}" || removable=
     results::bundle || removable=
+    common::within "${LAUNCHER_STEP_SECONDS}" srt::_keep_recipes "$1/${JOB_ID}" || removable=
     : > "${LAUNCHER_SCRATCH}/logs-kept"
     if [[ -z ${removable} ]]; then
         common::warn "the copy of the logs may not be whole, so this stays: $1"
     else
         common::within "${LAUNCHER_STEP_SECONDS}" common::remove "$1" || common::warn "cannot remove: $1"
     fi
+}
+
+# Usage: srt::_keep_recipes JOB_FOLDER
+# Beside its logs, srtctl leaves the recipe as it was submitted, and as it ran.
+srt::_keep_recipes() {
+    local file
+
+    for file in "$1"/config*.yaml "$1/recipe.lock.yaml"; do
+        [[ -f ${file} ]] || continue
+        mkdir -p -- "${GITHUB_WORKSPACE}/LOGS" && cp -- "${file}" "${GITHUB_WORKSPACE}/LOGS/" || return 1
+    done
 }

@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import yaml
@@ -134,14 +135,15 @@ def check_paths(recipe, settings):
         raise Refusal(f"Preflight failed: model.path is not a directory: {model}")
 
 
-def submit(script, recipe, revision, root):
+def submit(script, recipe, revision, root, prose):
     for name in revision["files_needed_under_srtctl_root"]:
         if not (root / name).exists():
             raise Refusal(f"{root / name} is missing; run make setup")
     # Slurm 22.05 makes no folder for a job's log, so the job is held until that is there.
     done = subprocess.run(["sbatch", "--parsable", "--hold"], input=script, text=True, capture_output=True)
     if done.returncode:
-        raise Refusal(f"sbatch failed: {done.stderr}")
+        print(textwrap.fill(f"sbatch failed: {done.stderr}", int(os.environ.get("COLUMNS", 80))), file=prose)
+        raise Refusal(f"Command '['sbatch']' returned non-zero exit status {done.returncode}.")
     job = done.stdout.strip()
     output = root / "outputs" / job
     (output / "logs").mkdir(parents=True, exist_ok=True)
@@ -167,7 +169,7 @@ def main():
         wants_check = not arguments.no_preflight and settings.get("preflight", True)
         if revision["checks_model_path_before_submit"] and wants_check:
             check_paths(recipe, settings)
-        job = submit(script, recipe, revision, root)
+        job = submit(script, recipe, revision, root, prose)
     except Refusal as error:
         print(json.dumps({"status": "error", "error": str(error)}) if arguments.json else f"Error: {error}")
         return 1
