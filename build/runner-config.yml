@@ -12,6 +12,7 @@ on:
       - benchmarks/**
       - .github/workflows/runner-config.yml
 
+# The job runs the pull request's own code. Give it no secret, and never run it on pull_request_target.
 permissions:
   contents: read
 
@@ -40,15 +41,18 @@ jobs:
           cat "$RUNNER_TEMP/diff.md" >> "$GITHUB_STEP_SUMMARY"
           test "$status" -le 1 && test -s "$RUNNER_TEMP/diff.md"
 
-      - name: Fetch srt-slurm, which holds some of the recipes
+      - name: Fetch srt-slurm, which holds srtctl and some of the recipes
         id: fetch
         if: ${{ !cancelled() && steps.validate.outcome == 'success' }}
         run: git clone --quiet --no-checkout https://github.com/NVIDIA/srt-slurm.git "$RUNNER_TEMP/srt-slurm"
 
+      # --ask-srtctl runs code of this clone, which has NVIDIA's own branches and tags alone. A revision that a
+      # pull request names in a fork is never fetched. Like the launchers, that code must find no secret here.
+      # The benchmark scripts are checked with the ShellCheck that GitHub's runners have.
       - name: Plan every job
         if: ${{ !cancelled() && steps.fetch.outcome == 'success' }}
         run: |
-          options=(--srt-slurm "$RUNNER_TEMP/srt-slurm" --format github)
+          options=(--srt-slurm "$RUNNER_TEMP/srt-slurm" --ask-srtctl --format github)
           test ! -f configs/audit-baseline.txt || options+=(--baseline configs/audit-baseline.txt)
           ./resolver.pyz audit configs/*-master.yaml "${options[@]}"
 

@@ -1,17 +1,20 @@
-"""A git clone of srt-slurm, from which a check reads the recipes that live there."""
+"""A git clone of srt-slurm, from which a check reads what a revision holds. It is never changed."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cache
 
 from runner_resolver.base import git, rules
-from runner_resolver.base.errors import UsageError
+from runner_resolver.base.errors import NoAnswer, UsageError
 from runner_resolver.base.findings import Finding
+from runner_resolver.base.process import run
 from runner_resolver.launch.plan import Revision
 from runner_resolver.recipe.document import Document
 
+_SECONDS = 120
 _UPSTREAM = "github.com/nvidia/srt-slurm"
 _COMMIT = re.compile("[0-9a-f]{7,40}")
 # Tags are named as versions. Any other name that is no commit is taken for a branch.
@@ -35,7 +38,28 @@ class Clone:
             _name(url): remote for remote, url in re.findall(r"(?m)^remote\.(.*)\.url (.*)", listed)
         }
         self._commit = cache(self._find_commit)
+        self._content = cache(lambda commit, file: git.ask(directory, "cat-file", "blob", f"{commit}:{file}"))
         self._document = cache(self._read)
+
+    def commit(self, revision: Revision) -> str | None:
+        """Return the commit that a job would run. The one that it requires outranks a tag's."""
+        return self._commit(_name(revision.url), revision.commit or revision.ref)
+
+    def export(self, commit: str, patches: Sequence[tuple[str, str]], folder: str) -> None:
+        """Write a commit's files into a folder, and patch them as `srt::patch` does."""
+        self._pipe(("archive", commit), ("tar", "-x"), folder)
+        for patch, file in patches:
+            self._pipe(("show", "--format=", "--end-of-options", patch, "--", file), ("git", "apply"), folder)
+
+    def _pipe(self, question: Sequence[str], command: Sequence[str], folder: str) -> None:
+        content = git.ask(self._directory, *question)
+        if content is None:
+            raise NoAnswer(f"this fails in the clone: git {' '.join(question)}")
+        # Below another repository, `git apply` would pass over the patch in silence.
+        environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": os.devnull}
+        done = run(command, _SECONDS, env=environment, cwd=folder, stdin=content)
+        if done.status:
+            raise NoAnswer(f"{' '.join(command)} fails: {done.stderr.decode(errors='replace').strip()}")
 
     def read(self, revision: Revision, file: str | None) -> tuple[Document | None, list[Finding]]:
         """Return a file at a revision, and what is wrong. Without `file`, only the revision is checked."""
@@ -71,7 +95,7 @@ class Clone:
         )
 
     def _read(self, commit: str, ref: str, file: str) -> Document | None:
-        content = git.ask(self._directory, "cat-file", "blob", f"{commit}:{file}")
+        content = self._content(commit, file)
         return None if content is None else Document(f"srt-slurm@{ref}/{file}", content)
 
 

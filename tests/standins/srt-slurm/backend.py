@@ -14,3 +14,6 @@ def build_editable(wheel_directory, config_settings=None, metadata_directory=Non
         )
         wheel.writestr("srtctl-0.dist-info/RECORD", "srtctl-0.data/scripts/srtctl,,\n")
     return WHEEL
+
+
+build_wheel = build_editable

@@ -1,0 +1,98 @@
+"""Runs `srtctl dry-run` on many recipes in one process.
+
+This file's text is run by the Python in which srtctl is installed, so it imports nothing of ours.
+Its argument is the revision's src/. It reads srt_install's questions as JSON, and prints an answer a line.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from copy import deepcopy
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+def main() -> None:
+    sys.path[0] = sys.argv[1]  # In place of the working directory, where the recipes go.
+    sys.addaudithook(_stay_offline)
+    with redirect_stdout(sys.stderr):
+        srtctl = _Srtctl()
+    for argument, files in json.load(sys.stdin):
+        for name, text in files:
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_bytes(text.encode())
+        print(json.dumps(srtctl.judge(argument)), flush=True)
+
+
+def _stay_offline(event: str, _: object) -> None:
+    """A dry run asks the Hub about the recipe's model. It only prints the answer, so none is waited for."""
+    if event in ("socket.getaddrinfo", "socket.connect"):
+        raise OSError("an audit gives srtctl no network")
+
+
+def _parse_once(yaml: Any, templates: Any) -> None:
+    """srtctl parses a recipe four times, and compiles its template for every job."""
+    load, compile_template = cache(yaml.safe_load), templates.compile
+    compiled: dict[str, Any] = {}
+
+    def load_once(source: Any) -> Any:
+        return deepcopy(load(source.read() if hasattr(source, "read") else source))
+
+    def compile_once(self: Any, source: str, *others: Any) -> Any:
+        if source not in compiled:
+            compiled[source] = compile_template(self, source, *others)
+        return compiled[source]
+
+    yaml.safe_load, templates.compile = load_once, compile_once
+
+
+class _Srtctl:
+    """The real command, spared what takes most of its time and decides nothing."""
+
+    def __init__(self) -> None:
+        command: Any = import_module("srtctl.cli.submit")
+        self._main = command.main
+        self._benchmarks = import_module("srtctl.benchmarks")
+        self._configs: list[Any] = []
+        self._make_script = command.generate_minimal_sbatch_script
+        command.generate_minimal_sbatch_script = self._note_config
+        command.Syntax = lambda *_, **__: ""  # It colours the batch script.
+        config: Any = import_module("srtctl.core.config")
+        self._settings = config.load_cluster_config = cache(config.load_cluster_config)
+        _parse_once(import_module("yaml"), import_module("jinja2").Environment)
+
+    def judge(self, argument: str) -> dict[str, Any]:
+        sys.argv = ["srtctl", "dry-run", "-f", argument]
+        self._settings.cache_clear()
+        self._configs.clear()
+        is_refused = False
+        with redirect_stdout(io.StringIO()) as said, redirect_stderr(said):
+            try:
+                self._main()
+            except SystemExit as end:
+                is_refused = bool(end.code)
+            except Exception as error:  # The real command would end with a traceback.
+                is_refused = True
+                print(f"Error: {error!r}")
+            faults = [fault for config in self._configs for fault in self._benchmark_faults(config)]
+        return {"is_refused": is_refused, "said": said.getvalue(), "benchmark_faults": faults}
+
+    def _note_config(self, config: Any, *others: Any, **named: Any) -> Any:
+        self._configs.append(config)
+        return self._make_script(config, *others, **named)
+
+    def _benchmark_faults(self, config: Any) -> list[str]:
+        """Ask now what srtctl asks only inside the job, once the servers are up."""
+        try:
+            return list(self._benchmarks.get_runner(config.benchmark.type).validate_config(config))
+        except ValueError as error:
+            return [str(error)]
+
+
+if __name__ == "__main__":
+    main()
