@@ -37,10 +37,14 @@ LATER = {
     "model.stage_dir": "/tmp/stage",
     "observability.enabled": False,
 }
-# The command is the real one, unchanged. Each run is a fork after its imports, which take most of its time.
+# The command is the real one, unchanged. Each run is a fork after its slow imports and set-up.
 REAL = """
-import json, os, sys
+import gc, json, os, sys
 from srtctl.cli.submit import main
+from pygments.lexers import get_lexer_by_name
+from srtctl.core.schema import ClusterConfig, SrtConfig
+get_lexer_by_name("bash"), ClusterConfig.Schema(), SrtConfig.Schema()
+gc.freeze()
 statuses = []
 for argument in sys.argv[1:]:
     if os.fork() == 0:
