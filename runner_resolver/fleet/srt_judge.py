@@ -26,7 +26,7 @@ def main() -> None:
         for name, text in files:
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(text.encode())
-        print(json.dumps(srtctl.judge(argument)), flush=True)
+        sys.stdout.write(json.dumps(srtctl.judge(argument)) + "\n")
 
 
 def _stay_offline(event: str, _: object) -> None:
@@ -78,7 +78,7 @@ class _Srtctl:
                 is_refused = bool(end.code)
             except Exception as error:  # The real command would end with a traceback.
                 is_refused = True
-                print(f"Error: {error!r}")
+                said.write(f"\nError: {error!r}")
             faults = [fault for config in self._configs for fault in self._benchmark_faults(config)]
         return {"is_refused": is_refused, "said": said.getvalue(), "benchmark_faults": faults}
 
