@@ -107,7 +107,8 @@ def test_a_fault_of_a_sourced_file_is_told_there(tmp_path, library, expected):
 
 
 def test_a_function_that_is_never_called_sets_and_requires_nothing(tmp_path):
-    library = 'f() {\n    OLD=1\n    check_env_vars OTHER\n}\necho "try OLD=1"\n'
+    library = 'f() {\n    cat <<END\n}\nEND\n    OLD=1\n    check_env_vars OTHER\n}\necho "try OLD=1"\n'
+    library += 'g() (\n    echo "$UNSET"\n)\n'
     assert brief(workspace(tmp_path, "check_env_vars OLD\n", library)) == ["error required-variable dsr1:3"]
 
 

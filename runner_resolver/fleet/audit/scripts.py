@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from runner_resolver.base import rules
@@ -39,7 +39,7 @@ _REQUIRES = re.compile(
 )
 _DEMANDS = re.compile(r"(?<![\\'])\$\{([A-Za-z_]\w*)(:?)\?")
 _COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#.*")
-_FUNCTION = re.compile(r"(?ms)^(?:function +)?([\w:-]+) *(?:\(\))?\s*\{[ \t]*$.*?^\}[ \t]*$")
+_FUNCTION = re.compile(r"(?:function +)?([\w:-]+) *(?:\(\) *[{(]?| \{) *(?:#.*)?")
 _MAY_BE_CUT = re.compile(r"(?m)\\[ \t]+(?:#|$)|\\\n[ \t]*(?:#|$)| #.*\\$")
 _MESSAGE = re.compile(r'\becho "[^"\n]*"')
 # Handing a variable on, as in X=$X, gives it no value.
@@ -111,8 +111,10 @@ class _File:
         self.faults += self._syntax()
         self.is_broken = any(one.finding.severity == ERROR for one in self.faults)
         self.code = _COMMENT.sub("", self.text)
-        self.functions = {found[1]: found[0] for found in _FUNCTION.finditer(self.code)}
-        self.outside = _FUNCTION.sub(_blank, self.code)
+        self._spans = {} if self.is_broken else dict(self._find_functions())
+        code = self.code.split("\n")
+        self.functions = {name: "\n".join(code[span.start : span.stop]) for span, name in self._spans.items()}
+        self.outside = _without(code, self._spans)
         self.reads: list[_Use] = []
 
     def found(self, rule: Rule, message: str, line: int, what: str = "", severity: str = "") -> Audited:
@@ -137,9 +139,22 @@ class _File:
             severity = WARNING if "says: warning: " in message else ERROR
             yield self.found(SCRIPT_SYNTAX, message, int(line[1]) if line else 0, severity=severity)
 
+    def _find_functions(self) -> Iterator[tuple[range, str]]:
+        """A function ends at an unindented bracket. Bash knows whether that is in a here-document."""
+        start, name = 0, ""
+        for index, line in enumerate(self.lines):
+            if not name and (header := _FUNCTION.fullmatch(line)):
+                start, name = index, header[1]
+            elif name and line.rstrip() in ("}", ")"):
+                body = "\n".join(self.lines[start : index + 1])
+                if ("<<" not in body and line.startswith("}")) or not bash_complaint(body):
+                    yield range(start, index + 1), name
+                    name = ""
+
     def abridged(self) -> str:
         """Leave out the functions in which no command can be cut short. They cost ShellCheck seconds."""
-        text = _FUNCTION.sub(lambda one: one[0] if _MAY_BE_CUT.search(one[0]) else _blank(one), self.text)
+        bodies = {span: "\n".join(self.lines[span.start : span.stop]) for span in self._spans}
+        text = _without(self.lines, (span for span, body in bodies.items() if not _MAY_BE_CUT.search(body)))
         return self.text if bash_complaint(text) else text
 
     def take(self, remarks: list[Remark]) -> None:
@@ -309,5 +324,7 @@ def _above(text: str, line: int) -> str:
     return "\n".join(text.split("\n")[: line - 1])
 
 
-def _blank(found: re.Match[str]) -> str:
-    return "\n" * found[0].count("\n")
+def _without(lines: list[str], spans: Iterable[range]) -> str:
+    """Every line keeps its number."""
+    left_out = set().union(*spans)
+    return "\n".join("" if index in left_out else line for index, line in enumerate(lines))
