@@ -31,13 +31,14 @@ def stage(call: Invocation) -> int:
         raise UsageError(f"{target} is shared, so one copy serves every node; leave out --nodes")
     names = machines.nodes(arguments.get("--nodes")) or [HERE]
     source, doubt = source_of(machines, origin, arguments.get("--revision"), target)
-    call.warnings += [f"{doubt}; only the sizes of the copy's files are checked"] if doubt else []
+    call.warnings += [doubt] if doubt else []
     call.tell_warnings()
 
     looks = machines.each(lambda name: machines.look(name, [(survey, target, source)])[0], names)
     outcomes = dict(zip(names, map(_outcome, looks)))
     if arguments.format == "text":
-        call.print(printable(f"{source.label} ({size_text(source.size)}) -> {target}"))
+        size = size_text(source.size) if source.size else "unknown size"
+        call.print(printable(f"{source.label} ({size}) -> {target}"))
         for name, outcome in outcomes.items():
             call.print(_line(name, outcome))
     if not arguments.has("--dry-run"):

@@ -10,7 +10,7 @@ from runner_resolver.base.errors import NoAnswer, UsageError
 from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.probe import ABSENT, DIRECTORY, PRESENT
 from runner_resolver.lookup.site import Site
-from runner_resolver.node.transfer import Source, hub_size, local_source
+from runner_resolver.node.transfer import Source, hub_source, local_source
 from runner_resolver.remote.machines import HERE, Failure, Machines
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
@@ -50,11 +50,15 @@ def target_of(site: Site, wanted: str | None) -> str:
 
 
 def source_of(machines: Machines, text: str, revision: str | None, target: str) -> tuple[Source, str | None]:
-    """Return the source that `--from` names, and why it cannot be judged if that is so."""
+    """Return the source that `--from` names, and a warning of what cannot be checked."""
     if text.startswith("hf:"):
         if not _HUB_ID.fullmatch(name := text.removeprefix("hf:")):
             raise UsageError(f"--from {text!r} is not hf:ID, as in hf:Qwen/Qwen3-8B")
-        return Source(name, True, revision, hub_size(name, revision)), None
+        source = hub_source(name, revision)
+        return (
+            source,
+            None if source.size else f"the Hub gives no size for {name}, so the space is not checked",
+        )
     if not text:
         raise UsageError("--from is empty; is a variable unset?")
     [found] = machines.look(HERE, [(local_source, os.path.abspath(text), revision)])
@@ -63,4 +67,4 @@ def source_of(machines: Machines, text: str, revision: str | None, target: str) 
     source, place = Source(*found[0]), os.path.normpath(target)
     if source.name != place and os.path.commonpath([source.name, place]) in (source.name, place):
         raise NoAnswer(f"--from: {source.name} and {place} lie one inside the other")
-    return source, found[1]
+    return source, found[1] and f"{found[1]}; only the sizes of the copy's files are checked"

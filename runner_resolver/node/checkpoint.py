@@ -11,7 +11,14 @@ import os
 import re
 from collections import defaultdict
 
-from runner_resolver.node.weight_files import LFS_POINTER, Damaged, Opaque, UnknownFormat, check
+from runner_resolver.node.weight_files import (
+    ANNEX_POINTERS,
+    LFS_POINTER,
+    Damaged,
+    Opaque,
+    UnknownFormat,
+    check,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +42,10 @@ _RANK = re.compile(r"consolidated\.(\d\d)\.pth")
 TOKENIZER = re.compile(r"(tokenizer|tekken|vocab)\.json|vocab\.txt|.*\.(model(\.v\w+)?|tiktoken|spm)")
 _DRAFT = re.compile(r"eagle|draft|speculator|medusa|mtp|nextn|dflash|dspark", re.IGNORECASE)
 _INDENTED = re.compile(rb"\{\r?\n[ \t]")
+_TIKTOKEN = re.compile(rb"[A-Za-z0-9+/=]+ 0\r?\n")
+_QUANTISED = (".weight_scale", ".weight_scale_2", ".weight_scale_inv", ".weight_packed", ".qweight")
+_RELATIVE_IMPORT = re.compile(r"^\s*from\s+\.(\w+)\s+import", re.MULTILINE)
+_END_BYTES = 1024
 _SHOWN = 3
 
 
@@ -107,6 +118,8 @@ class _Findings:
         # Sets of weights whose files are all there, and why some of those cannot be judged.
         self._complete: list[list[str]] = []
         self._opaque: dict[str, str] = {}
+        self._tensors: list[str] = []
+        self._unfinished: set[str] = set()
 
     def judge(self) -> tuple[str, str]:
         self._examine()
@@ -159,7 +172,9 @@ class _Findings:
             path = self._path(folder, name)
             if name.startswith("."):
                 continue
-            if os.path.isfile(path):
+            if name.endswith(".aria2"):  # aria2 fills a file in any order, and removes this one at the end.
+                self._unfinished.add(os.path.join(folder, os.path.splitext(name)[0]))
+            elif os.path.isfile(path):
                 names.append(name)
             elif os.path.isdir(path):
                 folders.append(name)
@@ -217,7 +232,10 @@ class _Findings:
         for path in paths:
             tensors = None
             try:
+                if path in self._unfinished:
+                    raise Damaged("has an .aria2 file beside it, so its download has not ended")
                 tensors = check(self._path(path))
+                self._tensors += tensors or ()
             except Damaged as why:
                 self.damage.append(f"{path} {why}")
             except Opaque as why:
@@ -252,6 +270,7 @@ class _Findings:
         tokenizer_config = settings.get(_TOKENIZER_CONFIG) or {}
         code = {name for config in (*configs.values(), tokenizer_config) for name in _own_code(config or {})}
         self.lacks += sorted(code.difference(names))
+        self.doubts += self._likely_lacks(names, code, str(configs))
         cut = filter(self._is_cut, [*tokenizers, *sorted({*code, "merges.txt"}.intersection(names))])
         unreadable = (name for name, data in settings.items() if data is None)
         self.damage += [f"{name} is cut short or damaged" for name in (*cut, *unreadable)]
@@ -265,15 +284,35 @@ class _Findings:
         else:
             self.lacks.append("a tokenizer")
 
+    def _likely_lacks(self, names: list[str], code: set[str], config: str) -> Iterator[str]:
+        """These are only doubts, as an engine may have code of its own, or be told the rest by its flags."""
+        modules = sorted(code.intersection(names))
+        for module in modules:  # It grows, since transformers follows the imports of imports.
+            for needed in (f"{name}.py" for name in _RELATIVE_IMPORT.findall(self._text(module))):
+                if needed not in names:
+                    yield f"{module} imports {needed}, which is not there"
+                elif needed not in modules:
+                    modules.append(needed)
+        tokenizer_code = [name for name in names if re.fullmatch(r"tokenization_\w+\.py", name)]
+        if tokenizer_code and _TOKENIZER_CONFIG not in names and code.isdisjoint(tokenizer_code):
+            yield f"it has {tokenizer_code[0]}, but no {_TOKENIZER_CONFIG} that names it"
+        is_described = re.search(r"quantiz|compression_config|quant\w*\.json", f"{config} {names}")
+        if not is_described and any(name.endswith(_QUANTISED) for name in self._tensors):
+            yield "its weights are quantised, but neither its config nor an hf_quant_config.json says how"
+
     def _is_cut(self, name: str) -> bool:
         with open(self._path(name), "rb") as file:
             start = file.read(len(LFS_POINTER))
-            if not name.endswith(".json"):
-                return start == LFS_POINTER or not any(start)
-            file.seek(max(file.seek(0, os.SEEK_END) - 256, 0))
-            end = file.read().rstrip()
+            file.seek(max(file.seek(0, os.SEEK_END) - _END_BYTES, 0))
+            end = file.read()
+        if name in self._unfinished or start.startswith((LFS_POINTER, *ANNEX_POINTERS)):
+            return True
+        if _TIKTOKEN.match(start):
+            return _ends_within_a_line(end)
+        if not name.endswith(".json"):
+            return not any(start)
         # A tokenizer may have 30 MB. If it is indented, only its last brace starts a line.
-        is_closed = _INDENTED.match(start) and end.endswith(b"\n}")
+        is_closed = _INDENTED.match(start) and end.rstrip().endswith(b"\n}")
         return not is_closed and self._json(name) is None
 
     def _json(self, name: str) -> dict[str, Any] | None:
@@ -290,6 +329,14 @@ class _Findings:
 
     def _path(self, *names: str) -> str:
         return os.path.join(self._folder, *names)
+
+
+def _ends_within_a_line(tiktoken: bytes) -> bool:
+    """Each line has a token and its rank, which rises. The last line needs no newline."""
+    if tiktoken.endswith(b"\n"):
+        return False
+    last_two = re.search(rb" (\d+)\s+\S+ (\d+)\s*\Z", tiktoken)
+    return not last_two or int(last_two[2]) < int(last_two[1])
 
 
 def _own_code(config: dict[str, Any]) -> list[str]:

@@ -17,8 +17,17 @@ from typing import Any, NamedTuple
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.node.agent import tell
 from runner_resolver.node.checkpoint import NOT_WHOLE, WHOLE, is_started, judge
+from runner_resolver.node.identity import NOTE, identity
 from runner_resolver.node.space import nearest_folder, size_text
-from runner_resolver.node.transfer import Source, copy, download, is_same_file, listing, size_below
+from runner_resolver.node.transfer import (
+    Source,
+    copy,
+    download,
+    is_same_file,
+    listing,
+    remove_unfinished,
+    size_below,
+)
 
 THERE, WANTED, STAGED = "already there", "to stage", "staged"
 # The part of a disk that is left free, up to a limit.
@@ -47,13 +56,15 @@ def survey(target: str, source_fields: list[Any]) -> Survey:
         raise NoAnswer(f"{program} is not on PATH")
     kept, disk = _kept(workshop, source), shutil.disk_usage(existing)
     needed = max(source.size - kept, 0)
-    if needed and needed + min(disk.total * _RESERVE, _MAX_RESERVE) > disk.free:
+    freed = size_below(workshop) - kept  # The rest of an earlier run is removed first.
+    if needed and needed + min(disk.total * _RESERVE, _MAX_RESERVE) > disk.free + freed:
         raise NoAnswer(
             f"no room for {size_text(needed)} in {existing}, which has {size_text(disk.free)} free"
         )
     resumed = f" after the {size_text(kept)} of an earlier run" if kept else ""
     aside = f"; what is there is kept under another name, as {occupant.text}" if occupant.text else ""
-    return Survey(WANTED, f"{size_text(needed)} to copy{resumed}, {size_text(disk.free)} free{aside}")
+    amount = size_text(needed) if source.size else "an unknown amount"
+    return Survey(WANTED, f"{amount} to copy{resumed}, {size_text(disk.free)} free{aside}")
 
 
 def put(target: str, source_fields: list[Any], wait: float) -> Survey:
@@ -63,6 +74,7 @@ def put(target: str, source_fields: list[Any], wait: float) -> Survey:
     workshop = _beside(place, "staging")
     lock = _lock(workshop, wait)
     try:
+        remove_unfinished(f"{workshop}/files")
         if (found := survey(target, source_fields)).state == WANTED:
             found = _fill_and_rename(place, source, workshop, lock)
         shutil.rmtree(workshop, ignore_errors=True)
@@ -91,12 +103,34 @@ def _occupant(place: str, source: Source) -> Survey:
         return Survey(WANTED, text)
     if state == NOT_WHOLE:
         raise NoAnswer(f"{place} holds something other than a checkpoint, so it is left alone")
-    sizes = {name: status.st_size for name, status in listing(place).items()}
-    wanted = {} if source.is_hub else {name: one.st_size for name, one in listing(source.name).items()}
-    differing = [name for name in wanted if sizes.get(name) != wanted[name]]
-    if state != WHOLE and (differing or not wanted):
+    if state != WHOLE and not _is_copy(place, source):
         raise NoAnswer(f"{text}; so it is left alone")
-    return Survey(THERE, f"{text}, but differs from the source in {differing[0]}" if differing else text)
+    return Survey(THERE, text + _compared(place, source))
+
+
+def _is_copy(place: str, source: Source) -> bool:
+    if source.is_hub:
+        return identity(place)["revision"] == source.commit
+    return not _differing(place, source.name)
+
+
+def _differing(place: str, folder: str) -> list[str]:
+    sizes = {name: status.st_size for name, status in listing(folder).items()}
+    there = {name: os.path.getsize(path) for name in sizes if os.path.isfile(path := f"{place}/{name}")}
+    return [name for name in sizes if there.get(name) != sizes[name]]
+
+
+def _compared(place: str, source: Source) -> str:
+    """Refuse another checkpoint than the source's, and return what is left to say of the same one."""
+    found, advice = identity(place), "so it is left alone; move it away to stage this one"
+    if source.is_hub:
+        if found["revision"] not in (None, source.commit):
+            raise NoAnswer(f"{place} is commit {found['revision']} and not {source.commit}, {advice}")
+        return "" if found["revision"] else ", but its commit is not known, so it may differ from the source"
+    where = "".join(f" in {name}" for name in _differing(place, source.name)[:1])
+    if found["fingerprint"] != identity(source.name)["fingerprint"]:
+        raise NoAnswer(f"{place} is another checkpoint: it differs from the source{where}, {advice}")
+    return f", but differs from the source{where}" if where else ""
 
 
 def _kept(workshop: str, source: Source) -> int:
@@ -104,7 +138,7 @@ def _kept(workshop: str, source: Source) -> int:
     if _label(workshop) != source.label:
         return 0
     if source.is_hub:
-        return size_below(f"{workshop}/files")
+        return size_below(f"{workshop}/files") - size_below(f"{workshop}/files/.cache")
     files = listing(source.name).items()
     done = sum(status.st_size for name, status in files if is_same_file(f"{workshop}/files/{name}", status))
     return done + size_below(f"{workshop}/parts")
@@ -161,6 +195,9 @@ def _fill_and_rename(place: str, source: Source, workshop: str, lock: int) -> Su
         raise NoAnswer(f"the copy is not put in place: {text}")
     if (occupant := _occupant(place, source)).state == THERE:
         return occupant
+    if commit := source.commit or identity(source.name)["revision"]:
+        with open(f"{files}/{NOTE}", "w") as note:
+            print(commit, identity(files)["fingerprint"], file=note)
     text = text.replace(files, place)
     if occupant.text:
         aside = _beside(place, time.strftime("not-whole.%Y%m%d-%H%M%S"))

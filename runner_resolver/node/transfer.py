@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import os
 import re
@@ -19,23 +20,30 @@ from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.process import PIPE, WITH_STDOUT, Process, kill, started
 from runner_resolver.node.agent import tell
 from runner_resolver.node.checkpoint import NOT_WHOLE, WHOLE, is_hub_cache, judge
+from runner_resolver.node.identity import NOTE
 
-# Git's and hf's own records, of which the first holds every file a second time.
-_LEFT_OUT = (".git", ".cache")
+# Git's, hf's and our own records, of which the first holds every file a second time.
+_LEFT_OUT = (".git", ".cache", NOTE)
 # One stream rarely fills the line to a network filesystem.
 _AT_ONCE = 4
 _TICK_SECONDS, _STALL_SECONDS = 0.5, 600
-_TOTAL = re.compile(r"totalling ([\d.]+) ?([KMGTP]?)")
+_TOTAL = re.compile(r"totalling (?:([\d.]+) ?([KMGTP]?)|an unknown size)")
+_HUB_STATUS = re.compile(r"429 Too Many Requests|(?<=error ')[45]\d\d [^']*")
+# hf ends well after this warning, though it has fetched nothing.
+_GAVE_UP = re.compile(r"remote repo cannot be accessed.*?\)$", re.DOTALL | re.MULTILINE)
+# The pauses before further tries where the Hub names none, and the longest that it may ask for.
+_PAUSES, _MAX_PAUSE = (2, 10), 300
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class Source(NamedTuple):
-    """A folder, or with `is_hub` a repository's id."""
+    """A folder, or with `is_hub` a repository's id. The size is 0 where the Hub gives none."""
 
     name: str
     is_hub: bool
     revision: str | None
     size: int
+    commit: str | None = None
 
     @property
     def label(self) -> str:
@@ -47,10 +55,14 @@ def listing(folder: str, prefix: str = "") -> dict[str, os.stat_result]:
     files = {}
     with os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
-            if entry.is_dir() and entry.name not in _LEFT_OUT:
+            if entry.name in _LEFT_OUT:
+                continue
+            if entry.is_dir():
                 files.update(listing(entry.path, f"{prefix}{entry.name}/"))
             elif entry.is_file():
                 files[prefix + entry.name] = entry.stat()
+            elif entry.is_symlink():
+                raise NoAnswer(f"{entry.path} is a link that leads nowhere")
     return files
 
 
@@ -88,22 +100,30 @@ def local_source(folder: str, revision: str | None) -> tuple[Source, str | None]
     return Source(folder, False, None, size), None if state == WHOLE else text
 
 
-def hub_size(name: str, revision: str | None) -> int:
-    """Ask the Hub for the size of a repository, which `hf` gives to four digits."""
+def hub_source(name: str, revision: str | None) -> Source:
+    """Ask the Hub for a repository's commit, and for its size, which `hf` gives to four digits."""
     if not shutil.which("hf"):
         raise NoAnswer("Hugging Face's hf is not on PATH; `pip install huggingface_hub` provides it")
     with tempfile.TemporaryDirectory() as empty:
-        said = _Programs(()).run(*_hf(name, revision), "--dry-run", f"--cache-dir={empty}")
-    if not (total := _TOTAL.search(said)):
-        raise NoAnswer(f"hf did not say how large {name} is; it must be of huggingface_hub 1.0 or newer")
-    return int(float(total[1]) * 1000 ** " KMGTP".index(total[2] or " "))
+        hf = partial(_hf, _Programs(()), name)
+        total = _TOTAL.search(hf(revision, "--dry-run", f"--cache-dir={empty}"))
+        # hf names the commit only in the path of a download.
+        said = hf(revision, "--include=config.json", f"--cache-dir={empty}")
+    if not total or not (commit := re.search(r"/snapshots/([0-9a-f]{40})", said)):
+        raise NoAnswer(f"hf did not describe {name}; it must be of huggingface_hub 1.0 or newer")
+    size = float(total[1] or 0) * 1000 ** " KMGTP".index(total[2] or " ")
+    return Source(name, True, revision, int(size), commit[1])
 
 
 def download(source: Source, files: str, lock: int) -> None:
     programs = _Programs((lock,))
-    programs.follow(
-        [partial(programs.run, *_hf(source.name, source.revision), f"--local-dir={files}")], files
-    )
+    programs.follow([partial(_hf, programs, source.name, source.commit, f"--local-dir={files}")], files)
+
+
+def remove_unfinished(files: str) -> None:
+    """hf gives each try at a file a new name, and so never goes on with what a killed run left."""
+    for path in glob.glob(f"{glob.escape(files)}/.cache/huggingface/**/*.incomplete", recursive=True):
+        os.remove(path)
 
 
 def copy(source: str, files: str, parts: str, lock: int) -> None:
@@ -142,8 +162,50 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_size, int(status.st_mtime)
 
 
-def _hf(name: str, revision: str | None) -> list[str]:
-    return ["hf", "download", name, *([f"--revision={revision}"] if revision else [])]
+def _hf(programs: _Programs, name: str, revision: str | None, *flags: str) -> str:
+    """hf tries a file again by itself, but not the questions about its repository."""
+    pauses = list(_PAUSES)
+    while True:
+        try:
+            said = programs.run("hf", "download", name, f"--revision={revision or 'main'}", *flags)
+            if gave_up := _GAVE_UP.search(said):
+                raise _Failed("hf", gave_up[0])
+            return said
+        except _Failed as failure:
+            if not (answers := _HUB_STATUS.findall(failure.said)):
+                raise
+            reason = f"hf failed: the Hub answered {answers[-1]} for {name}"
+            if not answers[-1].startswith(("429", "5")):
+                raise NoAnswer(f"{reason}; is the name right, and does HF_TOKEN give access to it?") from None
+            asked = _pause_asked(failure.said)
+            if not pauses or asked > _MAX_PAUSE:
+                raise NoAnswer(f"{reason}; try again {f'in {asked} s' if asked else 'later'}") from None
+        pause = pauses.pop(0)
+        time.sleep(asked or pause)
+
+
+def _pause_asked(said: str) -> int:
+    """hf repeats the Hub's RateLimit header, but Retry-After is seen only by asking the same address."""
+    from urllib.error import HTTPError
+    from urllib.request import urlopen
+
+    if told := re.search(r"Retry after (\d+) seconds", said):
+        return int(told[1])
+    seconds = ""
+    with suppress(OSError, IndexError):
+        try:
+            urlopen(re.findall(r"for url:? '?(http[^\s']*\w)", said)[-1], timeout=10).close()
+        except HTTPError as answer:
+            seconds = answer.headers.get("Retry-After", "")
+    return int(seconds) if seconds.isdecimal() else 0
+
+
+class _Failed(NoAnswer):
+    def __init__(self, program: str, said: str) -> None:
+        lines = [line for line in said.splitlines() if line.strip()]
+        errors = [line for line in lines if re.match(r"[\w.]*Error\b", line)]
+        super().__init__(f"{program} failed: {(errors or lines)[-1]}")
+        self.said = said
 
 
 class _Programs:
@@ -173,9 +235,7 @@ class _Programs:
         if self._is_stopped:  # A signal during `kill` can lose the status, which Popen then gives as 0.
             raise NoAnswer("stopped")
         if process.returncode:
-            lines = [line for line in said.splitlines() if line.strip()] or [f"status {process.returncode}"]
-            errors = [line for line in lines if re.match(r"[\w.]*Error\b", line)]
-            raise NoAnswer(f"{command[0]} failed: {(errors or lines)[-1]}")
+            raise _Failed(command[0], said.strip() or f"status {process.returncode}")
         return said
 
     def follow(self, tasks: list[Callable[[], object]], *folders: str) -> None:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from typing import BinaryIO
 
 LFS_POINTER = b"version https://git-lfs"
+# git-annex's own stub, and its link as git writes it where links are turned off.
+ANNEX_POINTERS = (b"/annex/objects/", b".git/annex/", b"../.git/annex/")
 _MAX_SAFETENSORS_HEADER = 100_000_000
 _SMALLEST = 10
 _ZIP, _PICKLE = b"PK\x03\x04", b"\x80\x02\x8a\x0a"
@@ -66,6 +68,8 @@ def check(path: str) -> Collection[str] | None:
         size, start = os.fstat(file.fileno()).st_size, file.read(len(LFS_POINTER))
         if start == LFS_POINTER:
             raise Damaged("is a Git LFS pointer")
+        if start.startswith(ANNEX_POINTERS):
+            raise Damaged("is a git-annex pointer")
         if size < _SMALLEST:
             raise Damaged(f"has only {size} bytes" if size else "is empty")
         if not any(start):

@@ -3,9 +3,14 @@
 import fcntl
 import os
 import signal
+from types import SimpleNamespace
 
 import pytest
 
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.node.identity import NOTE, identity
+from runner_resolver.node.staging import put, survey
+from runner_resolver.node.transfer import Source
 from tests.support import checkpoints as made
 from tests.support.checkpoints import SHARDS, checkpoint
 from tests.support.machine import SYSTEM_PATH, require, wait_until
@@ -62,14 +67,36 @@ def test_a_hub_cache_gives_its_snapshot_as_plain_files(cluster):
     snapshot = made.hub_cache(cluster.folder / "models--org--Foo", made.transformers())
     cluster.stage(snapshot.parent.parent, "--revision=v2").refused("no snapshot 'v2'", snapshot.name)
     assert cluster.stage(snapshot.parent.parent).status == 0
-    assert contents(cluster.target) == contents(snapshot)
+    assert identity(str(cluster.target)) == identity(str(snapshot))
+    assert {name: data for name, data in contents(cluster.target).items() if name != NOTE} == contents(
+        snapshot
+    )
+    made.retrain(cluster.target / SHARDS[0])
+    assert identity(str(cluster.target))["revision"] is None
     assert not any(path.is_symlink() for path in cluster.target.iterdir())
 
 
 def test_a_whole_checkpoint_is_never_overwritten(cluster, source):
     before = contents(checkpoint(cluster.target))
-    assert f"differs from the source in {SHARDS[0]}" in cluster.stage(source).out
+    cluster.stage(source).refused(f"differs from the source in {SHARDS[0]}")
     assert contents(cluster.target) == before
+
+
+def test_other_weights_of_the_same_size_are_refused_but_another_readme_is_not(cluster, source):
+    checkpoint(cluster.target, size=100_000)
+    write(source / "README.md", "words")
+    outcome = cluster.stage(source)
+    assert (outcome.status, "differs from the source in README.md" in outcome.out) == (0, True)
+    made.retrain(cluster.target / SHARDS[1])
+    cluster.stage(source).refused("is another checkpoint")
+
+
+@pytest.mark.parametrize("name", ["chat_template.jinja", "code/kernels"])
+def test_a_source_with_a_link_that_leads_nowhere_is_refused(cluster, source, name):
+    (source / "code").mkdir()
+    (source / name).symlink_to("gone")
+    cluster.stage(source).refused(f"{name} is a link that leads nowhere")
+    assert not cluster.target.parent.exists()
 
 
 def test_a_broken_checkpoint_is_replaced_and_kept(cluster, source):
@@ -271,3 +298,14 @@ def test_a_full_disk_loses_nothing(cluster, source, nodes):
         assert contents(nodes["n1"]) == contents(source)
     finally:
         execute("umount", "--lazy", disk, env=env)
+
+
+def test_the_room_for_a_download_is_checked_whatever_its_earlier_runs_left(cluster, monkeypatch):
+    workshop, source = cluster.target.with_name(".Foo.staging"), Source("org/Foo", True, None, 3000)
+    left = {f"files/.cache/huggingface/download/{run}.incomplete": bytes(2000) for run in "ab"}
+    made.lay_out(workshop, {"source": source.label, "files/done": bytes(1000), **left})
+    monkeypatch.setattr("shutil.which", str)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=10_000, free=500))
+    assert "2.0 KiB to copy" in survey(str(cluster.target), source).text
+    with pytest.raises(NoAnswer, match="no room"):  # Their removal has freed nothing here.
+        put(str(cluster.target), source, 0)

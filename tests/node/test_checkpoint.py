@@ -96,6 +96,10 @@ def test_a_file_that_has_its_length_but_only_zeros_is_noticed(tmp_path, name):
         ({"config.json": '{"auto_map": {"AutoConfig": "own.K", "B": "org/a--b.C"}}'}, "lacks own.py"),
         ({"tokenizer_config.json": ""}, "tokenizer_config.json is cut short"),
         ({"hf_quant_config.json": ""}, "hf_quant_config.json is cut short"),
+        ({f"{SHARDS[1]}.aria2": "x"}, f"{SHARDS[1]} has an .aria2 file"),
+        ({"tokenizer.json.aria2": "x"}, "tokenizer.json is cut short"),
+        ({"tokenizer.model": "/annex/objects/SHA256E-s9--0a.model\n"}, "tokenizer.model is cut short"),
+        (NO_WEIGHTS | {"pytorch_model.bin": "/annex/objects/MD5E-s9--0a.bin\n"}, "is a git-annex pointer"),
         ({"config.json": "{"}, "a readable config.json"),
         ({"tokenizer_config.json": '{"added": {"0": "a"}'}, "tokenizer_config.json is cut short"),
         ({"tokenizer.json": None, "vocab.json": "{}", "merges.txt": ""}, "merges.txt is cut short"),
@@ -144,3 +148,37 @@ def test_what_cannot_be_judged_is_neither_whole_nor_broken(tmp_path, files):
 def test_files_that_no_engine_loads_do_not_spoil_a_checkpoint(tmp_path, extra):
     (lay_out(tmp_path, made.transformers() | extra) / "README.md").symlink_to("nowhere")
     assert judge(str(tmp_path))[0] == WHOLE
+
+
+@pytest.mark.parametrize("name", ["tiktoken.model", "qwen.tiktoken", "tokenizer.model"])
+def test_a_tiktoken_file_that_is_cut_within_a_line_is_noticed(tmp_path, name):
+    text = b"IQ== 0\nIg== 1\nIHRo 98\nIGE= 99\nIHRoZQ== 100\n"
+    for length in range(text.index(b"IGE="), len(text) + 1):
+        lay_out(tmp_path, ONE | {name: text[:length]})
+        is_between_lines = b"\n" in text[length - 1 : length + 1]
+        assert judge(str(tmp_path))[0] == (WHOLE if is_between_lines else NOT_WHOLE), text[:length]
+
+
+NVFP4 = {"model.safetensors": made.safetensors(["up_proj.weight", "up_proj.weight_scale_2"])}
+OWN_CODE = {"config.json": '{"auto_map": {"AutoConfig": "a.K"}}', "a.py": "from .b import B"}
+OWN_TOKENIZER = '{"auto_map": {"AutoTokenizer": ["tokenization_own.T", null]}}'
+
+
+@pytest.mark.parametrize(
+    ("files", "phrase", "cure"),
+    [
+        (NVFP4, "hf_quant_config.json", {"hf_quant_config.json": "{}"}),
+        (NVFP4, "hf_quant_config.json", {"config.json": '{"text_config": {"quantization_config": {}}}'}),
+        (
+            {"tokenization_own.py": "pass"},
+            "no tokenizer_config.json",
+            {"tokenizer_config.json": OWN_TOKENIZER},
+        ),
+        ({"tokenization_own.py": "pass"}, "no tokenizer_config.json", {"config.json": OWN_TOKENIZER}),
+        (OWN_CODE | {"b.py": "from .c import C"}, "b.py imports c.py", {"c.py": "from .a import K"}),
+    ],
+)
+def test_a_file_that_another_seems_to_need_is_a_doubt(tmp_path, files, phrase, cure):
+    state, text = judge(str(lay_out(tmp_path, LAYOUTS["tiktoken"] | files)))
+    assert (state, phrase in text) == (UNJUDGED, True)
+    assert judge(str(lay_out(tmp_path, cure)))[0] == WHOLE
