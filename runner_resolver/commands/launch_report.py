@@ -55,6 +55,8 @@ def _show(call: Invocation, folder: str, record: records.Stored, notes: list[str
     secrets = Secrets(call.environment)
     diagnosis = None if record.outcome == records.SUCCEEDED else diagnose(record, folder, secrets.hide)
     notes = notes + (diagnosis.notes if diagnosis else [])
+    if diagnosis and diagnosis.is_clean:
+        diagnosis, notes = None, [*notes, "the logs show no failure"]
     if form == "json":
         call.print_json(_json(record, diagnosis, notes, verdict))
         return
@@ -77,7 +79,7 @@ def _why(record: records.Stored, diagnosis: Diagnosis) -> list[tuple[str, str]]:
     errors = [found.text("message") for found in record.each("findings") if found.text("severity") == ERROR]
     messages = dict.fromkeys([*errors, record.text("failure", "message")])
     rows = [("cause", cause.title), *(("message", message) for message in messages)]
-    rows += [("try again", f"{cause.retry}. {cause.advice}")]
+    rows += [("node", diagnosis.node or ""), ("try again", f"{cause.retry}. {cause.advice}")]
     rows += [("also seen", f"{other.cause.title} ({_place(other.place)})") for other in diagnosis.others]
     rows += [("where", _place(place) if place else "")]
     return [(label, text) for label, text in rows if text]
@@ -90,7 +92,7 @@ def _place(place: Excerpt | None) -> str:
 def _json(
     record: records.Stored, diagnosis: Diagnosis | None, notes: list[str], power: str
 ) -> dict[str, Any]:
-    def described(clue: Clue) -> dict[str, Any]:
+    def described(clue: Clue, node: str | None = None) -> dict[str, Any]:
         cause, place = clue
         lines = place.lines if place else {}
         return {
@@ -98,6 +100,7 @@ def _json(
             "title": cause.title,
             "retry": cause.retry,
             "advice": cause.advice,
+            "node": node,
             "file": place and place.file,
             "line": place and place.line,
             "context": [{"line": line, "text": text} for line, text in lines.items()],
@@ -106,7 +109,7 @@ def _json(
     return {
         "outcome": record.outcome if record.data else None,
         "stage": record.text("failure", "stage") or None,
-        "cause": diagnosis and described(diagnosis.likeliest),
+        "cause": diagnosis and described(diagnosis.likeliest, diagnosis.node),
         "also_seen": [described(other) for other in diagnosis.others] if diagnosis else [],
         "power": power or None,
         "notes": notes,
@@ -155,7 +158,7 @@ def _markdown(made: _Report) -> str:
 def _tell_github(call: Invocation, made: _Report) -> None:
     if not made.is_success:
         lines = [made.headline, *(f"{label}: {text}" for label, text in made.why)]
-        lines += [made.excerpt.lines[made.excerpt.line]] if made.excerpt else []
+        lines += [made.excerpt.text] if made.excerpt else []
         message = "%0A".join(printable(line).replace("%", "%25") for line in lines)
         call.print(f"::error title=launch report::{message}".replace("##[", "##\\x5b"))
     add_to_summary(call, _markdown(made))

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runner_resolver.launch.failure import log_search
 from runner_resolver.launch.failure.causes import CAUSES
 from tests.support import logs as samples
 from tests.support.artifacts import write_flat_artifact
 from tests.support.fleet import PIN
-from tests.support.logs import GPU_MEMORY, PORT, SERVING, TIME_LIMIT, UNHEALTHY, WATCHDOG
+from tests.support.logs import GPU_MEMORY, PORT, SERVING, STOPPED, TIME_LIMIT, UNHEALTHY, WATCHDOG
 from tests.support.program import resolver, write
 
 FAILED = {"ok": True, "kind": "srt-slurm", "status": 1, "failure": {"stage": "run", "message": "it failed"}}
@@ -49,12 +50,19 @@ def job(tmp_path):
     return Job(tmp_path)
 
 
+@pytest.fixture(params=["in memory", "by grep"])
+def either_search(request, monkeypatch):
+    if request.param == "by grep":
+        monkeypatch.setattr(log_search, "_sift", None)
+        monkeypatch.setattr(log_search, "_SMALL", 1)
+
+
 def at(time, line):
     return f"[2026-03-07 {time} TP3] {line}"
 
 
 @pytest.mark.parametrize("name", samples.FAILURES)
-def test_each_cause_is_found_among_lines_that_only_look_like_one(job, name):
+def test_each_cause_is_found_among_lines_that_only_look_like_one(job, name, either_search):
     for line in samples.FAILURES[name]:
         job.log("n1_decode_w0.out", *samples.LOOK_ALIKES, line, "the end")
         assert job.cause() == (name, "n1_decode_w0.out", len(samples.LOOK_ALIKES) + 1), line
@@ -68,7 +76,7 @@ def test_lines_that_only_look_like_a_cause_give_unknown(job):
     job.log("a.log", *samples.LOOK_ALIKES)
     write(job.logs / "results/answers.json", json.dumps([GPU_MEMORY]))
     job.log("attempt-1/a.log", GPU_MEMORY)
-    assert job.cause() == ("unknown", None, None)
+    assert job.cause()[0] == "unknown"
     assert job.json()["also_seen"] == []
 
 
@@ -103,8 +111,11 @@ def test_slurms_verdict_goes_before_the_errors_that_it_brings_about(job, state, 
         (at("09:00:01", WATCHDOG), at("09:00:02", "RuntimeError: a request failed"), "fabric"),
         (at("09:00:01", UNHEALTHY), at("09:00:02", WATCHDOG), "health-timeout"),
         (WATCHDOG, UNHEALTHY, "fabric"),
-        (at("09:00:01", "AssertionError: odd shape"), at("09:00:01", WATCHDOG), "unknown"),
-        ("ModuleNotFoundError: No module named 'deep_ep'", at("09:30:00", UNHEALTHY), "unknown"),
+        (at("09:00:01", "AssertionError: odd shape"), at("09:00:01", WATCHDOG), "engine-crash"),
+        ("ModuleNotFoundError: No module named 'deep_ep'", at("09:30:00", UNHEALTHY), "missing-software"),
+        (at("09:00:05", "KeyError: 3"), at("09:00:01", "NCCL error: remote process exited"), "engine-crash"),
+        (at("09:00:01", "KeyError: 3"), TIME_LIMIT, "engine-crash"),
+        (TIME_LIMIT, at("09:40:01", "KeyError: 3"), "time-limit"),
     ],
 )
 @pytest.mark.parametrize("names", [("a.out", "b.out"), ("b.out", "a.out")])
@@ -121,7 +132,7 @@ def test_an_exception_is_dated_by_the_start_of_its_traceback(job):
 
 
 @pytest.mark.parametrize("repeats", [1, 1000])
-def test_what_a_server_survived_is_not_blamed(job, repeats):
+def test_what_a_server_survived_is_not_blamed(job, repeats, either_search):
     job.log("a.out", *[PORT] * repeats, SERVING)
     assert job.cause()[0] == "unknown"
     assert [other["name"] for other in job.json()["also_seen"]] == ["port-in-use"]
@@ -238,7 +249,7 @@ def test_damaged_logs_are_searched_as_far_as_they_can_be(job, tmp_path):
 
 
 def test_a_search_that_could_not_run_is_not_taken_for_a_clean_log(job, monkeypatch):
-    job.log("a.log", PORT)
+    job.log("a.log", *[PORT] * 10_000)
     monkeypatch.setenv("PATH", "/nowhere")
     assert job.json()["notes"] == [f"{job.logs}/a.log: not searched: grep: No such file or directory"]
 
@@ -279,9 +290,7 @@ def test_a_record_with_any_values_gives_a_report(tmp_path_factory, fields, form)
     "crash",
     [
         "Exception: Capture cuda graph failed: invalid argument",
-        "OSError: libcudart.so.12: cannot open shared object file",
-        "PermissionError: [Errno 13] Permission denied: '/.cache'",
-        "pydantic_core._pydantic_core.ValidationError: 1 validation error for ModelConfig",
+        "somewhere.OddError: it went wrong",
         "terminate called after throwing an instance of 'tensorrt_llm::common::TllmException'",
     ],
 )
@@ -297,6 +306,71 @@ def test_an_error_that_the_autotuner_put_up_with_is_not_blamed(job):
     assert job.cause()[0] == "time-limit"
     job.log("a.out", SERVING, *dismissed * 300, GPU_MEMORY, TIME_LIMIT)
     assert job.cause() == ("gpu-memory", "a.out", 902)
+
+
+def test_a_dead_worker_is_no_slow_start(job):
+    job.log("sweep_77.log", "[ERROR] Critical process 'decode_0_n2' exited with code 1", UNHEALTHY)
+    job.log(
+        "n2_decode_w0.out",
+        "loading",
+        "ERROR the plan is odd",
+        "srun: error: n2: task 0: Exited with exit code 1",
+    )
+    assert job.cause() == ("worker-exit", "n2_decode_w0.out", 2)
+
+
+def test_a_log_without_an_error_shows_where_it_ends(job):
+    job.log("a.out", "loading", "capturing graphs", "")
+    assert job.cause() == ("unknown", "a.out", 2)
+
+
+def test_the_exception_that_explains_another_is_shown(job):
+    chain = ["", "During handling of the above exception, another exception occurred:", ""]
+    job.log(
+        "a.out", "KeyError: 'new'", *chain, "ValueError: Transformers does not recognize this architecture"
+    )
+    assert job.cause() == ("missing-software", "a.out", 5)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [[STOPPED, "KeyError: 3"], ["KeyError: 3", *["Decode batch, #running-req: 4"] * 40], ["ERROR no cache"]],
+)
+def test_a_healthy_job_without_a_record_has_no_cause(job, lines):
+    (job.logs / "launch.json").unlink()
+    job.log("a.out", SERVING, *lines)
+    assert job.json()["cause"] is None
+    assert "::error" not in job.report(GITHUB_ACTIONS="true").out
+
+
+@pytest.mark.parametrize(
+    ("logs", "node", "retry"),
+    [
+        ({"n2_decode_w0.out": PORT}, "n2", "yes"),
+        ({"a.out": f"{PORT}\nsrun: error: n3: task 1: Exited with exit code 1"}, "n3", "yes"),
+        ({"n2_decode_w0.out": PORT, "n3_decode_w1.out": PORT}, None, "maybe"),
+        ({"n2_decode_w0.out": GPU_MEMORY}, None, "no"),
+        ({"n2_decode_w0.out": "OSError: [Errno 122] Disk quota exceeded"}, None, "no"),
+        ({"n2_decode_w0.out": "srun: error: Node failure on n3"}, "n3", "yes"),
+        ({"n2_decode_w0.out": "srun: error: Node failure on n[1,3]"}, None, "yes"),
+        # This line names the step's first node, whichever has failed.
+        ({"n2_decode_w0.out": samples.FAILURES["node-failure"][0]}, None, "yes"),
+    ],
+)
+def test_a_node_is_named_only_if_the_trouble_is_its_own(job, logs, node, retry):
+    job.record(job={"id": "77", "state": "FAILED", "nodes": "n[1-3]"})
+    for name, text in logs.items():
+        job.log(name, text)
+    found = job.json()["cause"]
+    assert (found["node"], found["retry"]) == (node, retry)
+
+
+def test_a_held_job_is_known_from_its_record(job):
+    message = "giving up job 77, which Slurm will not start by itself: launch failed requeued held"
+    job.record(
+        job={"id": "77", "cancelled_by_launcher": True}, failure={"stage": "queue", "message": message}
+    )
+    assert job.cause() == ("slurm-held", None, None)
 
 
 def test_a_secret_that_only_the_log_knows_is_hidden(job):

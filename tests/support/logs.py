@@ -8,6 +8,7 @@ UNHEALTHY = "[ERROR] Model did not get healthy in 1800 seconds"
 PORT = "OSError: [Errno 98] Address already in use"
 SERVING = "INFO:     Application startup complete."
 _STEP = "slurmstepd: error: *** STEP 77.0 ON n2 CANCELLED AT 2026-03-07T09:40:00"
+STOPPED = f"{_STEP} ***"
 TIME_LIMIT = f"{_STEP} DUE TO TIME LIMIT ***"
 
 FAILURES = {
@@ -29,8 +30,8 @@ FAILURES = {
         "[03/07/2026-09:33:41] [TRT-LLM] [RANK 2] [E] Error loading a layer: CUDA out of memory. Tried",
         "(EngineCore_DP0 pid=9) ERROR 03-07 09:33:41 [core.py:7] ValueError: No available memory for the "
         "cache blocks. Try increasing `gpu_memory_utilization`",
-        "ValueError: Free memory on device (12.5/178.4 GiB) on startup is less than desired GPU memory "
-        "utilization (0.9, 160.5 GiB).",
+        "ValueError: Free memory on device (176.5/178.4 GiB) on startup is less than desired GPU memory "
+        "utilization (0.99, 176.6 GiB).",
         "ValueError: The model's max seq len (9000) is larger than the maximum number of tokens that can be "
         "stored in KV cache (512).",
         "ValueError: Loaded weights leave no GPU memory for the KV cache under --mem-fraction-static=0.4.",
@@ -46,6 +47,7 @@ FAILURES = {
         "RuntimeError: [enforce fail at alloc_cpu.cpp:9] DefaultCPUAllocator: can't allocate memory",
         "  what():  std::bad_alloc",
         "MemoryError",
+        "slurmstepd: error: StepId=77.0 exceeded memory limit (2097152 > 1048576), being killed",
     ],
     "disk-full": [
         "OSError: [Errno 28] No space left on device: '/root/.triton/cache/a'",
@@ -83,6 +85,7 @@ FAILURES = {
     ],
     "registry-unavailable": [
         "import: error: enroot could not import: docker://org/a:2 (HTTP 429)",
+        "slurmstepd: error: pyxis:     curl: (7) Failed to connect to registry.example port 443",
         "[ERROR] URL https://registry-1.docker.io/v2/org/a/manifests/1 returned error code: 429",
         "docker: Error response from daemon: toomanyrequests: You have reached your pull rate limit.",
     ],
@@ -113,6 +116,33 @@ FAILURES = {
         "E0307 09:33:41.551047 82 worker_pool.cpp:2] A slice failed: transport retry counter exceeded",
         "nixl._bindings.nixlBackendError: NIXL_ERR_BACKEND",
     ],
+    "gpu-held": ["RuntimeError: The memory capacity is unbalanced. Some GPUs may be occupied."],
+    "node-unhealthy": ["Failed to initialize NVML: Driver/library version mismatch"],
+    "slurm-held": [
+        "launcher: error: giving up job 77, which Slurm will not start by itself: JobHoldMaxRequeue"
+    ],
+    "missing-mount": [
+        "srun: error: pyxis: --container-mounts: source path does not exist: /data",
+        "enroot-mount: failed to mount: /data at /run/pyxis_77.0/data: No such file or directory",
+    ],
+    "wrong-image": [
+        "enroot-switchroot: failed to execute: /bin/sh: Exec format error",
+        "RuntimeError: HIP error: invalid device function",
+    ],
+    "broken-image": ["slurmstepd: error: pyxis:     [ERROR] Invalid image format: /images/a.sqsh"],
+    "missing-software": [
+        "ImportError: /lib/_C.so: undefined symbol: _ZN3c10",
+        "a.sh: line 3: jq: command not found",
+    ],
+    "storage": ["OSError: [Errno 5] Input/output error"],
+    "permission": ["OSError: [Errno 30] Read-only file system: '/model/.cache'"],
+    "service-start": ["RuntimeError: etcd failed to start"],
+    "engine-hang": ["TimeoutError: RPC call to execute_model timed out."],
+    "fabric-setup": ["n1:41:41 [0] bootstrap.cc:48 NCCL WARN Bootstrap : no socket interface found"],
+    "rendezvous": ["torch.distributed.DistNetworkError: The client socket has timed out after 600s"],
+    "bad-setting": ["serve: error: argument --size: invalid int value: ''", "Error: No such option: --size"],
+    "engine-crash": ["KeyError: 'layers.3.w13'", "srun: error: n2: task 3: Segmentation fault (core dumped)"],
+    "worker-exit": ["[ERROR] Critical process 'decode_0_n2' exited with code 137"],
     "health-timeout": [UNHEALTHY, "RuntimeError: Server did not become healthy"],
 }
 
@@ -144,5 +174,4 @@ LOOK_ALIKES = [
     '    raise ValueError("No available memory for the cache blocks. "',
     "    except torch.OutOfMemoryError:",
     "RuntimeError: [gloo/transport/tcp/pair.cc:5] Connection closed by peer [10.0.0.3]:4410",
-    f"{_STEP} ***",
 ]

@@ -18,14 +18,17 @@ class Rank(IntEnum):
     ROOT = 1
     # A job that hangs after a root cause is ended like this.
     ENDED = 2
-    # Every rank sees these when one has died, so among them only the time tells which was first.
+    # One death brings about others, so among these only the time tells which was first.
     SYMPTOM = 3
+    # These say little more than that something else went wrong. They are shown for want of better.
+    ECHO = 4
 
 
 class Cause(NamedTuple):
     """`retry` answers whether trying again could help. `states` are Slurm's names for this end of a job.
 
     Of two symptoms that cannot be dated, the one with the higher `echo` is taken to follow from the other.
+    A cause that `is_local` can be one node's trouble, and then another try helps whatever `retry` says.
     """
 
     name: str
@@ -36,6 +39,7 @@ class Cause(NamedTuple):
     signs: tuple[str, ...] = ()
     states: tuple[str, ...] = ()
     echo: int = 0
+    is_local: bool = False
 
 
 REFUSED = Cause("refused", "the launch was refused", "no", "Mend what the message names.")
@@ -59,18 +63,81 @@ UNKNOWN = Cause(
     "No known cause explains this failure.",
     Rank.SYMPTOM,
     (
-        "(Assertion|Attribute|Import|Index|Key|ModuleNotFound|NotImplemented|Runtime|Type|Value)Error(: |$)",
-        "(Accelerator|CalledProcess|Compilation|Decode|FileNotFound|Inductor|Name|OS|Overflow)Error: ",
-        "(Permission|Recursion|Syntax|UnboundLocal|Validation|ZeroDivision)Error: |Exception: ",
-        "terminate called after throwing .*(Exception|runtime_error|c10::Error)",
-        "Segmentation fault|Fatal Python error|Memory access fault by GPU|CUDA error: ",
-        "error: unrecognized arguments|[0-9] Killed |: Killed$|scheduler is dead",
+        "[a-zA-Z]Error(: |$)|Exception: |[a-z][.]error: |terminate called after throwing|what[(][)]: ",
+        "Fatal Python error|(CUDA|HIP) [Ee]rror: |[0-9] Killed |: Killed$|panicked at ",
     ),
+)
+GPU_MEMORY = Cause(
+    "gpu-memory",
+    "a GPU ran out of memory",
+    "no",
+    "Change the memory fraction, the batch size or the parallelism, unless another process held the GPU.",
+    signs=(
+        "(CUDA|HIP|Cuda|cuda)( runtime)?( [Ee]rror| failure)?( in .*| [0-9]+)?:? '?out of memory",
+        "(torch|cuda)[.]OutOfMemoryError|CUDA_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory",
+        "cudaErrorMemoryAllocation|CUBLAS_STATUS_ALLOC_FAILED|HSA_STATUS_ERROR_OUT_OF_RESOURCES",
+        "No available memory for the cache blocks|larger than the available KV cache memory",
+        "tokens that can be stored in KV cache|leave no GPU memory for the KV cache",
+        "Not enough memory[.] Please try to increase|(Prefill|Decode) out of memory[.]",
+        "insufficient GPU memory|Cuda Runtime [(]out of memory|Failed to CUDA (calloc|malloc)",
+    ),
+)
+CRASH = Cause(
+    "engine-crash",
+    "the engine, or another program of the job, crashed",
+    "no",
+    "It is likely a bug. Try another image, or do without the feature that led there.",
+    Rank.SYMPTOM,
+    (
+        "(Assertion|Attribute|Index|Key|Name|Overflow|Recursion|Type|UnboundLocal|ZeroDivision)Error(: |$)",
+        "(Compilation|Inductor|Syntax)Error: |struct[.]error: |torch[.]_dynamo[.]exc[.]|Assertion .*failed",
+        "Segmentation fault|Segfault encountered|Illegal instruction|Floating point exception|double free",
+        "illegal (memory access|instruction)|misaligned address|device-side assert|Memory access fault",
+        "CUDA_ERROR_(ILLEGAL|LAUNCH)|unspecified launch failure|HSA_STATUS_ERROR_(EXCEPTION|MEMORY)",
+        "CUBLAS_STATUS_(EXECUTION|INTERNAL)|(CUDA|HIP) error: invalid (configuration )?argument",
+        "RuntimeError: .*(shape|size of tensor|Sizes of tensors|[Ee]xpected .*(got|found)|stream is captur)",
+    ),
+)
+HEALTH_TIMEOUT = Cause(
+    "health-timeout",
+    "the server was not healthy in time",
+    "maybe",
+    "Slow storage or a cold cache delays the start. If the server was still loading, allow it longer.",
+    Rank.SYMPTOM,
+    (
+        "did not (get|become|all become) (healthy|ready)|Health check failed after [0-9]+ attempts",
+        "[Hh]ealth ?check timed out|Server failed to start within|Timed out waiting for engine",
+        "Time(out|d out) (while )?waiting for .*(server|health|ready)",
+    ),
+    echo=2,
+)
+WORKER_EXIT = Cause(
+    "worker-exit",
+    "a worker died",
+    "maybe",
+    "Its log names no known cause. If it dies on other nodes too, suspect the image or the settings.",
+    Rank.ECHO,
+    ("Critical process (.* exited|failure)",),
+    echo=4,
+)
+FABRIC = Cause(
+    "fabric",
+    "NCCL or the network between the GPUs failed",
+    "maybe",
+    "It can work on other nodes. A rank that hung or died without a word looks the same.",
+    Rank.SYMPTOM,
+    (
+        "[NR]CCL error|nccl(System|Remote|Internal|UnhandledCuda)Error|NCCL communicator was aborted",
+        "Watchdog caught collective operation timeout|NCCL WARN NET/IB ?: Got (completion|async)",
+        "transport retry counter exceeded|NIXL_ERR_(BACKEND|REMOTE_DISCONNECT)|UCX +ERROR",
+        "DeepEP (error: .*)?timeout|Call to ibv_[a-z_0-9]+ failed|(NVSHMEM|nvshmem).* (failed|error)",
+        "KVTransferError",
+    ),
+    echo=1,
 )
 
 _DENIED, _BUSY = "40[134]", "(429|50[0234])"
 
-# A line that shows two causes counts for the earlier entry.
 CAUSES = (
     Cause(
         "node-failure",
@@ -80,6 +147,7 @@ CAUSES = (
         Rank.STRUCK,
         ("DUE TO NODE FAILURE", "error: Node failure on "),
         ("NODE_FAIL", "BOOT_FAIL"),
+        is_local=True,
     ),
     Cause(
         "preempted",
@@ -99,21 +167,18 @@ CAUSES = (
         ("DUE TO TIME LIMIT", "has exceeded its time limit"),
         ("TIMEOUT", "DEADLINE"),
     ),
+    GPU_MEMORY,
     Cause(
-        "gpu-memory",
-        "a GPU ran out of memory",
-        "no",
-        "Change the memory fraction, the batch size or the parallelism, unless another process held the GPU.",
-        signs=(
-            "(CUDA|HIP|Cuda|cuda)( runtime)?( error| failure)?( in .*| [0-9]+)?:? '?out of memory",
-            "(torch|cuda)[.]OutOfMemoryError|CUDA_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory",
-            "cudaErrorMemoryAllocation|CUBLAS_STATUS_ALLOC_FAILED|HSA_STATUS_ERROR_OUT_OF_RESOURCES",
-            "No available memory for the cache blocks|larger than the available KV cache memory",
-            "is less than desired GPU memory utilization|tokens that can be stored in KV cache",
-            "leave no GPU memory for the KV cache",
-            "Not enough memory[.] Please try to increase|(Prefill|Decode) out of memory[.]",
-            "insufficient GPU memory|Cuda Runtime [(]out of memory",
+        "gpu-held",
+        "another process holds a GPU",
+        "maybe",
+        "An earlier job may have left it behind, or two workers were given the same GPU.",
+        Rank.SYMPTOM,
+        (
+            "is less than desired GPU memory utilization|memory capacity is unbalanced",
+            "busy or unavailable|cudaErrorDevicesUnavailable|GPUs? (is|are) (still|already) in use",
         ),
+        is_local=True,
     ),
     Cause(
         "host-memory",
@@ -122,6 +187,7 @@ CAUSES = (
         "Ask Slurm for more memory, or let the job keep less in it.",
         signs=(
             "Detected [0-9]+ oom[-_]kill event|tasks? [-,0-9]+: Out Of Memory|Out of memory: Kill",
+            "[Ee]xceeded (job |step )?memory limit",
             "Errno 12] Cannot allocate memory|DefaultCPUAllocator: (can't allocate|not enough) memory",
             "std::bad_alloc|(^|[ .])MemoryError(:|$)|Not enough host memory|node running low on memory",
         ),
@@ -132,14 +198,34 @@ CAUSES = (
         "a disk is full",
         "no",
         "Free some space, or raise the quota.",
-        signs=("[Nn]o space left on device|Disk quota exceeded",),
+        signs=("[Nn]o space left on device|Disk quota exceeded|Not enough space left",),
+        is_local=True,
     ),
     Cause(
         "gpu-fault",
         "a GPU is faulty",
         "maybe",
-        "It can work on another node. Tell the cluster's operators.",
-        signs=("uncorrectable (ECC|NVLink) error|GPU has fallen off the bus",),
+        "Tell the cluster's operators.",
+        signs=(
+            "uncorrectable (ECC|NVLink)|(ECC|NVLINK)_UNCORRECTABLE|fallen off the bus|GPU Hang|GPU is lost",
+            "GPU requires reset|Unable to determine the device handle",
+        ),
+        is_local=True,
+    ),
+    Cause(
+        "node-unhealthy",
+        "a node's driver, devices or services do not work",
+        "maybe",
+        "Tell the cluster's operators.",
+        Rank.SYMPTOM,
+        (
+            "Failed to initialize NVML|[Dd]river/library version mismatch|NVMLError_(Unknown|Driver)",
+            "system not yet initialized|CUDA unknown error|CUDA driver initialization failed",
+            "No (CUDA|HIP) GPUs are available|no (CUDA|ROCm)-capable device|communicate with the NVIDIA",
+            "nvidia-container-cli: (initialization|device|detection) error|Unable to open /dev/kfd",
+            "[Pp]rolog (failed|failure|hung)|Task launch for .* failed on node|to the Docker daemon",
+        ),
+        is_local=True,
     ),
     Cause(
         "port-in-use",
@@ -148,7 +234,9 @@ CAUSES = (
         "Another job, or a process that one left behind, holds the port.",
         signs=(
             "[Aa]ddress already in use|EADDRINUSE|[Pp]ort (at )?[0-9]+ is (already in use|not available)",
+            "port is already allocated",
         ),
+        is_local=True,
     ),
     Cause(
         "hub-refusal",
@@ -193,6 +281,8 @@ CAUSES = (
         signs=(
             f"URL .* returned error code: {_BUSY}|toomanyrequests: ",
             f"enroot could not import: .* [(]HTTP {_BUSY}[)]",
+            "(pyxis: |enroot could not import).*curl: [(](6|7|18|28|35|52|56|92)[)]",
+            "Error response from daemon: .*(connection refused|[Tt]imeout|no such host|HTTP status: 5)",
         ),
     ),
     Cause(
@@ -208,6 +298,8 @@ CAUSES = (
             # A compiler's cache, in a hidden folder, has files of that name too.
             "No such file or directory(.*[.](safetensors|gguf)|[^/]*(/[^./][^/]*)*/config[.]json)",
             "Error while deserializing header|[Mm]odel path .*does not exist",
+            "[Mm]odel (alias|path) .*(unavailable|not found)|416 .*Range Not Satisfiable",
+            "SafetensorError: |PytorchStreamReader failed|Can't load tokenizer for",
         ),
     ),
     Cause(
@@ -219,6 +311,7 @@ CAUSES = (
             "Could not resolve host: |fatal: early EOF|curl: [(](28|35|56)[)] .*(SSL|Resolving|port 443)",
             f"unable to access '.*(Failed to connect|timed out|returned error: {_BUSY})",
             "Caused by: dns error|Could not install packages due to .*HTTPSConnectionPool",
+            "Temporary failure (in name resolution|resolving)|Error: HTTPSConnectionPool|RPC failed; curl",
         ),
     ),
     Cause(
@@ -229,6 +322,8 @@ CAUSES = (
         signs=(
             "Invalid (account or account/partition|partition name|qos spec|generic resource)",
             "Requested node configuration is not available|Job violates accounting/QOS policy",
+            "(submission|allocate) failed: (Invalid|Requested|Access|Node count|More proc|Memory spec)",
+            "(allocate resources|create step for job [0-9]+): (Invalid|Requested|Access|More proc|Memory)",
         ),
     ),
     Cause(
@@ -236,44 +331,165 @@ CAUSES = (
         "Slurm did not take the job for now",
         "yes",
         "Its controller could not be reached. Tell the cluster's operators if it happens again.",
-        signs=("(allocate resources|(allocate|submission) failed): Unable to contact slurm controller",),
+        signs=(
+            "(allocate resources|(allocate|submission) failed): (Unable to contact slurm|Resource temp)",
+            "Socket timed out on send/recv|Unable to confirm allocation|Zero Bytes were transmitted",
+        ),
     ),
     Cause(
-        "fabric",
-        "NCCL or the network between the GPUs failed",
-        "maybe",
-        "It can work on other nodes. A rank that hung or died without a word looks the same.",
+        "slurm-held",
+        "Slurm held the job, and would not start it",
+        "yes",
+        "Its start failed, as when a node's prolog does. Tell the cluster's operators if it happens again.",
+        signs=("which Slurm will not start by itself",),
+    ),
+    Cause(
+        "missing-mount",
+        "a path to mount into the container is missing",
+        "no",
+        "Create it on every node, or mend the mount.",
+        signs=("source path does not exist|enroot-mount: failed to mount: .*No such file",),
+    ),
+    Cause(
+        "wrong-image",
+        "the image, or a program in it, was not built for this machine",
+        "no",
+        "Use a build for this cluster's processors, GPUs and driver.",
         Rank.SYMPTOM,
         (
-            "[NR]CCL error|nccl(System|Remote|Internal|UnhandledCuda)Error|NCCL communicator was aborted",
-            "Watchdog caught collective operation timeout|NCCL WARN NET/IB ?: Got completion",
-            "transport retry counter exceeded|NIXL_ERR_(BACKEND|REMOTE_DISCONNECT)|UCX +ERROR",
-            "DeepEP (error: .*)?timeout|Call to ibv_[a-z_0-9]+ failed with error",
+            "[Ee]xec format error|cannot execute binary file|no matching manifest for|no kernel image is",
+            "invalid device function|hipErrorNoBinaryForGpu|unsupported toolchain|Unsupported gpu arch",
+            "driver version is insufficient|driver on your system is too old|unsatisfied condition: cuda",
+            "unsupported display driver|'sm_[0-9a-z]+' is not (defined|a recognized)",
         ),
+    ),
+    Cause(
+        "broken-image",
+        "the image's file is missing or damaged",
+        "no",
+        "Import the image again.",
+        signs=("Invalid image format|SQUASHFS superblock|No such file or directory: [^ ]*[.]sqsh",),
+    ),
+    Cause(
+        "missing-software",
+        "a library or a program is missing from the image, or does not fit",
+        "no",
+        "Use another image, or install it in the job's setup.",
+        Rank.SYMPTOM,
+        (
+            "(Import|ModuleNotFound|PackageNotFound)Error: |No module named |cannot open shared object",
+            "undefined symbol: |version .[A-Z]+_[0-9.]+' not found|: [Cc]ommand not found|execve[(][)]: ",
+            "does not recognize this architecture|Model architectures .* not supported|Could not find nvcc",
+            "No such file or directory: '[a-z+]+'|fatal error: .*[.]h: No such file|No matching distribution",
+        ),
+    ),
+    Cause(
+        "storage",
+        "a file system failed",
+        "yes",
+        "Shared storage may have been away for a moment. Tell the cluster's operators if it happens again.",
+        Rank.SYMPTOM,
+        ("Stale file handle|Input/output error|endpoint (is not connected|shutdown)|No locks available",),
+    ),
+    Cause(
+        "permission",
+        "the job may not read or write a file",
+        "no",
+        "Mend the file's owner or mode, or use another folder.",
+        Rank.SYMPTOM,
+        ("PermissionError: |: Permission denied|Read-only file system",),
+    ),
+    Cause(
+        "service-start",
+        "a service that the workers need did not start",
+        "yes",
+        "Its own log may say why, if it happens again.",
+        Rank.SYMPTOM,
+        ("Error: (NATS|etcd) failed to start|(Failed|Unable) to connect to (NATS|etcd)",),
         echo=1,
     ),
     Cause(
-        "health-timeout",
-        "the server was not healthy in time",
-        "maybe",
-        "Slow storage or a cold cache delays the start. If the server was still loading, allow it longer.",
+        "engine-hang",
+        "the engine hung",
+        "yes",
+        "Hangs seldom repeat. If this one does, try another image.",
+        Rank.SYMPTOM,
+        ("[Ww]atchdog timeout [(]|RPC call to [a-z_]+ timed out|Hang detected",),
+        echo=1,
+    ),
+    Cause(
+        "fabric-setup",
+        "the network between the GPUs is not set up for this job",
+        "no",
+        "Check the devices and interfaces that the job names, and those that its container is given.",
+        Rank.SYMPTOM,
+        ("NCCL WARN .*(MNNVL|IMEX|[Nn]o socket interface)|Unable to find (address for|interface)",),
+    ),
+    Cause(
+        "rendezvous",
+        "the ranks did not all find each other",
+        "yes",
+        "One may have started late. If it happens again, check their number and the address that they use.",
+        Rank.SYMPTOM,
+        ("Dist(Store|Network)Error: |Rendezvous[A-Za-z]*Error|client socket has timed out|connectFullMesh",),
+        echo=1,
+    ),
+    FABRIC,
+    HEALTH_TIMEOUT,
+    Cause(
+        "bad-setting",
+        "a flag or a setting was refused",
+        "no",
+        "Mend what the line names, in the job's script or recipe. Another version may call it otherwise.",
         Rank.SYMPTOM,
         (
-            "did not (get|become|all become) (healthy|ready)|Health check failed after [0-9]+ attempts",
-            "[Hh]ealth ?check timed out|Server failed to start within|Timed out waiting for engine",
-            "Time(out|d out) (while )?waiting for .*(server|health|ready)",
+            "error: (unrecognized arguments|argument |the following arguments|ambiguous option)",
+            "No such option|unrecognized option|Invalid config in |Unknown field|[0-9] validation errors? ",
+            "invalid device ordinal|Duplicate GPU detected|contains custom code|Error: .*GPUs.* available",
+            "(Value|Assertion|NotImplemented|Runtime)Error: .*(divisible|[ (`']--[a-z]+-|[Ww]orld.size)",
+            "(Value|Assertion|NotImplemented)Error: .*(not .*(support|compatible)|[Uu]nsupported|incompat)",
+            "(Value|Assertion|NotImplemented)Error: .*([Oo]nly (be )?(support|used)|requires)",
+            "ValueError: .*(must |should be|[Ii]nvalid [a-z_ ]*(value|argument)|Unknown |(er|ss) than)",
         ),
-        echo=2,
     ),
+    CRASH,
+    WORKER_EXIT,
     CANCELLED,
     UNKNOWN,
+)
+
+# All that these say is that another process has gone.
+_PEER_GONE = FABRIC._replace(rank=Rank.ECHO, signs=("remote process exited|ncclRemoteError",))
+AFTERMATH = UNKNOWN._replace(
+    rank=Rank.ECHO,
+    echo=3,
+    signs=(
+        "Connection (closed|reset) by (remote )?peer|(BrokenPipe|EOF|Cancelled|EngineDead|ChildFailed)Error",
+        "(Engine core|WorkerProc) initialization failed|RuntimeError: cancelled|died unexpectedly",
+        "See (the )?(stack trace|root cause)|Executor worker returned error|scheduler is dead",
+        "(Client[A-Za-z]*|ServerDisconnected|ConnectionRefused)Error: |ConnectionError: HTTPConnectionPool",
+        "HTTPError: .*url: http://(localhost|[0-9.]+):",
+        "Initial test run failed|Stream ended before|Received sigquit|died before becoming healthy",
+        "Failed to recv, got 0 bytes|tasks? [-,0-9]+: (Exited with|Terminated)|failed with exit code",
+    ),
+)
+ANY_ERROR = UNKNOWN._replace(
+    rank=Rank.ECHO, echo=2, signs=(r"ERROR[]: ].*[a-z]|[Ee]rror: |FATAL|[Ff]atal: |\[E] |: No such file",)
+)
+# What a log is searched for, in order. A line that matches two entries counts for the earlier.
+SOUGHT = (
+    *(cause for cause in CAUSES if cause.signs and cause.rank < Rank.SYMPTOM),
+    _PEER_GONE,
+    AFTERMATH,
+    *(cause for cause in CAUSES if cause.signs and cause.rank >= Rank.SYMPTOM),
+    ANY_ERROR,
 )
 
 # A line like these is never blamed, whatever else it holds. Here each line begins with a number and a colon.
 HARMLESS = (
     # Its level says that the program went on. NCCL reports its errors as "NCCL WARN".
-    "[^=A-Z_](DEBUG|INFO|WARNING)([^=A-Z_]|$)|[^L] WARN[^A-Z]|[[][IW]]|[:[][IW][0-9]{3,4} |[Ww]arning: ",
-    '"(level|levelname|severity)": ?"(WARN|warn|info|debug)|level=(warn|info|debug)|[[](WRN|INF|DBG)]',
+    r"[^=A-Z_](DEBUG|INFO|WARNING)([^=A-Z_]|$)|[^L] WARN[^A-Z]|\[[IW]]|[:[][IW][0-9]{3,4} |[Ww]arning: ",
+    r'"(level|levelname|severity)": ?"(WARN|warn|info|debug)|level=(warn|info|debug)|\[(WRN|INF|DBG)]',
     # A server refuses one request like this, and goes on.
     "maximum context length is|is longer than the (model's context|maximum model) length",
     "[Rr]etrying|[Tt]rying port|[Ff]alling back|[Ss]kipping|Ignore import error",
@@ -281,11 +497,15 @@ HARMLESS = (
     "Error retrieving safetensors",
     # A shell's trace, and the source that a traceback quotes.
     '^[0-9]+:[+]+ |  (raise|except) |    f?"',
-    # All that these say is that another process has gone.
-    "RuntimeError: (.*Connection (closed|reset) by peer|Engine core initialization failed|cancelled)",
+    # pip says this, and installs the package.
+    "dependency resolver does not currently",
 )
 
 # The server is up, so it survived whatever its log showed before.
-SERVING = "Application startup complete|fired up and ready to roll"
+SERVING = "Application startup complete|fired up and ready to roll|[Ss]erver is (ready|healthy)"
+# The process was told to stop, so its later errors are of that.
+STOPPING = "CANCELLED AT [-0-9T:]+ [*]|INFO: +Shutting down|SIGTERM received|KeyboardInterrupt"
+# A server that is at work writes lines like these.
+WORKING = "(Decode|Prefill) batch|generation throughput|POST .* 200 OK"
 # PyTorch's autotuner says this on the line after an error that it has put up with.
 DISMISSED = "Ignoring this choice"

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
 from runner_resolver.launch import record as records
 from runner_resolver.launch.failure import causes
-from runner_resolver.launch.failure.causes import CAUSES, Cause
-from runner_resolver.launch.failure.log_excerpt import Excerpt, excerpt, time_at
-from runner_resolver.launch.failure.log_search import Sign, first_signs
+from runner_resolver.launch.failure.causes import CAUSES, Cause, Rank
+from runner_resolver.launch.failure.log_excerpt import Excerpt, excerpt, last_line_offset, text_from, time_at
+from runner_resolver.launch.failure.log_search import Sign, first_signs, sign_in
 
 # Not results or configs: a model's answers and a recipe's comments can say anything.
 _LOG_NAME = re.compile(r".*[.](log|out|err|stdout|stderr)([.][0-9]+)?", re.DOTALL)
+_FAILED_STEP = "failed-step.log"
 _AT_ONCE = 4
+# Logs that are smaller together are searched sooner than threads are started.
+_WORTH_THREADS = 1 << 20
+# srtctl repeats the end of a dead worker's log in its own, like this.
+_QUOTED = b"[ERROR]   "
+_FREE_MEMORY = re.compile(rb"Free memory .*?[(]([0-9]+)[.0-9]*/([0-9]+)")
+_FAILED_NODE = re.compile(r"(?:Node failure on|failed on node) ([\w.-]+)(?![\w.[,-])")
+_TASKS_NODE = re.compile(r"srun: error: ([\w.-]+): tasks? ")
+_LOGS_NODE = re.compile(r"([^_]+)_(?:[a-z]+_w|frontend_|router_)[0-9]+.*[.]out")
 
 
 class Clue(NamedTuple):
@@ -29,11 +38,25 @@ class Clue(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    """`others` are the other causes that were seen, and `notes` say what could not be read."""
+    """`others` are the other causes that were seen, and `notes` say what could not be read.
+
+    `node` is None unless the trouble is one node's. It `is_clean` if nothing shows that the job failed.
+    """
 
     likeliest: Clue
     others: list[Clue]
     notes: list[str]
+    node: str | None = None
+    is_clean: bool = False
+
+    @property
+    def cause(self) -> Cause:
+        """Its `retry` and `advice` are those for this job."""
+        return self.likeliest.cause
+
+    @property
+    def root_line(self) -> str | None:
+        return self.likeliest.place.text if self.likeliest.place else None
 
 
 class _Seen(NamedTuple):
@@ -42,42 +65,58 @@ class _Seen(NamedTuple):
     time: tuple[int, ...] | None
     modified: float
 
+    @property
+    def cause(self) -> Cause:
+        return self.sign.cause
+
 
 def diagnose(record: records.Stored, folder: str, hide: Callable[[str], str]) -> Diagnosis:
     """Explain a launch that did not succeed, or of which there is no record."""
     if record.outcome == records.REFUSED:
-        return Diagnosis(Clue(causes.REFUSED), [], [])
+        # No job ran, but the program that refused it may have said why.
+        said = [path for path in log_files(record, folder, []) if os.path.basename(path) == _FAILED_STEP]
+        root = _root([seen for path in said for seen in _search(path, [])])
+        return Diagnosis(Clue(causes.REFUSED, root and excerpt(root.path, root.sign.offset, hide)), [], [])
     if record.text("failure", "stage") == "power" and record.outcome == records.FAILED:
         return Diagnosis(Clue(causes.VOID_POWER), [], [])
 
     notes: list[str] = []
-    paths = list(log_files(record, folder, notes))
-    if not paths:
+    sizes = {path: os.path.getsize(path) for path in log_files(record, folder, notes)}
+    if not sizes:
         notes.append(f"{folder}: there are no logs to search")
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        by_file = list(pool.map(lambda path: _search(path, notes), paths))
+        each = pool.map if sum(sizes.values()) > _WORTH_THREADS else map
+        signs = list(chain(*each(lambda path: _search(path, notes), sizes)))
 
-    # Within a file the order of the lines tells what came first, and between files only the time does.
-    live = ([seen for seen in found if not seen.sign.survived] for found in by_file)
-    firsts = [
-        min(found, key=lambda seen: (seen.sign.cause.rank, seen.sign.offset)) for found in live if found
-    ]
-    first = _earliest(firsts) if firsts else None
-    by_cause = defaultdict(list)
-    for seen in chain(*by_file):
-        by_cause[seen.sign.cause].append(seen)
-    best = {
-        cause: first if first and first in signs else _earliest(signs) for cause, signs in by_cause.items()
-    }
-    clues = {cause: Clue(cause, excerpt(seen.path, seen.sign.offset, hide)) for cause, seen in best.items()}
+    def clue(seen: _Seen) -> Clue:
+        return Clue(seen.cause, excerpt(seen.path, seen.sign.offset, hide))
 
-    likeliest = clues[first.sign.cause] if first else Clue(causes.UNKNOWN)
+    live = [seen for seen in signs if not seen.sign.is_excused]
+    # Once srtctl has lost a worker, its other complaints follow from that.
+    watchers = {seen.path for seen in live if seen.cause == causes.WORKER_EXIT}
+    complaints = (causes.HEALTH_TIMEOUT, causes.ANY_ERROR, causes.AFTERMATH)
+    root = _root([seen for seen in live if not (seen.path in watchers and seen.cause in complaints)])
+    cause, place = clue(root) if root else Clue(causes.UNKNOWN)
+    if watchers and cause.name == causes.UNKNOWN.name:
+        cause = causes.WORKER_EXIT._replace(rank=cause.rank)
+
+    named = {seen.cause.name for seen in signs} - {causes.UNKNOWN.name, causes.WORKER_EXIT.name}
+    clues = {name: clue(_earliest([s for s in signs if s.cause.name == name])) for name in sorted(named)}
     if ending := _ending(record):
-        clues.setdefault(ending, Clue(ending))
-        if ending.rank <= likeliest.cause.rank:
-            likeliest = clues[ending]
-    others = [found for cause, found in clues.items() if cause not in (likeliest.cause, causes.UNKNOWN)]
-    return Diagnosis(likeliest, others, sorted(notes))
+        clues.setdefault(ending.name, Clue(ending))
+        is_weighed = any(seen.cause == ending for seen in live)
+        if ending.rank <= cause.rank and not is_weighed:
+            (cause, place), root = clues[ending.name], None
+    others = [other for name, other in clues.items() if name != cause.name]
+
+    written = [path for path, size in sizes.items() if size]
+    if cause == causes.UNKNOWN and not place and written and record.outcome == records.FAILED:
+        last = max(written, key=os.path.getmtime)
+        with suppress(OSError):  # A note says so already.
+            place = excerpt(last, last_line_offset(last), hide)
+    cause, node = _localised(cause, root, live, record)
+    is_clean = not (record.data or notes) and cause.name == causes.UNKNOWN.name and not _is_fatal(root)
+    return Diagnosis(Clue(cause, place), others, sorted(notes), node, is_clean)
 
 
 def log_files(record: records.Stored, folder: str, notes: list[str]) -> Iterator[str]:
@@ -116,21 +155,96 @@ def _search(path: str, notes: list[str]) -> list[_Seen]:
         return []
 
 
+def _is_fatal(seen: _Seen | None) -> bool:
+    return seen is not None and seen.cause != causes.ANY_ERROR
+
+
+def _root(signs: list[_Seen]) -> _Seen | None:
+    """Return the first fatal line of the first process to die."""
+    if not signs:
+        return None
+    # Within a file the order of the lines tells what came first, and between files only the time does.
+    by_file = ([seen for seen in signs if seen.path == path] for path in dict.fromkeys(s.path for s in signs))
+    root = _earliest([_first_in_file(found) for found in by_file])
+    if root.cause.rank == Rank.ENDED and root.time:
+        # The others may wait for a process that has died, until the job's time is up.
+        death = _root([seen for seen in signs if seen.cause.rank == Rank.SYMPTOM and not seen.cause.echo])
+        if death and death.time and death.time < root.time and death.cause != causes.UNKNOWN:
+            return death
+    return root
+
+
+def _first_in_file(signs: list[_Seen]) -> _Seen:
+    """An error that says little gives way to the next, if that is a part of the same message."""
+    first, *later = sorted(signs, key=lambda seen: (seen.cause.rank, seen.sign.offset))
+    if first.cause.rank == Rank.ECHO:
+        return min(signs, key=lambda seen: seen.cause.echo)
+    for seen in later:
+        if first.cause in (causes.UNKNOWN, causes.CRASH) and seen.cause.rank == Rank.SYMPTOM:
+            between = text_from(first.path, first.sign.offset)[: seen.sign.offset - first.sign.offset]
+            lines = between.split("\n")
+            is_chained = any("the above exception" in line for line in lines[:4])
+            is_continued = first.cause == causes.UNKNOWN and len(lines) <= 2
+            if seen.cause != causes.UNKNOWN and (is_chained or is_continued):
+                return seen
+    return first
+
+
 def _earliest(signs: list[_Seen]) -> _Seen:
-    """Of the lowest rank, return the first by the times in the logs, if all of them have one.
+    """Of the lowest rank, return the first by the times in the logs.
 
     Where the times do not tell, a process's death goes before its echoes, and then the log that ended first.
     """
-    lowest = min((seen.sign.survived, seen.sign.cause.rank) for seen in signs)
-    rivals = [seen for seen in signs if (seen.sign.survived, seen.sign.cause.rank) == lowest]
-    dated = all(seen.time for seen in rivals)
-    return min(rivals, key=lambda seen: (seen.time if dated else (), seen.sign.cause.echo, seen.modified))
+
+    def standing(seen: _Seen) -> tuple[int, ...]:
+        echo = seen.cause.echo if seen.cause.rank == Rank.ECHO else 0
+        return seen.sign.is_excused, seen.cause.rank, _QUOTED in seen.sign.line, echo
+
+    best = min(map(standing, signs))
+    rivals = [seen for seen in signs if standing(seen) == best]
+    soonest = min((seen.time for seen in rivals if seen.time), default=None)
+    return min(
+        (seen for seen in rivals if seen.time in (None, soonest)),
+        key=lambda seen: (seen.cause.echo, seen.cause == causes.UNKNOWN, seen.modified),
+    )
+
+
+def _localised(
+    cause: Cause, root: _Seen | None, signs: list[_Seen], record: records.Stored
+) -> tuple[Cause, str | None]:
+    """Return the cause as it holds for this job, and the node if the trouble is that node's alone."""
+    line = root.sign.line if root else b""
+    free = _FREE_MEMORY.search(line)
+    if free and int(free[1][:9]) >= 0.9 * int(free[2][:9]):
+        # Nothing holds the GPU. The job asks for more than any has.
+        return causes.GPU_MEMORY, None
+    if not cause.is_local or b"quota" in line:
+        return cause, None
+    nodes = {_node_of(seen) for seen in signs if seen.cause == cause} - {None}
+    if re.fullmatch(r"[\w.-]+", only := record.text("job", "nodes")):
+        nodes = {only}
+    if len(nodes) != 1:
+        return cause, None
+    [node] = nodes
+    return cause._replace(retry="yes", advice=f"Another node could help: avoid {node}. {cause.advice}"), node
+
+
+def _node_of(seen: _Seen) -> str | None:
+    text = text_from(seen.path, max(seen.sign.offset - len(seen.sign.line), 0))
+    found = _FAILED_NODE.search(text)
+    # When a node fails, it is the others that write of it.
+    if not found and seen.cause.rank != Rank.STRUCK:
+        found = _TASKS_NODE.search(text) or _LOGS_NODE.fullmatch(os.path.basename(seen.path))
+    return found[1] if found else None
 
 
 def _ending(record: records.Stored) -> Cause | None:
-    """Return what Slurm, or a signal to the launcher, says ended the job."""
+    """Return what Slurm, the launcher or a signal to it says ended the job."""
     if record.outcome == records.CANCELLED:
         return causes.CANCELLED
+    said = sign_in(record.text("failure", "message").encode(errors="replace"))
+    if said and said.cause.rank == Rank.ROOT:
+        return said.cause
     if record.get(bool, "job", "cancelled_by_launcher"):
         return None
     state = record.text("job", "state").partition(" ")[0]

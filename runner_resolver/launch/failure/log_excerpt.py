@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,6 +23,10 @@ class Excerpt(NamedTuple):
     file: str
     line: int
     lines: dict[int, str]
+
+    @property
+    def text(self) -> str:
+        return self.lines[self.line]
 
 
 def time_at(path: str, offset: int) -> tuple[int, ...] | None:
@@ -49,6 +54,16 @@ def excerpt(path: str, offset: int, hide: Callable[[str], str]) -> Excerpt:
     texts = [line.rstrip("\r").rpartition("\r")[2] for line in (*above, start + rest, *after[:_AFTER])]
     shown = [text if len(text) <= _WIDTH else f"{text[:_WIDTH]}..." for text in texts]
     return Excerpt(path, number, dict(enumerate(shown, number - len(above))))
+
+
+def text_from(path: str, offset: int) -> str:
+    return _around(path, offset)[1].decode("utf-8", "replace")
+
+
+def last_line_offset(path: str) -> int:
+    size = os.path.getsize(path)
+    tail = _around(path, size)[0]
+    return size - len(tail) + tail.rstrip().replace(b"\r", b"\n").rfind(b"\n") + 1
 
 
 def _around(path: str, offset: int) -> tuple[bytes, bytes]:

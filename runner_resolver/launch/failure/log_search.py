@@ -1,6 +1,7 @@
 """Finds the first sign of each cause in a log of any size.
 
-grep does the searching, since Python's `re` is some hundred times slower on so many alternatives.
+grep does the searching, since Python's `re` is some hundred times slower on so many alternatives. For a small
+log, starting grep would take longest, so there the lines are picked by words that the signs must hold.
 """
 
 from __future__ import annotations
@@ -8,75 +9,129 @@ from __future__ import annotations
 import errno
 import os
 import re
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from functools import partial
+from functools import cache, partial
 from typing import IO, NamedTuple
 
 from runner_resolver.base.process import PIPE, started
-from runner_resolver.launch.failure.causes import CAUSES, DISMISSED, HARMLESS, SERVING, Cause
+from runner_resolver.launch.failure.causes import (
+    DISMISSED,
+    HARMLESS,
+    SERVING,
+    SOUGHT,
+    STOPPING,
+    WORKING,
+    Cause,
+    Rank,
+)
 
 _BLOCK = 1 << 20
+_SMALL = 1 << 16
+# Other ranks may write a few lines of work after one has died, but not so many.
+_LINES_OF_WORK = 30
 # After so many lines that tell nothing new, grep is started again without the causes that are known.
 _REPEATS = 200
 # How many bytes may lie between an error and the words that dismiss it.
 _DISMISSAL_REACH = 2000
-_PATTERNS = {cause: re.compile("|".join(cause.signs).encode()) for cause in CAUSES if cause.signs}
-_SERVING = re.compile(SERVING.encode())
+_MARKS = f"{SERVING}|{STOPPING}|{DISMISSED}"
+_SIGNS = {cause: "|".join(cause.signs) for cause in SOUGHT}
 
 
 class Sign(NamedTuple):
-    """`offset` is the byte at which the telling words begin. It is `survived` if the server came up later."""
+    """`offset` is the byte at which the telling words begin.
+
+    It `is_excused` if the program went on after it, or had been told to stop before.
+    """
 
     cause: Cause
     offset: int
-    survived: bool = False
+    line: bytes
+    is_excused: bool = False
 
 
 def first_signs(path: str) -> list[Sign]:
-    """Return each cause's first sign since the server came up, and those from before."""
-    survived: dict[Cause, Sign] = {}
+    """Return each cause's first sign since the server came up, and its first that is excused."""
+    excused: dict[Cause, Sign] = {}
     found: dict[Cause, Sign] = {}
+    with open(path, "rb") as log:
+        tail_start = log.seek(max(os.path.getsize(path) - _SMALL, 0))
+        tail = log.read(_SMALL)
+    work = [tail_start + match.start() for match in re.finditer(WORKING.encode(), tail)]
+    worked_until = work[-_LINES_OF_WORK] if len(work) >= _LINES_OF_WORK else 0
+    is_stopping = False
     start: int | None = 0
     while start is not None:
-        sought = [cause for cause in _PATTERNS if cause not in found]
-        with closing(_telling_lines(path, start, sought)) as lines:
+        known = set(found)
+        with closing(_grep(path, start, known) if tail_start else _sift(tail)) as lines:
             start = None
             for number, (offset, line) in enumerate(lines):
                 since = _survived_since(line, offset)
                 past = [sign for sign in found.values() if since is not None and sign.offset >= since]
                 for sign in past:
-                    survived.setdefault(sign.cause, found.pop(sign.cause)._replace(survived=True))
-                if since is None and (new := _sign_in(line, offset)):
-                    found.setdefault(new.cause, new)
-                if number >= _REPEATS or any(sign.cause not in sought for sign in past):
+                    excused.setdefault(sign.cause, found.pop(sign.cause)._replace(is_excused=True))
+                if since is not None:
+                    is_stopping = False
+                elif _search(STOPPING, line):
+                    is_stopping = True
+                elif new := sign_in(line, offset):
+                    is_idle = new.cause.rank >= Rank.SYMPTOM and (is_stopping or offset < worked_until)
+                    (excused if is_idle else found).setdefault(new.cause, new._replace(is_excused=is_idle))
+                is_outdated = any(sign.cause in known for sign in past)
+                if tail_start and (is_outdated or (number >= _REPEATS and not known.issuperset(found))):
                     start = offset + len(line) + 1
                     break
-    return [*found.values(), *survived.values()]
+    return [*found.values(), *excused.values()]
+
+
+def sign_in(line: bytes, offset: int = 0) -> Sign | None:
+    for cause, signs in _SIGNS.items():
+        if match := _search(signs, line):
+            return Sign(cause, offset + match.start(), line)
+    return None
 
 
 def _survived_since(line: bytes, offset: int) -> int | None:
     """If the line shows that the program outlived its errors, return from which offset on."""
-    if _SERVING.search(line):
+    if _search(SERVING, line):
         return 0
     return offset - _DISMISSAL_REACH if DISMISSED.encode() in line else None
 
 
-def _sign_in(line: bytes, offset: int) -> Sign | None:
-    for cause, pattern in _PATTERNS.items():
-        if match := pattern.search(line):
-            return Sign(cause, offset + match.start())
-    return None
+def _search(pattern: str, line: bytes) -> re.Match[bytes] | None:
+    return re.search(pattern.encode(), line) if any(map(line.__contains__, _keywords(pattern))) else None
 
 
-def _telling_lines(
-    path: str, start: int, causes: Iterable[Cause]
-) -> Generator[tuple[int, bytes], None, None]:
-    """Yield the offset and text of each line that shows one of the causes, or that the server is up."""
-    signs = "|".join([SERVING, DISMISSED, *(sign for cause in causes for sign in cause.signs)])
+@cache
+def _keywords(pattern: str) -> list[bytes]:
+    """Return the longest plain text of each alternative. Whatever matches the pattern holds one of them."""
+    plain = re.sub(r"\\.|\[.[^]]*]", ".", pattern)
+    while "(" in plain:
+        plain = re.sub(r"\([^()]*\)", ".", plain)
+    return [max(re.split(r".[?*]|.{.*?}|[.+^$]", part), key=len).encode() for part in plain.split("|")]
+
+
+def _sift(log: bytes) -> Generator[tuple[int, bytes], None, None]:
+    """Do what `_grep` does, for a log that is in memory."""
+    words = [word for signs in (_MARKS, *_SIGNS.values()) for word in _keywords(signs) if word in log]
+    offset = 0
+    for line in log.replace(b"\r", b"\n").split(b"\n"):
+        if any(map(line.__contains__, words)) and (
+            _search(f"{SERVING}|{STOPPING}", line) or not _search("|".join(HARMLESS), b"0:" + line)
+        ):
+            yield offset, line
+        offset += len(line) + 1
+
+
+def _grep(path: str, start: int, known: set[Cause]) -> Generator[tuple[int, bytes], None, None]:
+    """Yield the offset and text of each line that shows a cause which is not known yet, or is a mark."""
+    signs = "|".join([_MARKS, *(signs for cause, signs in _SIGNS.items() if cause not in known)])
     grep = ["grep", "--text", "--byte-offset", "--extended-regexp", signs]
-    sed = ["sed", "-E", "-e", f"/{SERVING}/b", "-e", f"/{'|'.join(HARMLESS)}/d"]
+    # As in `sign_in`, a line counts for the first cause that it shows, so it goes if that one is known.
+    script = [f"/{SERVING}|{STOPPING}/b", f"/{'|'.join(HARMLESS)}/d"]
+    script += [f"\\%{signs}%{'d' if cause in known else 'b'}" for cause, signs in _SIGNS.items() if known]
+    sed = ["sed", "-E", "\n".join(script)]
     env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
     piped = partial(started, env=env, stdout=PIPE, stderr=None, is_shielded=False)
     with ExitStack() as stack:
