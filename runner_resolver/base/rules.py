@@ -53,6 +53,13 @@ SINGLE_NODE = Rule("single-node", ERROR, "a single-node job's recipe needs sever
 MODEL_ALIAS = Rule("model-alias", ERROR, "the recipe's model is no alias that the job gets")
 ALIAS_UNUSED = Rule("alias-unused", WARNING, "the recipe names a path in place of the job's checkpoint")
 CONTAINER = Rule("container", WARNING, "the recipe's container is not the job's image; an error in `audit`")
+BENCHMARK_TYPE = Rule("benchmark-type", WARNING, "the job has no benchmark that can run; an error in `audit`")
+EXTRA_MOUNT = Rule("extra-mount", WARNING, "an entry of extra_mount has no target; an error in `audit`")
+NGINX = Rule("nginx", WARNING, "the recipe's nginx is no alias, so it is pulled inside the allocation")
+MISSING_SETUP = Rule(
+    "missing-setup", WARNING, "the job's setup script is not in the clone; an error in `audit`"
+)
+SETUP_REPLACED = Rule("setup-replaced", WARNING, "the launcher's setup script replaces the recipe's")
 
 # A row against its recipe
 GPU_COUNT = Rule("gpu-count", ERROR, "the row counts other GPUs than its recipe runs on")
@@ -88,6 +95,17 @@ FORK_NOT_HERE = Rule("fork-not-here", UNCHECKED, "the revision is in a fork that
 RECIPE_NOT_HERE = Rule("recipe-not-here", UNCHECKED, "the recipe is not in the workspace; see --srt-slurm")
 LAUNCHERS_NOT_HERE = Rule("launchers-not-here", UNCHECKED, "there is no folder of launchers")
 NOT_PLANNED = Rule("not-planned", UNCHECKED, "the launcher is not on our library, so it is never run")
+SRTCTL_NOT_ASKED = Rule("srtctl-not-asked", UNCHECKED, "the job's revision of srtctl cannot be had or run")
+
+# A benchmark script
+SCRIPT_SYNTAX = Rule(
+    "script-syntax", ERROR, "Bash cannot parse a benchmark script, or a file that it sources"
+)
+CUT_COMMAND = Rule("cut-command", ERROR, "a comment, a stray space or a lost backslash ends a command early")
+MISSING_SOURCE = Rule("missing-source", ERROR, "a script sources a file that does not exist")
+REQUIRED_VARIABLE = Rule("required-variable", ERROR, "a script requires a variable that its job lacks")
+UNSET_VARIABLE = Rule("unset-variable", WARNING, "a script reads a variable that nothing sets")
+SCRIPT_UNREAD = Rule("script-unread", UNCHECKED, "ShellCheck gives no answer, or a sourced file is unknown")
 
 # A cluster, as `doctor` finds it
 NODE = Rule("node", ERROR, "a compute node cannot be reached")

@@ -30,6 +30,7 @@ _COUNTED: dict[str, str] = {
     rules.NOT_PLANNED: (
         "launchers that are not on our library, whose jobs are checked against the config alone"
     ),
+    rules.NGINX: "recipes that pull nginx inside the allocation; write `nginx_container: nginx-sqsh` in `frontend`",
     rules.UNKNOWN_KEY: "recipes with a key that we do not know",
     rules.DUPLICATE_KEY: "recipes that set an engine flag or a variable twice",
     rules.FRONTEND: "recipes whose frontend only some revisions of srt-slurm allow",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
@@ -16,6 +17,8 @@ _UNKNOWN = "$?"
 _WORD = r"""(?:\$\((?:[^()]|\([^()]*\))*\)|[^\s;&|<>()\\])+"""
 _SOURCE = re.compile(rf"(?:^|[;&|({{)]|\b(?:if|then|do|else) )\s*(?:source|\.)\s+({_WORD})")
 _ASSIGNMENT = re.compile(rf"\s*(?:(?:export|readonly|local)\s+)?(\w+)=({_WORD})")
+# Quoted or escaped text, which stays, or else a comment: in backticks, or to the end of the line.
+_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|`#[^`]*`|(?<![^\s;&|(])#.*""")
 _MOVES = re.compile(r"\b(?:cd|pushd) ")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?:\[0\])?(%/\*)?(?::[-=]([^{}]*)|:\?[^{}]*)?\}")
 _FOLDER_OF = re.compile(r"\$\(dirname(?: --)? ([^$()]+)\)")
@@ -56,7 +59,7 @@ def _sourced(name: str, workspace: str, values: dict[str, str], seen: set[str]) 
             values[assigned[1]] = value if is_sure else _UNKNOWN
         elif _MOVES.search(code.partition("$(")[0]):
             values["PWD"] = _UNKNOWN
-        for written in _SOURCE.findall(code):
+        for written in _SOURCE.findall(code) if "source" in code or ". " in code or ".\t" in code else ():
             if not re.search(r"[$/]|\w\.\w", written):  # It is prose, or another language.
                 continue
             target = _in_workspace(_expanded(written, values), values["PWD"])
@@ -71,10 +74,16 @@ def _sourced(name: str, workspace: str, values: dict[str, str], seen: set[str]) 
 def code_of(path: str) -> list[tuple[int, str]]:
     """Return the numbered lines without their comments. What cannot be read has none."""
     try:
-        lines = text_of(path).split("\n")
+        return _code(text_of(path))
     except InvalidFile:
         return []
-    return [(number, re.sub(r"(?:^|\s)#.*", "", line).rstrip()) for number, line in enumerate(lines, 1)]
+
+
+@lru_cache(16)
+def _code(text: str) -> list[tuple[int, str]]:
+    """Most scripts source one long library, which is read once for all of them."""
+    lines = (_COMMENT.sub(r"\1", line).rstrip() for line in text.split("\n"))
+    return [(number, code) for number, code in enumerate(lines, 1) if code]
 
 
 def _expanded(word: str, values: dict[str, str]) -> str:

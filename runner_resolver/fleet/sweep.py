@@ -90,14 +90,14 @@ def sweep(
             for alike, is_eval in product(kinds, (False, True)):
                 job, stands_for = alike[0], tuple(text for one in alike for text in one.concurrencies)
                 variables = dict.fromkeys(job.workflow.secrets, HIDDEN) | job.variables(is_eval, runner)
-                del variables["ROUTER_METADATA"]  # `details` has the router, field by field.
                 jobs.append(SweepJob(job.benchmark, job.row, runner, cluster, is_eval, variables, stands_for))
     return jobs, unread
 
 
 @cache
 def _tests_of_conc(config: Config, cluster: str) -> list[Test]:
-    return [test for test in parts_of_kind(config.cluster(cluster), Test) if test.variable == "CONC"]
+    tests = parts_of_kind((config.cluster(cluster), config.conventions()), Test)
+    return [test for test in tests if test.variable == "CONC"]
 
 
 def _kinds(jobs: list[GeneratedJob], tests: list[Test] | None) -> list[list[GeneratedJob]]:

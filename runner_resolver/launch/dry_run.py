@@ -62,8 +62,8 @@ def plan_job(
 
 def syntax_error(path: str) -> Finding | None:
     """Bash reads a script as it goes, so a job may never reach the broken part."""
-    done = process.run(["bash", "-n", "--", path], _SYNTAX_SECONDS, env=_path_only())
-    if done.status == 0:
+    done = process.run(["bash", "-O", "extglob", "-n", "--", path], _SYNTAX_SECONDS, env=_path_only())
+    if not done.stderr:  # After some errors, such as a bad `[[`, the status is still 0.
         return None
     first = next(iter(os.fsdecode(done.stderr).splitlines()), "").removeprefix(f"{path}: line ")
     number, _, message = first.partition(": ")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.files import write_atomically
-from runner_resolver.base.findings import ERROR, WARNING, Finding, Rule
+from runner_resolver.base.findings import ERROR, WARNING, Finding
 from runner_resolver.launch.moment import Moment
 from runner_resolver.launch.plan import SrtJob
 from runner_resolver.lookup.against_job import check_against_job
@@ -23,11 +23,6 @@ from runner_resolver.recipe.edit import dump
 from runner_resolver.recipe.preflight import Verdict, preflight
 from runner_resolver.recipe.report import Report
 from runner_resolver.recipe.variants import Recipe, first_job, job_count, select
-
-MISSING_SETUP = Rule(
-    "missing-setup", WARNING, "the job's setup script is not in the clone; an error in `audit`"
-)
-SETUP_REPLACED = Rule("setup-replaced", WARNING, "the launcher's setup script replaces the recipe's")
 
 # Steps of the plan that ask the planner in their turn.
 WRITE_FILES, CHECK_AGAIN = "srt::write_files", "srt::check_recipe"
@@ -64,7 +59,7 @@ def check_setup_script(recipe: Recipe, srt: SrtJob, may_exist: Callable[[str], b
     report, own, given = Report(recipe), recipe.get("setup_script"), option(srt, "--setup-script")
     if own and given and own != given:
         message = f"setup_script {own!r} never runs, since the launcher passes --setup-script {given}"
-        report.found(SETUP_REPLACED, "setup_script", message)
+        report.found(rules.SETUP_REPLACED, "setup_script", message)
     script = given or own
     places = [os.path.normpath(f"{folder}/{script}") for folder in ("configs", "configs/patches")]
     # The container has the clone's configs/ at /configs. A mount may put something else there, or beside it.
@@ -73,7 +68,7 @@ def check_setup_script(recipe: Recipe, srt: SrtJob, may_exist: Callable[[str], b
     if script and is_in_clone and not any(map(may_exist, places)):
         named = "the launcher's --setup-script" if given else "setup_script"
         message = f"{named} {script!r} is not in configs/ of srt-slurm at {srt.revision.ref}"
-        report.found(MISSING_SETUP, "setup_script", f"{message}, so the workers start without it")
+        report.found(rules.MISSING_SETUP, "setup_script", f"{message}, so the workers start without it")
     return [finding._replace(subject="") for finding in report.findings]
 
 

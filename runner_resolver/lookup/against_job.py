@@ -6,7 +6,7 @@ from typing import Any
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, alternatives, nearest
-from runner_resolver.base.findings import WARNING, Finding, Rule
+from runner_resolver.base.findings import Finding
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import EXPORTER_ALIAS
 from runner_resolver.lookup.lanes import require_lane, require_power
@@ -18,10 +18,6 @@ from runner_resolver.recipe.preflight import Verdict
 from runner_resolver.recipe.report import Report
 from runner_resolver.recipe.telemetry import exporter_port, inherits_exporter, uses_power
 from runner_resolver.recipe.variants import Recipe
-
-BENCHMARK_TYPE = Rule("benchmark-type", WARNING, "the job has no benchmark that can run; an error in `audit`")
-EXTRA_MOUNT = Rule("extra-mount", WARNING, "an entry of extra_mount has no target; an error in `audit`")
-NGINX = Rule("nginx", WARNING, "the recipe's nginx is no alias, so it is pulled inside the allocation")
 
 # A fork may have other types, so only a slip in one of these is known to be wrong.
 _BENCHMARKS = (
@@ -140,24 +136,25 @@ def _check_benchmark(recipe: Recipe, report: Report) -> None:
         message = f"benchmark.type {kind!r} should be {meant!r}, or the job dies in its allocation"
     else:
         return
-    report.found(BENCHMARK_TYPE, "benchmark.type", message)
+    report.found(rules.BENCHMARK_TYPE, "benchmark.type", message)
 
 
 def _check_mounts(recipe: Recipe, report: Report) -> None:
     for mount in recipe.get("extra_mount") or ():
         if isinstance(mount, str) and ":" not in mount:
             message = f"extra_mount has {mount!r}, and the job dies in its allocation without SOURCE:TARGET"
-            report.found(EXTRA_MOUNT, "extra_mount", message)
+            report.found(rules.EXTRA_MOUNT, "extra_mount", message)
 
 
 def _check_nginx(recipe: Recipe, site: Site, report: Report) -> None:
     image, own = recipe.get("frontend", "nginx_container"), site.text(site.facts.srtslurm.nginx_image)
-    if image is None or image.startswith(("/", ".")) or (own and image == NGINX_ALIAS):
+    if (image or "").startswith(("/", ".")) or (own and image == NGINX_ALIAS):
         return
     if site.job.get("IMAGE") and image not in container_aliases(site):
         advice = f"write {NGINX_ALIAS}" + ("" if own else f", and give {site.cluster} an nginx-image")
-        message = f"frontend.nginx_container {image!r} is no alias, so the job pulls it in its allocation"
-        report.found(NGINX, "frontend.nginx_container", f"{message}; {advice}")
+        fault = f"{image!r} is no alias" if image else "is not set"
+        message = f"frontend.nginx_container {fault}, so the job pulls nginx in its allocation"
+        report.found(rules.NGINX, "frontend.nginx_container", f"{message}; {advice}")
 
 
 def _name(image: str) -> str:

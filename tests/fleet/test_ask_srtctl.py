@@ -190,12 +190,14 @@ def test_pip_serves_where_there_is_no_uv(fleet, monkeypatch):
         ({"setup_script": "patch.sh"}, None),
         ({"frontend.nginx_container": "nginx:1.27.4"}, "nginx"),
         ({"frontend.nginx_container": "nginx:1.27.4", "frontend.enable_multiple_frontends": False}, None),
+        ({"frontend": None}, "nginx"),
         ({"frontend.nginx_container": "nginx-sqsh"}, None),
         ({"frontend.nginx_container": "/images/nginx.sqsh"}, None),
     ],
 )
 def test_what_a_dry_run_lets_through_is_found_and_refuses_no_launch(fleet, changes, rule):
-    assert [one["rule"] for one in fleet.audit(changes)] == ([rule] if rule else [])
+    severity = "warning" if rule == "nginx" else "error"
+    assert kinds(fleet.audit(changes)) == ([(severity, rule)] if rule else [])
     jobs = resolver(
         "audit", fleet.top / "configs/toy-master.yaml", "--srt-slurm", fleet.clone, "--format=json"
     )

@@ -25,6 +25,7 @@ _PLAIN = {
         "decode_workers": 1,
     },
     "backend": {"type": "sglang", "sglang_config": {"prefill": {"tp-size": 8}, "decode": {"tp-size": 8}}},
+    "frontend": {"nginx_container": "nginx-sqsh"},
     "health_check": {"max_attempts": 360, "interval_seconds": 10},
     "benchmark": {"type": "sa-bench", "isl": 8192, "osl": 1024, "concurrencies": [8]},
 }

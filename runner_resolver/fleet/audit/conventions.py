@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 
 from runner_resolver.base.errors import ResolverError
@@ -13,13 +12,9 @@ from runner_resolver.config.values import matches
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.audit.recipes import submitted
 from runner_resolver.fleet.checkout import Checkout, Planned
-from runner_resolver.fleet.sourced import sourced_by
-from runner_resolver.launch.launchers import text_of
+from runner_resolver.fleet.sourced import code_of, sourced_by
 from runner_resolver.recipe.preflight import Verdict
 from runner_resolver.recipe.spelling import respelt
-
-# Quoted or escaped text, which stays, or else a comment: in backticks, or to the end of the line.
-_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|`#[^`]*`|(?<![^\s;&|(])#.*""")
 
 
 def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
@@ -55,9 +50,9 @@ def _in_script(convention: Convention, rule: Rule, workspace: str, script: str) 
     sourced = [one.target for one in sourced_by(script, workspace) if one.target and not one.is_missing]
     beside = [name for name in sourced if os.path.dirname(name) == os.path.dirname(script)]
     code = [
-        (file, number, _COMMENT.sub(r"\1", line))
+        (file, number, line)
         for file in (path, *(os.path.normpath(os.path.join(workspace, name)) for name in beside))
-        for number, line in enumerate(text_of(file).split("\n"), 1)
+        for number, line in code_of(file)
     ]
     if convention.script_has and not any(text in line for text in convention.script_has for *_, line in code):
         message = f"it lacks {' or '.join(convention.script_has)}. {convention.why}"

@@ -28,6 +28,8 @@ Check = Callable[[Checkout, Planned], Iterable[Audited]]
 
 _CHECKS: tuple[Check, ...] = (labels.check, scripts.check, conventions.check, registries.check)
 _SEVERITIES = (ERROR, WARNING, UNCHECKED)
+# At submission a warning must do, but here there is time to mend these.
+_ERRORS_HERE = (rules.CONTAINER, rules.BENCHMARK_TYPE, rules.EXTRA_MOUNT, rules.MISSING_SETUP)
 # The key of a config that a finding about its jobs points at. Any other points at the job's row.
 _KEYS: dict[str, str] = {rules.UNMAPPED_MODEL: "model-prefix", rules.WRONG_CHECKPOINT: "model"}
 # Findings of a job's plan that are the fault of a launcher, and so are not told for each config.
@@ -143,8 +145,9 @@ class _Audit:
             return Audited(finding._replace(subject=subject or os.path.basename(path)))
         if path.endswith((".yaml", ".yml")):  # It is in the job's recipe.
             values = _line_of(self._checkout, path, line)
-            if rule == rules.CONTAINER:  # At submission a warning must do, but here there is time to mend it.
-                severity, values = ERROR, f"{values} {variables['IMAGE']}"
+            if rule == rules.CONTAINER:
+                values = f"{values} {variables['IMAGE']}"
+            severity = ERROR if rule in _ERRORS_HERE else severity
             of_job = recipe if rule == rules.UNREADABLE else f"{job.subject} ({os.path.basename(recipe)})"
             return Audited(finding._replace(severity=severity, subject=subject or of_job), values)
         if severity == WARNING and rule == rules.LOOKUP:  # It concerns this check's empty disk.

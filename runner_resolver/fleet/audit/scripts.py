@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, NoAnswer
-from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Rule
+from runner_resolver.base.findings import ERROR, WARNING, Rule
 from runner_resolver.fleet.audit import shellcheck
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.audit.shellcheck import Remark, bash_complaint
@@ -23,15 +23,6 @@ from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.plan import DOCKER, Plan
 from runner_resolver.launch.secrets import is_secret
-
-SCRIPT_SYNTAX = Rule(
-    "script-syntax", ERROR, "Bash cannot parse a benchmark script, or a file that it sources"
-)
-CUT_COMMAND = Rule("cut-command", ERROR, "a comment, a stray space or a lost backslash ends a command early")
-MISSING_SOURCE = Rule("missing-source", ERROR, "a script sources a file that does not exist")
-REQUIRED_VARIABLE = Rule("required-variable", ERROR, "a script requires a variable that its job lacks")
-UNSET_VARIABLE = Rule("unset-variable", WARNING, "a script reads a variable that nothing sets")
-SCRIPT_UNREAD = Rule("script-unread", UNCHECKED, "ShellCheck gives no answer, or a sourced file is unknown")
 
 # The workspace's function that ends a script unless each variable that it is given has a value.
 _REQUIRES = re.compile(
@@ -87,7 +78,7 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
     except (NoAnswer, OSError) as error:
         why = "it is not installed" if isinstance(error, FileNotFoundError) else error
         message = f"ShellCheck did not look for commands that are cut short, or for unset variables: {why}"
-        yield Audited(SCRIPT_UNREAD.found(message, subject="ShellCheck"))
+        yield Audited(rules.SCRIPT_UNREAD.found(message, subject="ShellCheck"))
 
     configs: dict[Audited, dict[str, None]] = defaultdict(dict)
     for name, its_jobs in jobs.items():
@@ -124,20 +115,24 @@ class _File:
 
     def _syntax(self) -> Iterator[Audited]:
         if "\0" in self.text:
-            yield self.found(SCRIPT_SYNTAX, "Bash cannot read UTF-16 or NUL bytes; save the file as UTF-8", 0)
+            yield self.found(
+                rules.SCRIPT_SYNTAX, "Bash cannot read UTF-16 or NUL bytes; save the file as UTF-8", 0
+            )
             return
         if re.search(r"(?m)^[^#\n]*\r$|\A.*\r.", self.text):
-            yield self.found(SCRIPT_SYNTAX, "Bash takes CRLF or CR for part of a word; save it with LF", 0)
+            yield self.found(
+                rules.SCRIPT_SYNTAX, "Bash takes CRLF or CR for part of a word; save it with LF", 0
+            )
             return
         if self.text.startswith("\ufeff"):
             message = "a byte order mark (BOM) makes the first line fail; save the file as UTF-8 without one"
             is_harmless = self.text.startswith("\ufeff#")
-            yield self.found(SCRIPT_SYNTAX, message, 1, "BOM", WARNING if is_harmless else ERROR)
+            yield self.found(rules.SCRIPT_SYNTAX, message, 1, "BOM", WARNING if is_harmless else ERROR)
         if said := bash_complaint(self.text):
             line = re.match(r"line (\d+): ", said)
             message = f"Bash says: {said[line.end() if line else 0 :]}"
             severity = WARNING if "says: warning: " in message else ERROR
-            yield self.found(SCRIPT_SYNTAX, message, int(line[1]) if line else 0, severity=severity)
+            yield self.found(rules.SCRIPT_SYNTAX, message, int(line[1]) if line else 0, severity=severity)
 
     def _find_functions(self) -> Iterator[tuple[range, str]]:
         """A function ends at an unindented bracket. Bash knows whether that is in a here-document."""
@@ -163,13 +158,17 @@ class _File:
             if code == shellcheck.UNASSIGNED:
                 self.reads.append(_Use(message.split()[0], line))
             elif code == shellcheck.GAVE_UP:
-                self.faults.append(self.found(SCRIPT_UNREAD, f"ShellCheck cannot parse it: {message}", line))
+                self.faults.append(
+                    self.found(rules.SCRIPT_UNREAD, f"ShellCheck cannot parse it: {message}", line)
+                )
             elif code == shellcheck.FALSE_SPACE:
-                self.faults.append(self.found(SCRIPT_SYNTAX, "a no-break space is no space to Bash", line))
+                self.faults.append(
+                    self.found(rules.SCRIPT_SYNTAX, "a no-break space is no space to Bash", line)
+                )
             elif code in _CUTS:
                 rest = line if code == shellcheck.FLAG_AS_COMMAND else self._next_code(line)
                 if code != shellcheck.IN_COMMENT or self._loses(line, rest):
-                    cuts.setdefault(rest, self.found(CUT_COMMAND, _CUTS[code], line))
+                    cuts.setdefault(rest, self.found(rules.CUT_COMMAND, _CUTS[code], line))
         self.faults += cuts.values()
 
     def _next_code(self, line: int) -> int:
@@ -230,12 +229,12 @@ class _Script:
                 continue
             if one.target is None:
                 message = f"it sources {one.written}, which cannot be found without running it"
-                yield file.found(SCRIPT_UNREAD, message, one.line, one.written)
+                yield file.found(rules.SCRIPT_UNREAD, message, one.line, one.written)
             # A script that has named the file before may have written it, or tested for it.
             elif one.is_missing and _above(file.code, one.line + 1).count(os.path.basename(one.target)) < 2:
                 severity = ERROR if one.is_certain and file.always_runs(one.line) else WARNING
                 message = f"it sources {one.target}, which does not exist"
-                yield file.found(MISSING_SOURCE, message, one.line, one.target, severity)
+                yield file.found(rules.MISSING_SOURCE, message, one.line, one.target, severity)
 
     def _variables(self, jobs: list[tuple[SweepJob, _Environment]]) -> Iterator[tuple[Audited, SweepJob]]:
         for file in self._files.values():
@@ -245,12 +244,15 @@ class _Script:
                 if not lacking or use.variable in told or not self._is_open(file, use):
                     continue
                 if use.ends_at and self._is_reached(file, use.ends_at):
-                    rule, message = REQUIRED_VARIABLE, f"it requires {use.variable}, which is empty or unset"
+                    rule, message = (
+                        rules.REQUIRED_VARIABLE,
+                        f"it requires {use.variable}, which is empty or unset",
+                    )
                 else:
                     # The line may be in a branch for just those jobs that have the variable.
                     served = {job.cluster for job, has in jobs if not has.lacks(_Use(use.variable, use.line))}
                     lacking = [(job, has) for job, has in lacking if job.cluster not in served]
-                    rule, message = UNSET_VARIABLE, f"it reads {use.variable}, which nothing sets"
+                    rule, message = rules.UNSET_VARIABLE, f"it reads {use.variable}, which nothing sets"
                 if any(has.withholds(use.variable) for _, has in lacking):
                     message += "; Docker gets only what the launcher names in docker::pass"
                 for job, _ in lacking:

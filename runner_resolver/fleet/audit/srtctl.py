@@ -18,10 +18,7 @@ from runner_resolver.fleet.srt_clone import Clone
 from runner_resolver.fleet.srt_install import Answer, Question, Source, install
 from runner_resolver.launch import srt_recipe
 from runner_resolver.launch.plan import Plan, SrtJob
-from runner_resolver.lookup.against_job import BENCHMARK_TYPE, EXTRA_MOUNT
 from runner_resolver.recipe.variants import Recipe
-
-SRTCTL_NOT_ASKED = Rule("srtctl-not-asked", UNCHECKED, "the job's revision of srtctl cannot be had or run")
 
 _MAX_AT_ONCE = 8
 _DROPPED = re.compile(r"Failed to load or validate srtslurm\.yaml: (.*)")
@@ -41,9 +38,6 @@ def check(checkout: Checkout, planned: Planned, clone: str, progress: Progress) 
     for _, plan in planned:
         if (srt := plan.srt_slurm) is None:
             continue
-        for one in plan.findings:
-            if one.rule in (BENCHMARK_TYPE, EXTRA_MOUNT, srt_recipe.MISSING_SETUP):
-                yield Audited(one._replace(severity=ERROR, subject=srt.submission.argument), one.message)
         if (commit := repository.commit(srt.revision)) is None:
             yield _not_asked(srt, "the clone lacks it")
         elif srt.submitted:
@@ -90,7 +84,7 @@ def _findings(job: _Job, answer: Answer) -> Iterator[Audited]:
     dropped, refusal = _DROPPED.search(answer.said), _REFUSAL.search(answer.said)
     # An eval alone runs no benchmark, and what the plan has found is not told twice.
     is_moot = srt.site.job.is_on("EVAL_ONLY") or any(
-        finding.rule in (BENCHMARK_TYPE, rules.BENCHMARK) for finding in plan.findings
+        finding.rule in (rules.BENCHMARK_TYPE, rules.BENCHMARK) for finding in plan.findings
     )
     if dropped:
         what = f"would run it without the srtslurm.yaml of {plan.cluster}"
@@ -100,7 +94,9 @@ def _findings(job: _Job, answer: Answer) -> Iterator[Audited]:
         yield _found(job, rules.SRTCTL, "refuses it", reason, recipe.line(*_first_key(reason)))
     elif answer.benchmark_faults and not is_moot:
         reason = "; ".join(answer.benchmark_faults)
-        yield _found(job, BENCHMARK_TYPE, "would fail in the allocation", reason, recipe.line("benchmark"))
+        yield _found(
+            job, rules.BENCHMARK_TYPE, "would fail in the allocation", reason, recipe.line("benchmark")
+        )
 
 
 def _found(job: _Job, rule: Rule, what: str, reason: str, line: int | None) -> Audited:
@@ -123,4 +119,4 @@ def _first_key(reason: str) -> list[str]:
 def _not_asked(srt: SrtJob, reason: str) -> Audited:
     url, ref, _, (path, line) = srt.revision
     message = f"this revision has judged no recipe: {reason}"
-    return Audited(SRTCTL_NOT_ASKED.found(message, path, line, f"{url} {ref}"))
+    return Audited(rules.SRTCTL_NOT_ASKED.found(message, path, line, f"{url} {ref}"))

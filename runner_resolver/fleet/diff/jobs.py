@@ -41,7 +41,7 @@ from runner_resolver.recipe.document import Document
 _MASTERS = "configs/*-master.yaml"
 # They follow from another variable or from the row, or say only which runner or label was taken.
 _UNTOLD = (
-    *("RUNNER_NAME", "RUNNER_TYPE", "EXP_NAME", "EVAL_CONC", "GPU_COUNT"),
+    *("RUNNER_NAME", "RUNNER_TYPE", "EXP_NAME", "EVAL_CONC", "GPU_COUNT", "ROUTER_METADATA"),
     *("RESULT_FILENAME", "RESULT_FILENAME_BASE", "KV_OFFLOAD_BACKEND", "KV_OFFLOAD_BACKEND_METADATA"),
 )
 _IN_SHORT = ("checkpoint", "image", "script", "recipe", "srt-slurm")
@@ -265,7 +265,4 @@ def _facts(checkout: Checkout, job: SweepJob, plan: Plan | None) -> Facts:
         result = job.variables["RESULT_FILENAME"]
         facts = facts_of(plan, lambda text: checkout.portable(text).replace(result, "$RESULT_FILENAME"))
     told = {name: value for name, value in job.variables.items() if name not in _UNTOLD} | job.row.settings
-    backend = {key: value for key, value in job.row.fields.items() if key == "kv-offload-backend"}
-    return (
-        facts | {f"job's {name}": told[name] for name in told} | dict(flat("row's ", job.details() | backend))
-    )
+    return facts | {f"job's {name}": told[name] for name in told} | dict(flat("row's ", job.details()))
