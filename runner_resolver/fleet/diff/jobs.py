@@ -36,7 +36,7 @@ from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.plan import Plan
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.lookup.submitted import RECIPE_VARIABLES
-from runner_resolver.recipe.document import Document
+from runner_resolver.recipe.document import read_once
 
 _MASTERS = "configs/*-master.yaml"
 # They follow from another variable or from the row, or say only which runner or label was taken.
@@ -141,10 +141,9 @@ def _jobs(
     old: Checkout, new: Checkout, warn: Callable[[str], None], selection: Selection
 ) -> tuple[list[SweepJob], list[SweepJob], list[Finding]]:
     """Return the old jobs, the new jobs, and the new rows that give none."""
-    documents: dict[tuple[str, bytes], Document] = {}
-    benchmarks = _benchmarks(new, documents)
+    benchmarks = _benchmarks(new)
     try:
-        former = _benchmarks(old, documents)
+        former = _benchmarks(old)
     except InvalidFile as error:  # A pull request that mends a master file must not fail for it.
         former, name = [], os.path.basename(error.path)
         warn(f"the old {name} cannot be read, so every job counts as new: {error.problem}")
@@ -199,15 +198,9 @@ def _is_commented(name: str, sides: tuple[Files, Files]) -> bool:
     return old == new
 
 
-def _benchmarks(checkout: Checkout, documents: dict[tuple[str, bytes], Document]) -> list[Benchmark]:
-    """`documents` spares the second checkout the reading of a master file that has not changed."""
-    benchmarks = []
-    for path in sorted(glob(os.path.join(escape(checkout.workspace), _MASTERS))):
-        key = os.path.basename(path), os.fsencode(text_of(path))
-        if key not in documents:
-            documents[key] = Document(os.path.normpath(path), key[1])
-        benchmarks += read_master(documents[key])
-    return benchmarks
+def _benchmarks(checkout: Checkout) -> list[Benchmark]:
+    paths = sorted(glob(os.path.join(escape(checkout.workspace), _MASTERS)))
+    return [benchmark for path in paths for benchmark in read_master(read_once(os.path.normpath(path)))]
 
 
 def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:
