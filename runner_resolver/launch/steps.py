@@ -115,8 +115,8 @@ def find_image(site: Site, reference: str) -> Image:
     file, uri, how = found["SQUASH_FILE"], str(found["ENROOT_URI"]), str(found["IMAGE_IMPORT"])
     if file is None or how not in IMPORTED:
         return Image(reference, file, uri, how)
-    # A compute node knows what an image must run on, but the login node may be of another kind.
-    arch = site.text(site.facts.slurm.arch) if how == "login" else None
+    # The login node, or a node that `import-options` chooses, may be of another kind than the job's.
+    arch = site.text(site.facts.slurm.arch)
     settings = [f"{name}={value}" for name, value in {"arch": arch, **enroot_folders(site)}.items() if value]
     return Image(reference, file, uri, how, (uri, file, str(found["IMAGE_LOCK_TIMEOUT"]), *settings))
 

@@ -20,7 +20,7 @@ readonly host partial_prefix="${file%/*}/.import.${UID}.${host}."
 readonly private_prefix="${NODE_TMPDIR:-/tmp}/enroot-import.${UID}.${host}."
 readonly partial=${partial_prefix}$$ private=${private_prefix}$$ guard=${file}.rename
 readonly tries=3 hub='registry-1.docker.io#'
-arch=$(uname -m) mode=import folders=() holds_guard='' outdated='' digest='' found_arch=''
+arch=$(uname -m) mode=import folders=() for_arch=() holds_guard='' outdated='' digest='' found_arch=''
 
 log() { printf 'import: %s\n' "$*" >&2; }
 die() { log "error: $*"; exit 1; }
@@ -88,8 +88,19 @@ remove_leftovers() {
     done
 }
 
+# enroot downloads through GNU parallel, which outlives HUP and USR1, and gives each download a process group
+# of its own. So what our pull has started is known by a variable that it inherits.
+stop_enroot() {
+    local path
+
+    { grep -lsxzF "IMPORTING_TO=${partial}" /proc/[0-9]*/environ || true; } | while read -r path; do
+        kill -TERM "${path//[!0-9]/}" 2> /dev/null || true
+    done
+}
+
 clean_up() {
     trap '' HUP INT TERM USR1 PIPE
+    stop_enroot
     rm -rf -- "${partial}" ${holds_guard:+"${guard}"} "${private}"
 }
 
@@ -112,19 +123,23 @@ ask_digest() {
     if [[ ${uri} == *sha256:* ]]; then
         echo "sha256:${uri##*sha256:}"
     else
-        timeout --foreground 60 enroot digest "${uri}" 2> /dev/null < /dev/null 9>&- |
+        timeout --foreground 60 enroot digest "${for_arch[@]}" "${uri}" 2> /dev/null < /dev/null 9>&- |
             grep -xE 'sha256:[0-9a-f]{64}' || true
     fi
 }
 
+enroot_import() { IMPORTING_TO=${partial} enroot import -o "${partial}" "${for_arch[@]}" "${uri}" 2>&1 9>&-; }
+
 # The tries share enroot's cache. One that finds fewer layers missing than the last did is not counted.
 pull() {
-    local failures=0 missing='' before line answer
+    local failures=0 missing='' before line answer reason
+    local -a said
 
     while :; do
-        before=${missing} answer=''
-        if enroot import -o "${partial}" "${uri}" 2>&1 9>&- | while IFS= read -r line || [[ -n ${line} ]]; do
+        before=${missing} answer='' said=()
+        if enroot_import | while IFS= read -r line || [[ -n ${line} ]]; do
             printf '%s\n' "${line}" >&2
+            [[ -z ${line} || ${line} == '[INFO]'* || ${said[*]: -1} == "${line}" ]] || said+=("${line}")
             [[ ! ${line} =~ Downloading\ ([0-9]+)\ missing ]] || missing=${BASH_REMATCH[1]}
             [[ ! ${line} =~ ^curl:.*returned\ error:\ ([0-9]+) ]] || answer=" (HTTP ${BASH_REMATCH[1]})"
             [[ ! ${line} =~ architecture\ .*:\ ([a-z0-9_]+)\ != ]] || found_arch=${BASH_REMATCH[1]}
@@ -132,7 +147,11 @@ pull() {
             return 0
         fi
         rm -f -- "${partial}"
-        ((${missing:-0} < ${before:-0} || ++failures < tries)) || die "enroot could not import: ${uri}${answer}"
+        if ((${missing:-0} >= ${before:-0} && ++failures >= tries)); then
+            # The cause is often a line or two before the end, as when tar finds the disk full.
+            printf -v reason '; %s' "${said[@]:${#said[@]} > 3 ? -3 : 0}"
+            die "enroot could not import: ${uri}${answer}${reason%; }"
+        fi
         log "warning: the pull failed, and is tried again: ${uri}"
         sleep "${LAUNCHER_POLL_SECONDS:-5}"
     done
@@ -156,7 +175,7 @@ image_arch() {
 
 write_note() {
     rm -f -- "${file}.note" &&
-        printf '%s\n' "reference=${uri}" "digest=${digest}" "architecture=${found_arch:-$(uname -m)}" \
+        printf '%s\n' "reference=${uri}" "digest=${digest}" "architecture=${found_arch:-${arch}}" \
             "imported=$(date -u +%FT%TZ)" "file=$(identity "${partial}")" > "${file}.note" &&
         chmod a+r -- "${file}.note"
 }
@@ -192,6 +211,7 @@ for setting in "${@:4}"; do
     *) die "unknown setting: ${setting}" ;;
     esac
 done
+[[ ${arch} == "$(uname -m)" ]] || for_arch=(--arch "${arch}")
 if [[ ${mode} == look ]]; then
     exit_if_current
     exit 3

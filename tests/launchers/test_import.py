@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +39,7 @@ class Importer:
         return execute(*self.command(**options), *settings, env=self.env)
 
     def through_library(self, function, *srun):
-        line = f'source "$0/library.sh"; {function} "$@"'
+        line = f'source "$0/library.sh"; LAUNCHER_SCRATCH=$NODE_TMPDIR; {function} "$@"'
         return [BASH, "-euc", line, REPO / "runners/lib", *self.command()[2:], *srun]
 
     def start(self):
@@ -151,7 +152,75 @@ def test_tries_share_a_cache_and_go_on_while_layers_arrive(importer, settings):
 
 
 def test_a_pull_that_gets_nowhere_is_tried_three_times(importer):
-    assert importer.run(uri="docker://nvcr.io/org/engine:1").err.count("401 Unauthorized") == 3
+    assert importer.run(uri="docker://nvcr.io/org/engine:1").err.count("\n[ERROR] 401") == 3
+
+
+@pytest.mark.parametrize(
+    ("said", "reason"),
+    [
+        ("", ""),
+        ("[INFO] Querying\n\nmkdir: cannot create /run/enroot\n", "; mkdir: cannot create /run/enroot"),
+        (
+            "a\nb\ntar: No space left\ntar: No space left\ntar: Exiting",
+            "; b; tar: No space left; tar: Exiting",
+        ),
+    ],
+)
+def test_the_last_line_of_a_failed_import_has_enroots_reason(importer, said, reason):
+    write(importer.folder / "says", said)
+    assert importer.run().err.splitlines()[-1] == f"import: error: enroot could not import: {URI}{reason}"
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1])
+def test_a_signal_stops_the_downloads_too(importer, number):
+    write(importer.hold)
+    download = write(importer.folder / "download")
+    try:
+        with importer.start() as process:
+            try:
+                wait_until(download.read_text)
+            finally:
+                os.killpg(process.pid, number)
+        wait_until(lambda: has_ended(download.read_text().strip()))
+    finally:
+        importer.hold.unlink()
+
+
+def has_ended(pid):
+    try:
+        return not Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return True
+
+
+@pytest.mark.parametrize("function", ["image::import", "image::import_unless_whole", "image::expect"])
+@pytest.mark.parametrize(
+    ("tag", "days", "warns"),
+    [
+        (":nightly", 30, True),
+        (":nightly-cu130", 30, True),
+        ("", 30, True),
+        (":nightly", 2, False),
+        (":v0.5.16", 30, False),
+        (":nightly-20260517", 30, False),
+        (f":{DIGEST}", 30, False),
+    ],
+)
+def test_an_old_build_of_a_moving_tag_is_a_warning_on_the_page_of_the_run(
+    importer, function, tag, days, warns
+):
+    uri = f"docker://example.test:5000#org/dev{tag}"
+    execute("mksquashfs", importer.folder / "bin", write(importer.image), "-noappend", env=importer.env)
+    os.utime(importer.image, (time.time() - (days + 0.5) * 86400,) * 2)
+    words = [importer.image, uri] if function == "image::expect" else [uri, importer.image, "60"]
+
+    outcome = execute(
+        *importer.through_library(function)[:4], *words, env=importer.env | {"GITHUB_ACTIONS": "true"}
+    )
+
+    assert outcome.status == 0
+    assert ("launcher: warning: " in outcome.err, outcome.out.startswith("::warning ")) == (warns, warns)
+    assert ("is 30 days old" in outcome.out and "renew it with" in outcome.out) == warns
 
 
 @pytest.mark.parametrize("digest", [None, DIGEST])
@@ -198,9 +267,21 @@ def test_an_image_of_which_enroot_warns_is_refused(importer):
     assert os.listdir(importer.image.parent) == ["engine.sqsh.lock"]
 
 
+def test_enroot_is_asked_for_the_architecture_of_the_compute_nodes(importer):
+    write(importer.folder / "digest", DIGEST)
+    assert importer.run("arch=ppc64le").status == 0
+    calls = (importer.folder / "architectures").read_text().splitlines()
+    assert calls == ["digest ppc64le", "import ppc64le", "digest ppc64le"]
+    assert read_note(str(importer.image)).architecture == "ppc64le"
+
+
 def test_an_image_for_the_login_node_but_not_for_the_compute_nodes_is_refused(importer):
     require("bash-static", "busybox")
-    importer.run("arch=s390x").refused(f"is for {os.uname().machine}, but must run on s390x")
+    # The registry has only this machine's build, whatever is asked for.
+    write(
+        importer.folder / "bin/enroot", f'#!/bin/bash\nexec {STANDINS}/enroot.sh "${{@:1:3}}" "${{@: -1}}"\n'
+    )
+    importer.run("arch=ppc64le").refused(f"is for {os.uname().machine}, but must run on ppc64le")
     assert not importer.image.exists()
 
 

@@ -1,13 +1,22 @@
 #!/bin/bash
-# Stands in for `enroot import -o FILE URI`. As enroot does, it never overwrites and writes straight to FILE.
+# Stands in for `enroot import -o FILE [--arch ARCH] URI`. As enroot does, it never overwrites and writes straight to FILE.
 # It logs to $STANDIN/imports, and stops halfway for as long as $STANDIN/hold exists.
-# Where Debian's bash-static and busybox-static are installed, the image can be run. The lines of
+# Where Debian's bash-static and busybox-static are installed, an image for this machine can be run. The lines of
 # $STANDIN/image.env are variables that it sets.
 # With $STANDIN/digest it is enroot 4, and `enroot digest URI` prints that file. $STANDIN/architecture makes
 # the image one for another machine. $STANDIN/layers is a number of layers, and the registry's token then expires
-# after each one.
+# after each one. Each --arch is logged to $STANDIN/architectures. With $STANDIN/says, it prints that and fails.
 set -eu
 
+is_foreign=
+[[ ! -e ${STANDIN}/says ]] || { cat "${STANDIN}/says" >&2; exit 1; }
+if [[ ${*: -3:1} == --arch ]]; then
+    arch=${*: -2:1}
+    [[ ${arch} =~ ^(x86_64|aarch64|ppc64le)$ ]] || { echo "[ERROR] Unsupported architecture: ${arch}" >&2; exit 1; }
+    echo "$1 ${arch}" >> "${STANDIN}/architectures"
+    [[ ${arch} == "$(uname -m)" ]] || is_foreign=1
+    set -- "${@:1:$#-3}" "${@: -1}"
+fi
 if [[ $1 == digest && -e ${STANDIN}/digest ]]; then exec cat "${STANDIN}/digest"; fi
 
 [[ $# == 4 && $1 == import && $2 == -o ]] || { echo "[ERROR] Invalid arguments: $*" >&2; exit 1; }
@@ -34,7 +43,7 @@ echo "$4 $$" > "${root}/origin"
 head -c 50000 /dev/urandom > "${root}/layer"
 echo PATH=/bin > "${root}/etc/environment"
 [[ ! -e ${STANDIN}/image.env ]] || cat "${STANDIN}/image.env" >> "${root}/etc/environment"
-if [[ -x /bin/bash-static && -x /bin/busybox ]]; then
+if [[ -z ${is_foreign} && -x /bin/bash-static && -x /bin/busybox ]]; then
     cp /bin/bash-static "${root}/bin/bash"
     cp /bin/busybox "${root}/bin/"
     "${root}/bin/busybox" --install "${root}/bin"
@@ -42,5 +51,11 @@ fi
 mksquashfs "${root}" "${temp}/image" -all-root -noD -noF -quiet -no-progress -processors 1 -mem 64M > /dev/null
 head -c 20000 "${temp}/image" > "$3"
 echo "${SLURMD_NODENAME:-login} $4" >> "${STANDIN}/imports"
-while [[ -e ${STANDIN}/hold ]]; do sleep 0.05; done
+if [[ -e ${STANDIN}/hold ]]; then
+    # GNU parallel gives each download a process group of its own.
+    set -m
+    bash -c 'while [[ -e ${STANDIN}/hold ]]; do sleep 0.05; done' &
+    echo "$!" > "${STANDIN}/download"
+    wait "$!"
+fi
 tail -c +20001 "${temp}/image" >> "$3"
