@@ -26,7 +26,7 @@ _REPLACED = re.compile(r"\.replaced\.([0-9]{1,11})\..+\.[0-9]+")
 # An import that still runs writes to its file far more often than this.
 _ABANDONED_SECONDS = 6 * 3600
 _MAX_NOTE_BYTES = 4096
-_HUB = "registry-1.docker.io#"
+HUB = "registry-1.docker.io#"
 
 
 class Note(NamedTuple):
@@ -74,7 +74,7 @@ def survey(file: str, uri: str) -> str:
     if not exists(file):
         return ABSENT
     note = read_note(file)
-    if note and note.reference.replace(_HUB, "") != uri.replace(_HUB, ""):
+    if note and note.reference.replace(HUB, "") != uri.replace(HUB, ""):
         raise NoAnswer(f"it holds {note.reference}; name one of the two by its digest")
     return THERE if _content(file) == IMAGE and _listed(file, "etc") is not None else DAMAGED
 

@@ -2,16 +2,160 @@
 
 from __future__ import annotations
 
+import json
+import os
+import re
+import shutil
+import time
+from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
 
-from runner_resolver.base.findings import Progress
+from runner_resolver.base import process
+from runner_resolver.base.errors import ResolverError
+from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress, Rule
+from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout, Planned
+from runner_resolver.fleet.sweep import SweepJob
+from runner_resolver.launch.launchers import text_of
+from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.probe import PRESENT
+from runner_resolver.lookup.scheduler import cluster_variable
+from runner_resolver.lookup.site import Site
+from runner_resolver.node.image_files import HUB
+
+BARE_IMAGE = Rule("bare-image", ERROR, "an image has neither an owner nor a tag")
+NO_IMAGE = Rule("no-image", ERROR, "the registry has no such image")
+IMAGE_ARCH = Rule("image-arch", ERROR, "the image is not built for its cluster's architecture")
+IMAGE_DENIED = Rule("image-denied", WARNING, "the registry does not show the image without credentials")
+IMAGE_UNASKED = Rule("image-unasked", UNCHECKED, "the registry gave no answer about the image")
+
+_AT_ONCE = 8
+_SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 30, 180
+_SKOPEOS_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
+# skopeo's status is 1 for all of these. Each sign has a space, so that no image's name can be taken for one.
+_SIGNS = (
+    (IMAGE_ARCH, "no image found in (manifest list|image index) for architecture"),
+    (IMAGE_DENIED, r"(unauthorized|denied): |invalid username|(StatusCode:|status code[a-z ]*) 40[13]\b"),
+    (NO_IMAGE, r"reading manifest .*(manifest unknown|name unknown|not found|StatusCode: 404)"),
+)
+
+
+class _Use(NamedTuple):
+    """`may_be_staged` says that the job takes a file in place of the registry's image, if there is one."""
+
+    reference: str
+    job: SweepJob
+    architecture: str
+    may_be_staged: bool
 
 
 def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
-    yield from ()
+    first: dict[str, _Use] = {}
+    for use in _uses(checkout, planned):
+        if _is_bare(use.reference):
+            first.setdefault(use.reference, use)
+    for reference, use in first.items():
+        message = "the image has neither an owner nor a tag; write it as OWNER/NAME:TAG"
+        yield Audited(BARE_IMAGE.found(message, *_place(checkout, use), reference))
 
 
 def ask(checkout: Checkout, planned: Planned, progress: Progress) -> Iterator[Audited]:
-    yield from ()
+    images: dict[str, list[_Use]] = defaultdict(list)
+    for use in _uses(checkout, planned):
+        if not _is_bare(use.reference):
+            with suppress(ResolverError):  # A malformed reference is the plan's finding.
+                images[_dockers_spelling(use.reference)].append(use)
+    if images and not shutil.which("skopeo"):
+        yield Audited(IMAGE_UNASKED.found("it is not on PATH, so no registry was asked", subject="skopeo"))
+        return
+    deadline = time.monotonic() + _SECONDS_FOR_ALL
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        answers = pool.map(lambda name: _inspect(name, images[name], deadline), images)
+        for done, ((name, uses), finding) in enumerate(zip(images.items(), answers), 1):
+            progress(done, len(images))
+            if finding:
+                if finding.severity == ERROR and all(use.may_be_staged for use in uses):
+                    message = f"{finding.message}; its jobs run only if its squash file is there"
+                    finding = finding._replace(severity=WARNING, message=message)
+                path, line = _place(checkout, uses[0])
+                yield Audited(finding._replace(path=path, line=line, subject=name))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _uses(checkout: Checkout, planned: Planned) -> Iterator[_Use]:
+    """Yield each job's images that come from a registry. Without a plan, only its own is known."""
+    for job, plan in planned:
+        site = plan.site or job.benchmark.site(checkout.config, job.cluster).with_job(**job.variables)
+        arch = str(cluster_variable(site, "CLUSTER_ARCH"))
+        full = Site(site.config, site.cluster, site.job, lambda *_: PRESENT)
+        hows: dict[str, str | None] = {image.reference: image.how for image in plan.images}
+        for reference, how in (hows or {job.variables["IMAGE"]: _how(site, job.variables["IMAGE"])}).items():
+            is_file = reference.startswith(("/", ".")) or reference.endswith(".sqsh")
+            if how != "pre-staged" and not is_file:
+                may_be_staged = how == "direct" and _how(full, reference) == "pre-staged"
+                yield _Use(reference, job, _SKOPEOS_NAMES.get(arch, arch), may_be_staged)
+
+
+def _how(site: Site, reference: str) -> str | None:
+    with suppress(ResolverError):
+        return resolve_image(site, reference)["IMAGE_IMPORT"]
+    return None
+
+
+def _is_bare(reference: str) -> bool:
+    return not re.search("[/#:]", reference.removeprefix("docker://"))
+
+
+def _dockers_spelling(reference: str) -> str:
+    """Give all spellings of one image the same name. skopeo refuses a tag beside a digest."""
+    name = ImageReference(reference).pyxis_name().removeprefix(HUB).removeprefix("library/")
+    return name.replace("#", "/").replace(":sha256:", "@sha256:")
+
+
+def _place(checkout: Checkout, use: _Use) -> tuple[str, int | None]:
+    """Return the line of the master file, launcher or config that names an image, else the job's row."""
+    master, config = use.job.benchmark, checkout.config
+    if use.reference == master.variables["IMAGE"]:
+        return master.document.path, master.document.line(master.key, "image")
+    if use.reference != use.job.variables["IMAGE"]:
+        texts = {path: text_of(path) for path in checkout.launcher(use.job.runner).files}
+        for path, text in {**texts, config.origin: os.fsdecode(config.source)}.items():
+            if found := re.search(rf"(?m)^(?![ \t]*#).*[\s='\"]{re.escape(use.reference)}(?![\w.:-])", text):
+                return path, text.count("\n", 0, found.end()) + 1
+    return master.document.path, use.job.line
+
+
+def _inspect(name: str, uses: list[_Use], deadline: float) -> Finding | None:
+    """One run of skopeo does: an image's config names one architecture, and its index names all."""
+    clusters = {use.architecture: use.job.cluster for use in uses}
+    seconds = min(_SECONDS_FOR_ONE, int(deadline - time.monotonic()))
+    if seconds <= 0:
+        return IMAGE_UNASKED.found(f"the {_SECONDS_FOR_ALL} s for all images were over before its turn")
+    platform = ["--override-os=linux", f"--override-arch={uses[0].architecture}"]
+    part = "--config" if len(clusters) == 1 else "--raw"
+    try:
+        done = process.run(["skopeo", *platform, "inspect", part, f"docker://{name}"], seconds)
+        answer = {} if done.status else json.loads(done.stdout)
+    except (process.TimedOut, OSError, ValueError) as error:
+        return IMAGE_UNASKED.found(f"its registry gave no answer: {error}")
+    if done.status:
+        said = os.fsdecode(done.stderr).rpartition("msg=")[2].replace('\\"', '"').replace("\\n", " ")
+        said = " ".join(said.split()).strip('"') or f"status {done.status}"
+        rule = next((rule for rule, sign in _SIGNS if re.search(sign, said)), IMAGE_UNASKED)
+        if rule != IMAGE_ARCH:
+            return rule.found(f"{rule.meaning}; skopeo says: {said[-300:]}")
+    elif part == "--raw" and "manifests" not in answer:
+        return IMAGE_ARCH.found(
+            f"it is built for one architecture, but runs on {' and '.join(clusters.values())}"
+        )
+    built = {one.get("platform", {}).get("architecture") for one in answer.get("manifests", ())}
+    for architecture, cluster in clusters.items():
+        if architecture not in built | {answer.get("architecture")}:
+            return IMAGE_ARCH.found(f"it is not built for {architecture}, which {cluster} needs")
+    return None
