@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from glob import escape, glob
 from typing import Any, NamedTuple
 
 from runner_resolver.base.errors import NoAnswer, UsageError, printable
 from runner_resolver.base.process import Program
-from runner_resolver.commands.checkouts import benchmarks_of_masters, checkout_of_masters
+from runner_resolver.commands.checkouts import checkout_of_masters, masters_of
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.on_machines import age_text, at_once, machines_of, seconds_of
 from runner_resolver.commands.output import count, table
 from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.fleet.masters import read_master
 from runner_resolver.fleet.needs import Need, Needs, needs_of
-from runner_resolver.fleet.pruning import Found, find_files, reasons_to_keep, remove_files
+from runner_resolver.fleet.pruning import Found, find_files, find_leftovers, reasons_to_keep, remove_files
 from runner_resolver.lookup.clusters import all_runners, runner_prefix
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.image_files import IMAGE, OTHER, THERE, survey
 from runner_resolver.node.space import size_text
+from runner_resolver.recipe.document import Document
 from runner_resolver.remote.machines import ANY_NODE, FAILED, HERE, Busy, Failure, Machines
 from runner_resolver.remote.slurm import submissions
 
@@ -49,7 +53,7 @@ class _Task(NamedTuple):
 
 def stage(call: Invocation) -> int:
     arguments, parallel = call.arguments, at_once(call)
-    site, needs = _planned(call, with_neighbours=False)
+    site, needs = _planned(call, for_pruning=False)
     machines, images = machines_of(call, site), needs.images
     call.warnings += _some([f"refused, so nothing is staged for it: {why}" for why in needs.refused])
     call.warnings += _some([f"not planned: {why}" for why in needs.unplanned])
@@ -143,9 +147,7 @@ def _import_all(
                 ended[at] = task._replace(state=_outcome(said))
             except Failure as error:
                 out_of_reach = error if isinstance(error, Busy) else None
-                causes = [line for line in said if line.startswith(("[ERROR]", "curl:"))][-1:]
-                text = "; ".join([str(error).removeprefix("import: error: "), *causes])
-                ended[at] = task._replace(state=FAILED, text=text)
+                ended[at] = task._replace(state=FAILED, text=str(error).removeprefix("import: error: "))
             if call.arguments.format == "text":
                 call.print(printable(f"{task.need.image.reference} on {key[0]}: {ended[at].said}"))
             update(len(ended), sum(map(len, queues.values())))
@@ -198,20 +200,24 @@ def prune(call: Invocation) -> int:
         raise UsageError("prune images needs --unused-for, as in --unused-for 30d")
     if arguments.has("--delete") and arguments.has("--dry-run"):
         raise UsageError("--delete and --dry-run contradict each other")
-    site, needs = _planned(call, with_neighbours=True)
+    site, needs = _planned(call, for_pruning=True)
+    if needs.unplanned:
+        call.warnings += _some(needs.unplanned)
+        raise NoAnswer("nothing is pruned, as the images of the jobs above are not known")
     call.warnings += _some([f"refused, but its image is kept: {why}" for why in needs.refused])
     if needs.unread_recipes:
         recipes = count(needs.unread_recipes, "recipe")
         call.warnings.append(
-            f"{recipes} in srt-slurm could not be read, so a file named only there is not kept; "
-            "--srt-slurm reads them from a clone"
+            f"{recipes} in srt-slurm could not be read, and may name any image, so all are kept; "
+            "--srt-slurm reads them from a clone, unless their jobs are refused before that"
         )
-    if needs.unplanned:
-        call.warnings += _some(needs.unplanned)
-        raise NoAnswer("nothing is pruned, as the images of the jobs above are not known")
     machines = machines_of(call, site)
-    files, failures = find_files(site, machines, arguments.get("--nodes"))
-    reasons = dict(zip(files, reasons_to_keep(files, needs.names, unused_for, _oldest_job(call, site))))
+    images, failures = find_files(site, machines, arguments.get("--nodes"))
+    nodes = {*machines.nodes(arguments.get("--nodes")), *(found.machine for found in images)}
+    others, unseen = find_leftovers(site, machines, sorted(nodes))
+    files, failures = images + others, list(dict.fromkeys(failures + unseen))
+    kept = reasons_to_keep(files, needs.has, bool(needs.unread_recipes), unused_for, _oldest_job(call, site))
+    reasons = dict(zip(files, kept))
     if arguments.has("--delete"):
         stayed = remove_files(machines, [found for found in files if not reasons[found]])
         failures += [f"{found.machine}: {found.entry.path}: {why}" for found, why in stayed.items()]
@@ -220,10 +226,14 @@ def prune(call: Invocation) -> int:
 
     verb = "removed" if arguments.has("--delete") else "to remove"
     if arguments.format == "json":
-        rows = [
-            {**_as_json(one), "state": "kept" if why else verb, "why": why} for one, why in reasons.items()
-        ]
-        call.print_json({"cluster": site.cluster, "images": rows, "failures": failures})
+        rows = {
+            key: [
+                {**_as_json(one), "state": "kept" if reasons[one] else verb, "why": reasons[one]}
+                for one in some
+            ]
+            for key, some in (("images", images), ("leftovers", others))
+        }
+        call.print_json({"cluster": site.cluster, **rows, "failures": failures})
     else:
         if lines := [(*_row(found), f"kept: {why}" if why else verb) for found, why in reasons.items()]:
             call.print(table("text", (*_HEADER, "state"), lines))
@@ -246,14 +256,26 @@ def _oldest_job(call: Invocation, site: Site) -> float | None:
     return min((when for name, when in jobs if any(prefix in name for prefix in prefixes)), default=None)
 
 
-def _planned(call: Invocation, with_neighbours: bool) -> tuple[Site, Needs]:
+def _planned(call: Invocation, for_pruning: bool) -> tuple[Site, Needs]:
     """Return the cluster, and the images of the jobs in the master files."""
     if call.arguments.has("--dir"):
         raise UsageError("--dir would not reach the launchers; edit the config, or set the path's override")
     checkout, site = checkout_of_masters(call), call.site()
-    benchmarks = benchmarks_of_masters(call)
+    paths = masters_of(call)
+    if for_pruning:
+        paths = [*paths, *_other_masters(call, paths, checkout.workspace)]
+    benchmarks = [benchmark for path in paths for benchmark in read_master(Document(path))]
     with call.progress("planning") as update:
-        return site, needs_of(checkout, benchmarks, site, call.environment, update, with_neighbours)
+        return site, needs_of(checkout, benchmarks, site, call.environment, update, for_pruning)
+
+
+def _other_masters(call: Invocation, named: list[str], workspace: str) -> list[str]:
+    """The jobs of the checkout's other master files need their images too."""
+    folders = {os.path.join(workspace, "configs"), *(os.path.dirname(path) or "." for path in named)}
+    found = {os.path.realpath(path) for folder in folders for path in glob(f"{escape(folder)}/*-master.yaml")}
+    others = sorted(found.difference(map(os.path.realpath, named)))
+    call.warnings += [f"the jobs of {path} count too" for path in others]
+    return others
 
 
 def _some(lines: list[str]) -> list[str]:

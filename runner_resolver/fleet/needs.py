@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
+from glob import escape, glob
 from typing import NamedTuple
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, ResolverError
-from runner_resolver.base.findings import ERROR, Progress
-from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.base.findings import ERROR, Finding, Progress
+from runner_resolver.config.data import Config
 from runner_resolver.fleet.checkout import Checkout
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.pruning import neighbours
 from runner_resolver.fleet.runners import runners_of_label
-from runner_resolver.fleet.sweep import SweepJob
+from runner_resolver.fleet.sweep import SweepJob, sweep
+from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.plan import Image, Plan
+from runner_resolver.launch.steps import SCRIPTS
+from runner_resolver.lookup.clusters import clusters_of_runner
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import FLAGS, Job
+from runner_resolver.lookup.lanes import exporter_image
 from runner_resolver.lookup.probe import PRESENT
 from runner_resolver.lookup.scheduler import cluster_variable
 from runner_resolver.lookup.site import Site
-
-_FILE_NAME = re.compile(r"[^/\s\"'=,:]+\.sqsh")
+from runner_resolver.lookup.submitted import recipe_variable
 
 
 class Need(NamedTuple):
@@ -33,18 +39,22 @@ class Need(NamedTuple):
 
 
 class Needs(NamedTuple):
-    """`names` are those of all squash files that any plan mentions.
+    """`refused` tells of the jobs that cannot start, and `unplanned` of those of which nothing is known.
 
-    `refused` tells of the jobs that cannot start, and `unplanned` of those of which nothing is known.
+    Only pruning gets `mentions`, the lines of text that name a squash file, and `unread_recipes`.
     """
 
     importer: str
     jobs: int
     images: list[Need]
-    names: set[str]
     refused: list[str]
     unplanned: list[str]
+    mentions: str
     unread_recipes: int
+
+    def has(self, name: str) -> bool:
+        """Say whether a file's name is mentioned, and not just as the end of a longer name."""
+        return bool(re.search(rf"(?<![\w.+])(?<!\w-){re.escape(name)}", self.mentions))
 
 
 def needs_of(
@@ -53,77 +63,128 @@ def needs_of(
     site: Site,
     environment: Mapping[str, str],
     progress: Progress,
-    with_neighbours: bool,
+    for_pruning: bool,
 ) -> Needs:
-    """`with_neighbours` adds the clusters whose images have the same directory, and maybe the same disk."""
+    """Pruning must miss no job, so it also counts the clusters whose images have the same directory."""
     config = site.config
-    clusters = {site.cluster, *(one.cluster for one in neighbours(site) if with_neighbours)}
+    clusters = {site.cluster, *(one.cluster for one in neighbours(site) if for_pruning)}
     reached = {label: runners_of_label(config, label) for label in {one.label for one in benchmarks}}
-    jobs, unread = checkout.jobs([one for one in benchmarks if clusters & {*reached[one.label].values()}])
+    ours = [one for one in benchmarks if clusters & {*reached[one.label].values()}]
+    jobs, unread = _every_job(checkout, ours) if for_pruning else checkout.jobs(ours)
     jobs = [job for job in jobs if job.cluster in clusters]
     if not unread and not any(job.cluster == site.cluster for job in jobs):
         raise NoAnswer(f"no job of these master files runs on {site.cluster}")
     # The operator's home and overrides count, as they do on a runner, but not a job that is in the shell.
     of_jobs = {*FLAGS, *(name for job in jobs for name in job.variables), "RESOLVER_CONFIG"} - {"USER"}
     own = {name: value for name, value in environment.items() if name not in of_jobs}
-    plans = checkout.plans([job._replace(variables=own | job.variables) for job in jobs], progress)
+    jobs = [job._replace(variables=own | job.variables) for job in jobs]
 
     images: dict[tuple[str, str], Need] = {}
-    names: set[str] = set()
     refused: list[str] = []
     unplanned = [f"{finding.subject}: {finding.message}" for finding in unread]
-    for job, plan in zip(jobs, plans):
+    mentions: set[str] = set()
+    recipes: set[str] = set()
+    if for_pruning:
+        unplanned += _astray(config, benchmarks)
+        mentions.update(*map(_mentions, _texts(checkout)))
+    for job, plan in zip(jobs, checkout.plans(jobs, progress)):
         if plan is None:
             launcher = checkout.launcher(job.runner)
             unplanned.append(f"{job.subject}: {launcher.path} is not run: {launcher.obstacle}")
-        elif not plan.ok:
+            continue
+        if not plan.ok:
             error = next(finding for finding in plan.findings if finding.severity == ERROR)
             is_broken = error.rule in (rules.LAUNCHER_FAILS, rules.LAUNCHER_HANGS)
-            kept = None if is_broken else _names_by_config(site, job, own)
-            (unplanned if kept is None else refused).append(f"{job.subject}: {error.message}")
-            names.update(_names(plan) if plan.images else (), kept or ())
+            (unplanned if is_broken else refused).append(f"{job.subject}: {error.message}")
         elif plan.kind is None:
             unplanned.append(f"{job.subject}: {plan.findings[0].message}")
         else:
-            names.update(_names(plan))
             for image in plan.images:
                 if image.file and plan.site:
                     need = Need(image, image.file, plan.site.is_node_local(image.file))
                     known = images.setdefault((image.file, image.uri), need)
                     if image.import_arguments and not known.image.import_arguments:
                         images[image.file, image.uri] = need
-    importer = f"{checkout.launchers}/lib/import_image.sh"
-    refused, unplanned = list(dict.fromkeys(refused)), list(dict.fromkeys(unplanned))
-    recipes = {
-        srt.submission.argument for plan in plans if plan and (srt := plan.srt_slurm) and not srt.submitted
-    }
+        if for_pruning:
+            # A stray space refuses a job, which needs the same image once it is mended.
+            mended = Job({name: value.strip() for name, value in job.variables.items()})
+            # The plan was made for empty disks, on which an `if-present` rule gives no file.
+            full = Site(config, job.cluster, mended, lambda *_: PRESENT)
+            try:
+                mentions |= _mentions_of_job(plan, full)
+                recipes.update(_unread_recipe(checkout, plan, full))
+            except ResolverError as doubt:
+                unplanned.append(f"{job.subject}: {doubt}")
     return Needs(
-        importer, len(jobs), [images[key] for key in sorted(images)], names, refused, unplanned, len(recipes)
+        importer=f"{checkout.launchers}/lib/import_image.sh",
+        jobs=len(jobs),
+        images=[images[key] for key in sorted(images)],
+        refused=list(dict.fromkeys(refused)),
+        unplanned=list(dict.fromkeys(unplanned)),
+        mentions="\n".join(mentions),
+        unread_recipes=len(recipes),
     )
 
 
-def _names_by_config(site: Site, job: SweepJob, own: dict[str, str]) -> set[str] | None:
-    """Return the files that a refused job will want once it is mended, or None if the config cannot say."""
-    try:
-        ImageReference(job.variables["IMAGE"])
-    except NoAnswer:  # No file can have been imported for it.
-        return set()
-    full = Site(site.config, job.cluster, Job(own | job.variables), lambda *_: PRESENT)
-    try:
-        references = filter(None, (job.variables["IMAGE"], cluster_variable(full, "CLUSTER_NGINX_IMAGE")))
-        files = [resolve_image(full, reference)["SQUASH_FILE"] for reference in references]
-    except ResolverError:
-        return None
-    return {file.rpartition("/")[2] for file in files if file}
+def _every_job(checkout: Checkout, benchmarks: list[Benchmark]) -> tuple[list[SweepJob], list[Finding]]:
+    """One runner or concurrency stands for others only if the launcher does not even name its variable."""
+
+    @cache
+    def names(runner: str, variable: str) -> bool:
+        launcher = checkout.launcher(runner)
+        return not launcher.obstacle and variable in launcher.text()
+
+    return sweep(checkout.config, benchmarks, branches_on=names, workspace=checkout.workspace)
 
 
-def _names(plan: Plan) -> set[str]:
-    """A recipe or a launcher's own step may name a file that the plan does not import."""
+def _astray(config: Config, benchmarks: list[Benchmark]) -> Iterator[str]:
+    """Tell of the configs that may be meant for any cluster."""
+    for one in benchmarks:
+        if lost := [
+            name for name in config.labels.get(one.label, ()) if not clusters_of_runner(config, name)
+        ]:
+            yield f"{one.name}: its label {one.label!r} has the runner {lost[0]}, which is in no cluster"
+        elif not runners_of_label(config, one.label):
+            yield f"{one.name}: its label {one.label!r} reaches no cluster"
+
+
+def _texts(checkout: Checkout) -> Iterator[str]:
+    """A script, or a part of a launcher or a recipe that no plan has reached, may name a file too."""
+    folders = (checkout.launchers, os.path.join(checkout.workspace, SCRIPTS))
+    below = (path for folder in folders for path in glob(f"{escape(folder)}/**", recursive=True))
+    paths = {*(path for path in below if path.endswith((".sh", ".yaml", ".yml"))), *checkout.recipes.files()}
+    return map(text_of, filter(os.path.isfile, paths))
+
+
+def _mentions(text: str) -> set[str]:
+    return {line for line in text.splitlines() if ".sqsh" in line}
+
+
+def _mentions_of_job(plan: Plan, site: Site) -> set[str]:
+    """A refused job keeps the files that the config will give it once it is mended."""
+    references = [image.reference for image in plan.images]
+    if not plan.ok:
+        references += [site.job.get("IMAGE"), cluster_variable(site, "CLUSTER_NGINX_IMAGE") or ""]
+        references += [exporter_image(site)] if site.facts.power else []
+    elif not any(rule.how == "if-present" for rule in site.facts.images):
+        references = []
+    files = [resolve_image(site, reference)["SQUASH_FILE"] for reference in references if reference]
+    files += [image.file for image in plan.images]
     recipe = plan.srt_slurm and plan.srt_slurm.submitted
-    names = set(_FILE_NAME.findall(json.dumps(plan.as_json()) + (str(recipe.data) if recipe else "")))
-    files = [image.file for image in plan.images]
-    if (site := plan.site) and any(rule.how == "if-present" for rule in site.facts.images):
-        # The plan was made for empty disks, on which such a rule gives no file.
-        full = Site(site.config, site.cluster, site.job, lambda *_: PRESENT, site.moved)
-        files += [resolve_image(full, image.reference)["SQUASH_FILE"] for image in plan.images]
-    return names | {file.rpartition("/")[2] for file in files if file}
+    said = json.dumps(
+        [plan.as_json(), files, str(recipe.data) if recipe else ""], indent=0, ensure_ascii=False
+    )
+    return _mentions(said)
+
+
+def _unread_recipe(checkout: Checkout, plan: Plan, site: Site) -> Iterator[str]:
+    """Yield the job's recipe if it may be in srt-slurm, and has not been read."""
+    if any(finding.rule in (rules.MISSING_RECIPE, rules.RECIPE_UNREAD) for finding in plan.findings):
+        return
+    if srt := plan.srt_slurm:
+        if not srt.submitted:
+            yield srt.submission.argument
+    elif (
+        not plan.ok and (recipe := site.job.get(recipe_variable(site))) and not checkout.recipes.file(recipe)
+    ):
+        yield recipe

@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from runner_resolver.lookup.images import IMPORTED, image_directories
+from runner_resolver.lookup.images import IMPORTED, enroot_folders, image_directories
 from runner_resolver.lookup.site import Site
+from runner_resolver.node import leftovers
 from runner_resolver.node.image_files import LINK, OTHER, PARTIAL, REPLACED, Entry, Note, inventory, remove
-from runner_resolver.remote.machines import HERE, Failure, Machines
+from runner_resolver.remote.machines import HERE, Failure, Look, Machines
 
 # A launcher asks for its images before it submits its job, and may wait for each of them.
 _BEFORE_SUBMISSION_SECONDS = 12 * 3600
-_REMOVAL_SECONDS = 600
+# No job can ask for a replaced image, so it waits only for those that had it, also from outside the queue.
+_REPLACED_SECONDS = 86400
+_MEASURING_SECONDS, _REMOVAL_SECONDS = 120, 600
 
 
 class Found(NamedTuple):
@@ -67,21 +70,45 @@ def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[l
     return list(files.values()), list(dict.fromkeys(failures))
 
 
+def find_leftovers(site: Site, machines: Machines, nodes: Iterable[str]) -> tuple[list[Found], list[str]]:
+    """Return what enroot has left here and on some nodes, and what could not be looked at."""
+    # Jobs on one node and on several may have different folders.
+    settings = [enroot_folders(site.with_job(IS_MULTINODE=value)) for value in ("false", "true")]
+    seen_by = dict.fromkeys((HERE, *nodes), (settings,))
+    seconds = max(_MEASURING_SECONDS, machines.timeout)
+    found: list[Found] = []
+    failures = []
+    for machine, _, rows in machines.look_at(
+        seen_by, lambda one: (leftovers.find, "enroot's folders", one), seconds
+    ):
+        if isinstance(rows, Failure):
+            failures.append(f"{machine}: {rows}")
+        else:
+            found += [Found(machine, Entry._make(row), False) for row in rows]
+    return found, failures
+
+
 def reasons_to_keep(
-    files: list[Found], needed: Collection[str], unused_for: float, oldest_job: float | None
+    files: list[Found],
+    is_needed: Callable[[str], bool],
+    has_unread_recipes: bool,
+    unused_for: float,
+    oldest_job: float | None,
 ) -> list[str | None]:
-    """`needed` are names of files. `oldest_job` is when the oldest job in the queue was submitted."""
+    """`is_needed` takes a file's name. `oldest_job` is when the oldest job in the queue was submitted."""
     linked = {(found.machine, found.entry.real) for found in files if found.entry.kind == LINK}
     now = time.time()
 
     def reason(machine: str, entry: Entry, may_be_staged: bool) -> str | None:
         if entry.kind in (LINK, OTHER):
             return "no image"
+        if entry.kind in (leftovers.CACHE, leftovers.CONTAINER):
+            return "enroot's own"
         if entry.is_busy:
             return "in use"
-        if entry.kind == PARTIAL:
+        if entry.kind in (PARTIAL, leftovers.PRIVATE):
             return None
-        if os.path.basename(entry.path) in needed:
+        if is_needed(os.path.basename(entry.path)):
             return "needed"
         if (machine, entry.real) in linked:
             return "a link leads to it"
@@ -89,10 +116,12 @@ def reasons_to_keep(
             return "may be pre-staged"
         if not entry.is_container:
             return "not known as a container"
-        if entry.used > now - unused_for:
+        if entry.used > now - (min(unused_for, _REPLACED_SECONDS) if entry.kind == REPLACED else unused_for):
             return "used lately"
         if oldest_job is not None and entry.used > oldest_job - _BEFORE_SUBMISSION_SECONDS:
             return "a job may still use it"
+        if has_unread_recipes and entry.kind != REPLACED:
+            return "an unread recipe may name it"
         return None
 
     return [reason(*found) for found in files]
@@ -103,6 +132,11 @@ def remove_files(machines: Machines, files: Iterable[Found]) -> dict[Found, str]
     on = defaultdict(list)
     for found in files:
         on[found.machine].append(found)
-    seconds = max(_REMOVAL_SECONDS, machines.timeout)
-    results = machines.look_at(on, lambda found: (remove, found.entry.path, found.entry.used), seconds)
+
+    def removal(found: Found) -> Look:
+        if found.entry.kind == leftovers.PRIVATE:
+            return leftovers.remove, found.entry.path
+        return remove, found.entry.path, found.entry.used
+
+    results = machines.look_at(on, removal, max(_REMOVAL_SECONDS, machines.timeout))
     return {found: str(failure) for _, found, failure in results if failure}

@@ -9,13 +9,21 @@ import time
 
 import pytest
 
-from tests.support.checkouts import checkout, commit_all, multi_node, replace, single_node
+from tests.support.checkouts import (
+    SINGLE_SCRIPT,
+    checkout,
+    commit_all,
+    multi_node,
+    replace,
+    rows,
+    single_node,
+)
 from tests.support.fleet import ARCHIVE, STANDINS
 from tests.support.jobs import B300_REF, SINGLE
 from tests.support.machine import require, wait_until
 from tests.support.nodes import NODE_DISK, give_nodes_their_own_disks
 from tests.support.program import answer, execute, write
-from tests.support.recipes import recipe, save
+from tests.support.recipes import IN_WORKSPACE, recipe, save
 from tests.support.site import Site
 from tests.support.slurm import NODES, on_slurm
 
@@ -49,6 +57,7 @@ class Cluster:
         self.folder, self.squash, self.staged = folder, folder / "squash", folder / "staged"
         self.master = checkout(folder / "repo") / "configs/toy-master.yaml"
         self.env = {"PATH": f"{folder}/bin:{path}", "STANDIN": str(folder), "LAUNCHER_POLL_SECONDS": "0.01"}
+        self.env |= {"HOME": str(folder / "home"), "NODE_TMPDIR": str(folder / "tmp")}
         write(folder / "bin/enroot", (STANDINS / "enroot.sh").read_bytes(), 0o755)
         write(folder / "bin/squeue", f"#!/bin/sh\ncat {write(folder / 'queue')}\n", 0o755)
         write(folder / "imports")
@@ -134,6 +143,9 @@ def test_one_image_is_renewed_and_listed_with_its_note(cluster):
     ]
     assert rows[:2] == [("replaced image", None, None), ("image", "docker://org/a:nightly", digest)]
     assert set(cluster.pruned().values()) == {"needed", "used lately"}
+    [replaced] = cluster.squash.glob(".replaced.*")
+    older = replaced.rename(cluster.squash / f".replaced.{time.time() - 2 * DAY:.0f}.n1.7")
+    assert cluster.pruned("--delete")[older.name] == "removed"
 
 
 @pytest.mark.long
@@ -217,6 +229,60 @@ def test_a_refused_job_keeps_its_image_and_does_not_stop_the_pruning(cluster):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("way", ["stray space", "recipe", "script", "other master", "runner", "concurrency"])
+def test_an_image_is_kept_however_a_job_comes_to_need_it(cluster, way):
+    cluster.has("org/a:1", "a:1")
+    cluster.needs("org/b:1")
+    repo, file = cluster.folder / "repo", cluster.squash / "org_a_1.sqsh"
+    if way == "stray space":
+        cluster.needs("org/a:1 ")
+    elif way == "recipe":  # This cluster refuses a job on several nodes.
+        replace(cluster.config, "labels:", f"recipes:\n  directory: {IN_WORKSPACE}\nlabels:")
+        save(repo / IN_WORKSPACE / "toy.yaml", recipe({"model.container": str(file)}))
+        save(cluster.master, {"many": multi_node("recipes/toy.yaml", runner="cluster:h200-cw")})
+    elif way == "script":
+        write(repo / SINGLE_SCRIPT, f"srun --container-image=${{CLIENT:-{file.name}}} true\n")
+    elif way == "other master":
+        save(cluster.master.with_name("other-master.yaml"), {"other": single_node(image="org/a:1")})
+    else:
+        replace(cluster.config, "- h200-cw_00\n", "- h200-cw_00\n    - h200-cw_01\n")
+        save(cluster.master, {"one": single_node(scenarios=rows({"tp": 8, "conc-list": [10, 11]}))})
+        variable = "RUNNER_NAME" if way == "runner" else "CONC"
+        line = f'image::prepare "org/a:${{{variable}: -1}}"; single::allocate'
+        replace(repo / "runners/launch_h200-cw.sh", "single::allocate", line)
+    assert cluster.pruned("--delete") == {"org_a_1.sqsh": "needed", "a_1.sqsh": "removed"}
+
+
+def test_what_enroot_keeps_is_listed_and_the_folder_of_a_killed_import_is_removed(cluster):
+    cluster.needs("org/a:1")
+    start = f"tmp/enroot-import.{os.getuid()}.{os.uname().nodename}"
+    expected = {
+        "home/.cache/enroot": "enroot's own",
+        "home/.local/share/enroot/pyxis_7.0": "enroot's own",
+        f"{start}.{os.getpid()}": "in use",
+        f"{start}.999999999": None,
+    }
+    for name in (*expected, f"{start}.other.999999999"):
+        write(cluster.folder / name / "layer", os.urandom(100_000))
+
+    listed = cluster.run("prune", "--unused-for=1d", "--delete", "--format=json").json["leftovers"]
+
+    assert {os.path.relpath(row["file"], cluster.folder): row["why"] for row in listed} == expected
+    assert all(row["bytes"] >= 100_000 for row in listed)
+    assert [os.path.exists(row["file"]) for row in listed] == [bool(row["why"]) for row in listed]
+    assert len(os.listdir(cluster.folder / "tmp")) == 2
+
+
+@pytest.mark.parametrize("how", ["login", "compute"])
+def test_the_importer_is_told_the_clusters_architecture(cluster, how):
+    cluster.configure(how=how)
+    replace(cluster.config, "partition: h200\n", "partition: h200\n    arch: aarch64\n")
+    cluster.needs("org/a:1")
+    plan = execute(ARCHIVE, "plan", "--key=job0", f"--workspace={cluster.folder}/repo", env=cluster.env)
+    assert "arch=aarch64" in plan.out, plan
+
+
+@pytest.mark.long
 def test_a_squashfs_that_is_no_container_stays(cluster):
     cluster.has("org/a:1")
     data = write(cluster.folder / "data/train.csv", "a").parent
@@ -239,7 +305,7 @@ def test_a_pre_staged_image_is_known_under_any_name_of_its_directory(cluster, th
     assert cluster.pruned("--delete") == {"org_a_1.sqsh": "needed", "built.sqsh": "may be pre-staged"}
 
 
-def test_prune_reads_the_recipes_of_srt_slurm_from_a_clone_or_warns_of_them(cluster, sandbox):
+def test_prune_reads_the_recipes_of_srt_slurm_from_a_clone_or_keeps_every_image(cluster, sandbox):
     write(cluster.config, sandbox.text)
     save(cluster.master, {"many": multi_node("recipes/only-in-srt-slurm.yaml")})
     squash = sandbox.at("/data/squash")
@@ -252,7 +318,7 @@ def test_prune_reads_the_recipes_of_srt_slurm_from_a_clone_or_warns_of_them(clus
     save(clone / "recipes/only-in-srt-slurm.yaml", recipe({"model.container": f"{squash}/only-there.sqsh"}))
     replace(cluster.folder / "repo/runners/launch_b300-nv.sh", B300_REF, commit_all(clone))
 
-    warned = cluster.run("prune", "--unused-for=1d", "--cluster=b300-nv").err
+    warned = cluster.run("prune", "--unused-for=1d", "--cluster=b300-nv", "--delete").err
     states = cluster.pruned("--cluster=b300-nv", f"--srt-slurm={clone}")
 
     assert "1 recipe in srt-slurm could not" in warned
@@ -260,7 +326,18 @@ def test_prune_reads_the_recipes_of_srt_slurm_from_a_clone_or_warns_of_them(clus
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("fault", ["failing launcher", "foreign launcher", "unread row", "other cluster"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "failing launcher",
+        "foreign launcher",
+        "unread row",
+        "other cluster",
+        "no cluster",
+        "lost runner",
+        "no reference",
+    ],
+)
 def test_prune_does_not_act_on_what_it_could_not_plan(cluster, fault):
     cluster.has("org/a:1")
     cluster.needs("org/b:1")
@@ -274,6 +351,15 @@ def test_prune_does_not_act_on_what_it_could_not_plan(cluster, fault):
         replace(cluster.master, "search-space", "space")
     elif fault == "other cluster":
         replace(cluster.master, "h200-cw", "h100-cw")
+    elif fault in ("no cluster", "lost runner"):
+        replace(cluster.config, "labels:\n", "labels:\n  some:\n    - lost_0\n    - h200-cw_00\n")
+        label = "cluster:Lab" if fault == "no cluster" else "some"
+        save(
+            cluster.master,
+            {"b": single_node(image="org/b:1"), "a": single_node(image="org/a:1", runner=label)},
+        )
+    elif fault == "no reference":
+        cluster.needs("org/b:1", "Org/a:1")
     phrase = "no job of these master files" if fault == "other cluster" else "nothing is pruned"
     cluster.run("prune", "--unused-for=1d", "--delete").refused(phrase)
     assert (cluster.squash / "org_a_1.sqsh").exists()
