@@ -53,7 +53,6 @@ def job(tmp_path):
 @pytest.fixture(params=["in memory", "by grep"])
 def either_search(request, monkeypatch):
     if request.param == "by grep":
-        monkeypatch.setattr(log_search, "_sift", None)
         monkeypatch.setattr(log_search, "_SMALL", 1)
 
 
@@ -306,6 +305,16 @@ def test_an_error_that_the_autotuner_put_up_with_is_not_blamed(job):
     assert job.cause()[0] == "time-limit"
     job.log("a.out", SERVING, *dismissed * 300, GPU_MEMORY, TIME_LIMIT)
     assert job.cause() == ("gpu-memory", "a.out", 902)
+
+
+def test_errors_that_a_server_worked_through_hide_no_later_death(job):
+    job.log(
+        "a.out",
+        *["KeyError: 3", "Decode batch, #running-req: 4"] * 5000,
+        *["Decode batch"] * 30,
+        "KeyError: 4",
+    )
+    assert job.cause() == ("engine-crash", "a.out", 10_031)
 
 
 def test_a_dead_worker_is_no_slow_start(job):

@@ -65,6 +65,7 @@ UNKNOWN = Cause(
     (
         "[a-zA-Z]Error(: |$)|Exception: |[a-z][.]error: |terminate called after throwing|what[(][)]: ",
         "Fatal Python error|(CUDA|HIP) [Ee]rror: |[0-9] Killed |: Killed$|panicked at ",
+        "submission failed: |(Cuda|HIP) failure |(BLAS|MIOpen) [Ee]rror",
     ),
 )
 GPU_MEMORY = Cause(
@@ -224,6 +225,7 @@ CAUSES = (
             "No (CUDA|HIP) GPUs are available|no (CUDA|ROCm)-capable device|communicate with the NVIDIA",
             "nvidia-container-cli: (initialization|device|detection) error|Unable to open /dev/kfd",
             "[Pp]rolog (failed|failure|hung)|Task launch for .* failed on node|to the Docker daemon",
+            "(failure|error:) '?initialization error|execve[(][)]: .*/slurm_script",
         ),
         is_local=True,
     ),
@@ -300,6 +302,7 @@ CAUSES = (
             "Error while deserializing header|[Mm]odel path .*does not exist",
             "[Mm]odel (alias|path) .*(unavailable|not found)|416 .*Range Not Satisfiable",
             "SafetensorError: |PytorchStreamReader failed|Can't load tokenizer for",
+            "Error: .*weights .*not (initialized|found)",
         ),
     ),
     Cause(
@@ -334,6 +337,7 @@ CAUSES = (
         signs=(
             "(allocate resources|(allocate|submission) failed): (Unable to contact slurm|Resource temp)",
             "Socket timed out on send/recv|Unable to confirm allocation|Zero Bytes were transmitted",
+            "submission failed: (I/O error|Unexpected message|Slurm temporarily)",
         ),
     ),
     Cause(
@@ -360,7 +364,7 @@ CAUSES = (
             "[Ee]xec format error|cannot execute binary file|no matching manifest for|no kernel image is",
             "invalid device function|hipErrorNoBinaryForGpu|unsupported toolchain|Unsupported gpu arch",
             "driver version is insufficient|driver on your system is too old|unsatisfied condition: cuda",
-            "unsupported display driver|'sm_[0-9a-z]+' is not (defined|a recognized)",
+            "unsupported display driver|'sm_[0-9a-z]+' is not (defined|a recognized)|for GPU arch",
         ),
     ),
     Cause(
@@ -381,6 +385,8 @@ CAUSES = (
             "undefined symbol: |version .[A-Z]+_[0-9.]+' not found|: [Cc]ommand not found|execve[(][)]: ",
             "does not recognize this architecture|Model architectures .* not supported|Could not find nvcc",
             "No such file or directory: '[a-z+]+'|fatal error: .*[.]h: No such file|No matching distribution",
+            "failed to execute: .*No such file|executable file not found",
+            "Error: .*(is not installed|[Pp]lease install)|Error: [A-Za-z_]+ is not available",
         ),
     ),
     Cause(
@@ -449,6 +455,7 @@ CAUSES = (
             "(Value|Assertion|NotImplemented|Runtime)Error: .*(divisible|[ (`']--[a-z]+-|[Ww]orld.size)",
             "(Value|Assertion|NotImplemented)Error: .*(not .*(support|compatible)|[Uu]nsupported|incompat)",
             "(Value|Assertion|NotImplemented)Error: .*([Oo]nly (be )?(support|used)|requires)",
+            "RuntimeError: .*((is|are) not supported|does not support|[Oo]nly support)",
             "ValueError: .*(must |should be|[Ii]nvalid [a-z_ ]*(value|argument)|Unknown |(er|ss) than)",
         ),
     ),
@@ -459,7 +466,10 @@ CAUSES = (
 )
 
 # All that these say is that another process has gone.
-_PEER_GONE = FABRIC._replace(rank=Rank.ECHO, signs=("remote process exited|ncclRemoteError",))
+_PEER_GONE = FABRIC._replace(
+    rank=Rank.ECHO,
+    signs=("remote process exited|ncclRemoteError|NCCL WARN .*(Connect to .* failed|closed by remote)",),
+)
 AFTERMATH = UNKNOWN._replace(
     rank=Rank.ECHO,
     echo=3,
@@ -469,6 +479,8 @@ AFTERMATH = UNKNOWN._replace(
         "See (the )?(stack trace|root cause)|Executor worker returned error|scheduler is dead",
         "(Client[A-Za-z]*|ServerDisconnected|ConnectionRefused)Error: |ConnectionError: HTTPConnectionPool",
         "HTTPError: .*url: http://(localhost|[0-9.]+):",
+        "pyxis: (child [0-9]|container start failed|couldn't start|printing|failed to (create|start))",
+        "pyxis: failed to import|spank: required plugin|Failed to invoke spank",
         "Initial test run failed|Stream ended before|Received sigquit|died before becoming healthy",
         "Failed to recv, got 0 bytes|tasks? [-,0-9]+: (Exited with|Terminated)|failed with exit code",
     ),

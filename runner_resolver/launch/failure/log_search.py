@@ -58,28 +58,41 @@ def first_signs(path: str) -> list[Sign]:
     with open(path, "rb") as log:
         tail_start = log.seek(max(os.path.getsize(path) - _SMALL, 0))
         tail = log.read(_SMALL)
-    work = [tail_start + match.start() for match in re.finditer(WORKING.encode(), tail)]
-    worked_until = work[-_LINES_OF_WORK] if len(work) >= _LINES_OF_WORK else 0
+    work = [match.start() for match in re.finditer(WORKING.encode(), tail)]
+    worked_until = 0
+    if len(work) >= _LINES_OF_WORK:
+        worked_until = tail_start + tail.rfind(b"\n", 0, work[-_LINES_OF_WORK]) + 1
     is_stopping = False
+
+    def known() -> set[Cause]:
+        """Return the causes of which grep can find nothing new."""
+        is_idle = is_stopping or worked_until
+        return {*found, *(cause for cause in excused if is_idle and cause.rank >= Rank.SYMPTOM)}
+
+    def lines_from(start: int) -> Generator[tuple[int, bytes], None, None]:
+        if start < grep_until:
+            yield from _grep(path, start, grep_until, known())
+        yield from _sift(tail[grep_until - tail_start :], grep_until)
+
+    grep_until = (worked_until or tail_start + len(tail)) if tail_start else 0
     start: int | None = 0
     while start is not None:
-        known = set(found)
-        with closing(_grep(path, start, known) if tail_start else _sift(tail)) as lines:
+        left_out = known()
+        with closing(lines_from(start)) as lines:
             start = None
             for number, (offset, line) in enumerate(lines):
-                since = _survived_since(line, offset)
-                past = [sign for sign in found.values() if since is not None and sign.offset >= since]
-                for sign in past:
-                    excused.setdefault(sign.cause, found.pop(sign.cause)._replace(is_excused=True))
-                if since is not None:
+                if (since := _survived_since(line, offset)) is not None:
                     is_stopping = False
+                    for sign in [sign for sign in found.values() if sign.offset >= since]:
+                        excused.setdefault(sign.cause, found.pop(sign.cause)._replace(is_excused=True))
                 elif _search(STOPPING, line):
                     is_stopping = True
                 elif new := sign_in(line, offset):
                     is_idle = new.cause.rank >= Rank.SYMPTOM and (is_stopping or offset < worked_until)
                     (excused if is_idle else found).setdefault(new.cause, new._replace(is_excused=is_idle))
-                is_outdated = any(sign.cause in known for sign in past)
-                if tail_start and (is_outdated or (number >= _REPEATS and not known.issuperset(found))):
+                if offset < grep_until and (
+                    left_out - known() or (number >= _REPEATS and known() - left_out)
+                ):
                     start = offset + len(line) + 1
                     break
     return [*found.values(), *excused.values()]
@@ -112,10 +125,9 @@ def _keywords(pattern: str) -> list[bytes]:
     return [max(re.split(r".[?*]|.{.*?}|[.+^$]", part), key=len).encode() for part in plain.split("|")]
 
 
-def _sift(log: bytes) -> Generator[tuple[int, bytes], None, None]:
+def _sift(log: bytes, offset: int) -> Generator[tuple[int, bytes], None, None]:
     """Do what `_grep` does, for a log that is in memory."""
     words = [word for signs in (_MARKS, *_SIGNS.values()) for word in _keywords(signs) if word in log]
-    offset = 0
     for line in log.replace(b"\r", b"\n").split(b"\n"):
         if any(map(line.__contains__, words)) and (
             _search(f"{SERVING}|{STOPPING}", line) or not _search("|".join(HARMLESS), b"0:" + line)
@@ -124,7 +136,7 @@ def _sift(log: bytes) -> Generator[tuple[int, bytes], None, None]:
         offset += len(line) + 1
 
 
-def _grep(path: str, start: int, known: set[Cause]) -> Generator[tuple[int, bytes], None, None]:
+def _grep(path: str, start: int, end: int, known: set[Cause]) -> Generator[tuple[int, bytes], None, None]:
     """Yield the offset and text of each line that shows a cause which is not known yet, or is a mark."""
     signs = "|".join([_MARKS, *(signs for cause, signs in _SIGNS.items() if cause not in known)])
     grep = ["grep", "--text", "--byte-offset", "--extended-regexp", signs]
@@ -142,7 +154,7 @@ def _grep(path: str, start: int, known: set[Cause]) -> Generator[tuple[int, byte
             sieve = stack.enter_context(piped(sed, stdin=finder.stdout))
         assert sieve.stdout
         log.seek(start)
-        feeding = stack.enter_context(ThreadPoolExecutor(1)).submit(_feed, log, finder.stdin)
+        feeding = stack.enter_context(ThreadPoolExecutor(1)).submit(_feed, log, end, finder.stdin)
         stack.callback(finder.kill)
         for line in sieve.stdout:
             offset, _, text = line.removesuffix(b"\n").partition(b":")
@@ -152,8 +164,8 @@ def _grep(path: str, start: int, known: set[Cause]) -> Generator[tuple[int, byte
             raise OSError(errno.EIO, "grep or sed failed")
 
 
-def _feed(log: IO[bytes], pipe: IO[bytes]) -> None:
+def _feed(log: IO[bytes], end: int, pipe: IO[bytes]) -> None:
     """Give grep lines of a bounded length, since it holds each in memory. Offsets stay as they are."""
     with suppress(BrokenPipeError), pipe:
-        while block := log.read(_BLOCK).replace(b"\r", b"\n"):
+        while block := log.read(min(_BLOCK, end - log.tell())).replace(b"\r", b"\n"):
             pipe.write(block[:-1] + b"\n" if len(block) == _BLOCK and b"\n" not in block else block)
