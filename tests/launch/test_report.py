@@ -374,6 +374,12 @@ def test_a_node_is_named_only_if_the_trouble_is_its_own(job, logs, node, retry):
     assert (found["node"], found["retry"]) == (node, retry)
 
 
+def test_a_task_that_failed_is_no_healthy_job_without_a_record(job):
+    (job.logs / "launch.json").unlink()
+    job.log("a.out", "E0307 09:33:41.5 82 pool.cc:2] odd", "srun: error: n2: task 0: Exited with exit code 1")
+    assert job.cause() == ("unknown", "a.out", 1)
+
+
 def test_a_held_job_is_known_from_its_record(job):
     message = "giving up job 77, which Slurm will not start by itself: launch failed requeued held"
     job.record(

@@ -70,8 +70,8 @@ def lay_out(case, folder):
             {
                 "n2_decode_w0.out": f"{start}\n{message}\n{exited}",
                 "n1_decode_w0.out": f"{start}\nRuntimeError: [pair.cc:544] Connection closed by peer",
-                "sweep_7.log": "2026-08-01 02:12:18 [ERROR] Critical process 'decode_0_n2' exited with code 1\n"
-                "2026-08-01 02:12:19 [ERROR] Server did not become healthy",
+                "sweep_7.log": "[ERROR] Critical process 'decode_0_n2' exited with code 1\n"
+                "[ERROR] Server did not become healthy",
             },
         ),
     }[case["where"]]

@@ -97,6 +97,7 @@ CRASH = Cause(
         "CUDA_ERROR_(ILLEGAL|LAUNCH)|unspecified launch failure|HSA_STATUS_ERROR_(EXCEPTION|MEMORY)",
         "CUBLAS_STATUS_(EXECUTION|INTERNAL)|(CUDA|HIP) error: invalid (configuration )?argument",
         "RuntimeError: .*(shape|size of tensor|Sizes of tensors|[Ee]xpected .*(got|found)|stream is captur)",
+        "(Error|Exception): .*([.](cu|cuh|hip)[:(][0-9]|[Cc]apture .*graph failed)|OutOfResources: ",
     ),
 )
 HEALTH_TIMEOUT = Cause(
@@ -132,7 +133,7 @@ FABRIC = Cause(
         "Watchdog caught collective operation timeout|NCCL WARN NET/IB ?: Got (completion|async)",
         "transport retry counter exceeded|NIXL_ERR_(BACKEND|REMOTE_DISCONNECT)|UCX +ERROR",
         "DeepEP (error: .*)?timeout|Call to ibv_[a-z_0-9]+ failed|(NVSHMEM|nvshmem).* (failed|error)",
-        "KVTransferError",
+        "KVTransferError|Process failed for slice|local protection error",
     ),
     echo=1,
 )
@@ -326,6 +327,7 @@ CAUSES = (
             "Invalid (account or account/partition|partition name|qos spec|generic resource)",
             "Requested node configuration is not available|Job violates accounting/QOS policy",
             "(submission|allocate) failed: (Invalid|Requested|Access|Node count|More proc|Memory spec)",
+            "(submission|allocate) failed: Unspecified error",
             "(allocate resources|create step for job [0-9]+): (Invalid|Requested|Access|More proc|Memory)",
         ),
     ),
@@ -385,7 +387,7 @@ CAUSES = (
             "undefined symbol: |version .[A-Z]+_[0-9.]+' not found|: [Cc]ommand not found|execve[(][)]: ",
             "does not recognize this architecture|Model architectures .* not supported|Could not find nvcc",
             "No such file or directory: '[a-z+]+'|fatal error: .*[.]h: No such file|No matching distribution",
-            "failed to execute: .*No such file|executable file not found",
+            "failed to execute: .*No such file|executable file not found|[.]sh: No such file",
             "Error: .*(is not installed|[Pp]lease install)|Error: [A-Za-z_]+ is not available",
         ),
     ),
@@ -486,7 +488,12 @@ AFTERMATH = UNKNOWN._replace(
     ),
 )
 ANY_ERROR = UNKNOWN._replace(
-    rank=Rank.ECHO, echo=2, signs=(r"ERROR[]: ].*[a-z]|[Ee]rror: |FATAL|[Ff]atal: |\[E] |: No such file",)
+    rank=Rank.ECHO,
+    echo=2,
+    signs=(
+        r"ERROR[]: ].*[a-z]|[Ee]rror: |FATAL|[Ff]atal: |\[E] |: No such file",
+        "E[0-9]{4} [0-9:]{8}|NCCL WARN ",
+    ),
 )
 # What a log is searched for, in order. A line that matches two entries counts for the earlier.
 SOUGHT = (

@@ -115,7 +115,7 @@ def diagnose(record: records.Stored, folder: str, hide: Callable[[str], str]) ->
         with suppress(OSError):  # A note says so already.
             place = excerpt(last, last_line_offset(last), hide)
     cause, node = _localised(cause, root, live, record)
-    is_clean = not (record.data or notes) and cause.name == causes.UNKNOWN.name and not _is_fatal(root)
+    is_clean = not (record.data or notes) and all(seen.cause == causes.ANY_ERROR for seen in live)
     return Diagnosis(Clue(cause, place), others, sorted(notes), node, is_clean)
 
 
@@ -153,10 +153,6 @@ def _search(path: str, notes: list[str]) -> list[_Seen]:
         program = f"{error.filename}: " if error.filename not in (None, path) else ""
         notes.append(f"{path}: not searched: {program}{error.strerror}")
         return []
-
-
-def _is_fatal(seen: _Seen | None) -> bool:
-    return seen is not None and seen.cause != causes.ANY_ERROR
 
 
 def _root(signs: list[_Seen]) -> _Seen | None:
