@@ -288,7 +288,7 @@ def test_a_record_with_any_values_gives_a_report(tmp_path_factory, fields, form)
 @pytest.mark.parametrize(
     "crash",
     [
-        "Exception: Capture cuda graph failed: invalid argument",
+        "Exception: the plan is odd",
         "somewhere.OddError: it went wrong",
         "terminate called after throwing an instance of 'tensorrt_llm::common::TllmException'",
     ],
