@@ -13,13 +13,15 @@ from runner_resolver.base.findings import Progress
 from runner_resolver.power import manifest as manifests
 from runner_resolver.power.logs import UNHASHED, Flaws, Json, Logs, is_count
 from runner_resolver.power.samples import FILE as SAMPLES
-from runner_resolver.power.samples import Gpu, Series, read_samples
+from runner_resolver.power.samples import MAX_GAP, Gpu, Series, read_samples
 from runner_resolver.power.windows import Window, check_coverage, read_windows
 
 _PRODUCER_STAMP = "power/power-producer-sha.txt"
 _EXPORTER_STAMP = "power/exporter-image.sha256"
 # Watts of one GPU board. An idle data-centre GPU draws over 30, and the largest are rated 1,400.
 _PLAUSIBLE_WATTS = (10, 2000)
+# DCGM_INT32_BLANK, the lowest of the numbers that DCGM gives for "no value", of any width or as a float.
+_NO_VALUE = 0x7FFFFFF0
 # Twice the longest time for which an exporter keeps a reading by default.
 _SUSPECT_SECONDS = 60
 _WARNINGS_OF_A_KIND = 8
@@ -86,8 +88,9 @@ def read_artifact(logs: Logs, producer: str | None, progress: Progress) -> Artif
     _check_producer(logs, manifest, producer, artifact)
     _check_exporter(logs, manifest, artifact)
     stuck = [warning for window in artifact.windows for warning in _stuck_nodes(owned, window)]
-    artifact.warnings.extend(_first(list(_out_of_range(owned)), "GPUs with implausible watts"))
+    artifact.warnings.extend(_first(list(_out_of_range(owned, gates)), "GPUs with implausible watts"))
     artifact.warnings.extend(_first(stuck, "windows in which a node's readings never change"))
+    artifact.warnings.extend(_first(list(_slow_nodes(owned)), "nodes whose readings change seldom"))
     return artifact
 
 
@@ -186,13 +189,23 @@ def _first(warnings: list[str], what: str) -> list[str]:
     return warnings if more <= 0 else [*warnings[:_WARNINGS_OF_A_KIND], f"and {more} more {what}"]
 
 
-def _out_of_range(samples: dict[Gpu, Series]) -> Iterator[str]:
+def _out_of_range(samples: dict[Gpu, Series], gates: Flaws) -> Iterator[str]:
     low, high = _PLAUSIBLE_WATTS
     for gpu, series in samples.items():
         least, most = min(series.watts), max(series.watts)
-        if least < low or most > high:
+        if most >= _NO_VALUE:
+            gates.add("power_reading_blank", f'{gpu} reads {most:.0f} W, which is a mark for "no value"')
+        elif least < low or most > high:
             watts = least if least < low else most
             yield f"{gpu} reads {watts:g} W, outside the plausible range of {low} to {high} W"
+
+
+def _slow_nodes(samples: dict[Gpu, Series]) -> Iterator[str]:
+    """An exporter repeats a reading until it collects the next. A steady load repeats too, but on no beat."""
+    for host in dict.fromkeys(gpu.host for gpu in samples):
+        beat = round(min(series.beat() for gpu, series in samples.items() if gpu.host == host))
+        if beat > MAX_GAP:
+            yield f"the readings of {host} change only every {beat} s; shorten its exporter's interval"
 
 
 def _stuck_nodes(samples: dict[Gpu, Series], window: Window) -> Iterator[str]:

@@ -9,8 +9,8 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from io import TextIOWrapper
-from itertools import islice
-from operator import add, lt, mul, sub
+from itertools import compress, islice
+from operator import add, lt, mul, ne, sub
 from typing import NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
@@ -25,6 +25,7 @@ _ADDED = {"gpu_util_pct": (0.0, 100.0), "sm_active": (0.0, 1.0), "temperature_c"
 _HEADERS = {1: COLUMNS, 2: [*COLUMNS, *_ADDED][:-1], 3: [*COLUMNS, *_ADDED]}
 _MAX_LINE = 1 << 20
 _ROWS_PER_UPDATE = 50_000
+_ENOUGH_CHANGES = 1000
 _MALFORMED = "samples_csv_malformed"
 
 
@@ -56,6 +57,15 @@ class Series:
         steps = list(map(sub, islice(times, 1, None), times))
         longest = max(steps)
         return longest, times[steps.index(longest)]
+
+    def beat(self) -> float:
+        """Return the usual time between two changes of the reading, or 0 if they come at no regular pace."""
+        changed = map(ne, self.watts, islice(self.watts, 1, None))
+        times = list(islice(compress(islice(self.times, 1, None), changed), _ENOUGH_CHANGES))
+        holds = sorted(map(sub, times[1:], times))
+        count = len(holds)
+        is_regular = count > 1 and holds[count * 3 // 4] - holds[count // 4] <= MAX_GAP
+        return holds[count // 2] if is_regular else 0
 
     def joules(self, start: float, end: float) -> float:
         """Sum the trapezoids, with the watts interpolated at both ends."""

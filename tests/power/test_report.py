@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import random
 import shutil
 import tempfile
 from itertools import accumulate
@@ -229,6 +230,67 @@ def test_a_node_that_repeats_one_reading_is_named(tmp_path, prefill, decode, sec
     assert [warning.partition(" repeats")[0] for warning in outcome.json["warnings"]] == [
         f"every GPU of {host}" for host in stuck
     ]
+
+
+def warnings_of(logs, watts, seconds=200, step=1):
+    """The warnings for a valid artifact whose samples come a little late, as real ones do."""
+    delay = random.Random(0)
+    times = [time + delay.random() / 20 for time in range(0, seconds + 2 * step, step)]
+    write_artifact(logs, HOSTS, times, watts, (0.5, seconds))
+    outcome = report(logs, "--format=json")
+    assert outcome.status == 0
+    return outcome.json["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("interval", "seconds", "step"), [(30, 200, 1), (30, 95, 1), (30, 200, 2), (5, 20, 1), (60, 200, 1)]
+)
+def test_readings_that_change_only_every_so_often_warn_with_the_interval(tmp_path, interval, seconds, step):
+    def watts(role, gpu, time):
+        return 400 + gpu + (time // interval if role == "decode" else time)
+
+    assert warnings_of(tmp_path, watts, seconds, step) == [
+        f"the readings of d change only every {interval} s; shorten its exporter's interval"
+    ]
+
+
+def test_a_slow_exporter_is_seen_though_it_gives_one_reading_twice(tmp_path):
+    levels = [400, 410, 410, 420, 415, 430, 405, 425, 400]
+    warnings = warnings_of(tmp_path, lambda role, gpu, time: levels[int(time // 30)], 250)
+    assert [warning.partition(";")[0] for warning in warnings] == [
+        f"the readings of {host} change only every 30 s" for host in "dp"
+    ]
+
+
+@pytest.mark.parametrize(
+    "watts",
+    [
+        pytest.param(lambda role, gpu, time: 500 + time // 1.1, id="an exporter a little behind"),
+        pytest.param(lambda role, gpu, time: 500 if 10 < time < 190 else 90, id="idle, steady, idle"),
+        pytest.param(lambda role, gpu, time: 500 + (time if gpu else time // 30), id="one calm GPU"),
+        pytest.param(
+            lambda role, gpu, time: 500 + (random.Random(f"{gpu} {time}").random() < 0.05),
+            id="a steady load in whole watts",
+        ),
+    ],
+)
+def test_readings_that_repeat_for_another_reason_do_not_warn(tmp_path, watts):
+    assert warnings_of(tmp_path, watts) == []
+
+
+# dcgm_structs.h: each type has a blank, and after it "not found", "not supported" and "not permitted".
+@pytest.mark.parametrize("blank", [0x7FFFFFF0, 0x7FFFFFFFFFFFFFF0, 2.0**47], ids=["int32", "int64", "fp64"])
+@pytest.mark.parametrize("offset", range(4))
+def test_one_mark_for_no_value_voids_the_artifact(tmp_path, blank, offset):
+    def watts(role, gpu, time):
+        return blank + offset if (role, gpu, time) == ("decode", 1, 2) else 500
+
+    write_artifact(tmp_path, HOSTS, range(5), watts, (0.5, 3.5))
+    outcome = report(tmp_path, "--format=json", "--svg", tmp_path / "power.svg")
+    assert outcome.status == 1
+    assert codes(outcome) == {"power_reading_blank"}
+    assert outcome.json["faults"][0]["message"].startswith("GPU 1 of d reads ")
+    assert outcome.json["results"][0]["aggregate"] == {"power_metric_schema_version": 2, "power_valid": 0}
 
 
 def test_empty_logs_are_not_valid(tmp_path):
