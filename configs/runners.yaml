@@ -2,6 +2,8 @@
 #
 # Every fact about a cluster, once. docs/config.md explains the format.
 # Check an edit with `./resolver.pyz validate`, and see what it changes with `./resolver.pyz diff`.
+# "PR 1234", here and in the launchers, is a pull request of SemiAnalysisAI/InferenceX: the one that gives the reason,
+# or else the last that touched the value there.
 
 # Any other FRAMEWORK is refused, so that a slip cannot fall through to a default.
 frameworks:
@@ -21,7 +23,7 @@ frameworks:
 paths:
   cluster:b200-cw:
     runner-root:
-      path: /tmp/gharunner
+      path: /tmp/gharunner  # Each worker's own /tmp, which the login node does not see (PR 1131).
       node-local: true
     hf-cache-dir: ${runner-root}/hf-hub-cache
     squash-dir: ${runner-root}/squash
@@ -42,7 +44,7 @@ paths:
           multinode: true
           framework: dynamo-vllm
           model-prefix: minimaxm2.5
-        path: /home/slurm-shared/gharunners/squash
+        path: /home/slurm-shared/gharunners/squash  # No reason is recorded (PR 1649).
         override: B200_SQUASH_DIR
       - when:
           multinode: true
@@ -66,7 +68,7 @@ paths:
       path: ${home-mount}/gharunners/aiperf-cache
       create: true
     model-weights-dir:
-      path: /scratch/models
+      path: /scratch/models  # The nodes' NVMe loads large models much faster (PR 2390).
       node-local: true
   cluster:b300-nv:
     data-root: /data
@@ -81,7 +83,7 @@ paths:
     shared-root: ${lustre-root}/users-public/sa-shared
     squash-dir: ${shared-root}
     run-dir:
-      path: ${shared-root}/gha-runs  # For clones that compute nodes must see.
+      path: ${shared-root}/gha-runs  # For clones that compute nodes must see (PR 1642).
       writable: true
     sglang-config-dir: ${lustre-root}/artifacts/sglang-configs/1k1k
     hf-cache-dir:
@@ -95,12 +97,12 @@ paths:
       create: true
     model-weights-dir:
       path: ${lustre-root}/models
-      node-local: true  # It is shared, but the login node does not see it reliably.
+      node-local: true  # It is shared, but the login node does not see it reliably (PR 2615).
     scratch-dir:
       path: /mnt/numa1
       node-local: true
   cluster:gb300-nv:
-    home-mount: /data/home/sa-shared  # The same storage under /home answers ELOOP here.
+    home-mount: /data/home/sa-shared  # The same storage under /home answers ELOOP here (PR 1571).
     squash-dir: ${home-mount}/gharunners/squash
     aiperf-cache-dir: ${home-mount}/gharunners/ai-perf-cache
     hf-cache-dir:
@@ -111,7 +113,7 @@ paths:
       create: true
     model-staging-dir: /data/models
     model-weights-dir:
-      path: /scratch/models
+      path: /scratch/models  # The nodes' SSDs are faster than NFS (PR 1571).
       node-local: true
   cluster:h100-cr:
     hf-cache-dir: /home/ubuntu/hf_hub_cache
@@ -127,7 +129,7 @@ paths:
     container-image-dir: ${home-mount}/containers
     hf-cache-dir: ${home-mount}/gharunners/hf-hub-cache
     aiperf-cache-dir: ${home-mount}/gharunners/ai-perf-cache
-    uv-dir: ${home-mount}/.uv  # Compute nodes must see uv, its cache and its Pythons.
+    uv-dir: ${home-mount}/.uv  # Compute nodes must see uv, its cache and its Pythons (PR 1000).
   cluster:h200-cw:
     runner-root: /mnt/vast/gharunner
     hf-cache-dir: ${runner-root}/hf-hub-cache
@@ -154,14 +156,14 @@ paths:
     aiperf-cache-dir: ${runner-root}/ai-perf-cache
   cluster:mi300x-amds:
     hf-cache-dir:
-      path: /raid/hf-hub-cache
+      path: /raid/hf-hub-cache  # Moved off the NFS home to each node's RAID (PR 987).
       node-local: true
     squash-dir:
-      path: ${hf-cache-dir}/runtime-cache/enroot
+      path: ${hf-cache-dir}/runtime-cache/enroot  # No reason is recorded for keeping images in the Hub cache (PR 2563).
       create: true
   cluster:mi325x-amds:
     raid-root:
-      path: /raid
+      path: /raid  # The old folders did not survive a reinstall of the nodes (PR 1827).
       node-local: true
     hf-cache-dir: ${raid-root}/hf-hub-cache
     squash-dir: ${raid-root}/squash
@@ -173,14 +175,14 @@ paths:
   cluster:mi355x-amds:
     share-root: /it-share
     local-root:
-      path: /var/lib
+      path: /var/lib  # Each node's NVMe (PR 495).
       node-local: true
     squash-dir: ${local-root}/squash
     model-weights-dir: ${share-root}/data
     aiperf-cache-dir: ${share-root}/aiperf-cache
     vllm-cache-dir: ${share-root}/gharunners/.cache/vllm
     hf-cache-dir:
-      - when:  # These are in the shared cache, not on the nodes.
+      - when:  # Shared: this avoids a stale DeepSeek (PR 1311), and the nodes have no MiniMax (PR 1725).
           - model: deepseek-ai/DeepSeek-V4-Pro
             framework:
               - vllm
@@ -203,7 +205,7 @@ models:
       dsr1:
         fp4:
           model-paths:
-            - ${scratch-dir}/models/DeepSeek-R1-0528-NVFP4-v2
+            - ${scratch-dir}/models/DeepSeek-R1-0528-NVFP4-v2  # The copy on Lustre is gone (PR 1962).
           srt-slurm-model-prefix: dsr1
           hub-ids:
             - deepseek-r1-fp4
@@ -217,10 +219,10 @@ models:
       dsv4:
         fp4:
           when:
-            - multinode: false
+            - multinode: false  # On several nodes, only vLLM has recipes for it (PR 1317).
             - framework: dynamo-vllm
           model-paths:
-            - ${model-weights-dir}/deepseek-v4-pro
+            - ${model-weights-dir}/deepseek-v4-pro  # No reason is recorded for three spellings (PR 1317).
             - ${model-weights-dir}/dsv4-pro
             - ${model-weights-dir}/DeepSeek-V4-Pro
           allow-model-path-override: true
@@ -238,7 +240,7 @@ models:
       glm5.1:
         fp8:
           model-paths:
-            - ${home-mount}/models/GLM-5.1-FP8
+            - ${home-mount}/models/GLM-5.1-FP8  # Retired from the tree that only root can write (PR 2533).
           srt-slurm-model-prefix: glm5.1-fp8
       glm5.2:
         fp4:
@@ -246,7 +248,7 @@ models:
             - ${model-weights-dir}/GLM-5.2-NVFP4
             - ${scratch-dir}/models/GLM-5.2-NVFP4
             - ${model-staging-dir}/GLM-5.2-NVFP4
-          require-weights: true  # A broken download leaves a directory without any.
+          require-weights: true  # A broken download leaves a directory without any (PR 2448).
           fallback: ${model-staging-dir}/GLM-5.2-NVFP4  # The job can download to here.
           allow-model-path-override: true
           srt-slurm-model-prefix: glm5.2-fp4
@@ -287,11 +289,11 @@ models:
       minimaxm3:
         fp4:
           model-paths:
-            - ${scratch-dir}/models/MiniMax-M3-NVFP4
+            - ${scratch-dir}/models/MiniMax-M3-NVFP4  # It was staged there, not on Lustre (PR 1932).
           srt-slurm-model-prefix: nvidia/MiniMax-M3-NVFP4
         fp8:
           model-paths:
-            - ${model-staging-dir}/MiniMax-M3-MXFP8
+            - ${model-staging-dir}/MiniMax-M3-MXFP8  # A day-zero model, which root has not staged (PR 1723).
           srt-slurm-model-prefix: minimax-m3-mxfp8
       qwen3.5:
         bf16:
@@ -303,7 +305,7 @@ models:
             - ${model-weights-dir}/Qwen3.5-397B-A17B-FP8
           srt-slurm-model-prefix: qwen3.5-fp8
         fp4:
-          # Two exports share this key.
+          # Two exports share this key: SGLang moved to V2, and TRT-LLM did not (PR 2205).
           - when:
               model: "*NVFP4-V2"
             model-paths:
@@ -402,7 +404,7 @@ models:
           when:
             multinode: false
           model-paths:
-            - ${model-staging-dir}/${MODEL_BASENAME}  # Not the staged copy, though there is one.
+            - ${model-staging-dir}/${MODEL_BASENAME}  # Not the staged copy. No reason is recorded (PR 2513).
     dynamo-sglang:
       dsv4:
         fp4:
@@ -418,6 +420,7 @@ models:
           when:
             multinode: true
           model-paths:
+            # No reason is recorded for three spellings (PR 1304).
             - ${model-staging-dir}/dsv4-pro
             - ${model-staging-dir}/deepseek-v4-pro
             - ${model-staging-dir}/DeepSeek-V4-Pro
@@ -478,16 +481,17 @@ models:
           - when:
               power: true
             model-paths:
+              # The Lustre path below was missing when the lane was tried (PR 2507).
               - ${scratch-dir}/models/DeepSeek-V4-Pro
             srt-slurm-model-prefix: deepseek-v4-pro
           - model-paths:
-              - ${model-weights-dir}/deepseek-v4-pro  # Not the same directory as DeepSeek-V4-Pro beside it.
+              - ${model-weights-dir}/deepseek-v4-pro  # Not DeepSeek-V4-Pro beside it, and said to be FP8 (PR 1675).
             srt-slurm-model-prefix: deepseek-v4-pro
       glm5.1:
         fp4:
           model-paths:
             - ${model-weights-dir}/GLM-5.1-NVFP4
-          srt-slurm-model-prefix: glm-5-fp4
+          srt-slurm-model-prefix: glm-5-fp4  # Its recipes use the alias of GLM-5 (PR 1780).
         fp8:
           model-paths:
             - ${model-weights-dir}/GLM-5.1-FP8
@@ -495,7 +499,7 @@ models:
       glm5.2:
         fp4:
           model-paths:
-            - ${shared-root}/models/GLM-5.2-NVFP4
+            - ${shared-root}/models/GLM-5.2-NVFP4  # No reason is recorded for this folder (PR 2620).
           srt-slurm-model-prefix: glm-5.2-fp4
       qwen3.5:
         fp4:
@@ -521,7 +525,7 @@ models:
       glm5:
         fp4:
           model-paths:
-            - ${lustre-root}/slurm-shared/glm-model/GLM-5-NVFP4
+            - ${lustre-root}/slurm-shared/glm-model/GLM-5-NVFP4  # Every compute node mounts this folder (PR 1803).
           srt-slurm-model-prefix: nvidia/GLM-5-NVFP4
           served-model-name: glm-5-nvfp4
       gptoss:
@@ -539,7 +543,7 @@ models:
       dsv4:
         fp4:
           model-paths:
-            - ${model-weights-dir}/DeepSeek-V4-Pro
+            - ${model-weights-dir}/DeepSeek-V4-Pro  # vLLM 0.20.1 cannot load the NVFP4 export (commit 2e9406b6f).
           srt-slurm-model-prefix: deepseek-v4-pro
       kimik2.5:
         fp4:
@@ -549,7 +553,7 @@ models:
       kimik3:
         fp4:
           model-paths:
-            - ${scratch-dir}/models/Kimi-K3
+            - ${scratch-dir}/models/Kimi-K3  # It starts faster from NVMe, so every node needs a copy (PR 2404).
           srt-slurm-model-prefix: kimi-k3
       minimaxm2.5:
         fp4:
@@ -606,7 +610,7 @@ models:
         fp4:
           model-paths:
             - ${model-weights-dir}/GLM-5.1-NVFP4
-          srt-slurm-model-prefix: glm-5-fp4  # Its recipes use the alias of GLM-5.
+          srt-slurm-model-prefix: glm-5-fp4  # Its recipes use the alias of GLM-5 (PR 2114).
       glm5.2:
         fp4:
           model-paths:
@@ -638,7 +642,7 @@ models:
           srt-slurm-model-prefix: minimax-m3-mxfp8
       qwen3.5:
         fp4:
-          # Jobs that name the first export get V2 as well. `audit` lists them.
+          # Jobs that name the first export get V2 as well (PR 2238). `audit` lists them.
           model-paths:
             - ${model-weights-dir}/Qwen3.5-397B-A17B-NVFP4-V2
           srt-slurm-model-prefix: qwen3.5-fp4
@@ -652,7 +656,7 @@ models:
         fp4:
           model-paths:
             - ${model-weights-dir}/DeepSeek-V4-Pro
-          srt-slurm-model-prefix: deepseek-ai/DeepSeek-V4-Pro
+          srt-slurm-model-prefix: deepseek-ai/DeepSeek-V4-Pro  # These recipes name the model by its Hub id (PR 1689).
       glm5:
         fp4:
           model-paths:
@@ -701,7 +705,7 @@ models:
       dsv4:
         fp8:
           model-paths:
-            - ${hf-cache-dir}/DeepSeek-V4-Pro
+            - ${hf-cache-dir}/DeepSeek-V4-Pro  # The cache had a copy, and srtctl failed on the Hub id (PR 2364).
           override: DSV4_MODEL_PATH
           srt-slurm-model-prefix: deepseek-v4-pro
       glm5.2:
@@ -733,7 +737,7 @@ images:
     when:
       model: openai/gpt-oss-120b
       framework: trt
-    import: direct
+    import: direct  # As on h200-cw. No reason is recorded (PR 1131).
   cluster:b200-dgxc:
     - when:
         multinode: true
@@ -749,24 +753,24 @@ images:
     import: direct
   cluster:b200-nscale:
     import: login
-    lock-timeout: 3600
+    lock-timeout: 3600  # Imports onto the shared home are slow here (PR 2390).
   cluster:b300-nv:
     - when:
         image: "*dcgm-exporter*"
       import: compute
-      lock-timeout: 1800
+      lock-timeout: 1800  # No reason is recorded for the longer wait (PR 2688).
     - when:
         multinode: true
       import: compute
-    - import: login
+    - import: login  # One job imports under a lock, and the others wait without a node (PR 1143).
   cluster:gb200-nv:
     import: login
-    lock-timeout: 1800
+    lock-timeout: 1800  # No reason is recorded for the longer wait (PR 2498).
   cluster:gb300-nv:
-    import: compute  # The login node is x86_64, and would import the wrong architecture.
+    import: compute  # The login node is x86_64, and would import the wrong architecture (PR 1241).
   cluster:h100-cr:
     import: direct
-  cluster:h100-dgxc:
+  cluster:h100-dgxc:  # Multi-node jobs import nothing. No reason is recorded (PR 778).
     - when:
         multinode: true
         image: "*nginx*"
@@ -775,29 +779,29 @@ images:
         multinode: true
         framework: dynamo-sglang
       import: pre-staged
-      file: lmsysorg_sglang_v0.5.8.post1-cu130.sqsh  # Whatever IMAGE says.
+      file: lmsysorg_sglang_v0.5.8.post1-cu130.sqsh  # Whatever IMAGE says. No reason is recorded (PR 778).
     - when:
         multinode: true
       import: pre-staged
       directory: ${container-image-dir}
-      separator: +
+      separator: +  # The staged files are named so (PR 651).
       drop-registry: true
   cluster:h200-cw:
     when:
       model: openai/gpt-oss-120b
       framework: trt
-    import: direct
+    import: direct  # It came with a new TRT-LLM image. No reason is recorded (PR 72).
   cluster:h200-dgxc:
     - when:
         multinode: true
         image: "*nginx*"
       import: pre-staged
-      separator: +
+      separator: +  # The staged files are named so (PR 570).
     - when:
         - image: "*dcgm-exporter*"
         - multinode: true
           model-prefix: glm5.2
-      import: compute
+      import: compute  # No reason is recorded for importing only these, or for the longer wait (PR 2529).
       directory: ${container-image-dir}
       lock-timeout: 1800
     - when:
@@ -828,8 +832,8 @@ enroot:
     cache:
       when:
         multinode: false
-      value: ${HOME}/.cache/enroot
-  cluster:b300-nv:  # Root-squashed NFS breaks an import on the login node.
+      value: ${HOME}/.cache/enroot  # The runners cannot write enroot's own cache on the nodes (PR 1016).
+  cluster:b300-nv:  # On root-squashed NFS, the login node cannot remove an image's whiteout files (PR 1506).
     cache:
       when:
         multinode: false
@@ -847,9 +851,9 @@ enroot:
         multinode: false
       value: private
   cluster:gb200-nv:
-    runtime: private
+    runtime: private  # Without it, enroot falls back to /run/enroot in CI (PR 2498).
   cluster:h200-dgxc:
-    cache: ${HOME}/.cache/enroot
+    cache: ${HOME}/.cache/enroot  # The runners cannot write enroot's own cache on the nodes (PR 778).
 
 # A cluster that is not here is a Docker host. A bare time limit is in minutes.
 slurm:
@@ -859,7 +863,7 @@ slurm:
     time-limit: 180
   cluster:b200-dgxc:
     partition:
-      value: gpu-2
+      value: gpu-2  # gpu-1 had drained nodes (PR 1393).
       override: SLURM_PARTITION
     account:
       value: benchmark
@@ -870,10 +874,10 @@ slurm:
           not:
             framework: tilert
         value: "4:00:00"
-      - value: 480
+      - value: 480  # It came with the agentic benchmarks. No reason is recorded (PR 1970).
         override: SALLOC_TIME_LIMIT
     exclusive: true
-    memory: 0
+    memory: 0  # To Slurm, 0 is all of the node's memory.
   cluster:b200-nb:
     partition: main
     exclusive: true
@@ -888,13 +892,13 @@ slurm:
       - when:
           multinode: true
         value: "4:00:00"
-      - value: 480
+      - value: 480  # It came with the agentic benchmarks. No reason is recorded (PR 1970).
         override: SALLOC_TIME_LIMIT
     exclude:
       when:
         multinode: true
         model-prefix: minimaxm3
-      value: b300-018
+      value: b300-018  # UCX and NIXL transfers kept timing out on it (PR 1863).
       override: MINIMAX_M3_SLURM_EXCLUDED_NODELIST
       override-may-be-empty: true
     exclusive: true
@@ -905,9 +909,9 @@ slurm:
     time-limit:
       - when:
           framework: llmd-vllm
-        value: "8:00:00"  # A recipe of llm-d may set another.
+        value: "8:00:00"  # The default of llm-d's script. A recipe of llm-d may set another.
         override: TIME_LIMIT
-      - value: "6:00:00"
+      - value: "6:00:00"  # No reason is recorded (PR 510).
     arch: aarch64
     programs:
       - findmnt
@@ -922,7 +926,7 @@ slurm:
           agentic: true
           model-prefix: dsv4
           framework: dynamo-trt
-        value: "8:00:00"
+        value: "8:00:00"  # No reason is recorded (PR 2690).
       - value: "4:00:00"
     arch: aarch64
   cluster:h100-cw:
@@ -935,7 +939,7 @@ slurm:
     time-limit:
       - when:
           multinode: true
-        value: "6:00:00"
+        value: "6:00:00"  # Raised from four hours with the MTP configs. No reason is recorded (PR 644).
       - value: 180
     exclusive: true
   cluster:h200-cw:
@@ -957,14 +961,14 @@ slurm:
   cluster:mi300x-amds:
     partition: compute
     time-limit: 180
-    exclude: chi-mi300x-049,chi-mi300x-121
-    cpus-per-task: 256
+    exclude: chi-mi300x-049,chi-mi300x-121  # 049 has a full /nvme_home (PR 1746); 121 lacks /raid (PR 1970).
+    cpus-per-task: 256  # No reason is recorded.
     programs:
       - sbcast
   cluster:mi325x-amds:
     partition: compute
-    time-limit: 480
-    cpus-per-task: 256
+    time-limit: 480  # No reason is recorded.
+    cpus-per-task: 256  # No reason is recorded.
   cluster:mi355x-amds:
     partition: compute
     account:
@@ -974,63 +978,64 @@ slurm:
     time-limit:  # The other multi-node scripts set their own.
       - when:
           multinode: false
-        value: 500
+        value: 500  # No reason is recorded (PR 2146).
       - when:
           agentic: true
-        value: "8:00:00"
+        value: "8:00:00"  # The default of the agentic scripts.
         override: TIME_LIMIT
     exclusive: true
+    # No reason is recorded.
     cpus-per-task: 128
     programs:
       - sudo
 
 environment:
   cluster:b200-dgxc:
-    UCX_NET_DEVICES:
+    UCX_NET_DEVICES:  # The eight RoCE adapters that these nodes have (PR 2533).
       when:
         framework: tilert
       value: mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1,mlx5_4:1,mlx5_5:1,mlx5_6:1,mlx5_7:1
       override: UCX_NET_DEVICES
   cluster:b200-nb:
-    UCX_NET_DEVICES: eth0
+    UCX_NET_DEVICES: eth0  # No reason is recorded (PR 302).
   cluster:gb200-nv:
-    CONFIG_DIR:
+    CONFIG_DIR:  # From before these jobs ran through srt-slurm. No reason is recorded (PR 335).
       when:
         framework: dynamo-sglang
       value: ${sglang-config-dir}
   cluster:gb300-nv:
-    ENROOT_ROOTFS_WRITABLE: 1
+    ENROOT_ROOTFS_WRITABLE: 1  # Lets a job write inside its container. No reason is recorded (PR 778).
   cluster:h100-cr:
-    TORCH_CUDA_ARCH_LIST: "9.0"
+    TORCH_CUDA_ARCH_LIST: "9.0"  # Kernels are compiled for the H100 alone.
   cluster:mi355x-amds:
-    IBDEVICES:
+    IBDEVICES:  # The nodes' eight RDMA adapters (PR 666).
       when:
         multinode: true
       value: rdma0,rdma1,rdma2,rdma3,rdma4,rdma5,rdma6,rdma7
     MORI_RDMA_TC:
       when:
         multinode: true
-      value: 104
-    VLLM_CACHE_ROOT:
+      value: 104  # The network's RDMA traffic class. Without it, the scripts work one out (PR 666).
+    VLLM_CACHE_ROOT:  # No reason is recorded for sharing this cache (PR 889).
       when:
         multinode: false
       value: ${vllm-cache-dir}
   cluster:rtx6000pro-lat:
-    NCCL_IB_DISABLE:
+    NCCL_IB_DISABLE:  # NCCL 2.28.9 crashes when it probes this host's bnxt_re adapters (PR 2312).
       value: 1
       override: NCCL_IB_DISABLE
 
 recipes:
   directory: benchmarks/multi_node/srt-slurm-recipes
   single-node-directory: benchmarks/single_node/srt-slurm-recipes
-  moved:
+  moved:  # The configs name one folder, and the files were committed to another (PR 2249).
     trtllm/kimi-k25-nvfp4/b200-fp4: trtllm/kimi-k2.5/disagg/trtllm_dynamo/b200-fp4
 
 srtslurm:
   default:
     nginx-image: nginx:1.27.4
     mounts:
-      /aiperf_mmap_cache:
+      /aiperf_mmap_cache:  # Without it, each job tokenizes some 65 GB of traces again (PR 1571).
         when:
           agentic: true
         value: ${aiperf-cache-dir}
@@ -1044,9 +1049,9 @@ srtslurm:
       - dynamo-trtllm
       - dynamo-sglang
       - dynamo-vllm
-      - sglang-v0.5.11-cu130
+      - sglang-v0.5.11-cu130  # Some recipes call their image so, whatever its version (PR 2002).
     use-exclusive-sbatch-directive: true
-    eval-recipe: true
+    eval-recipe: true  # An eval needs a recipe without synthetic acceptance (PR 2475).
   cluster:b200-nscale:
     container-aliases:
       - ${IMAGE}
@@ -1061,6 +1066,7 @@ srtslurm:
       - dynamo-sglang
       - dynamo-vllm
     mounts:
+      # No reason is recorded for this mount (PR 585).
       /usr/local/ucx: ${ucx-dir}  # Hides the container's own UCX.
     use-exclusive-sbatch-directive: true
   cluster:gb200-nv:
@@ -1072,7 +1078,7 @@ srtslurm:
       - when:
           framework: dynamo-vllm
           model-prefix: dsv4
-        value: deepseek-v4-pro-mxfp4
+        value: deepseek-v4-pro-mxfp4  # The fixed-sequence recipes call the checkpoint so (PR 2139).
     mounts:
       /aiperf_mmap_cache:
         when:
@@ -1082,24 +1088,25 @@ srtslurm:
         when:
           agentic: true
         value: ${hf-cache-dir}
-      /configs/dynamo-wheels:
+      /configs/dynamo-wheels:  # Keeps the builds of Dynamo between jobs, as on GB300 (PR 2620).
         when:
           agentic: true
           model-prefix: glm5.2
         value: ${dynamo-wheels-dir}
-    use-segment-sbatch-directive: false
+    use-segment-sbatch-directive: false  # The partition is one rack, and --segment got jobs cancelled (PR 1970).
   cluster:gb300-nv:
     container-aliases:
       - ${IMAGE}
       - dynamo-trtllm
       - dynamo-sglang
+      # Some recipes call their image by these versions, whatever it is (PR 2002, PR 2114).
       - v0.5.11
       - v0.5.13.post1
     mounts:
       /aiperf_mmap_cache: ${aiperf-cache-dir}
       /hf_hub_cache: ${hf-cache-dir}
-      /configs/dynamo-wheels: ${dynamo-wheels-dir}
-    use-segment-sbatch-directive: false
+      /configs/dynamo-wheels: ${dynamo-wheels-dir}  # A job is not root, so it cannot build Dynamo itself (PR 2157).
+    use-segment-sbatch-directive: false  # No reason is recorded (PR 618).
     eval-recipe: true
   cluster:h100-dgxc:
     container-aliases:
@@ -1112,7 +1119,7 @@ srtslurm:
       - dynamo-trtllm
       - dynamo-sglang
       - latest
-    use-gpus-per-node-directive: true
+    use-gpus-per-node-directive: true  # These three suit the site's Slurm; how is not recorded (PR 651).
     use-segment-sbatch-directive: false
     use-exclusive-sbatch-directive: false
   cluster:h200-dgxc:
@@ -1134,17 +1141,19 @@ srtslurm:
     mounts:
       /aiperf_mmap_cache: ${aiperf-cache-dir}
       /hf_hub_cache: ${hf-cache-dir}
-    use-gpus-per-node-directive: true
+    use-gpus-per-node-directive: true  # These three suit the site's Slurm; how is not recorded (PR 778).
     use-segment-sbatch-directive: false
     use-exclusive-sbatch-directive: false
 
 power:
   default:
+    # The fork was to serve until srt-slurm itself records power (PR 2456), which it does by v1.0.53.
     producer-url: https://github.com/edwingao28/srt-slurm.git
-    producer-commit: e5c837f06a362dc888dfea2ee588e9f19c298270
+    producer-commit: e5c837f06a362dc888dfea2ee588e9f19c298270  # It checks vLLM's ports and layout (PR 2688).
     producer-schema: 1
+    # No reason is recorded for this version (PR 2456).
     exporter-image: nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
-    exporter-port: 9401
+    exporter-port: 9401  # No reason is recorded for leaving the exporter's own 9400 (PR 2456).
   cluster:b200-dgxc:
     lanes:
       - when:
@@ -1170,7 +1179,7 @@ power:
           framework: dynamo-vllm
         enrol: true
   cluster:b300-nv:
-    exporter-port: 19401
+    exporter-port: 19401  # No reason is recorded (PR 2688).
     lanes:
       - when:
           agentic: false
@@ -1181,17 +1190,17 @@ power:
             - dynamo-vllm
         enrol: true
   cluster:gb200-nv:
-    producer-commit: 6fc1bed01a0b82dae0088a105c03ce0cfb353443
+    producer-commit: 6fc1bed01a0b82dae0088a105c03ce0cfb353443  # The first lanes were proved on it (PR 2456).
     lanes:
       - when:
           agentic: false
           model-prefix:
             - dsv4
             - qwen3.5
-          framework: dynamo-sglang
+          framework: dynamo-sglang  # The other frameworks run on branches that the producer is not from (PR 2507).
   cluster:gb300-nv:
-    producer-commit: 6fc1bed01a0b82dae0088a105c03ce0cfb353443
-    exporter-port: 19401  # A system exporter holds 9401.
+    producer-commit: 6fc1bed01a0b82dae0088a105c03ce0cfb353443  # The first lanes were proved on it (PR 2456).
+    exporter-port: 19401  # A system exporter holds 9401 (PR 2456).
     lanes:
       - when:
           agentic: false
@@ -1306,7 +1315,7 @@ hardware:
   cluster:b200-dgxc:
     available-cpu-dram-mib: 3_095_781
     gpus-per-node: 8
-  b200-nscale:
+  b200-nscale:  # The same as the next entry, under the label without `cluster:`.
     available-cpu-dram-mib: 2_063_920
     gpus-per-node: 8
   cluster:b200-nscale:

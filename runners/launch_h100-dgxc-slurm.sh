@@ -13,7 +13,9 @@ fi
 
 srt::prepare dynamo-sglang dynamo-trt
 case ${JOB} in
+# This fork brought custom benchmarks (PR 1201). Releases have them too by v1.0.36, so try one.
 */agentic) srt::use cquil11/srt-slurm-nv cam/sa-submission-q2-2026 ;;
+# The recipes that the workspace lacks are on this branch (PR 1201).
 *) srt::use NVIDIA/srt-slurm sa-submission-q2-2026 ;;
 esac
 srt::run h100

@@ -21,7 +21,7 @@ take_results() {
     fi
 }
 
-# The containers write as root, and their files would block the next checkout.
+# The containers write as root, and their files would block the next checkout (PR 1000).
 clean_up_logs() {
     [[ -n ${JOB_ID} ]] || return 0
     ((EXIT_STATUS == 0 && RESULT_COUNT)) || results::bundle || return 1
@@ -55,15 +55,18 @@ fi
 single::prepare mi355x
 single::mount_hf_cache
 single::mount_aiperf_cache
+# The runner's last digit gives it a port of its own (PR 495).
 export PORT_OFFSET=${RUNNER_NAME: -1}
 [[ ${PORT_OFFSET} == [0-9] ]] || common::die "RUNNER_NAME does not end in a digit: ${RUNNER_NAME}"
 export PORT=$((PORT + PORT_OFFSET))
 home=(--container-mount-home)
+# No reason is recorded for keeping the home from these two (PR 1006, PR 1009).
 [[ ! ${FRAMEWORK} =~ ^(sglang|atom)$ ]] || home=()
 
 single::allocate
-# The node is ours alone, so a running container is a leftover that holds GPUs.
+# The node is ours alone, so a running container is a leftover that holds GPUs (PR 495).
 single::on_node bash -c 'docker ps --quiet | xargs --no-run-if-empty docker stop' ||
     common::warn "cannot stop leftover containers"
 common::defer remove_core_dumps
+# amd-smi reads no power unless the container's user is root (PR 1558).
 single::run "${home[@]}" --container-writable --container-remap-root
