@@ -107,6 +107,13 @@ REQUIRED_VARIABLE = Rule("required-variable", ERROR, "a script requires a variab
 UNSET_VARIABLE = Rule("unset-variable", WARNING, "a script reads a variable that nothing sets")
 SCRIPT_UNREAD = Rule("script-unread", UNCHECKED, "ShellCheck gives no answer, or a sourced file is unknown")
 
+# An image
+BARE_IMAGE = Rule("bare-image", ERROR, "an image has neither an owner nor a tag")
+NO_IMAGE = Rule("no-image", ERROR, "the registry has no such image")
+IMAGE_ARCH = Rule("image-arch", ERROR, "the image is not built for its cluster's architecture")
+IMAGE_DENIED = Rule("image-denied", WARNING, "the registry does not show the image without credentials")
+IMAGE_UNASKED = Rule("image-unasked", UNCHECKED, "the registry gave no answer about the image")
+
 # A cluster, as `doctor` finds it
 NODE = Rule("node", ERROR, "a compute node cannot be reached")
 DIRECTORY = Rule("directory", ERROR, "a directory is missing, full or not writable")

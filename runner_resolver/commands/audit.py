@@ -30,7 +30,8 @@ _COUNTED: dict[str, str] = {
     rules.NOT_PLANNED: (
         "launchers that are not on our library, whose jobs are checked against the config alone"
     ),
-    rules.NGINX: "recipes that pull nginx inside the allocation; write `nginx_container: nginx-sqsh` in `frontend`",
+    rules.NGINX: "recipes that pull nginx in the allocation; set frontend.nginx_container to nginx-sqsh",
+    rules.IMAGE_UNASKED: "images of which the registry has not said whether it has them",
     rules.UNKNOWN_KEY: "recipes with a key that we do not know",
     rules.DUPLICATE_KEY: "recipes that set an engine flag or a variable twice",
     rules.FRONTEND: "recipes whose frontend only some revisions of srt-slurm allow",
@@ -100,4 +101,5 @@ def _brief(finding: Finding) -> str:
     """Name a finding in one word: a recipe by its file, and a row of a launcher by its line."""
     if finding.subject.partition(" ")[0].endswith(".sh") and " " in finding.subject:
         return printable(finding.subject.replace(" ", f":{finding.line}:", 1))
-    return printable(finding.subject.rpartition("/")[2]).replace(" ", "/")
+    name = finding.subject.rpartition(" (")[2].removesuffix(")")
+    return printable(name.rpartition("/")[2]).replace(" ", "/")

@@ -135,7 +135,7 @@ def add_image(moment: Moment, image: Image, job_id: str = "") -> None:
     if image.how != "compute" or not job_id:  # The login node is about to look at the file.
         moment.step("import", IN_SHELL, "node::require_alive", image.file)
     if image.how == "pre-staged":
-        moment.step("import", IN_SHELL, "image::expect", image.file)
+        moment.step("import", IN_SHELL, "image::expect", image.file, image.uri)
     elif image.how == "login" or job_id:
         srun = () if image.how == "login" else ("srun", f"--jobid={job_id}")
         moment.step("import", IMPORTS, "image::import", *image.import_arguments, *srun)

@@ -13,12 +13,20 @@ from tests.support.fleet import REPO
 from tests.support.machine import BASH, SYSTEM_PATH
 from tests.support.program import execute
 
-IMAGE = {"Id": "sha256:1d", "RepoDigests": ["org/x@sha256:d1", "mirror/x@sha256:d1"]}
+IMAGE = {
+    "Id": "sha256:1d",
+    "RepoDigests": ["org/x@sha256:d1", "mirror/x@sha256:d1"],
+    "Created": "2020-01-02T03:04:05.6Z",
+}
 
 
 class Engine(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.send_response(200 if self.path.endswith(("/_ping", "/images/org/x:1/json")) else 404)
+        self.send_response(
+            200
+            if self.path.endswith(("/_ping", "/images/org/x:1/json", "/images/org/x:nightly/json"))
+            else 404
+        )
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps(IMAGE).encode())
@@ -48,3 +56,11 @@ def test_the_identity_of_an_image(engine, tmp_path):
     outcome = execute(BASH, "-c", script, REPO / "runners/lib/library.sh", env=env)
 
     assert outcome == (0, "sha256:1d org/x@sha256:d1 mirror/x@sha256:d1\n", "")
+
+
+@pytest.mark.skipif(not shutil.which("docker", path=SYSTEM_PATH), reason="Docker's client is not installed")
+def test_an_old_build_of_a_moving_tag_is_warned_of(engine, tmp_path):
+    script = 'source "$0"; LAUNCHER_SCRATCH=$HOME; node::pull_image org/x:nightly org/x:nightly'
+    env = {"PATH": SYSTEM_PATH, "HOME": tmp_path, "DOCKER_HOST": engine}
+    said = execute(BASH, "-c", script, REPO / "runners/lib/library.sh", env=env).err
+    assert "days old, and its tag may have moved; renew it with: docker pull org/x:nightly" in said

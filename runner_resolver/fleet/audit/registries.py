@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
-from runner_resolver.base import process
+from runner_resolver.base import process, rules
 from runner_resolver.base.errors import ResolverError
-from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress, Rule
+from runner_resolver.base.findings import ERROR, WARNING, Finding, Progress
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout, Planned
@@ -27,20 +27,17 @@ from runner_resolver.lookup.scheduler import cluster_variable
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.image_files import HUB
 
-BARE_IMAGE = Rule("bare-image", ERROR, "an image has neither an owner nor a tag")
-NO_IMAGE = Rule("no-image", ERROR, "the registry has no such image")
-IMAGE_ARCH = Rule("image-arch", ERROR, "the image is not built for its cluster's architecture")
-IMAGE_DENIED = Rule("image-denied", WARNING, "the registry does not show the image without credentials")
-IMAGE_UNASKED = Rule("image-unasked", UNCHECKED, "the registry gave no answer about the image")
-
 _AT_ONCE = 8
 _SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 30, 180
 _SKOPEOS_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
 # skopeo's status is 1 for all of these. Each sign has a space, so that no image's name can be taken for one.
 _SIGNS = (
-    (IMAGE_ARCH, "no image found in (manifest list|image index) for architecture"),
-    (IMAGE_DENIED, r"(unauthorized|denied): |invalid username|(StatusCode:|status code[a-z ]*) 40[13]\b"),
-    (NO_IMAGE, r"reading manifest .*(manifest unknown|name unknown|not found|StatusCode: 404)"),
+    (rules.IMAGE_ARCH, "no image found in (manifest list|image index) for architecture"),
+    (
+        rules.IMAGE_DENIED,
+        r"(unauthorized|denied): |invalid username|(StatusCode:|status code[a-z ]*) 40[13]\b",
+    ),
+    (rules.NO_IMAGE, r"reading manifest .*(manifest unknown|name unknown|not found|StatusCode: 404)"),
 )
 
 
@@ -60,7 +57,7 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
             first.setdefault(use.reference, use)
     for reference, use in first.items():
         message = "the image has neither an owner nor a tag; write it as OWNER/NAME:TAG"
-        yield Audited(BARE_IMAGE.found(message, *_place(checkout, use), reference))
+        yield Audited(rules.BARE_IMAGE.found(message, *_place(checkout, use), reference))
 
 
 def ask(checkout: Checkout, planned: Planned, progress: Progress) -> Iterator[Audited]:
@@ -70,7 +67,9 @@ def ask(checkout: Checkout, planned: Planned, progress: Progress) -> Iterator[Au
             with suppress(ResolverError):  # A malformed reference is the plan's finding.
                 images[_dockers_spelling(use.reference)].append(use)
     if images and not shutil.which("skopeo"):
-        yield Audited(IMAGE_UNASKED.found("it is not on PATH, so no registry was asked", subject="skopeo"))
+        yield Audited(
+            rules.IMAGE_UNASKED.found("it is not on PATH, so no registry was asked", subject="skopeo")
+        )
         return
     deadline = time.monotonic() + _SECONDS_FOR_ALL
     pool = ThreadPoolExecutor(_AT_ONCE)
@@ -136,26 +135,26 @@ def _inspect(name: str, uses: list[_Use], deadline: float) -> Finding | None:
     clusters = {use.architecture: use.job.cluster for use in uses}
     seconds = min(_SECONDS_FOR_ONE, int(deadline - time.monotonic()))
     if seconds <= 0:
-        return IMAGE_UNASKED.found(f"the {_SECONDS_FOR_ALL} s for all images were over before its turn")
+        return rules.IMAGE_UNASKED.found(f"the {_SECONDS_FOR_ALL} s for all images were over before its turn")
     platform = ["--override-os=linux", f"--override-arch={uses[0].architecture}"]
     part = "--config" if len(clusters) == 1 else "--raw"
     try:
         done = process.run(["skopeo", *platform, "inspect", part, f"docker://{name}"], seconds)
         answer = {} if done.status else json.loads(done.stdout)
     except (process.TimedOut, OSError, ValueError) as error:
-        return IMAGE_UNASKED.found(f"its registry gave no answer: {error}")
+        return rules.IMAGE_UNASKED.found(f"its registry gave no answer: {error}")
     if done.status:
         said = os.fsdecode(done.stderr).rpartition("msg=")[2].replace('\\"', '"').replace("\\n", " ")
         said = " ".join(said.split()).strip('"') or f"status {done.status}"
-        rule = next((rule for rule, sign in _SIGNS if re.search(sign, said)), IMAGE_UNASKED)
-        if rule != IMAGE_ARCH:
+        rule = next((rule for rule, sign in _SIGNS if re.search(sign, said)), rules.IMAGE_UNASKED)
+        if rule != rules.IMAGE_ARCH:
             return rule.found(f"{rule.meaning}; skopeo says: {said[-300:]}")
     elif part == "--raw" and "manifests" not in answer:
-        return IMAGE_ARCH.found(
+        return rules.IMAGE_ARCH.found(
             f"it is built for one architecture, but runs on {' and '.join(clusters.values())}"
         )
     built = {one.get("platform", {}).get("architecture") for one in answer.get("manifests", ())}
     for architecture, cluster in clusters.items():
         if architecture not in built | {answer.get("architecture")}:
-            return IMAGE_ARCH.found(f"it is not built for {architecture}, which {cluster} needs")
+            return rules.IMAGE_ARCH.found(f"it is not built for {architecture}, which {cluster} needs")
     return None
