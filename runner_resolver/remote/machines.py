@@ -33,6 +33,7 @@ DEFAULT_WAIT_SECONDS = 3600
 _GRACE_SECONDS = 2
 _LOOK_MINUTES, _WORK_MINUTES = 5, 180
 _LOOKS_AT_ONCE = 64
+_LOOK_JOB, _WORK_JOB = "resolver-look", "resolver"
 _WANTS_GPU = re.compile(r"gres|gpu", re.IGNORECASE)
 _REFUSED = "Unable to allocate resources"
 
@@ -54,10 +55,14 @@ class Machines:
         self._site, self._slurm = site, site.facts.slurm
         self._stop = Event()
         self._states: dict[str, str] = {}
+        # By node, the job beside which the last look ran.
+        self._beside: dict[str, str] = {}
 
     def nodes(self, node_list: str | None, must_exist: bool = True) -> list[str]:
         if node_list is None:
             return []
+        if node_list == "ALL":  # Slurm lets no node have this name.
+            return self.partition() if self._site.facts.has_slurm else []
         names = slurm.expand_nodes(node_list, self.timeout)
         self._states = slurm.node_states(self.timeout)
         if must_exist and (unknown := [name for name in names if name not in self._states]):
@@ -73,6 +78,12 @@ class Machines:
         if not names:
             raise NoAnswer(f"Slurm has no node in the partition {partition}; name some with --nodes")
         return names
+
+    def in_service(self, nodes: list[str]) -> list[str]:
+        self._states = slurm.node_states(self.timeout)
+        if usable := [one for one in nodes if not slurm.is_out_of_service(self._states.get(one, "down"))]:
+            return usable
+        return nodes[:1]  # Trying it tells why it cannot be used.
 
     def each(
         self, work: Callable[[T], R], items: Sequence[T], at_once: int = _LOOKS_AT_ONCE
@@ -102,7 +113,15 @@ class Machines:
         """Return each function's result or Failure. One that hangs on a mount hides no other."""
         seconds = seconds or self.timeout
         work = (agent.isolated, looks, seconds)
-        outcomes = self.call(machine, work, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
+        outcomes = None
+        while outcomes is None:
+            try:
+                outcomes = self.call(machine, work, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
+            except Failure:
+                # A look ends with the job beside which it runs, which is no fault of the node.
+                job = self._beside.pop(machine, None)
+                if job is None or job in slurm.own_jobs(machine, self.timeout):
+                    raise
         return [
             Failure(f"{look[1]} did not answer within {seconds:g} s")
             if outcome is None
@@ -183,14 +202,17 @@ class Machines:
             raise Failure(own[-1] if own else f"srun failed: {said[-1]}" if said else f"status {status}")
 
     def _srun(self, node: str, is_look: bool) -> list[str]:
-        srun = ["srun", "--nodes=1", "--ntasks=1", "--chdir=/", "--export=ALL", "--job-name=resolver"]
+        srun = ["srun", "--nodes=1", "--ntasks=1", "--chdir=/", "--export=ALL"]
+        srun.append(f"--job-name={_LOOK_JOB if is_look else _WORK_JOB}")
         if node != ANY_NODE:
             if node not in self._states:
                 raise Failure("Slurm has no such node")
             srun.append(f"--nodelist={node}")
             jobs = slurm.own_jobs(node, self.timeout)
             around = [job for job in jobs if job == os.environ.get("SLURM_JOB_ID")]
-            if beside := around or (jobs if is_look else []):
+            lasting = [job for job, name in jobs.items() if name != _LOOK_JOB]
+            if beside := around or (lasting if is_look else []):
+                self._beside[node] = beside[0]
                 return [*srun, f"--jobid={beside[0]}", "--overlap"]
             if slurm.is_out_of_service(self._states[node]):
                 raise Failure(f"it is out of service: Slurm says {self._states[node]}")

@@ -48,10 +48,11 @@ def is_out_of_service(state: str) -> bool:
     return _OUT_OF_SERVICE.search(state) is not None
 
 
-def own_jobs(node: str, timeout: float) -> list[str]:
-    """Return the ids of this user's jobs that run on a node."""
+def own_jobs(node: str, timeout: float) -> dict[str, str]:
+    """Return the name of each of this user's jobs that run on a node, by its id."""
     ours = (f"--user={os.getuid()}", "--states=RUNNING", f"--nodelist={node}")
-    return _ask(timeout, "squeue", "--all", "--noheader", "--format=%A", *ours).split()
+    lines = _ask(timeout, "squeue", "--all", "--noheader", "--format=%A %j", *ours).splitlines()
+    return dict(line.partition(" ")[::2] for line in lines)
 
 
 def submissions(timeout: float) -> list[tuple[str, float]]:
