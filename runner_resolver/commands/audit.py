@@ -15,10 +15,11 @@ from runner_resolver.commands.checkouts import (
     selection_of,
     shortened,
 )
+from runner_resolver.commands.inventory import recent_inventories
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.jobs import selected_jobs
 from runner_resolver.commands.output import count, show_findings, tally
-from runner_resolver.fleet.audit import baseline, registries, srtctl
+from runner_resolver.fleet.audit import baseline, disks, registries, srtctl
 from runner_resolver.fleet.audit.jobs import Check, check_all
 
 # Kinds that are many and rarely urgent. Each gets one paragraph, unless it is an error.
@@ -41,6 +42,8 @@ _COUNTED: dict[str, str] = {
 def audit(call: Invocation) -> int:
     arguments, checkout = call.arguments, checkout_of_masters(call)
     accepted = baseline.read(path) if (path := arguments.get("--baseline")) else set()
+    inventories = recent_inventories(call)
+    checkout.disks = {cluster: one.probe_or_empty for cluster, one in inventories.items()}
     with call.progress("auditing") as update:
         update(0, 1)
         benchmarks = benchmarks_of_masters(call)
@@ -48,7 +51,10 @@ def audit(call: Invocation) -> int:
             chosen, unread = selected_jobs(call, checkout, benchmarks)
             keys = {job.benchmark.name for job in chosen} | {finding.subject for finding in unread}
             benchmarks = [one for one in benchmarks if one.name in keys]
-        found, jobs = check_all(checkout, benchmarks, update, _asked_for(call, update), selection)
+        checks = _asked_for(call, update)
+        if arguments.has("--inventory"):
+            checks.append(partial(disks.check, inventories=inventories))
+        found, jobs = check_all(checkout, benchmarks, update, checks, selection)
     if path := arguments.get("--write-baseline"):
         accepted = baseline.write(path, found, is_whole=not selection)
     findings = [one.finding for one in found if accepted.isdisjoint(one.lines)]

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import UsageError
+from runner_resolver.base.files import decode, may_exist, read_bytes
 from runner_resolver.base.findings import UNCHECKED, Finding, has_errors
+from runner_resolver.commands.checkouts import launchers_of_job
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.output import count, show_findings, tally
 from runner_resolver.fleet import doctor as doctoring
+from runner_resolver.fleet.image_trial import CONTAINER_START, try_image
+from runner_resolver.fleet.inventory import records
+from runner_resolver.fleet.inventory.taking import take
 from runner_resolver.lookup.against_job import check_power
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.recipe.preflight import preflight
@@ -20,6 +25,10 @@ def doctor(call: Invocation) -> int:
     node_list, recipe = arguments.get("--nodes"), arguments.get("--recipe")
     if recipe and not arguments.has("--power"):
         raise UsageError("--recipe goes with --power")
+    if arguments.get("--write-inventory") == "":
+        raise UsageError("--write-inventory is empty; is a variable unset?")
+    reference = arguments.get("--try-image")
+    importer = "" if reference is None else _importer(call)
     items = doctoring.cluster_items(site)
     findings: list[Finding] = []
     if arguments.has("--power"):
@@ -34,8 +43,18 @@ def doctor(call: Invocation) -> int:
             )
     machines = Machines(site, timeout)
     nodes = machines.nodes(node_list or None, must_exist=False)
+    known: dict[str, doctoring.Results] = {}
     with call.progress("checking") as update:
-        findings += doctoring.examine(machines, items, nodes, update)
+        update(0, 1)
+        if (path := arguments.get("--write-inventory")) is not None:
+            inventory, known = take(site, machines, nodes, items)
+            records.write(path, inventory)
+        findings += doctoring.examine(machines, items, nodes, update, known)
+        if reference is None:
+            message = "none was imported or started; --try-image does both"
+            findings.append(CONTAINER_START.found(message, subject="images", severity=UNCHECKED))
+        else:
+            findings += try_image(site, reference, importer, nodes, timeout)
 
     if arguments.format == "json":
         call.print_json({"cluster": site.cluster, "findings": [finding._asdict() for finding in findings]})
@@ -46,9 +65,18 @@ def doctor(call: Invocation) -> int:
     return int(has_errors(findings))
 
 
+def _importer(call: Invocation) -> str:
+    path = f"{launchers_of_job(call, or_here=True)}/lib/import_image.sh"
+    if not may_exist(path):
+        raise UsageError(f"--try-image needs {path}; run it at the top of a checkout with our launchers")
+    return decode(read_bytes(path), path)
+
+
 def _worth_telling(findings: list[Finding]) -> list[Finding]:
     """Leave out what is in order, and count the checkpoints that could not be seen."""
-    told = [one for one in findings if one.severity != doctoring.OK or one.rule == rules.POWER]
+    told = [
+        one for one in findings if one.severity != doctoring.OK or one.rule in (rules.POWER, CONTAINER_START)
+    ]
     unseen = [one for one in told if one.severity == UNCHECKED and one.rule == rules.CHECKPOINT]
     if len(unseen) < 2:
         return told

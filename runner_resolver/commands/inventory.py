@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import time
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from runner_resolver.base.errors import ResolverError, known_names
+from runner_resolver.base.errors import ResolverError, UsageError, known_names
 from runner_resolver.commands.invocation import Invocation
+from runner_resolver.commands.on_machines import age_text, seconds_of
 from runner_resolver.commands.output import table
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER, DEFAULT
 from runner_resolver.config.values import references
+from runner_resolver.fleet.inventory.records import Inventory, read_newest
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, find_cluster
 from runner_resolver.lookup.conditions import describe_when
 from runner_resolver.lookup.job import Job
@@ -19,13 +25,17 @@ from runner_resolver.lookup.scheduler import cluster_variable, gpus_per_node
 from runner_resolver.lookup.site import Site
 
 _MAX_CELL = 70
+_MAX_AGE_SECONDS = 7 * 86400
 Rows = list[dict[str, Any]]
 
 
 def inventory(call: Invocation) -> int:
     config, named, form = call.config(), call.arguments.get("--cluster"), call.arguments.format
     clusters = [find_cluster(config, call.job(), named)] if named else config.clusters()
+    makers: dict[str, Callable[[Config, list[str]], Rows]]
     makers = {"clusters": _clusters, "runners": _runners, "models": _models}
+    if call.arguments.has("--inventory") or call.arguments.has("--max-age"):
+        makers["models"] = partial(_copies, recent_inventories(call))
     names = known_names(call.arguments.operands, makers, "table") or makers
     tables = {name: makers[name](config, clusters) for name in names}
     if form == "json":
@@ -39,6 +49,22 @@ def inventory(call: Invocation) -> int:
         parts.append(title + drawn if len(tables) > 1 else drawn)
     call.print("\n\n".join(parts))
     return 0
+
+
+def recent_inventories(call: Invocation) -> dict[str, Inventory]:
+    """Return those of --inventory by their cluster, and warn of the ones that do not count."""
+    sources, limit = call.arguments.all("--inventory"), seconds_of(call, "--max-age")
+    if limit is not None and not sources:
+        raise UsageError("--max-age goes with --inventory")
+    recent = {}
+    for cluster, one in read_newest(sources).items():
+        age = time.time() - one.written.timestamp()
+        if abs(age) <= (_MAX_AGE_SECONDS if limit is None else limit):
+            recent[cluster] = one
+        else:
+            when = f"is {age_text(age)} old; --max-age sets the limit" if age > 0 else "is from the future"
+            call.warnings.append(f"the inventory of {cluster} does not count, as it {when}")
+    return recent
 
 
 def _cell(column: str, value: Any) -> str:
@@ -93,6 +119,27 @@ def _models(config: Config, wanted: list[str]) -> Rows:
                 }
             )
     return sorted(rows, key=lambda row: (row["cluster"], row["model-prefix"], row["precision"]))
+
+
+def _copies(inventories: dict[str, Inventory], config: Config, wanted: list[str]) -> Rows:
+    """A model is named by its folder, unless the config gives the Hub's name for that."""
+    cells: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    empty = {}
+    for cluster in wanted:
+        site = Site(config, cluster, Job({}), empty_disk)
+        names = {
+            _expanded(site, template).rstrip("/"): name
+            for entry in site.facts.model_entries()
+            for name in reversed(entry.hub_ids)
+            for template in entry.candidates
+            if "/" in name and "*" not in name
+        }
+        inventory = inventories.get(cluster)
+        for path, text in inventory.checkpoints() if inventory else ():
+            cells[names.get(path, path).rpartition("/")[2]][cluster].append(text)
+        if inventory or site.facts.model_entries():
+            empty[cluster] = None if inventory and not inventory.has_gaps() else ["?"]
+    return [{"model": name, **empty, **cells[name]} for name in sorted(cells)]
 
 
 def _expanded(site: Site, template: str) -> str:

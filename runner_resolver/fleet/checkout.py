@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TYPE_CHECKING
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import ResolverError
@@ -28,6 +29,9 @@ from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.submitted import optional_submission, with_power
 from runner_resolver.recipe.tree import RecipeTree
+
+if TYPE_CHECKING:
+    from runner_resolver.lookup.probe import Probe
 
 # What every job has on a real runner. A check does not depend on who runs it, or where.
 _RUNNER = {"USER": "runner", "HOME": "/runners-home", "GITHUB_WORKSPACE": "/workspace"}
@@ -62,6 +66,8 @@ class Checkout:
         self.clone = clone
         # The name under which the launchers of the last `plans` saw the workspace.
         self.seen_as = ""
+        # By cluster, what plans see in place of empty disks.
+        self.disks: dict[str, Probe] = {}
         self._launchers_at = os.path.abspath(launchers)
         self._resolver = resolver_variables(resolver, config)
         self._seconds = seconds
@@ -92,7 +98,7 @@ class Checkout:
         return sweep(self.config, benchmarks, configs, branches_on, self.workspace, selection)
 
     def plans(self, jobs: Sequence[SweepJob], progress: Progress) -> list[Plan | None]:
-        """Plan each job as on a cluster with empty disks. One whose launcher must not be run gets None."""
+        """Plan each job as on its cluster with `disks`. One whose launcher must not be run gets None."""
         with tempfile.TemporaryDirectory(prefix="resolver-") as folder:
             # The checkout's own path may be one that pyxis could not mount, which is no fault of a job.
             self.seen_as = os.path.join(folder, "workspace")
@@ -140,7 +146,8 @@ class Checkout:
             plan.findings.append(rules.LAUNCHER_HANGS.found(message, launcher.path, severity=UNCHECKED))
             return plan
         environment = {**_RUNNER, **job.variables, "GITHUB_WORKSPACE": self.seen_as, **self._resolver}
-        plan = plan_job(launcher, environment, self._surroundings, self._seconds)
+        surroundings = self._surroundings._replace(probe=self.disks.get(job.cluster, empty_disk))
+        plan = plan_job(launcher, environment, surroundings, self._seconds)
         self._hangs[launcher.path] += any(finding.rule == rules.LAUNCHER_HANGS for finding in plan.findings)
         plan.findings = [one._replace(message=self.portable(one.message)) for one in plan.findings]
         return plan

@@ -28,6 +28,8 @@ from runner_resolver.recipe.telemetry import exporter_port
 from runner_resolver.remote.machines import HERE, Failure, Look, Machines
 
 OK = health.OK
+# The state and the text of each check on one machine.
+Results = dict[Look, tuple[str, str]]
 _WRITTEN = ("hf-cache-dir", "squash-dir", "model-staging-dir", "aiperf-cache-dir")
 # These are needed only sometimes or by another program, so a launch does not insist on them.
 _FOR_IMPORTS = ("enroot", "unsquashfs")
@@ -72,18 +74,24 @@ def power_items(site: Site, verdicts: list[Verdict], has_nodes: bool) -> list[It
     return [Item(rules.POWER, name, (check,), *where) for name, check in checks.items()] + items
 
 
-def examine(machines: Machines, items: list[Item], nodes: list[str], progress: Progress) -> list[Finding]:
-    """Return a finding for every item, with the severity OK for one that is in order."""
+def examine(
+    machines: Machines, items: list[Item], nodes: list[str], progress: Progress, known: dict[str, Results]
+) -> list[Finding]:
+    """Return a finding for every item, with the severity OK for one that is in order.
+
+    `known` has, by machine, the checks that have been made already.
+    """
     here = list(dict.fromkeys(check for item in items if item.here for check in item.checks))
     there = list(dict.fromkeys(check for item in items if item.on_nodes for check in item.checks))
     ended: list[str] = []
 
-    def look(machine: str) -> dict[Look, tuple[str, str]]:
-        checks = here if machine == HERE else there
+    def look(machine: str) -> Results:
+        made = known.get(machine, {})
+        checks = [check for check in (here if machine == HERE else there) if check not in made]
         results = machines.look(machine, checks)
         ended.append(machine)
         progress(len(ended), len(nodes) + 1)
-        return {
+        return made | {
             check: (ERROR, str(result)) if isinstance(result, Failure) else (result[0], result[1])
             for check, result in zip(checks, results)
         }
@@ -112,7 +120,7 @@ def examine(machines: Machines, items: list[Item], nodes: list[str], progress: P
     return findings
 
 
-def _verdict(item: Item, results: dict[Look, tuple[str, str]]) -> tuple[str, str]:
+def _verdict(item: Item, results: Results) -> tuple[str, str]:
     outcomes = [results[check] for check in item.checks]
     damage = []
     for state, text in outcomes:

@@ -1,4 +1,4 @@
-"""Looks at a directory without being trapped by a dead mount."""
+"""Looks at a directory without being trapped by a dead mount. An inventory also runs `look` on nodes."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     # (path, DIRECTORY or WEIGHTS or FILE) -> PRESENT, ABSENT, or why the path is passed over
     # (path, REAL_PATH) -> the path without links, or ABSENT if there is no telling
     Probe = Callable[[str, str], str]
+    Judge = Callable[[str], tuple[bool, str, str]]
 
 DEFAULT_TIMEOUT = 10.0
 
@@ -28,7 +29,7 @@ NO_WEIGHTS = "no weights"
 NOT_VISIBLE = "not visible from here"
 DANGLING = "a link that leads nowhere"
 PASSED_OVER = ("ELOOP", "ESTALE", "EACCES")
-_UNKNOWN = "?"
+UNKNOWN = "?"
 
 
 def disk_probe(timeout: float) -> Probe:
@@ -37,8 +38,8 @@ def disk_probe(timeout: float) -> Probe:
     def probe(path: str, wanted: str) -> str:
         from runner_resolver.base.isolate import run_isolated
 
-        examine = _judge() if wanted == WEIGHTS else None
-        [state] = run_isolated([lambda: _look(path, wanted, examine)], timeout)
+        judge = _judge() if wanted == WEIGHTS else None
+        [state] = run_isolated([lambda: look(path, wanted, judge)], timeout)
         if wanted == REAL_PATH:
             return state if state and state.startswith("/") else ABSENT
         if state is None:
@@ -46,8 +47,8 @@ def disk_probe(timeout: float) -> Probe:
                 f"{path!r} did not answer within {timeout:g} s: is its mount dead? "
                 "--probe-timeout or RESOLVER_PROBE_TIMEOUT sets the limit"
             )
-        if state.startswith(_UNKNOWN):
-            raise NoAnswer(f"cannot tell whether {path!r} exists: {state.removeprefix(_UNKNOWN)}")
+        if state.startswith(UNKNOWN):
+            raise NoAnswer(f"cannot tell whether {path!r} exists: {state.removeprefix(UNKNOWN)}")
         return state
 
     return probe
@@ -58,27 +59,24 @@ def empty_disk(path: str, wanted: str) -> str:
     return ABSENT
 
 
-def _judge() -> Callable[[str], str]:
+def _judge() -> Judge:
     """Only a lookup that requires weights pays for this import."""
-    from runner_resolver.node import checkpoint
+    from runner_resolver.node.checkpoint import as_candidate
 
-    def examine(path: str) -> str:
-        counts, state, text = checkpoint.as_candidate(path)
-        if counts:
-            return PRESENT
-        return NO_WEIGHTS if state == checkpoint.NO_WEIGHTS else f"it {text.removeprefix(f'{path} ')}"
-
-    return examine
+    return as_candidate
 
 
-def _look(path: str, wanted: str, examine: Callable[[str], str] | None) -> str:
+def look(path: str, wanted: str, judge: Judge | None = None) -> str:
     try:
         if wanted == FILE:
             return PRESENT if os.stat(path).st_size and os.path.isfile(path) else ABSENT
         os.stat(path + "/.")  # Through the directory, so that a file or a closed directory fails.
         if wanted == REAL_PATH:
             return os.path.realpath(path)
-        return examine(path) if examine else PRESENT
+        counts, state, text = judge(path) if judge else (True, "", "")
+        if counts:
+            return PRESENT
+        return NO_WEIGHTS if state == NO_WEIGHTS else "it " + text.replace(f"{path} ", "", 1)
     except FileNotFoundError:
         while len(path) > 1 and not os.path.lexists(path):
             path = os.path.dirname(path)
@@ -87,4 +85,4 @@ def _look(path: str, wanted: str, examine: Callable[[str], str] | None) -> str:
         return ABSENT
     except OSError as error:
         name = errno.errorcode.get(error.errno or 0, str(error))
-        return name if name in PASSED_OVER else _UNKNOWN + name
+        return name if name in PASSED_OVER else UNKNOWN + name

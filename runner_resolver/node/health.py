@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 from http.client import HTTPConnection, HTTPException
+from typing import Any
 
 from runner_resolver.base.process import run
 from runner_resolver.node.checkpoint import NO_WEIGHTS, UNJUDGED, WHOLE, as_candidate, is_started
@@ -109,10 +110,10 @@ def _near_matches(path: str) -> str:
     return f" (beside it, differing only by case: {', '.join(near)})" if near else ""
 
 
-def checkpoint(path: str, requires_weights: bool) -> tuple[str, str]:
+def checkpoint(path: str, requires_weights: bool, judge: Any = as_candidate) -> tuple[str, str]:
     if not exists(path):
         return ABSENT, _absence(path)
-    counts, state, text = as_candidate(path)
+    counts, state, text = judge(path)
     near = _near_matches(path)
     if requires_weights and not counts:
         is_damaged = state != NO_WEIGHTS and is_started(path)

@@ -3,18 +3,19 @@
 import os
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from runner_resolver.node import health
 from tests.support.checkpoints import SHARDS, checkpoint
-from tests.support.fleet import ARCHIVE
-from tests.support.machine import PYTHON, compile_library
+from tests.support.fleet import ARCHIVE, REPO, STANDINS
+from tests.support.machine import PYTHON, compile_library, wait_until
 from tests.support.nodes import NODE_DISK, give_nodes_their_own_disks
 from tests.support.program import execute, resolver, write
 from tests.support.recipes import recipe, save
-from tests.support.slurm import free_ports, on_slurm
+from tests.support.slurm import free_ports, on_slurm, require_containers
 
 CONFIG = """\
 labels:
@@ -276,3 +277,86 @@ def test_the_nodes_that_lack_a_checkpoint_are_named_and_a_dead_one_hides_nothing
         ("error", f"{NODE_DISK}/Bar does not exist, on n2"),
     ]
     assert found["n3"] == [("error", "it is out of service: Slurm says down")]
+
+
+@on_slurm
+@pytest.mark.long
+def test_five_at_once_give_no_false_error(doctor, slurm, tmp_path):
+    checkpoint(tmp_path / "local/Bar")
+    doctor(env=slurm.env)
+    command = (ARCHIVE, "doctor", "--cluster=a", "--config", tmp_path / "runners.yaml", "--format=json")
+
+    def run(_):
+        env = {"PATH": "/usr/bin:/bin", **slurm.env}
+        return execute(*command, "--nodes=n[1-3]", "--timeout=60", env=env, timeout=300).json["findings"]
+
+    with ThreadPoolExecutor(5) as pool:
+        for findings in pool.map(run, range(15)):
+            assert [one for one in findings if one["rule"] == "node"] == []
+            assert f"{tmp_path}/local/Bar is whole, on n1, n2, n3" in [one["message"] for one in findings]
+
+
+@on_slurm
+@pytest.mark.long
+def test_a_look_outlives_the_job_beside_which_it_ran(doctor, slurm, tmp_path):
+    checkpoint(tmp_path / "local/Bar")
+    first_waits = f'[ -z "$SLURMD_NODENAME" ] || ! mkdir {tmp_path}/looking 2> /dev/null || sleep 60'
+    write(tmp_path / "bin/python3", f'#!/bin/sh\n{first_waits}\nexec {PYTHON} "$@"\n', 0o755)
+    slurm.ask("salloc", "--no-shell", "--partition=batch_1", "--nodelist=n1", "--job-name=other")
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(doctor, "--nodes=n1", "--timeout=60", env=slurm.env)
+        wait_until((tmp_path / "looking").exists)
+        slurm.ask("scancel", "--name=other")
+    assert running.result()["default.local.fp8"] == [("ok", f"{tmp_path}/local/Bar is whole, on n1")]
+
+
+def test_without_the_option_it_says_that_no_image_was_tried(doctor):
+    assert doctor()["images"] == [("not checkable", "none was imported or started; --try-image does both")]
+
+
+@on_slurm
+@pytest.mark.long
+@pytest.mark.parametrize(("how", "importer"), [("login", "login"), ("compute", "n2")])
+def test_an_image_is_imported_where_jobs_do_and_started_and_removed(doctor, slurm, tmp_path, how, importer):
+    require_containers()
+    enroot = write(tmp_path / "bin/enroot", (STANDINS / "enroot.sh").read_text(), 0o755)
+    env = {**slurm.env, "STANDIN": tmp_path, "GITHUB_WORKSPACE": REPO, "LAUNCHER_POLL_SECONDS": 0}
+
+    def tried():
+        more = f"images:\n  cluster:a:\n    import: {how}\n"
+        [found] = doctor("--try-image=a/tiny:1", "--nodes=n2", "--timeout=30", env=env, more=more)["a/tiny:1"]
+        assert list((tmp_path / "squash").iterdir()) == []
+        return found
+
+    assert tried() == ("ok", f"it starts (import: {how}, on n2)")
+    assert (tmp_path / "imports").read_text() == f"{importer} docker://a/tiny:1\n"
+    with slurm.pyxis(None):
+        assert tried()[0] == "error"
+    write(enroot, "#!/bin/sh\necho '[ERROR] Command not found: jq' >&2; exit 1\n", 0o755)
+    severity, message = tried()
+    assert (severity, message.partition(";")[0]) == ("error", "[ERROR] Command not found: jq")
+
+
+@on_slurm
+@pytest.mark.long
+@pytest.mark.parametrize(("folder", "node"), [("squash", "a compute node"), ("scratch", "n2")])
+def test_without_nodes_an_image_is_tried_on_one_that_is_up(doctor, slurm, tmp_path, folder, node):
+    require_containers()
+    write(tmp_path / "bin/enroot", (STANDINS / "enroot.sh").read_text(), 0o755)
+    env = {**slurm.env, "STANDIN": tmp_path, "GITHUB_WORKSPACE": REPO}
+    more = f"images:\n  cluster:a:\n    import: compute\n    directory: ${{{folder}-dir}}\n"
+    with slurm.down("n1"):
+        found = doctor("--try-image=a/tiny:1", "--timeout=30", env=env, more=more, local=tmp_path / "scratch")
+    assert found["a/tiny:1"] == [("ok", f"it starts (import: compute, on {node})")]
+    assert list((tmp_path / folder).iterdir()) == []
+
+
+@pytest.mark.parametrize(("inspect", "removed"), [(0, False), (1, True)])
+def test_docker_keeps_only_an_image_that_it_had_before(tmp_path, bare_path, inspect, removed):
+    cases = f'"image inspect"*) exit {inspect};; run*) echo "$5";; "image rm"*) touch {tmp_path}/removed;;'
+    write(tmp_path / "bin/docker", f'#!/bin/sh\ncase "$*" in {cases} esac\n', 0o755)
+    text = "labels:\n  cluster:a:\n    - a_0\nimages:\n  cluster:a:\n    import: direct\n"
+    words = ("--cluster=a", "--config", write(tmp_path / "runners.yaml", text), "--try-image=a/tiny:1")
+    outcome = execute(ARCHIVE, "doctor", *words, env={"PATH": f"{tmp_path}/bin:{bare_path}"}, cwd=REPO)
+    assert "a/tiny:1: it starts (with Docker)" in outcome.out
+    assert (tmp_path / "removed").exists() == removed

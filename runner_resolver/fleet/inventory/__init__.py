@@ -1,0 +1,1 @@
+"""What the disks of a cluster hold, written down for checks that run away from it."""
