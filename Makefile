@@ -9,6 +9,7 @@ VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' runner_resolver/__ini
 SOURCES := $(shell find runner_resolver -name '*.py') $(wildcard build/*.py) build/header.sh build/requirements.txt
 SCRIPTS = $(LAUNCHERS) $(wildcard tests/standins/*.sh tests/standins/*/*.sh) build/header.sh .ci/run
 LAUNCHERS := $(sort $(wildcard runners/*.sh runners/lib/*.sh))
+WORKFLOWS := build/runner-config.yml build/cluster-inventory.yml
 TAR := tar --mtime=@946684800 --owner=0 --group=0 --numeric-owner --mode=go-w,a+rX -cf -
 PIP := -m pip install --quiet --disable-pip-version-check
 TOOLS := .venv/tools/bin
@@ -48,7 +49,7 @@ dist: resolver.pyz
 	cp resolver.pyz dist/
 	cd dist && sha256sum resolver.pyz > resolver.pyz.sha256
 	$(TAR) --transform 's|^build/|.github/workflows/|' --transform 's|^$(CONFIG)$$|configs/runners.yaml|' \
-	  resolver.pyz '$(CONFIG)' configs/runners.schema.json build/runner-config.yml $(LAUNCHERS) \
+	  resolver.pyz '$(CONFIG)' configs/runners.schema.json $(WORKFLOWS) $(LAUNCHERS) \
 	  | gzip -n > dist/resolver-$(VERSION).tar.gz
 
 schema: resolver.pyz

@@ -13,7 +13,7 @@ from tests.support.jobs import SINGLE
 from tests.support.machine import require
 from tests.support.program import execute
 
-WORKFLOW = ".github/workflows/runner-config.yml"
+WORKFLOWS = [".github/workflows/runner-config.yml", ".github/workflows/cluster-inventory.yml"]
 
 
 def run(*command, **options):
@@ -68,7 +68,7 @@ def test_dist_has_the_archive_its_checksum_and_launchers_that_run(checkout, bare
     with tarfile.open(tarball) as packed:
         others = [name for name in packed.getnames() if not name.startswith("runners/")]
         assert all(member.isfile() for member in packed)
-    assert others == ["resolver.pyz", "configs/runners.yaml", "configs/runners.schema.json", WORKFLOW]
+    assert others == ["resolver.pyz", "configs/runners.yaml", "configs/runners.schema.json", *WORKFLOWS]
     run("tar", "-xf", tarball, cwd=dist)
     outcome = execute(
         "bash", "runners/launch_h200-cw.sh", env={**SINGLE, "DRY_RUN": "1", "PATH": bare_path}, cwd=dist
