@@ -62,7 +62,7 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "--version": (None, ""),
 }
 SYNONYMS = {"--runner-config": "--config", "--runner-name": "--runner", "-h": "--help", "-o": "--output"}
-ACTING = ("--output", "--svg", "--write-baseline", "--delete", "--nodes")
+ACTING = ("--output", "--svg", "--write-baseline", "--delete", "--nodes", "--write-inventory", "--try-image")
 JOB_OPTIONS = ("--cluster", "--runner-label", *FLAGS.values(), "--dir", "--probe-timeout")
 
 _EXPORTS = "shell json github-env"
@@ -221,6 +221,16 @@ _ALL = (
         acts=True,
     ),
     Command(
+        "launch again",
+        "launch_again.again",
+        "on a login node: run a recorded job again, on the commit of srt-slurm that it had",
+        "LOGS/launch.json --dry-run",
+        operands="RECORD",
+        options="--workspace --launchers --timeout --dry-run",
+        takes_job=False,
+        acts=True,
+    ),
+    Command(
         "launch report",
         "launch_report.report",
         "what a job ran, and why it failed",
@@ -228,6 +238,15 @@ _ALL = (
         operands="LOGS",
         options="--record",
         formats="text json markdown github",
+        takes_job=False,
+    ),
+    Command(
+        "sweep report",
+        "sweep_report.report",
+        "what failed in a sweep, why, on which node, and what to run again",
+        "artifacts --format markdown",
+        operands="DIR...",
+        formats="text json markdown",
         takes_job=False,
     ),
     Command(

@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import signal
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NoReturn
 
 from runner_resolver.base import process
@@ -16,6 +16,7 @@ from runner_resolver.commands.jobs import enter_selected_job
 from runner_resolver.commands.plan import show_plan
 from runner_resolver.fleet.checkout import resolver_variables
 from runner_resolver.launch.dry_run import plan_job
+from runner_resolver.launch.job_variables import NAMED_AFTER_RUNNER
 from runner_resolver.launch.launchers import Launcher, inspect, launcher_path
 from runner_resolver.launch.moment import Surroundings
 from runner_resolver.launch.plan import DOCKER, Plan
@@ -23,7 +24,6 @@ from runner_resolver.lookup.job import FLAGS, Job
 from runner_resolver.lookup.probe import disk_probe
 
 _BY_HAND = "_hand-"
-_NAMED_AFTER_RUNNER = ("RUNNER_NAME", "RESULT_FILENAME", "RESULT_FILENAME_BASE")
 
 
 def run(call: Invocation) -> int:
@@ -35,7 +35,12 @@ def run(call: Invocation) -> int:
     return run_by_hand(call, launcher, {**call.environment, **given})
 
 
-def run_by_hand(call: Invocation, launcher: Launcher, variables: Mapping[str, str]) -> int:
+def run_by_hand(
+    call: Invocation,
+    launcher: Launcher,
+    variables: Mapping[str, str],
+    preface: Callable[[Plan], None] | None = None,
+) -> int:
     """Show the plan and become the launcher, with `variables` as its whole environment.
 
     It returns only after a dry run or a refusal.
@@ -44,7 +49,7 @@ def run_by_hand(call: Invocation, launcher: Launcher, variables: Mapping[str, st
     resolver = resolver_variables(call.installation.executable, call.config())
     usual = {**variables, **resolver, "GITHUB_WORKSPACE": workspace}
     runner, name = usual["RUNNER_NAME"], _own_name(usual["RUNNER_NAME"], workspace)
-    own = usual | {key: usual[key].replace(runner, name) for key in _NAMED_AFTER_RUNNER if key in usual}
+    own = usual | {key: usual[key].replace(runner, name) for key in NAMED_AFTER_RUNNER if key in usual}
     surroundings = Surroundings(call.config(), disk_probe(call.timeout()))
     on_runner, plan = (plan_job(launcher, each, surroundings, call.timeout()) for each in (usual, own))
     if on_runner.ok and _as_text(plan).replace(name, runner) != _as_text(on_runner):
@@ -52,6 +57,8 @@ def run_by_hand(call: Invocation, launcher: Launcher, variables: Mapping[str, st
             f"a job by hand is named {name}, so as not to cancel one of {runner}, but under that name "
             "it would launch differently; the config or the launcher tests the runner's name or labels"
         )
+    if preface:
+        preface(plan)
     if show_plan(call, plan) or call.arguments.has("--dry-run") or Job(own).is_on("DRY_RUN"):
         return int(not plan.ok)
     if _is_a_runners(workspace) and own.get("GITHUB_ACTIONS") != "true":

@@ -8,19 +8,19 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from threading import Thread
 
 from runner_resolver.base.errors import ResolverError, printable
 from runner_resolver.base.isolate import run_isolated
-from runner_resolver.launch import shell, workspace
+from runner_resolver.launch import job_variables, provenance, shell, workspace
 from runner_resolver.launch.calls import CALLS, SRT_RUN, Action
 from runner_resolver.launch.conversation import Conversation, Refuser
+from runner_resolver.launch.failure.summary import cause_of
 from runner_resolver.launch.plan import SCRIPT, SRT_SLURM
-from runner_resolver.launch.record import NAME, Record, SlurmJob, utc
+from runner_resolver.launch.record import NAME, Record, SlurmJob, Stored
 from runner_resolver.launch.secrets import Secrets
 from runner_resolver.launch.wire import FOR_THE_RECORD, Call
 from runner_resolver.lookup.job import Job
-from runner_resolver.node.image_files import read_note
 
 # (LOGS, the producer's commit) -> the verdict, and the text to print.
 PowerCheck = Callable[[str, str], "tuple[str, str]"]
@@ -28,6 +28,8 @@ PowerCheck = Callable[[str, str], "tuple[str, str]"]
 FAILED_STEP = "failed-step.log"
 _KEPT_BYTES = 4 << 20
 _CLEAN_UP = "clean-up"
+# The longest that a launch waits for a field that only its record needs. A signal leaves it 10 s in all.
+_PATIENT_SECONDS, _HURRIED_SECONDS = 5, 1
 
 
 class Journal:
@@ -60,9 +62,33 @@ class Journal:
         self._written: object = None
         # What the launcher is told with the next answer.
         self._warnings = workspace.claim(self._workspace.path, self._workspace.path)
+        self._describe_job()
+        self._fingerprinting: Thread | None = None
         self._warnings += self._workspace.clear_logs()
         self._has_stale_logs = os.path.lexists(self._workspace.logs)
         self._record.begin("plan")
+
+    def _describe_job(self) -> None:
+        """This comes before the launch changes anything in the workspace."""
+        path, record = self._workspace.path, self._record
+        tasks = partial(job_variables.own, self._variables, path), partial(provenance.of_workspace, path)
+        with suppress(OSError):
+            seconds = min(self._probe_seconds, _PATIENT_SECONDS)
+            record.variables, record.workspace = run_isolated(tasks, seconds)
+
+    def _fingerprint(self) -> None:
+        """This runs beside the launch, which must not wait for a slow or dead mount."""
+        with suppress(OSError):
+            task = partial(provenance.of_checkpoint, self._plan)
+            [self._record.checkpoint] = run_isolated([task], self._probe_seconds)
+
+    def _diagnose(self, folder: str) -> None:
+        """Logs that take too long leave the cause to `launch report`."""
+        record, secrets = self._record, Secrets(self._variables)
+        record.plan = self._plan.as_json()
+        task = partial(cause_of, Stored(secrets.hide_in(record.as_json())), folder, secrets.hide)
+        with suppress(OSError):
+            [record.cause] = run_isolated([task], _HURRIED_SECONDS if record.signal else _PATIENT_SECONDS)
 
     def hear(self, call: Call) -> list[str]:
         self._variables |= call.variables
@@ -89,6 +115,9 @@ class Journal:
             self._warnings += workspace.make_way_for_clone(srt.clone)
             self._clone = srt.clone
         if isinstance(entry, Action) and self._plan.ok:
+            if entry.starts:
+                self._fingerprinting = Thread(target=self._fingerprint, daemon=True)
+                self._fingerprinting.start()
             pattern = workspace.required_pattern(self._job())
             if pattern not in self._cleared:
                 self._cleared.add(pattern)
@@ -124,7 +153,8 @@ class Journal:
         if self._record.stage == "import" and stage != "import":
             # An image that the login node cannot see, or whose mount does not answer, is left out.
             files = {image.reference: image.file for image in self._plan.images if image.file}
-            found = run_isolated([partial(_identity, file) for file in files.values()], self._probe_seconds)
+            tasks = [partial(provenance.of_image, file) for file in files.values()]
+            found = run_isolated(tasks, self._probe_seconds)
             self._record.identities |= {reference: one for reference, one in zip(files, found) if one}
         if self._clone and stage in ("recipe", _CLEAN_UP):
             workspace.mark_clone(self._clone)
@@ -225,6 +255,10 @@ class Journal:
         if isinstance(self._planner, Conversation):
             self._planner.report_unused()
         folder = os.devnull if self._has_stale_logs else logs
+        if record.status:
+            self._diagnose(folder)
+        if self._fingerprinting and not record.signal:
+            self._fingerprinting.join(_HURRIED_SECONDS)
         report = shell.command(shell.RESOLVER, "launch", "report", folder)
         if not self._save_last() or self._has_stale_logs:
             report = f"{shell.show(record.text(Secrets(self._variables)))} | {report} --record /dev/stdin"
@@ -252,7 +286,7 @@ class Journal:
     def _save(self) -> bool:
         """A record that cannot be written is no reason to lose the job."""
         record = self._record
-        news = (len(record.stages), record.stage, repr(record.job), record.status)
+        news = (len(record.stages), record.stage, repr(record.job), record.status, record.checkpoint)
         if news != self._written:
             self._written, record.plan = news, self._plan.as_json()
             try:
@@ -270,13 +304,6 @@ class Journal:
             os.unlink(os.path.join(self._workspace.logs, NAME))
         self._written = None
         return self._save()
-
-
-def _identity(file: str) -> dict[str, Any]:
-    """Say which build of an image a squash file is."""
-    state, note = os.stat(file), read_note(file)
-    noted = {key: getattr(note, key, None) for key in ("digest", "imported")}
-    return {"bytes": state.st_size, "modified": utc(state.st_mtime), **noted}
 
 
 def _exit_code(text: str) -> int | None:

@@ -72,6 +72,10 @@ class Record:
     signal: str | None = None
     status: int | None = None
     stages: list[Stage] = field(default_factory=list)
+    variables: Mapping[str, str] | None = None
+    workspace: Mapping[str, Any] | None = None
+    checkpoint: Mapping[str, Any] | None = None
+    cause: Mapping[str, Any] | None = None
     _clock: float = field(default_factory=time.monotonic)
 
     @property
@@ -103,9 +107,13 @@ class Record:
         data |= {
             "config_sha256": self.config_sha256,
             "resolver_version": __version__,
+            "variables": self.variables,
+            "workspace": self.workspace,
+            "checkpoint": self.checkpoint,
             "status": self.status,
             "signal": self.signal,
             "failure": self.failure and asdict(self.failure),
+            "cause": self.cause,
             "job": self.job and asdict(self.job),
             "results": self.results,
             "stages": [{**asdict(stage), "seconds": round(stage.seconds, 2)} for stage in self.stages],
@@ -165,8 +173,12 @@ def read(folder: str) -> Stored:
 
 
 def read_file(path: str) -> Stored:
+    return parse(read_bytes(path), path)
+
+
+def parse(content: bytes, path: str) -> Stored:
     try:
-        record = Stored(json.loads(read_bytes(path)))
+        record = Stored(json.loads(content))
     except (ValueError, RecursionError) as error:
         raise InvalidFile(path, f"not valid JSON: {error}") from None
     if record.data.get("status", "") is not None and record.get(int, "status") is None:

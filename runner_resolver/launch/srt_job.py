@@ -11,6 +11,7 @@ from typing import Any
 from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, NoAnswer
 from runner_resolver.launch import questions, srt_recipe, steps
+from runner_resolver.launch.job_variables import COMMIT, PINNED_COMMIT
 from runner_resolver.launch.moment import Moment
 from runner_resolver.launch.plan import (
     IN_SHELL,
@@ -125,15 +126,22 @@ def run(moment: Moment) -> None:
 
 
 def _revision(moment: Moment) -> Revision:
+    recorded = moment.variables.get(PINNED_COMMIT)
+    if recorded and not re.fullmatch(COMMIT, recorded):
+        raise NoAnswer(f"{PINNED_COMMIT} is not a whole commit: {recorded}")
     if power := moment.plan.power:
         for patch in moment.declared.patches:
             message = f"a power job runs its pinned producer unchanged, so this is not patched: {patch.file}"
             moment.report(rules.IDLE_CALL, message)
         pin = power.producer_commit
+        if recorded and recorded != pin:
+            raise NoAnswer(f"a power job runs its pinned producer, which is now {pin}, not: {recorded}")
         return Revision(moment.variables["POWER_SRT_SLURM_URL"], pin, pin, moment.origin)
     if moment.declared.revision is None:
         raise NoAnswer(f"the launcher names no srt-slurm revision for: {moment.plan.workload}")
-    return moment.declared.revision
+    # The commit is not fetched by its name, since GitHub would also serve that of anybody's fork.
+    revision = moment.declared.revision
+    return revision._replace(ref=recorded, commit=recorded) if recorded else revision
 
 
 def _settings(moment: Moment, clone: str) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""What became of the jobs of a sweep, from its downloaded artifacts."""
