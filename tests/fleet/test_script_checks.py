@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from tests.support.checkouts import SINGLE_SCRIPT, checkout, rows, single_node
+from tests.support.checkouts import SINGLE_SCRIPT, checkout, multi_node, rows, single_node
 from tests.support.program import resolver, write
+from tests.support.recipes import IN_WORKSPACE, recipe, save
 
 LIBRARY = "benchmarks/benchmark_lib.sh"
 START = '#!/usr/bin/env bash\nsource "$(dirname "$0")/../../benchmark_lib.sh"\n'
@@ -104,6 +105,29 @@ echo "${{OLD:-1}} ${{KV_OFFLOADING?}} $SLURM_JOB_ID $PREPARED ${{PATH:?}}" '${{Q
 )
 def test_a_fault_of_a_sourced_file_is_told_there(tmp_path, library, expected):
     assert brief(workspace(tmp_path, "", library)) == [expected]
+
+
+def test_what_a_script_starts_must_parse_and_other_files_need_not(tmp_path):
+    workspace(tmp_path, "cd benchmarks/tools && bash ./submit.sh\n")
+    write(tmp_path / "benchmarks/tools/submit.sh", 'sbatch "$(dirname "$0")/jobs.slurm" "$OF_CALLER"\n')
+    write(tmp_path / "benchmarks/tools/jobs.slurm", "true\n<<<<<<< Updated upstream\n")
+    write(tmp_path / "benchmarks/tools/unused.sh", "fi\n")
+    assert brief(tmp_path) == ["error script-syntax jobs:2"]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"benchmark": {"type": "custom", "command": "bash /infmax-workspace/benchmarks/tools/ours.sh"}},
+        {"setup_script": "ours.sh"},
+    ],
+)
+@pytest.mark.parametrize(("text", "expected"), [("fi\n", ["error script-syntax ours:1"]), ("true\n", [])])
+def test_what_a_recipe_starts_must_parse(tmp_path, changes, text, expected):
+    checkout(tmp_path, many=multi_node("recipes/toy.yaml"))
+    save(tmp_path / IN_WORKSPACE / "toy.yaml", recipe(changes))
+    write(tmp_path / "benchmarks/tools/ours.sh", text)
+    assert brief(tmp_path) == expected
 
 
 def test_a_function_that_is_never_called_sets_and_requires_nothing(tmp_path):

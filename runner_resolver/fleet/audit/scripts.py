@@ -1,4 +1,4 @@
-"""Checks each job's benchmark script, with what it sources, and never runs one.
+"""Checks each job's benchmark script, with what it sources and starts, and never runs one.
 
 Bash and ShellCheck do the parsing. The patterns here find places to ask about, or reasons for doubt.
 """
@@ -18,11 +18,13 @@ from runner_resolver.fleet.audit import shellcheck
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.audit.shellcheck import Remark, bash_complaint
 from runner_resolver.fleet.checkout import Checkout, Planned
+from runner_resolver.fleet.diff.files import Files
 from runner_resolver.fleet.sourced import Sourced, sourced_by
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.plan import DOCKER, Plan
 from runner_resolver.launch.secrets import is_secret
+from runner_resolver.launch.steps import SCRIPTS
 
 # The workspace's function that ends a script unless each variable that it is given has a value.
 _REQUIRES = re.compile(
@@ -72,6 +74,8 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
     files = {name: _File(checkout.workspace, name) for name in dict.fromkeys(names)}
     sound = {name: file for name, file in files.items() if not file.is_broken}
     texts = {name: file.text if name in jobs else file.abridged() for name, file in sound.items()}
+    for name in sorted(_started(checkout, planned) - files.keys()):
+        yield from _File(checkout.workspace, name).faults
     try:
         for name, remarks in shellcheck.remarks(texts).items():
             files[name].take(remarks)
@@ -87,6 +91,18 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
     for (finding, values), (first, *others) in configs.items():
         more = f" and {others[0] if len(others) == 1 else f'{len(others)} more configs'}" if others else ""
         yield Audited(finding._replace(message=f"{finding.message} (in {first}{more})"), values)
+
+
+def _started(checkout: Checkout, planned: Planned) -> set[str]:
+    """Return the shell files that the jobs' scripts and recipes name. Only their syntax is checked."""
+    files, names = Files(checkout), set[str]()
+    for job, plan in planned:
+        texts = [plan.script]
+        if recipe := plan.srt_slurm and plan.srt_slurm.submitted:
+            texts += [recipe.get("benchmark", "command"), recipe.get("setup_script")]
+        names |= files.used_by(job, None, map(str, filter(None, texts)))
+    shell = (name for name in names & files.watched if name.endswith((".sh", ".slurm", ".sbatch")))
+    return {name for name in shell if name.startswith(SCRIPTS)}
 
 
 class _File:
