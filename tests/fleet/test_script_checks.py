@@ -130,6 +130,11 @@ def test_what_a_recipe_starts_must_parse(tmp_path, changes, text, expected):
     assert brief(tmp_path) == expected
 
 
+def test_a_file_outside_the_workspace_may_set_what_is_read_after_it(tmp_path):
+    workspace(tmp_path, 'serve "$OLD"\n. /etc/os-release && serve "$ID"\nserve "$VERSION_ID"\n')
+    assert sorted(brief(tmp_path)) == ["not checkable script-unread dsr1:4", "warning unset-variable dsr1:3"]
+
+
 def test_a_function_that_is_never_called_sets_and_requires_nothing(tmp_path):
     library = 'f() {\n    cat <<END\n}\nEND\n    OLD=1\n    check_env_vars OTHER\n}\necho "try OLD=1"\n'
     library += 'g() (\n    echo "$UNSET"\n)\n'

@@ -280,6 +280,8 @@ class _Script:
         is_outside = bool(file.outside.split("\n")[use.line - 1].strip())
         if file is not self._own and not is_outside:  # This script may never call that function.
             return False
+        if any(one.file == file.name and one.line <= use.line and not one.target for one in self._sources):
+            return False  # A file that we cannot read, such as /etc/os-release, may set it.
         own = _above(file.code, use.line + 1) if file is self._own and is_outside else self._own.code
         sourced = [one for one in self._files.values() if one is not self._own]
         functions = {name: body for one in sourced for name, body in one.functions.items()}
