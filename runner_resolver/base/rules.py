@@ -114,6 +114,12 @@ IMAGE_ARCH = Rule("image-arch", ERROR, "the image is not built for its cluster's
 IMAGE_DENIED = Rule("image-denied", WARNING, "the registry does not show the image without credentials")
 IMAGE_UNASKED = Rule("image-unasked", UNCHECKED, "the registry gave no answer about the image")
 
+# A job against its cluster's inventory
+MISSING_CHECKPOINT = Rule("missing-checkpoint", ERROR, "the job's checkpoint is missing or not whole")
+NOT_PRE_STAGED = Rule("not-pre-staged", ERROR, "the job's pre-staged image is missing or damaged")
+COPIES_DIFFER = Rule("copies-differ", WARNING, "the checkpoints of one model have different fingerprints")
+NOT_IN_INVENTORY = Rule("not-in-inventory", UNCHECKED, "no recent inventory tells what is at a job's path")
+
 # A cluster, as `doctor` finds it
 NODE = Rule("node", ERROR, "a compute node cannot be reached")
 DIRECTORY = Rule("directory", ERROR, "a directory is missing, full or not writable")
@@ -121,3 +127,4 @@ CHECKPOINT = Rule("checkpoint", ERROR, "a checkpoint is missing or not whole")
 PROGRAM = Rule("program", ERROR, "a program that launches need is missing")
 ENROOT = Rule("enroot", ERROR, "one of enroot's folders cannot be used")
 POWER = Rule("power", ERROR, "something that a power job needs is missing")
+CONTAINER_START = Rule("container-start", ERROR, "an image cannot be imported or started")

@@ -10,7 +10,7 @@ from runner_resolver.commands.checkouts import launchers_of_job
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.output import count, show_findings, tally
 from runner_resolver.fleet import doctor as doctoring
-from runner_resolver.fleet.image_trial import CONTAINER_START, try_image
+from runner_resolver.fleet.image_trial import try_image
 from runner_resolver.fleet.inventory import records
 from runner_resolver.fleet.inventory.taking import take
 from runner_resolver.lookup.against_job import check_power
@@ -52,7 +52,7 @@ def doctor(call: Invocation) -> int:
         findings += doctoring.examine(machines, items, nodes, update, known)
         if reference is None:
             message = "none was imported or started; --try-image does both"
-            findings.append(CONTAINER_START.found(message, subject="images", severity=UNCHECKED))
+            findings.append(rules.CONTAINER_START.found(message, subject="images", severity=UNCHECKED))
         else:
             findings += try_image(site, reference, importer, nodes, timeout)
 
@@ -75,7 +75,9 @@ def _importer(call: Invocation) -> str:
 def _worth_telling(findings: list[Finding]) -> list[Finding]:
     """Leave out what is in order, and count the checkpoints that could not be seen."""
     told = [
-        one for one in findings if one.severity != doctoring.OK or one.rule in (rules.POWER, CONTAINER_START)
+        one
+        for one in findings
+        if one.severity != doctoring.OK or one.rule in (rules.POWER, rules.CONTAINER_START)
     ]
     unseen = [one for one in told if one.severity == UNCHECKED and one.rule == rules.CHECKPOINT]
     if len(unseen) < 2:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.base.findings import ERROR, UNCHECKED, Finding, Rule
+from runner_resolver.base.findings import ERROR, UNCHECKED, Finding
 from runner_resolver.base.process import Program
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.launch.plan import Image
@@ -14,8 +15,6 @@ from runner_resolver.launch.steps import find_image
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.health import OK
 from runner_resolver.remote.machines import ANY_NODE, HERE, Busy, Failure, Machines
-
-CONTAINER_START = Rule("container-start", ERROR, "an image cannot be imported or started")
 
 _QUEUE_SECONDS = _SILENT_SECONDS = 300
 _AT_ONCE = 4
@@ -32,11 +31,11 @@ def try_image(site: Site, reference: str, importer: str, nodes: list[str], timeo
     try:
         trials = {find_image(one, reference): one for one in kinds}
     except NoAnswer as error:
-        return [CONTAINER_START.found(str(error), subject=reference)]
+        return [rules.CONTAINER_START.found(str(error), subject=reference)]
     ways = [(image, one) for image, one in trials.items() if image.how != "pre-staged"]
     if not ways:
         message = "jobs would not import it, as their images are pre-staged"
-        return [CONTAINER_START.found(message, subject=reference, severity=UNCHECKED)]
+        return [rules.CONTAINER_START.found(message, subject=reference, severity=UNCHECKED)]
     return [found for image, one in ways for found in _try(one, image, importer, nodes, timeout)]
 
 
@@ -73,10 +72,14 @@ def _try(site: Site, image: Image, importer: str, nodes: list[str], timeout: flo
     for node, outcome in zip(folders, outcomes):
         severity = UNCHECKED if isinstance(outcome, Busy) else ERROR if outcome else OK
         way = f"import: {image.how}, on {node}" if site.facts.has_slurm else "with Docker"
-        yield CONTAINER_START.found(f"{outcome or 'it starts'} ({way})", "", None, image.reference, severity)
+        yield rules.CONTAINER_START.found(
+            f"{outcome or 'it starts'} ({way})", "", None, image.reference, severity
+        )
     for folder, failure in zip(folders.values(), cleaned):
         if failure:
-            yield CONTAINER_START.found(f"it may be left: {failure}", subject=folder, severity=UNCHECKED)
+            yield rules.CONTAINER_START.found(
+                f"it may be left: {failure}", subject=folder, severity=UNCHECKED
+            )
 
 
 def _run(machines: Machines, machine: str, success: str, *words: str) -> None:

@@ -60,7 +60,7 @@ def enroot_folder(name: str, setting: str | None) -> tuple[str, str]:
     if not shutil.which("enroot"):
         return UNCHECKED, "enroot is not on PATH"
     private = os.environ.get("NODE_TMPDIR") or "/tmp"
-    path = os.path.abspath(private if setting == "private" else setting or _sites_folder(name))
+    path = os.path.abspath(private if setting == "private" else setting or sites_folder(name))
     state, text = directory(path, True, name != "ENROOT_TEMP_PATH" or bool(setting))
     if state == ERROR:
         return state, text
@@ -73,7 +73,7 @@ def enroot_folder(name: str, setting: str | None) -> tuple[str, str]:
     return state, text
 
 
-def _sites_folder(name: str) -> str:
+def sites_folder(name: str) -> str:
     if os.environ.get(name):
         return os.environ[name]
     config, values = f"{os.environ.get('ENROOT_SYSCONF_PATH') or '/etc/enroot'}/enroot.conf", []

@@ -9,7 +9,7 @@ from contextlib import suppress
 from glob import escape, glob
 
 from runner_resolver.base.process import run
-from runner_resolver.node.health import _sites_folder
+from runner_resolver.node.health import sites_folder
 from runner_resolver.node.image_files import Entry
 
 CACHE, CONTAINER, PRIVATE = "layer cache", "container", "folder of an import"
@@ -19,7 +19,7 @@ def find(_subject: str, settings: list[dict[str, str]]) -> list[Entry]:
     """`settings` are enroot's folders as the config has them for each kind of job."""
 
     def folders(name: str) -> set[str]:
-        return {one.get(name) or _sites_folder(name) for one in settings} - {"private"}
+        return {one.get(name) or sites_folder(name) for one in settings} - {"private"}
 
     paths = {folder: CACHE for folder in folders("ENROOT_CACHE_PATH") if glob(f"{escape(folder)}/*")}
     for folder in folders("ENROOT_DATA_PATH"):

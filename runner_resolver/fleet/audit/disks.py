@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import ResolverError, nearest
-from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Rule
+from runner_resolver.base.findings import ERROR, WARNING
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.inventory.records import Inventory, Record, Unknown, for_anyone, is_personal
@@ -21,11 +22,6 @@ from runner_resolver.lookup.site import Site
 from runner_resolver.node.checkpoint import NO_WEIGHTS, NOT_WHOLE, WHOLE
 from runner_resolver.node.image_files import DAMAGED, OTHER
 from runner_resolver.remote.machines import ANY_NODE, HERE
-
-MISSING_CHECKPOINT = Rule("missing-checkpoint", ERROR, "the job's checkpoint is missing or not whole")
-NOT_PRE_STAGED = Rule("not-pre-staged", ERROR, "the job's pre-staged image is missing or damaged")
-COPIES_DIFFER = Rule("copies-differ", WARNING, "the checkpoints of one model have different fingerprints")
-NOT_IN_INVENTORY = Rule("not-in-inventory", UNCHECKED, "no recent inventory tells what is at a job's path")
 
 _SHOWN = 3
 _nearest = cache(nearest)
@@ -42,22 +38,24 @@ def check(checkout: Checkout, planned: Planned, inventories: Mapping[str, Invent
             continue
         document, name = job.benchmark.document, job.benchmark.name
         for rule, key, faults in (
-            (MISSING_CHECKPOINT, "model", disks.checkpoint(plan, plan.site)),
-            (NOT_PRE_STAGED, "image", disks.images(plan, plan.site)),
+            (rules.MISSING_CHECKPOINT, "model", disks.checkpoint(plan, plan.site)),
+            (rules.NOT_PRE_STAGED, "image", disks.images(plan, plan.site)),
         ):
             for severity, path, text in faults:
                 line = document.line(name, key)
                 yield Audited(rule.found(text, document.path, line, job.subject, severity), path)
     if lacking:
         message = f"no recent inventory, so checkpoints and images were not looked for on {_all(lacking)}"
-        yield Audited(NOT_IN_INVENTORY.found(message, subject="disks"))
+        yield Audited(rules.NOT_IN_INVENTORY.found(message, subject="disks"))
     for cluster, paths in sorted(disks.unknown.items()):
         message = "; ".join(f"{_some(paths[why])}: {why}" for why in sorted(paths)[:_SHOWN])
-        yield Audited(NOT_IN_INVENTORY.found(message + "; ..." * (len(paths) > _SHOWN), subject=cluster))
+        yield Audited(
+            rules.NOT_IN_INVENTORY.found(message + "; ..." * (len(paths) > _SHOWN), subject=cluster)
+        )
     for model, copies in sorted(disks.copies.items()):
         if len(copies) > 1:
             told = "; ".join(f"{which} at {_some(places)}" for which, places in sorted(copies.items()))
-            yield Audited(COPIES_DIFFER.found(f"its copies differ: {told}", subject=model))
+            yield Audited(rules.COPIES_DIFFER.found(f"its copies differ: {told}", subject=model))
 
 
 class _Disks:
