@@ -21,8 +21,10 @@ from runner_resolver.fleet.diff.answers import REFUSED, Change, differences
 from runner_resolver.fleet.diff.jobs import Comparison, Group, compare
 from runner_resolver.fleet.diff.plans import CONTENT
 from runner_resolver.fleet.sweep import SweepJob
+from runner_resolver.launch.launchers import has_library
 
 _NO_CONFIG = b"labels:\n  none:\n    - none\n"
+_OF_THE_SWEEP = {"labels", "hardware"}
 _ANY_JOB = "What the config answers for any job, also one that no master file has"
 # GitHub drops a step's summary above 1 MiB.
 _MAX_MARKDOWN_LINES = 300
@@ -47,10 +49,11 @@ def diff(call: Invocation) -> int:
         new = _config_of(call, workspace)
         with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
             folder = git.export(workspace, since, scratch)
-            old = _config_at(call, folder, since)
+            old = _config_at(call, folder, since, new)
             jobs: Comparison | None = _jobs(call, (folder, old), (workspace, new))
     elif folders:
         old, new = (_config_of(call, folder) for folder in operands)
+        old = _completed(call, operands[0], old, new)
         jobs = _jobs(call, (operands[0], old), (operands[1], new))
     else:
         (old, new), jobs = map(call.named_config, operands), None
@@ -67,15 +70,25 @@ def _config_of(call: Invocation, folder: str) -> Config:
     return call.named_config(path)
 
 
-def _config_at(call: Invocation, folder: str, ref: str) -> Config:
+def _config_at(call: Invocation, folder: str, ref: str, new: Config) -> Config:
     """A pull request that adds the config, or mends it, must not fail for what it replaces."""
     path = os.path.join(folder, CONFIG)
     try:
-        return call.named_config(path)
+        return _completed(call, folder, call.named_config(path), new)
     except InvalidConfig as error:
         first = str(error).split("\n")[0].replace(f"{folder}/", f"{ref}:")
         call.warnings.append(f"the old config cannot be used, so every job counts as new: {first}")
         return validate(_NO_CONFIG, path)
+
+
+def _completed(call: Invocation, folder: str, old: Config, new: Config) -> Config:
+    """Before the resolver came, the launchers held these facts themselves. Writing them down moves no job."""
+    is_before = old.data.keys() <= _OF_THE_SWEEP and not has_library(launchers_in(folder))
+    added = {name: section for name, section in new.data.items() if name not in _OF_THE_SWEEP}
+    if not (is_before and added):
+        return old
+    call.warnings.append("the old config has only labels and hardware, so no other section is compared")
+    return Config({**old.data, **added}, old.source, old.origin, lambda: {**new.lines(), **old.lines()})
 
 
 def _jobs(call: Invocation, *sides: tuple[str, Config]) -> Comparison:

@@ -341,3 +341,15 @@ def test_a_selection_reports_on_its_jobs_alone(pair):
     resolver("diff", *pair, "--key=mony").refused("the nearest is 'many'")
     resolver("diff", *pair, "--conc=3").refused("neither checkout has a job for --conc 3")
     resolver("diff", pair[0] / CONFIG, pair[1] / CONFIG, "--key=one").refused("no jobs to select", status=2)
+
+
+def test_writing_down_what_the_old_launchers_do_moves_no_job(pair):
+    for folder in pair:
+        shutil.rmtree(folder / "runners/lib")
+    write(pair[0] / CONFIG, "hardware:\n" + (pair[1] / CONFIG).read_text().partition("\nhardware:\n")[2])
+    outcome = resolver("diff", *pair)
+    assert (outcome.status, outcome.out.split(" of the")[0]) == (0, "None")
+    assert "the old config has only labels and hardware" in outcome.err
+
+    save(pair[1] / RECIPE, {**recipe(), "name": "other"})
+    assert shown(pair) == [f"{MANY} recipe's name {recipe()['name']} -> other"]
