@@ -9,7 +9,7 @@ VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' runner_resolver/__ini
 SOURCES := $(shell find runner_resolver -name '*.py') $(wildcard build/*.py) build/header.sh build/requirements.txt
 SCRIPTS = $(LAUNCHERS) $(wildcard tests/standins/*.sh tests/standins/*/*.sh) build/header.sh .ci/run
 LAUNCHERS := $(sort $(wildcard runners/*.sh runners/lib/*.sh))
-WORKFLOWS := build/runner-config.yml build/cluster-inventory.yml
+WORKFLOWS := $(sort $(wildcard build/*.yml))
 TAR := tar --mtime=@946684800 --owner=0 --group=0 --numeric-owner --mode=go-w,a+rX -cf -
 PIP := -m pip install --quiet --disable-pip-version-check
 TOOLS := .venv/tools/bin
@@ -48,9 +48,11 @@ dist: resolver.pyz
 	rm -rf dist && mkdir dist
 	cp resolver.pyz dist/
 	cd dist && sha256sum resolver.pyz > resolver.pyz.sha256
+	$(PYTHON) build/make_manual.py dist
 	$(TAR) --transform 's|^build/|.github/workflows/|' --transform 's|^$(CONFIG)$$|configs/runners.yaml|' \
-	  resolver.pyz '$(CONFIG)' configs/runners.schema.json $(WORKFLOWS) $(LAUNCHERS) \
-	  | gzip -n > dist/resolver-$(VERSION).tar.gz
+	  --transform 's|^dist/||' resolver.pyz '$(CONFIG)' configs/runners.schema.json $(WORKFLOWS) $(LAUNCHERS) \
+	  $$(find dist/docs -type f | LC_ALL=C sort) | gzip -n > dist/resolver-$(VERSION).tar.gz
+	rm -r dist/docs
 
 schema: resolver.pyz
 	./resolver.pyz schema > configs/runners.schema.json

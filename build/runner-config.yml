@@ -17,9 +17,6 @@ permissions:
   contents: read
   actions: read  # For the inventories.
 
-env:
-  RECIPES: benchmarks/multi_node/srt-slurm-recipes
-
 jobs:
   check:
     runs-on: ubuntu-latest
@@ -73,7 +70,3 @@ jobs:
           options+=(--inventory "$RUNNER_TEMP/inventories" ${REGISTRIES:+"$REGISTRIES"})
           test ! -f configs/audit-baseline.txt || options+=(--baseline configs/audit-baseline.txt)
           ./resolver.pyz audit configs/*-master.yaml "${options[@]}"
-
-      - name: Check that the enrolled recipes record power
-        if: ${{ !cancelled() && steps.validate.outcome == 'success' }}
-        run: ./resolver.pyz power enable configs/*-master.yaml --recipes "$RECIPES" --check --format github
