@@ -1,31 +1,181 @@
-"""docs/adopting.md and the shipped workflow run as written, in a copy of InferenceX's checkout."""
+"""docs/adopting.md and the shipped workflows run as written.
 
+The stages are followed twice: in a few of InferenceX's configs, and in a real clone if there is one.
+"""
+
+import json
 import os
 import re
 import shutil
-from collections import Counter
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.archive.tarball import make_dist
 from tests.support.checkouts import adopted, commit_all, git, replace, their_checkout
-from tests.support.fleet import ARCHIVE, CHECKOUT, NO_UPSTREAM, REPO, SRT_RECIPES, table
+from tests.support.fleet import CHECKOUT, NO_UPSTREAM, REPO, SRT_RECIPES, table
+from tests.support.jobs import SINGLE
 from tests.support.plans import Planner
-from tests.support.program import execute, resolver, write
+from tests.support.program import config_of, execute, fleet_text, resolver, write
 from tests.support.recipes import IN_WORKSPACE
-from tests.test_docs import blocks
+from tests.test_docs import as_pattern, blocks
 
-pytestmark = [pytest.mark.long, pytest.mark.skipif(not CHECKOUT.is_dir(), reason=NO_UPSTREAM)]
+pytestmark = pytest.mark.long
+needs_checkout = pytest.mark.skipif(not CHECKOUT.is_dir(), reason=NO_UPSTREAM)
 
 PAGE = (REPO / "docs/adopting.md").read_text()
-UNPACK, OPT_IN, STAY_OUT, ACCEPT, ALONE, ONE_MORE, GO_BACK = blocks(PAGE, "sh")
-OLD_LAUNCHER = "salloc --partition=gpu\n"
-THEIR_OWN = "runners/inject_synthetic_acceptance.py"
-MISSING_RECIPES = 2
+CHECKS, BASELINE, OPTIONAL, LAUNCHER, RETIRE, POWER, END_POWER, RESTORE, UPGRADE = blocks(PAGE, "sh")
+INFERENCEX, SRT_SLURM = os.environ.get("INFERENCEX_CLONE"), os.environ.get("SRT_SLURM_CLONE")
+COMMIT = "843c6254f"
+FIRST_CLUSTER = "h200-cw"
+MASTER = "configs/nvidia-master.yaml"
+# The first would ask public registries, and the second GitHub.
+HIDDEN = ("skopeo", "gh")
+FEW_CONFIGS = (
+    "dsr1-fp8-h200-sglang",
+    "dsr1-fp8-h200-dynamo-sglang",
+    "dsv4-fp4-b200-dynamo-vllm",
+    "dsv4-fp4-b300-dynamo-vllm",
+)
+CLASSES = "class A(B):\n extra='forbid'\nclass RunnerConfig(B):\n extra='{}'\nclass C(B):\n extra='forbid'\n"
+# What the page's edits look for in InferenceX's own code, and what they must make of it.
+THEIR_CODE = {
+    "utils/matrix_logic/validation.py": (CLASSES.format("forbid"), CLASSES.format("ignore")),
+    ".github/workflows/test-process-result.yml": (
+        "- 'utils/test_gb200_power_official_contract.py'\n"
+        "- a.py test_gb300_power_official_contract.py b.py\n",
+        "- a.py b.py\n",
+    ),
+    "utils/test_gb200_power_official_contract.py": ("", None),
+    "utils/test_gb300_power_official_contract.py": ("", None),
+}
 
 
-def srt_slurm(folder):
+@pytest.fixture(scope="module")
+def tarball(tmp_path_factory):
+    return make_dist(tmp_path_factory.mktemp("ours"))
+
+
+@pytest.fixture(scope="module")
+def offline_path(tmp_path_factory, bare_path):
+    folder = tmp_path_factory.mktemp("bin")
+    programs = {one.name: one for place in reversed(bare_path.split(":")) for one in Path(place).iterdir()}
+    for name in programs.keys() - HIDDEN:
+        (folder / name).symlink_to(programs[name])
+    return folder
+
+
+class Adopter:
+    """A maintainer, in the checkout `top`. GitHub's srt-slurm is the repository `srt_slurm` for them."""
+
+    def __init__(self, top, srt_slurm, **env):
+        self.top, self.folder = top, top.parent
+        settings = (
+            "[user]\nname = test\nemail = test@example.com\n"
+            f'[url "{srt_slurm}"]\ninsteadOf = https://github.com/NVIDIA/srt-slurm.git\n'
+        )
+        self.env = {
+            "GIT_CONFIG_GLOBAL": write(self.folder / "gitconfig", settings),
+            "HOME": self.folder,
+            "TMPDIR": self.folder,
+            "BEFORE": git(top, "rev-parse", "HEAD"),
+            "GITHUB_STEP_SUMMARY": self.folder / "summary.md",
+            "RUNNER_TEMP": self.folder / "runner-temp",
+            **env,
+        }
+
+    def run(self, script, **env):
+        return execute("bash", "-ec", script, env={**self.env, **env}, cwd=self.top, timeout=1800)
+
+    def follow(self, *scripts, **env):
+        for script in scripts:
+            outcome = self.run(script, **env)
+            assert outcome.status == 0, script + outcome.out[-3000:] + outcome.err
+        return outcome.out
+
+    def commit(self):
+        """Return the names of the files that the commit changes."""
+        commit_all(self.top)
+        return git(self.top, "diff", "--name-only", "HEAD^").split()
+
+    def workflows(self):
+        """Return what the failed steps of our workflows for pull requests say, and the summary."""
+        shutil.rmtree(self.env["RUNNER_TEMP"], ignore_errors=True)
+        self.env["RUNNER_TEMP"].mkdir()
+        summary, failed = write(self.env["GITHUB_STEP_SUMMARY"]), ""
+        paths = [self.top / ".github/workflows" / name for name in ("runner-config.yml", "power-recipes.yml")]
+        for path in filter(Path.exists, paths):
+            for step in yaml.safe_load(path.read_text())["jobs"]["check"]["steps"]:
+                outcome = self.run(step.get("run", ""), **step.get("env", {}))
+                failed += f"{step['name']}:\n{outcome.out}{outcome.err}" if outcome.status else ""
+        return failed, summary.read_text()
+
+    def pull_request(self, check_theirs):
+        """End a pull request as the page says. Return its files and its summary."""
+        self.follow(BASELINE)
+        files = self.commit()
+        check_theirs()
+        failed, summary = self.workflows()
+        assert failed == ""
+        return files, summary
+
+    def powered(self):
+        recipes = (self.top / IN_WORKSPACE).rglob("*.yaml")
+        return {one for one in recipes if "provider: dcgm-power" in one.read_text()}
+
+
+def follow_the_stages(adopter, check_theirs):
+    """Return the summary of the power stage, and its diff. `check_theirs` checks InferenceX's own code."""
+    top, at_first = adopter.top, adopter.powered()
+
+    adopter.follow(CHECKS)
+    files, summary = adopter.pull_request(check_theirs)
+    assert len(files) <= 7
+    assert summary.startswith("### None of the ")
+    assert summary.count("\n") < 20
+
+    adopter.follow(LAUNCHER, CLUSTER=FIRST_CLUSTER)
+    files, _ = adopter.pull_request(check_theirs)
+    assert [name for name in files if "/launch_" in name] == [f"runners/launch_{FIRST_CLUSTER}.sh"]
+
+    for cluster in clusters_with_launchers():
+        adopter.follow(LAUNCHER, CLUSTER=cluster)
+        launchers = git(top, "diff", "--name-only", "runners").split()
+        assert all(name.startswith(f"runners/launch_{cluster}") for name in launchers)
+        git(top, "add", "--all")
+    adopter.follow(RETIRE)
+    files, summary = adopter.pull_request(check_theirs)
+    for ours in REPO.glob("runners/launch_*.sh"):
+        assert (top / "runners" / ours.name).read_text() == ours.read_text()
+    assert not [name for name in files if name.startswith("benchmarks/")]
+    assert re.match(r"### \d+ of \d+ jobs cannot be compared", summary)
+
+    adopter.follow(POWER)
+    diff = adopter.run("./resolver.pyz diff --since HEAD --key '*-b[23]00-dynamo*'").out
+    _, power_summary = adopter.pull_request(check_theirs)
+    power, enabled = git(top, "rev-parse", "HEAD"), adopter.powered() - at_first
+
+    adopter.follow(END_POWER, RESTORE, CLUSTER="b300-nv", POWER=power)
+    adopter.pull_request(check_theirs)
+    assert git(top, "diff", adopter.env["BEFORE"], "--", "runners/launch_b300-nv.sh") == ""
+    assert adopter.powered() - at_first == {one for one in enabled if "b300" not in one.name} < enabled
+
+    git(top, "checkout", "--detach", power)
+    for stage in git(top, "rev-list", f"{adopter.env['BEFORE']}..{power}").split():
+        git(top, "revert", "--no-edit", stage)
+        assert git(top, "diff", f"{stage}^") == git(top, "status", "--porcelain") == ""
+    git(top, "checkout", "--detach", power)
+    return power_summary, diff
+
+
+def clusters_with_launchers():
+    return [name for name in config_of(fleet_text()).clusters() if any(REPO.glob(f"runners/launch_{name}*"))]
+
+
+def small_srt_slurm(folder):
     """Make a repository with every revision that a launcher names. A tag stands in for a commit id."""
     write(folder / "README")
     empty = commit_all(folder)
@@ -38,99 +188,65 @@ def srt_slurm(folder):
     return folder
 
 
-class Adopter:
-    def __init__(self, folder, bare_path):
-        ours = shutil.copytree(REPO, folder / "ours", ignore=shutil.ignore_patterns(".*", "tests", "dist"))
-        shutil.copy(ARCHIVE, ours)
-        assert execute("make", "--assume-old=resolver.pyz", "dist", env=os.environ, cwd=ours).status == 0
-        self.top = their_checkout(folder / "theirs")
-        for path in REPO.glob("runners/launch_*.sh"):
-            write(self.top / "runners" / path.name, OLD_LAUNCHER)
-        write(self.top / THEIR_OWN, "theirs")
-        settings = (
-            "[user]\nname = test\nemail = test@example.com\n"
-            f'[url "{srt_slurm(folder / "srt-slurm")}"]\ninsteadOf = https://github.com/NVIDIA/srt-slurm.git\n'
-        )
-        self.summary = folder / "summary.md"
-        self.env = {
-            "PATH": f"{bare_path}:/usr/bin:/bin",
-            "HOME": write(folder / "home/.gitconfig", settings).parent,
-            "TMPDIR": folder,
-            "TARBALL": next(ours.glob("dist/*.tar.gz")),
-            "BEFORE": commit_all(self.top),
-            "GITHUB_STEP_SUMMARY": self.summary,
-            "RUNNER_TEMP": folder / "runner-temp",
-        }
-
-    def run(self, script, **env):
-        return execute("bash", "-ec", script, env={**self.env, **env}, cwd=self.top, timeout=1200)
-
-    def follow(self, *scripts):
-        for script in scripts:
-            outcome = self.run(script)
-            assert outcome.status == 0, script + outcome.out[-3000:] + outcome.err
-
-    def workflow(self, *leaving_out):
-        """Return the outcome of each step of the workflow that the tarball brought."""
-        shutil.rmtree(self.env["RUNNER_TEMP"], ignore_errors=True)
-        self.env["RUNNER_TEMP"].mkdir()
-        workflow = yaml.safe_load((self.top / ".github/workflows/runner-config.yml").read_text())
-        steps = [step for step in workflow["jobs"]["check"]["steps"] if "run" in step]
-        return {
-            step["name"]: self.run(step["run"], **workflow["env"])
-            for step in steps
-            if not step["name"].startswith(leaving_out)
-        }
-
-    def failed_steps(self, *leaving_out):
-        return {
-            name: one.out[-3000:] + one.err for name, one in self.workflow(*leaving_out).items() if one.status
-        }
+def small_inferencex(top):
+    """Keep a few configs with their recipes, as they were before they got power."""
+    their_checkout(top)
+    configs = re.split(r"(?m)^(?=\w)", (top / MASTER).read_text())
+    kept = "".join(text for text in configs if text.partition(":")[0] in FEW_CONFIGS)
+    write(top / MASTER, kept)
+    (top / "configs/amd-master.yaml").unlink()
+    for path in list((top / IN_WORKSPACE).rglob("*.yaml")):
+        if str(path.relative_to(top / IN_WORKSPACE)) in kept:
+            write(path, re.sub(r"(?m)^( *)telemetry:\n(\1 .*\n)*", "", path.read_text()))
+        else:
+            path.unlink()
+    for path in REPO.glob("runners/launch_*.sh"):
+        write(top / "runners" / path.name, "salloc --partition=gpu\n")
+    for name, (text, _) in THEIR_CODE.items():
+        write(top / name, text)
+    commit_all(top)
+    return top
 
 
 @pytest.fixture
-def adopter(tmp_path, bare_path):
-    return Adopter(tmp_path, bare_path)
+def adopter(tmp_path, tarball, offline_path):
+    top, srt_slurm = small_inferencex(tmp_path / "theirs"), small_srt_slurm(tmp_path / "srt-slurm")
+    return Adopter(top, srt_slurm, PATH=offline_path, TARBALL=tarball)
 
 
-def test_one_pull_request_is_green_and_a_misspelt_recipe_is_not(adopter):
-    adopter.follow(UNPACK)
-    changed = git(adopter.top, "diff", "--name-only").split()
-    assert [name for name in changed if not name.startswith("runners/launch_")] == ["configs/runners.yaml"]
-    before, after = (yaml.safe_load((top / changed[0]).read_text()) for top in (CHECKOUT, adopter.top))
-    assert before["hardware"].items() <= after["hardware"].items()
-    assert all(set(runners) <= set(after["labels"][label]) for label, runners in before["labels"].items())
+@needs_checkout
+def test_the_stages_and_the_way_back(adopter):
+    _, diff = follow_the_stages(adopter, lambda: None)
 
-    adopter.follow(OPT_IN, ACCEPT)
+    assert re.search(r"(?m)^  repository of srt-slurm .*NVIDIA.* -> .*edwingao28", diff)
+    for name, (_, expected) in THEIR_CODE.items():
+        path = adopter.top / name
+        assert (path.read_text() if path.exists() else None) == expected
 
-    assert adopter.failed_steps() == {}
-    assert "jobs launch differently" in adopter.summary.read_text()
-    baseline = (adopter.top / "configs/audit-baseline.txt").read_text()
-    rules = Counter(re.findall(r"(?m)^error: ([a-z-]+)", baseline))
-    assert (rules["missing-script"], rules["missing-recipe"]) == (1, MISSING_RECIPES)
-
-    (adopter.top / "configs/amd-master.yaml").unlink()
-    replace(adopter.top / "configs/nvidia-master.yaml", "=recipes/h200/", "=recipes/h2OO/")
-    said = adopter.workflow("Show", "Validate", "Check")["Plan every job"]
-    assert said.status == 1
-    assert re.search(r"(?m)^::error file=configs/nvidia-master.yaml,line=\d+.*recipes/h2OO/", said.out)
+    replace(adopter.top / MASTER, "=recipes/h200/", "=recipes/h2OO/")
+    adopter.commit()
+    assert re.search(rf"(?m)^::error file={MASTER},line=\d+.*recipes/h2OO/", adopter.workflows()[0])
 
 
-def test_the_resolver_alone_without_power_then_one_cluster_and_back(adopter):
-    for path in (adopter.top / IN_WORKSPACE).rglob("*b[23]00*.yaml"):
-        write(path, re.sub(r"(?m)^( *)telemetry:\n(\1 .*\n)*", "", path.read_text()))
-    adopter.follow(ALONE)
-    assert list(adopter.failed_steps("Show", "Fetch", "Plan")) == [
-        "Check that the enrolled recipes record power"
-    ]
-
-    adopter.follow(STAY_OUT, ONE_MORE, ACCEPT)
-
-    assert adopter.failed_steps() == {}
-    assert (
-        git(adopter.top, "diff", "--name-only", "--diff-filter=M", "HEAD^", "runners")
-        == "runners/launch_h200-cw.sh"
+@needs_checkout
+def test_the_first_stage_keeps_their_runners_and_catches_a_wrong_gpu_count(adopter):
+    adopter.follow(CHECKS, BASELINE, OPTIONAL)
+    adopter.commit()
+    theirs, ours = (
+        yaml.safe_load((top / "configs/runners.yaml").read_text()) for top in (CHECKOUT, adopter.top)
     )
+    assert theirs["hardware"].items() <= ours["hardware"].items()
+    assert all(set(runners) <= set(ours["labels"][label]) for label, runners in theirs["labels"].items())
+
+    replace(adopter.top / MASTER, "num-worker: 1\n", "num-worker: 3\n")
+    adopter.commit()
+
+    assert re.search(rf"(?m)^::error file={MASTER},.*gpu-count", adopter.workflows()[0])
+
+
+@needs_checkout
+def test_a_launcher_of_theirs_can_ask_for_the_model(adopter):
+    adopter.follow(CHECKS, LAUNCHER, CLUSTER=FIRST_CLUSTER)
     [lines] = blocks(PAGE, "bash")
     job = {
         "RUNNER_NAME": "gb300-nv_0",
@@ -138,11 +254,55 @@ def test_the_resolver_alone_without_power_then_one_cluster_and_back(adopter):
         "MODEL_PREFIX": "dsr1",
         "PRECISION": "fp8",
     }
-    assert adopter.run(lines + 'echo "$MODEL_PATH"', **job).out == "/scratch/models/DeepSeek-R1-0528\n"
-    adopter.follow(GO_BACK)
-    assert (adopter.top / "runners/launch_h200-cw.sh").read_text() == OLD_LAUNCHER
+    assert adopter.follow(lines + 'echo "$MODEL_PATH"', **job) == "/scratch/models/DeepSeek-R1-0528\n"
 
 
+def test_a_launcher_of_the_last_release_runs_after_the_upgrade(releases, tarball, offline_path, tmp_path):
+    top = shutil.copytree(releases["1.1"], tmp_path / "theirs")
+    commit_all(top)
+    adopter = Adopter(top, None, PATH=offline_path, TARBALL=tarball)
+    adopter.follow(UPGRADE)
+    assert "+ salloc --partition=h200" in adopter.follow("bash runners/launch_h200-cw.sh --dry-run", **SINGLE)
+
+
+@pytest.mark.skipif(
+    not (INFERENCEX and SRT_SLURM), reason="INFERENCEX_CLONE and SRT_SLURM_CLONE do not both name a git clone"
+)
+def test_the_stages_in_a_real_clone(tmp_path, tarball, offline_path):
+    """It needs a package index, for InferenceX's libraries and for those of srtctl."""
+    top, srt_slurm, venv = tmp_path / "theirs", tmp_path / "srt-slurm", tmp_path / "venv"
+    git(tmp_path, "clone", "--shared", "--no-checkout", os.path.abspath(INFERENCEX), top)
+    git(top, "checkout", "--detach", COMMIT)
+    git(tmp_path, "clone", "--shared", "--bare", os.path.abspath(SRT_SLURM), srt_slurm)
+    git(srt_slurm, "fetch", "origin", "+refs/remotes/origin/*:refs/heads/*")
+    to_index = {name: value for name, value in os.environ.items() if re.match("HOME|PIP_|XDG_|SSL_", name)}
+    adopter = Adopter(top, srt_slurm, PATH=offline_path, TARBALL=tarball, **to_index)
+    adopter.follow(f"{sys.executable} -m venv {venv}", f"{venv}/bin/pip install pydantic pyyaml pytest")
+
+    def theirs(script, **env):
+        return adopter.follow(script, PATH=f"{venv}/bin:{offline_path}", **env)
+
+    generate = f"python utils/matrix_logic/generate_sweep_configs.py full-sweep --config-files {MASTER}"
+    generate += " configs/amd-master.yaml"
+    sweep = theirs(generate)
+    assert len(json.loads(sweep)) == 1820
+
+    def check_theirs():
+        is_the_same = theirs(generate) == sweep  # pytest would take minutes to show the difference.
+        assert is_the_same
+        workflow = yaml.safe_load((top / ".github/workflows/test-process-result.yml").read_text())
+        # The tests of contracts read the launchers and this workflow. The others are about results.
+        theirs(workflow["jobs"]["test"]["steps"][-1]["run"], PYTEST_ADDOPTS="-k contract")
+        theirs("python -m pytest runners; cd utils/matrix_logic; python -m pytest")
+
+    summary, diff = follow_the_stages(adopter, check_theirs)
+
+    assert re.match(r"### 74 of \d+ jobs launch differently\n", summary)
+    [shown] = blocks(PAGE, "text")
+    assert re.match(as_pattern(shown), diff), diff
+
+
+@needs_checkout
 def test_the_readme_shows_a_real_diff(tmp_path):
     commit_all(adopted(tmp_path))
     replace(
@@ -152,8 +312,9 @@ def test_the_readme_shows_a_real_diff(tmp_path):
     assert [shown] == blocks((REPO / "README.md").read_text(), "text")
 
 
+@needs_checkout
 def test_every_launch_of_the_sweep_gets_a_plan(tmp_path):
-    """Whether a recipe is in srt-slurm shows only in its clone, which the first test has."""
+    """Whether a recipe is in srt-slurm shows only in its clone, which this test lacks."""
     planner, rows = Planner(tmp_path), table("fleet/sweep.jsonl")
     with ThreadPoolExecutor(4) as pool:
         plans = list(pool.map(lambda row: planner.plan(row["env"], CHECKOUT / IN_WORKSPACE), rows))
