@@ -29,6 +29,7 @@ class Cause(NamedTuple):
 
     Of two symptoms that cannot be dated, the one with the higher `echo` is taken to follow from the other.
     A cause that `is_local` can be one node's trouble, and then another try helps whatever `retry` says.
+    One that `is_broad` is known only by the class of an error, and gives way to a line that says more.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Cause(NamedTuple):
     states: tuple[str, ...] = ()
     echo: int = 0
     is_local: bool = False
+    is_broad: bool = False
 
 
 REFUSED = Cause("refused", "the launch was refused", "no", "Mend what the message names.")
@@ -63,10 +65,10 @@ UNKNOWN = Cause(
     "No known cause explains this failure.",
     Rank.SYMPTOM,
     (
-        "[a-zA-Z]Error(: |$)|Exception: |[a-z][.]error: |terminate called after throwing|what[(][)]: ",
-        "Fatal Python error|(CUDA|HIP) [Ee]rror: |[0-9] Killed |: Killed$|panicked at ",
-        "submission failed: |(Cuda|HIP) failure |(BLAS|MIOpen) [Ee]rror",
+        "[a-zA-Z]Error(: |$)|Exception: |[a-z][.]error: |terminate called after throwing",
+        "[0-9] Killed |: Killed$|Bus error|(Cuda|HIP) failure ",
     ),
+    is_broad=True,
 )
 GPU_MEMORY = Cause(
     "gpu-memory",
@@ -76,11 +78,30 @@ GPU_MEMORY = Cause(
     signs=(
         "(CUDA|HIP|Cuda|cuda)( runtime)?( [Ee]rror| failure)?( in .*| [0-9]+)?:? '?out of memory",
         "(torch|cuda)[.]OutOfMemoryError|CUDA_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory",
-        "cudaErrorMemoryAllocation|CUBLAS_STATUS_ALLOC_FAILED|HSA_STATUS_ERROR_OUT_OF_RESOURCES",
+        "cudaErrorMemoryAllocation|HSA_STATUS_ERROR_OUT_OF_RESOURCES",
         "No available memory for the cache blocks|larger than the available KV cache memory",
-        "tokens that can be stored in KV cache|leave no GPU memory for the KV cache",
-        "Not enough memory[.] Please try to increase|(Prefill|Decode) out of memory[.]",
+        "tokens that can be stored in KV cache|(Prefill|Decode) out of memory[.]|Error: [Oo]ut of memory",
+        "Error: .*([Nn]o|[Nn]ot enough|[Ii]nsufficient) (free )?(GPU|device|KV cache) memory",
+        "Not enough memory[.] Please try to increase|(cuda|hip)Malloc.* out of memory|_STATUS_ALLOC_FAILED",
         "insufficient GPU memory|Cuda Runtime [(]out of memory|Failed to CUDA (calloc|malloc)",
+    ),
+)
+BAD_SETTING = Cause(
+    "bad-setting",
+    "a flag or a setting was refused",
+    "no",
+    "Mend what the line names, in the job's script or recipe. Another version may call it otherwise.",
+    Rank.SYMPTOM,
+    (
+        "error: (unrecognized arguments|argument |the following arguments|ambiguous option|--[a-z])",
+        "No such option|unrecognized option|Invalid config in |Unknown field|[0-9] validation errors? ",
+        "invalid device ordinal|Duplicate GPU detected|contains custom code|Error: .*GPUs.* available",
+        "(Value|Assertion|NotImplemented|Runtime)Error: .*(divisible|[ (`']--[a-z]+-|[Ww]orld.size)",
+        "(Value|Assertion|NotImplemented)Error: .*(not .*(support|compatible)|[Uu]nsupported|incompat)",
+        "(Value|Assertion|NotImplemented)Error: .*([Oo]nly (be )?(support|used)|requires)",
+        "RuntimeError: .*((is|are) not supported|does not support|[Oo]nly support)|mpiSize == ",
+        "Error: (Invalid value for|Missing option|Got unexpected extra)|: unbound variable",
+        "required environment variables are not set|error: (unexpected argument|invalid value) '",
     ),
 )
 CRASH = Cause(
@@ -95,8 +116,6 @@ CRASH = Cause(
         "Segmentation fault|Segfault encountered|Illegal instruction|Floating point exception|double free",
         "illegal (memory access|instruction)|misaligned address|device-side assert|Memory access fault",
         "CUDA_ERROR_(ILLEGAL|LAUNCH)|unspecified launch failure|HSA_STATUS_ERROR_(EXCEPTION|MEMORY)",
-        "CUBLAS_STATUS_(EXECUTION|INTERNAL)|(CUDA|HIP) error: invalid (configuration )?argument",
-        "RuntimeError: .*(shape|size of tensor|Sizes of tensors|[Ee]xpected .*(got|found)|stream is captur)",
         "(Error|Exception): .*([.](cu|cuh|hip)[:(][0-9]|[Cc]apture .*graph failed)|OutOfResources: ",
     ),
 )
@@ -131,9 +150,12 @@ FABRIC = Cause(
     (
         "[NR]CCL error|nccl(System|Remote|Internal|UnhandledCuda)Error|NCCL communicator was aborted",
         "Watchdog caught collective operation timeout|NCCL WARN NET/IB ?: Got (completion|async)",
-        "transport retry counter exceeded|NIXL_ERR_(BACKEND|REMOTE_DISCONNECT)|UCX +ERROR",
+        "retry counter exceeded|IBV_WC_[A-Z_]+_ERR|NIXL_ERR_[A-Z]|UCX +ERROR|Work Request Flushed",
+        "(local|remote) (protection|access|operation|invalid request) error|DistBackendError: ",
+        "Failed to (register memory|modify QP|create (QP|completion queue))|[Tt]ransfer failed for request",
+        "Error: .*(RDMA|ibv_|[Mm]ooncake|[Tt]ransfer ?[Ee]ngine|gloo/transport)|NCCL WARN NET/.*failed",
         "DeepEP (error: .*)?timeout|Call to ibv_[a-z_0-9]+ failed|(NVSHMEM|nvshmem).* (failed|error)",
-        "KVTransferError|Process failed for slice|local protection error",
+        "KVTransferError|Process failed for slice|ncclInvalidUsage|nvls[.]cc.* NCCL WARN ",
     ),
     echo=1,
 )
@@ -179,6 +201,7 @@ CAUSES = (
         (
             "is less than desired GPU memory utilization|memory capacity is unbalanced",
             "busy or unavailable|cudaErrorDevicesUnavailable|GPUs? (is|are) (still|already) in use",
+            "Error in memory profiling|device already in use",
         ),
         is_local=True,
     ),
@@ -192,6 +215,7 @@ CAUSES = (
             "[Ee]xceeded (job |step )?memory limit",
             "Errno 12] Cannot allocate memory|DefaultCPUAllocator: (can't allocate|not enough) memory",
             "std::bad_alloc|(^|[ .])MemoryError(:|$)|Not enough host memory|node running low on memory",
+            "Error while creating shared memory segment|failed to extend /dev/shm|Killed signal terminated",
         ),
         states=("OUT_OF_MEMORY",),
     ),
@@ -210,7 +234,10 @@ CAUSES = (
         "Tell the cluster's operators.",
         signs=(
             "uncorrectable (ECC|NVLink)|(ECC|NVLINK)_UNCORRECTABLE|fallen off the bus|GPU Hang|GPU is lost",
-            "GPU requires reset|Unable to determine the device handle",
+            "GPU requires reset|Unable to determine the device handle|(ECC|Nvlink)(Unc|NotC)orrectable",
+            # The other Xids are brought about by programs.
+            "Xid [(][^)]*[)]: (48|6[24]|7[49]|9[45]|119|120|140),|GPU [Rr]eset [Rr]equired|HW Exception by",
+            "peer GPU memory over nvlink|CUDA_ERROR_CONTAINED|NVMLError_GpuIsLost|amdgpu: GPU reset",
         ),
         is_local=True,
     ),
@@ -225,8 +252,12 @@ CAUSES = (
             "system not yet initialized|CUDA unknown error|CUDA driver initialization failed",
             "No (CUDA|HIP) GPUs are available|no (CUDA|ROCm)-capable device|communicate with the NVIDIA",
             "nvidia-container-cli: (initialization|device|detection) error|Unable to open /dev/kfd",
-            "[Pp]rolog (failed|failure|hung)|Task launch for .* failed on node|to the Docker daemon",
+            "[Pp]rolog (failed|failure|hung)|Task launch for .* failed on node|to the [Dd]ocker (daemon|API)",
             "(failure|error:) '?initialization error|execve[(][)]: .*/slurm_script",
+            "CUDA_ERROR_(NO_DEVICE|SYSTEM_|NOT_INITIALIZED)|cudaErrorSystem|Found no NVIDIA",
+            "enroot-(aufs2ovlfs|mksquashovlfs|nsenter|unshare): failed|hooks[.]d/.* exited with|write_xattr: ",
+            "pyxis: (seccomp|couldn't mkdir)|task [0-9]+ launch failed|could not select device driver",
+            "Failed to infer device type|Kill task failed",
         ),
         is_local=True,
     ),
@@ -247,7 +278,7 @@ CAUSES = (
         "no",
         "Check the model's name, and that HF_TOKEN may read it.",
         signs=(
-            "(GatedRepo|RepositoryNotFound|RevisionNotFound)Error: |Cannot access gated repo",
+            "(GatedRepo|DisabledRepo|(Repository|Revision|Token)NotFound)Error: |Cannot access gated repo",
             "is not a local folder and is not a valid model identifier|trying to access a gated repo",
             "Access denied[.] This repository requires|Client error '40[13] .*huggingface[.]co",
             "40[13] Client Error.*huggingface[.]co|HfHubHTTPError: .*40[13] (Client|Unauthorized|Forbidden)",
@@ -261,7 +292,8 @@ CAUSES = (
         signs=(
             f"{_BUSY} (Client|Server) Error.*huggingface[.]co|HfHubHTTPError: .*{_BUSY} [A-Z]",
             f"(Client|Server) error '{_BUSY} .*huggingface[.]co",
-            "couldn't connect to 'https://huggingface[.]co",
+            "couldn't connect to 'https://huggingface[.]co|Error: .*CAS (service|Client) [Ee]rror",
+            "(Timeout|Error): .*host='[-a-z.]*(huggingface|hf)[.]co'",
         ),
     ),
     Cause(
@@ -303,7 +335,8 @@ CAUSES = (
             "Error while deserializing header|[Mm]odel path .*does not exist",
             "[Mm]odel (alias|path) .*(unavailable|not found)|416 .*Range Not Satisfiable",
             "SafetensorError: |PytorchStreamReader failed|Can't load tokenizer for",
-            "Error: .*weights .*not (initialized|found)",
+            "Error: .*weights .*not (initialized|found)|UnpicklingError: |Consistency check failed: file",
+            "Error: .*(Unable|Failed|Can't) (to )?load (the )?(weights|tokenizer)|Unrecognized model in ",
         ),
     ),
     Cause(
@@ -316,6 +349,20 @@ CAUSES = (
             f"unable to access '.*(Failed to connect|timed out|returned error: {_BUSY})",
             "Caused by: dns error|Could not install packages due to .*HTTPSConnectionPool",
             "Temporary failure (in name resolution|resolving)|Error: HTTPSConnectionPool|RPC failed; curl",
+            "Failed to (download|fetch):? .?(http|[a-z0-9_-]+==)|Error: .*IncompleteRead",
+            "(ChunkedEncoding|NameResolution|SSL|Proxy)Error: |GnuTLS recv error|[Rr]equest failed after . retries",
+        ),
+    ),
+    Cause(
+        "slurm-unavailable",
+        "Slurm did not take the job for now",
+        "yes",
+        "Its controller could not be reached. Tell the cluster's operators if it happens again.",
+        signs=(
+            "Unable to contact slurm|(resources|allocate failed|submission failed): Resource temp",
+            "Requested nodes are busy|(resources|failed): Required node not available|in standby mode",
+            "Socket timed out on send/recv|Unable to confirm allocation|Zero Bytes were transmitted",
+            "submission failed: (I/O error|Unexpected message|Slurm temporarily)",
         ),
     ),
     Cause(
@@ -326,20 +373,8 @@ CAUSES = (
         signs=(
             "Invalid (account or account/partition|partition name|qos spec|generic resource)",
             "Requested node configuration is not available|Job violates accounting/QOS policy",
-            "(submission|allocate) failed: (Invalid|Requested|Access|Node count|More proc|Memory spec)",
-            "(submission|allocate) failed: Unspecified error",
-            "(allocate resources|create step for job [0-9]+): (Invalid|Requested|Access|More proc|Memory)",
-        ),
-    ),
-    Cause(
-        "slurm-unavailable",
-        "Slurm did not take the job for now",
-        "yes",
-        "Its controller could not be reached. Tell the cluster's operators if it happens again.",
-        signs=(
-            "(allocate resources|(allocate|submission) failed): (Unable to contact slurm|Resource temp)",
-            "Socket timed out on send/recv|Unable to confirm allocation|Zero Bytes were transmitted",
-            "submission failed: (I/O error|Unexpected message|Slurm temporarily)",
+            "job submission failed: |submit/allocate failed: |Unable to allocate resources: ",
+            "create step for job [0-9]+: (Invalid|Requested|Access|More proc|Memory)",
         ),
     ),
     Cause(
@@ -367,6 +402,8 @@ CAUSES = (
             "invalid device function|hipErrorNoBinaryForGpu|unsupported toolchain|Unsupported gpu arch",
             "driver version is insufficient|driver on your system is too old|unsatisfied condition: cuda",
             "unsupported display driver|'sm_[0-9a-z]+' is not (defined|a recognized)|for GPU arch",
+            "kernel image is invalid|PTX JIT compil.* (failed|not found)|forward compatibility was attempted",
+            "CUDA_ERROR_(NO_BINARY|[A-Z]+_PTX|INVALID_IMAGE)|_INVALID_ISA|Unsupported architecture",
         ),
     ),
     Cause(
@@ -374,7 +411,9 @@ CAUSES = (
         "the image's file is missing or damaged",
         "no",
         "Import the image again.",
-        signs=("Invalid image format|SQUASHFS superblock|No such file or directory: [^ ]*[.]sqsh",),
+        Rank.SYMPTOM,
+        ("Invalid image format|SQUASHFS (superblock|error)|No such file or directory: [^ ]*[.]sqsh",),
+        echo=1,
     ),
     Cause(
         "missing-software",
@@ -388,7 +427,10 @@ CAUSES = (
             "does not recognize this architecture|Model architectures .* not supported|Could not find nvcc",
             "No such file or directory: '[a-z+]+'|fatal error: .*[.]h: No such file|No matching distribution",
             "failed to execute: .*No such file|executable file not found|[.]sh: No such file",
-            "Error: .*(is not installed|[Pp]lease install)|Error: [A-Za-z_]+ is not available",
+            "Error: (.*is not installed|.*[Pp]lease (install|upgrade)|[A-Za-z_]+ is not available)",
+            "Error: .*version.* (mismatch|does not match|is required)|ld: cannot find |: [0-9]+: .*: not found",
+            "Cannot find command |Failed to find C compiler|can't open file '|Unable to locate package",
+            "ResolutionImpossible|No solution found when|externally-managed-env|named symbol not found",
         ),
     ),
     Cause(
@@ -405,7 +447,7 @@ CAUSES = (
         "no",
         "Mend the file's owner or mode, or use another folder.",
         Rank.SYMPTOM,
-        ("PermissionError: |: Permission denied|Read-only file system",),
+        ("PermissionError: |: Permission denied|Read-only file system|requires superuser|dubious ownership",),
     ),
     Cause(
         "service-start",
@@ -413,7 +455,7 @@ CAUSES = (
         "yes",
         "Its own log may say why, if it happens again.",
         Rank.SYMPTOM,
-        ("Error: (NATS|etcd) failed to start|(Failed|Unable) to connect to (NATS|etcd)",),
+        ("(Error|Exception): .*(NATS|etcd) |(Failed|Unable|Could not) (to )?connect to (NATS|etcd|ETCD)",),
         echo=1,
     ),
     Cause(
@@ -422,7 +464,7 @@ CAUSES = (
         "yes",
         "Hangs seldom repeat. If this one does, try another image.",
         Rank.SYMPTOM,
-        ("[Ww]atchdog timeout [(]|RPC call to [a-z_]+ timed out|Hang detected",),
+        ("[Ww]atchdog timeout [(]|RPC call to [a-z_]+ timed out|Hang detected|watchdog got stuck",),
         echo=1,
     ),
     Cause(
@@ -431,7 +473,10 @@ CAUSES = (
         "no",
         "Check the devices and interfaces that the job names, and those that its container is given.",
         Rank.SYMPTOM,
-        ("NCCL WARN .*(MNNVL|IMEX|[Nn]o socket interface)|Unable to find (address for|interface)",),
+        (
+            "NCCL WARN .*(MNNVL|IMEX|[Nn]o socket interface)|Unable to find (address for|interface)",
+            "No (available RNIC|matched device found)|peer access is not supported|built with SLURM's PMI",
+        ),
     ),
     Cause(
         "rendezvous",
@@ -439,28 +484,15 @@ CAUSES = (
         "yes",
         "One may have started late. If it happens again, check their number and the address that they use.",
         Rank.SYMPTOM,
-        ("Dist(Store|Network)Error: |Rendezvous[A-Za-z]*Error|client socket has timed out|connectFullMesh",),
+        (
+            "Dist(Store|Network)Error: |Rendezvous[A-Za-z]*Error|client socket has timed out|connectFullMesh",
+            "Error: .*(store based barrier|response from front-end|Socket Timeout)|wait timeout after [0-9]",
+        ),
         echo=1,
     ),
     FABRIC,
     HEALTH_TIMEOUT,
-    Cause(
-        "bad-setting",
-        "a flag or a setting was refused",
-        "no",
-        "Mend what the line names, in the job's script or recipe. Another version may call it otherwise.",
-        Rank.SYMPTOM,
-        (
-            "error: (unrecognized arguments|argument |the following arguments|ambiguous option)",
-            "No such option|unrecognized option|Invalid config in |Unknown field|[0-9] validation errors? ",
-            "invalid device ordinal|Duplicate GPU detected|contains custom code|Error: .*GPUs.* available",
-            "(Value|Assertion|NotImplemented|Runtime)Error: .*(divisible|[ (`']--[a-z]+-|[Ww]orld.size)",
-            "(Value|Assertion|NotImplemented)Error: .*(not .*(support|compatible)|[Uu]nsupported|incompat)",
-            "(Value|Assertion|NotImplemented)Error: .*([Oo]nly (be )?(support|used)|requires)",
-            "RuntimeError: .*((is|are) not supported|does not support|[Oo]nly support)",
-            "ValueError: .*(must |should be|[Ii]nvalid [a-z_ ]*(value|argument)|Unknown |(er|ss) than)",
-        ),
-    ),
+    BAD_SETTING,
     CRASH,
     WORKER_EXIT,
     CANCELLED,
@@ -495,12 +527,33 @@ ANY_ERROR = UNKNOWN._replace(
         "E[0-9]{4} [0-9:]{8}|NCCL WARN ",
     ),
 )
+# Of an error that no entry above knows, the class tells most. `diagnosis` also asks where it was raised.
+REFUSAL = BAD_SETTING._replace(signs=("(Value|NotImplemented|Validation|Argument)Error: ",), is_broad=True)
+_BY_CLASS = (
+    # These are about another process, so their class says nothing.
+    AFTERMATH._replace(
+        signs=("Error: .*([Pp]rocess|[Ww]orker|[Ss]erver|Engine).* (died|exited|terminated)",)
+    ),
+    UNKNOWN._replace(signs=("(Error|what[(][)]): .*([Tt]imed? ?out|[Cc]onnect|Errno)",)),
+    REFUSAL,
+    CRASH._replace(
+        signs=(
+            "(Runtime|Accelerator|Internal|Lookup|System)Error: |what[(][)]: |panicked at ",
+            "(CUDA|HIP|BLAS|MIOpen|cuDNN)( runtime| driver)? [Ee]rror|(BLAS|CUDNN)_STATUS_[A-RT-Z]",
+            "Fatal Python error|Aborted +[(]core dumped|Check failed: |Caught signal (4|6|8|11) ",
+            "ninja: build stopped|LLVM ERROR: |(nvcc|ptxas) fatal|[.](cu|cuh|cpp|hpp)[:(][0-9:)]+ error: ",
+        ),
+        is_broad=True,
+    ),
+)
 # What a log is searched for, in order. A line that matches two entries counts for the earlier.
 SOUGHT = (
     *(cause for cause in CAUSES if cause.signs and cause.rank < Rank.SYMPTOM),
     _PEER_GONE,
     AFTERMATH,
-    *(cause for cause in CAUSES if cause.signs and cause.rank >= Rank.SYMPTOM),
+    *(cause for cause in CAUSES if cause.signs and cause.rank >= Rank.SYMPTOM and not cause.is_broad),
+    *_BY_CLASS,
+    UNKNOWN,
     ANY_ERROR,
 )
 

@@ -11,9 +11,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from runner_resolver.launch import record as records
-from runner_resolver.launch.failure import causes
+from runner_resolver.launch.failure import causes, log_excerpt
 from runner_resolver.launch.failure.causes import CAUSES, Cause, Rank
-from runner_resolver.launch.failure.log_excerpt import Excerpt, excerpt, last_line_offset, text_from, time_at
+from runner_resolver.launch.failure.log_excerpt import Excerpt, excerpt, text_from, time_at
 from runner_resolver.launch.failure.log_search import Sign, first_signs, sign_in
 
 # Not results or configs: a model's answers and a recipe's comments can say anything.
@@ -25,6 +25,8 @@ _WORTH_THREADS = 1 << 20
 # srtctl repeats the end of a dead worker's log in its own, like this.
 _QUOTED = b"[ERROR]   "
 _FREE_MEMORY = re.compile(rb"Free memory .*?[(]([0-9]+)[.0-9]*/([0-9]+)")
+_CHECKS_SETTINGS = re.compile(r'(_args|arg_utils|/config(/\w+)?)[.]py"(?!.*File ")', re.DOTALL)
+_RUNS_MODEL = re.compile(r", in (forward|execute_model|event_loop|run_busy_loop)")
 _FAILED_NODE = re.compile(r"(?:Node failure on|failed on node) ([\w.-]+)(?![\w.[,-])")
 _TASKS_NODE = re.compile(r"srun: error: ([\w.-]+): tasks? ")
 _LOGS_NODE = re.compile(r"([^_]+)_(?:[a-z]+_w|frontend_|router_)[0-9]+.*[.]out")
@@ -113,7 +115,7 @@ def diagnose(record: records.Stored, folder: str, hide: Callable[[str], str]) ->
     if cause == causes.UNKNOWN and not place and written and record.outcome == records.FAILED:
         last = max(written, key=os.path.getmtime)
         with suppress(OSError):  # A note says so already.
-            place = excerpt(last, last_line_offset(last), hide)
+            place = excerpt(last, log_excerpt.last_line_offset(last), hide)
     cause, node = _localised(cause, root, live, record)
     is_clean = not (record.data or notes) and all(seen.cause == causes.ANY_ERROR for seen in live)
     return Diagnosis(Clue(cause, place), others, sorted(notes), node, is_clean)
@@ -148,11 +150,22 @@ def log_files(record: records.Stored, folder: str, notes: list[str]) -> Iterator
 def _search(path: str, notes: list[str]) -> list[_Seen]:
     try:
         modified = os.path.getmtime(path)
-        return [_Seen(path, sign, time_at(path, sign.offset), modified) for sign in first_signs(path)]
+        signs = [_by_traceback(path, sign) for sign in first_signs(path)]
+        return [_Seen(path, sign, time_at(path, sign.offset), modified) for sign in signs]
     except OSError as error:
         program = f"{error.filename}: " if error.filename not in (None, path) else ""
         notes.append(f"{path}: not searched: {program}{error.strerror}")
         return []
+
+
+def _by_traceback(path: str, sign: Sign) -> Sign:
+    """Engines refuse a setting and stumble with the same exceptions, so where one was raised tells which."""
+    if sign.cause == causes.REFUSAL and _RUNS_MODEL.search(log_excerpt.traceback_above(path, sign.offset)):
+        return sign._replace(cause=causes.CRASH._replace(is_broad=True))
+    is_check = sign.cause.name == causes.CRASH.name and re.search(rb"(Assertion|Runtime)Error", sign.line)
+    if is_check and _CHECKS_SETTINGS.search(log_excerpt.traceback_above(path, sign.offset)):
+        return sign._replace(cause=causes.BAD_SETTING)
+    return sign
 
 
 def _root(signs: list[_Seen]) -> _Seen | None:
@@ -165,23 +178,28 @@ def _root(signs: list[_Seen]) -> _Seen | None:
     if root.cause.rank == Rank.ENDED and root.time:
         # The others may wait for a process that has died, until the job's time is up.
         death = _root([seen for seen in signs if seen.cause.rank == Rank.SYMPTOM and not seen.cause.echo])
-        if death and death.time and death.time < root.time and death.cause != causes.UNKNOWN:
+        if death and death.time and death.time < root.time and not death.cause.is_broad:
             return death
     return root
 
 
 def _first_in_file(signs: list[_Seen]) -> _Seen:
-    """An error that says little gives way to the next, if that is a part of the same message."""
+    """An error that says little gives way to one that says more, unless that can be its consequence."""
     first, *later = sorted(signs, key=lambda seen: (seen.cause.rank, seen.sign.offset))
     if first.cause.rank == Rank.ECHO:
         return min(signs, key=lambda seen: seen.cause.echo)
     for seen in later:
-        if first.cause in (causes.UNKNOWN, causes.CRASH) and seen.cause.rank == Rank.SYMPTOM:
+        if seen.cause.rank != Rank.SYMPTOM or seen.cause.name == causes.UNKNOWN.name:
+            continue
+        if first.cause.is_broad or first.cause == causes.CRASH:
             between = text_from(first.path, first.sign.offset)[: seen.sign.offset - first.sign.offset]
             lines = between.split("\n")
             is_chained = any("the above exception" in line for line in lines[:4])
-            is_continued = first.cause == causes.UNKNOWN and len(lines) <= 2
-            if seen.cause != causes.UNKNOWN and (is_chained or is_continued):
+            is_continued = first.cause.name == causes.UNKNOWN.name and len(lines) <= 2
+            says_more = not (seen.cause.is_broad or seen.cause == causes.CRASH)
+            if is_continued or (is_chained and not seen.cause.is_broad):
+                first = seen
+            elif first.cause.is_broad and says_more and not seen.cause.echo:
                 return seen
     return first
 
@@ -201,7 +219,7 @@ def _earliest(signs: list[_Seen]) -> _Seen:
     soonest = min((seen.time for seen in rivals if seen.time), default=None)
     return min(
         (seen for seen in rivals if seen.time in (None, soonest)),
-        key=lambda seen: (seen.cause.echo, seen.cause == causes.UNKNOWN, seen.modified),
+        key=lambda seen: (seen.cause.echo, seen.cause.is_broad, seen.modified),
     )
 
 

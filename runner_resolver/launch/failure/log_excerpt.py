@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 _BEFORE, _AFTER = 4, 3
 _WIDTH = 300
+# A frame of a traceback takes no more lines, with the source that it quotes.
+_FRAME_LINES = 8
 # How far to look to each side. A traceback lies between an error and the last line that has a time.
 _REACH = 1 << 16
 _BLOCK = 1 << 20
@@ -58,6 +60,12 @@ def excerpt(path: str, offset: int, hide: Callable[[str], str]) -> Excerpt:
 
 def text_from(path: str, offset: int) -> str:
     return _around(path, offset)[1].decode("utf-8", "replace")
+
+
+def traceback_above(path: str, offset: int) -> str:
+    """Return the Python traceback that ends at this offset, if one does."""
+    _, start, traceback = _around(path, offset)[0].decode("utf-8", "replace").rpartition("Traceback (most")
+    return traceback if start and traceback.rpartition('File "')[2].count("\n") <= _FRAME_LINES else ""
 
 
 def last_line_offset(path: str) -> int:
