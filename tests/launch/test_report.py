@@ -394,3 +394,33 @@ def test_a_secret_that_only_the_log_knows_is_hidden(job):
     shown = job.report().out
     assert "sekret" not in shown
     assert "max_num_tokens=1048576" in shown
+
+
+@pytest.mark.parametrize(
+    ("frames", "error", "name"),
+    [
+        (["server_args.py:check"], "AssertionError: choose one of the two", "bad-setting"),
+        (["server_args.py:check", "loader.py:load"], "AssertionError: choose one of the two", "engine-crash"),
+        (["scheduler.py:__init__"], "ValueError: the plan is odd", "bad-setting"),
+        (["model.py:forward", "kernel.py:run"], "ValueError: the plan is odd", "engine-crash"),
+        (["model.py:forward"], "ValueError: this backend is not supported", "bad-setting"),
+        (["client.py:get"], "RuntimeError: the request timed out", "unknown"),
+    ],
+)
+def test_where_an_exception_was_raised_tells_its_kind(job, frames, error, name):
+    lines = ['  File "/engine/{}", line 1, in {}'.format(*frame.split(":")) for frame in frames]
+    job.log("a.out", "Traceback (most recent call last):", *lines, error)
+    assert job.cause() == (name, "a.out", len(frames) + 2)
+
+
+@pytest.mark.parametrize(
+    ("later", "name", "line"),
+    [
+        ("a.cu:1:9: fatal error: curand.h: No such file or directory", "missing-software", 3),
+        ("AttributeError: 'NoneType' object has no attribute 'shutdown'", "engine-crash", 1),
+        (WATCHDOG, "engine-crash", 1),
+    ],
+)
+def test_a_broad_kind_gives_way_to_a_specific_one_but_not_to_a_consequence(job, later, name, line):
+    job.log("a.out", "RuntimeError: Ninja build failed.", "[1/2] building", later)
+    assert job.cause() == (name, "a.out", line)

@@ -17,6 +17,7 @@ FAILURES = {
         "srun: error: Node failure on n3",
     ],
     "preempted": [f"{_STEP} DUE TO PREEMPTION ***"],
+    "cancelled": [f"{_STEP} DUE TO JOB REQUEUE ***"],
     "time-limit": [
         TIME_LIMIT,
         "salloc: Job 77 has exceeded its time limit and its allocation has been revoked.",
@@ -54,7 +55,10 @@ FAILURES = {
         "tar: lib/libtorch.so: Cannot write: Disk quota exceeded",
         "docker: failed to register layer: write /lib/a.so: no space left on device.",
     ],
-    "gpu-fault": ["RuntimeError: CUDA error: uncorrectable ECC error encountered"],
+    "gpu-fault": [
+        "RuntimeError: CUDA error: uncorrectable ECC error encountered",
+        "NVRM: Xid (PCI:0000:0b:00): 119, pid=7",
+    ],
     "port-in-use": [
         PORT,
         "ValueError: metrics_port at 40290 is not available in 30 seconds.",
@@ -108,16 +112,24 @@ FAILURES = {
     "slurm-unavailable": [
         "srun: error: Unable to allocate resources: Unable to contact slurm controller (connect failure)"
     ],
-    "slurm-refusal": ["salloc: error: Job submit/allocate failed: Invalid partition name specified"],
+    "slurm-refusal": [
+        "salloc: error: Job submit/allocate failed: Invalid partition name specified",
+        "sbatch: error: Batch job submission failed: Job dependency problem",
+    ],
     "fabric": [
         f"[rank9]:[E307 09:43:41.031 ProcessGroupNCCL.cpp:632] {WATCHDOG}",
         "RuntimeError: NCCL error: unhandled system error (run with NCCL_DEBUG=INFO for details)",
         "n1:41:88 [0] net_ib.cc:9 NCCL WARN NET/IB: Got completion from peer 10.0.0.3 with status=12",
         "E0307 09:33:41.551047 82 worker_pool.cpp:2] A slice failed: transport retry counter exceeded",
         "nixl._bindings.nixlBackendError: NIXL_ERR_BACKEND",
+        "E0605 10:48:27.885119 10136 rdma_context.cpp:203] Failed to register memory 0x7b: Invalid argument",
     ],
     "gpu-held": ["RuntimeError: The memory capacity is unbalanced. Some GPUs may be occupied."],
-    "node-unhealthy": ["Failed to initialize NVML: Driver/library version mismatch"],
+    "node-unhealthy": [
+        "Failed to initialize NVML: Driver/library version mismatch",
+        "enroot-aufs2ovlfs: failed to set capabilities: Operation not permitted",
+        "permission denied while trying to connect to the docker API at unix:///var/run/docker.sock",
+    ],
     "slurm-held": [
         "launcher: error: giving up job 77, which Slurm will not start by itself: JobHoldMaxRequeue"
     ],
@@ -140,8 +152,17 @@ FAILURES = {
     "engine-hang": ["TimeoutError: RPC call to execute_model timed out."],
     "fabric-setup": ["n1:41:41 [0] bootstrap.cc:48 NCCL WARN Bootstrap : no socket interface found"],
     "rendezvous": ["torch.distributed.DistNetworkError: The client socket has timed out after 600s"],
-    "bad-setting": ["serve: error: argument --size: invalid int value: ''", "Error: No such option: --size"],
-    "engine-crash": ["KeyError: 'layers.3.w13'", "srun: error: n2: task 3: Segmentation fault (core dumped)"],
+    "bad-setting": [
+        "serve: error: argument --size: invalid int value: ''",
+        "Error: No such option: --size",
+        "ValueError: the plan is odd",
+    ],
+    "engine-crash": [
+        "KeyError: 'layers.3.w13'",
+        "srun: error: n2: task 3: Segmentation fault (core dumped)",
+        "RuntimeError: Ninja build failed.",
+        "AttributeError: 'MooncakeKVManager' object has no attribute 'a'",
+    ],
     "worker-exit": ["[ERROR] Critical process 'decode_0_n2' exited with code 137"],
     "health-timeout": [UNHEALTHY, "RuntimeError: Server did not become healthy"],
 }

@@ -54,7 +54,8 @@ CANCELLED = Cause(
     "yes",
     "It was stopped from outside.",
     Rank.ENDED,
-    states=("CANCELLED",),
+    ("DUE TO JOB REQUEUE",),
+    ("CANCELLED",),
 )
 # Its signs show that a process died of something that has no entry here. They keep the echoes of that
 # death from being blamed.
@@ -66,7 +67,7 @@ UNKNOWN = Cause(
     Rank.SYMPTOM,
     (
         "[a-zA-Z]Error(: |$)|Exception: |[a-z][.]error: |terminate called after throwing",
-        "[0-9] Killed |: Killed$|Bus error|(Cuda|HIP) failure ",
+        "[0-9] Killed |: Killed$|(Cuda|HIP) failure ",
     ),
     is_broad=True,
 )
@@ -101,7 +102,6 @@ BAD_SETTING = Cause(
         "(Value|Assertion|NotImplemented)Error: .*([Oo]nly (be )?(support|used)|requires)",
         "RuntimeError: .*((is|are) not supported|does not support|[Oo]nly support)|mpiSize == ",
         "Error: (Invalid value for|Missing option|Got unexpected extra)|: unbound variable",
-        "required environment variables are not set|error: (unexpected argument|invalid value) '",
     ),
 )
 CRASH = Cause(
@@ -150,10 +150,10 @@ FABRIC = Cause(
     (
         "[NR]CCL error|nccl(System|Remote|Internal|UnhandledCuda)Error|NCCL communicator was aborted",
         "Watchdog caught collective operation timeout|NCCL WARN NET/IB ?: Got (completion|async)",
-        "retry counter exceeded|IBV_WC_[A-Z_]+_ERR|NIXL_ERR_[A-Z]|UCX +ERROR|Work Request Flushed",
+        "retry counter exceeded|IBV_WC_[A-Z_]+_ERR|NIXL_ERR_[A-Z]|UCX +ERROR|with status -[0-9]+ [(]",
         "(local|remote) (protection|access|operation|invalid request) error|DistBackendError: ",
         "Failed to (register memory|modify QP|create (QP|completion queue))|[Tt]ransfer failed for request",
-        "Error: .*(RDMA|ibv_|[Mm]ooncake|[Tt]ransfer ?[Ee]ngine|gloo/transport)|NCCL WARN NET/.*failed",
+        "RuntimeError: .*(RDMA|ibv_|[Tt]ransfer [Ee]ngine|gloo/transport)|NCCL WARN NET/.*failed",
         "DeepEP (error: .*)?timeout|Call to ibv_[a-z_0-9]+ failed|(NVSHMEM|nvshmem).* (failed|error)",
         "KVTransferError|Process failed for slice|ncclInvalidUsage|nvls[.]cc.* NCCL WARN ",
     ),
@@ -255,9 +255,8 @@ CAUSES = (
             "[Pp]rolog (failed|failure|hung)|Task launch for .* failed on node|to the [Dd]ocker (daemon|API)",
             "(failure|error:) '?initialization error|execve[(][)]: .*/slurm_script",
             "CUDA_ERROR_(NO_DEVICE|SYSTEM_|NOT_INITIALIZED)|cudaErrorSystem|Found no NVIDIA",
-            "enroot-(aufs2ovlfs|mksquashovlfs|nsenter|unshare): failed|hooks[.]d/.* exited with|write_xattr: ",
-            "pyxis: (seccomp|couldn't mkdir)|task [0-9]+ launch failed|could not select device driver",
-            "Failed to infer device type|Kill task failed",
+            "enroot-(aufs2ovlfs|mksquashovlfs|nsenter|unshare): failed|hooks[.]d/.* exited|write_xattr: ",
+            "pyxis: (seccomp|couldn't mkdir)|task [0-9]+ launch failed|Failed to infer device type",
         ),
         is_local=True,
     ),
@@ -293,7 +292,6 @@ CAUSES = (
             f"{_BUSY} (Client|Server) Error.*huggingface[.]co|HfHubHTTPError: .*{_BUSY} [A-Z]",
             f"(Client|Server) error '{_BUSY} .*huggingface[.]co",
             "couldn't connect to 'https://huggingface[.]co|Error: .*CAS (service|Client) [Ee]rror",
-            "(Timeout|Error): .*host='[-a-z.]*(huggingface|hf)[.]co'",
         ),
     ),
     Cause(
@@ -334,9 +332,8 @@ CAUSES = (
             "No such file or directory(.*[.](safetensors|gguf)|[^/]*(/[^./][^/]*)*/config[.]json)",
             "Error while deserializing header|[Mm]odel path .*does not exist",
             "[Mm]odel (alias|path) .*(unavailable|not found)|416 .*Range Not Satisfiable",
-            "SafetensorError: |PytorchStreamReader failed|Can't load tokenizer for",
+            "SafetensorError: |PytorchStreamReader failed|Error: .* load (the )?(weights|tokenizer)",
             "Error: .*weights .*not (initialized|found)|UnpicklingError: |Consistency check failed: file",
-            "Error: .*(Unable|Failed|Can't) (to )?load (the )?(weights|tokenizer)|Unrecognized model in ",
         ),
     ),
     Cause(
@@ -350,7 +347,7 @@ CAUSES = (
             "Caused by: dns error|Could not install packages due to .*HTTPSConnectionPool",
             "Temporary failure (in name resolution|resolving)|Error: HTTPSConnectionPool|RPC failed; curl",
             "Failed to (download|fetch):? .?(http|[a-z0-9_-]+==)|Error: .*IncompleteRead",
-            "(ChunkedEncoding|NameResolution|SSL|Proxy)Error: |GnuTLS recv error|[Rr]equest failed after . retries",
+            "(ChunkedEncoding|NameResolution|SSL|Proxy)Error: |GnuTLS recv error",
         ),
     ),
     Cause(
@@ -360,9 +357,8 @@ CAUSES = (
         "Its controller could not be reached. Tell the cluster's operators if it happens again.",
         signs=(
             "Unable to contact slurm|(resources|allocate failed|submission failed): Resource temp",
-            "Requested nodes are busy|(resources|failed): Required node not available|in standby mode",
             "Socket timed out on send/recv|Unable to confirm allocation|Zero Bytes were transmitted",
-            "submission failed: (I/O error|Unexpected message|Slurm temporarily)",
+            "submission failed: (I/O error|Unexpected message|Slurm temporarily)|Requested nodes are busy",
         ),
     ),
     Cause(
@@ -428,9 +424,8 @@ CAUSES = (
             "No such file or directory: '[a-z+]+'|fatal error: .*[.]h: No such file|No matching distribution",
             "failed to execute: .*No such file|executable file not found|[.]sh: No such file",
             "Error: (.*is not installed|.*[Pp]lease (install|upgrade)|[A-Za-z_]+ is not available)",
-            "Error: .*version.* (mismatch|does not match|is required)|ld: cannot find |: [0-9]+: .*: not found",
-            "Cannot find command |Failed to find C compiler|can't open file '|Unable to locate package",
-            "ResolutionImpossible|No solution found when|externally-managed-env|named symbol not found",
+            "Error: .*version.* (mismatch|does not match)|ld: cannot find |: [0-9]+: .*: not found",
+            "Cannot find command |Failed to find C compiler|can't open file '|No solution found when",
         ),
     ),
     Cause(
@@ -439,7 +434,10 @@ CAUSES = (
         "yes",
         "Shared storage may have been away for a moment. Tell the cluster's operators if it happens again.",
         Rank.SYMPTOM,
-        ("Stale file handle|Input/output error|endpoint (is not connected|shutdown)|No locks available",),
+        (
+            "Stale file handle|[]:] Input/output error",
+            "endpoint (is not connected|shutdown)|No locks available",
+        ),
     ),
     Cause(
         "permission",
@@ -528,14 +526,13 @@ ANY_ERROR = UNKNOWN._replace(
     ),
 )
 # Of an error that no entry above knows, the class tells most. `diagnosis` also asks where it was raised.
-REFUSAL = BAD_SETTING._replace(signs=("(Value|NotImplemented|Validation|Argument)Error: ",), is_broad=True)
 _BY_CLASS = (
     # These are about another process, so their class says nothing.
     AFTERMATH._replace(
         signs=("Error: .*([Pp]rocess|[Ww]orker|[Ss]erver|Engine).* (died|exited|terminated)",)
     ),
-    UNKNOWN._replace(signs=("(Error|what[(][)]): .*([Tt]imed? ?out|[Cc]onnect|Errno)",)),
-    REFUSAL,
+    UNKNOWN._replace(signs=("(Error|what[(][)]): .*([Tt]imed? ?out|[Cc]onnect(ion| to)|Errno)|Bus error",)),
+    BAD_SETTING._replace(signs=("(Value|NotImplemented|Validation|Argument)Error: ",), is_broad=True),
     CRASH._replace(
         signs=(
             "(Runtime|Accelerator|Internal|Lookup|System)Error: |what[(][)]: |panicked at ",

@@ -26,7 +26,7 @@ _WORTH_THREADS = 1 << 20
 _QUOTED = b"[ERROR]   "
 _FREE_MEMORY = re.compile(rb"Free memory .*?[(]([0-9]+)[.0-9]*/([0-9]+)")
 _CHECKS_SETTINGS = re.compile(r'(_args|arg_utils|/config(/\w+)?)[.]py"(?!.*File ")', re.DOTALL)
-_RUNS_MODEL = re.compile(r", in (forward|execute_model|event_loop|run_busy_loop)")
+_RUNS_MODEL = re.compile(r", in (forward|load_weights|execute_model|event_loop|run_busy_loop)")
 _FAILED_NODE = re.compile(r"(?:Node failure on|failed on node) ([\w.-]+)(?![\w.[,-])")
 _TASKS_NODE = re.compile(r"srun: error: ([\w.-]+): tasks? ")
 _LOGS_NODE = re.compile(r"([^_]+)_(?:[a-z]+_w|frontend_|router_)[0-9]+.*[.]out")
@@ -160,10 +160,12 @@ def _search(path: str, notes: list[str]) -> list[_Seen]:
 
 def _by_traceback(path: str, sign: Sign) -> Sign:
     """Engines refuse a setting and stumble with the same exceptions, so where one was raised tells which."""
-    if sign.cause == causes.REFUSAL and _RUNS_MODEL.search(log_excerpt.traceback_above(path, sign.offset)):
+    if sign.cause.name not in (causes.BAD_SETTING.name, causes.CRASH.name):
+        return sign
+    traceback = log_excerpt.traceback_above(path, sign.offset)
+    if re.search(rb"ValueError(?!.*(support|divisible|--))", sign.line) and _RUNS_MODEL.search(traceback):
         return sign._replace(cause=causes.CRASH._replace(is_broad=True))
-    is_check = sign.cause.name == causes.CRASH.name and re.search(rb"(Assertion|Runtime)Error", sign.line)
-    if is_check and _CHECKS_SETTINGS.search(log_excerpt.traceback_above(path, sign.offset)):
+    if re.search(rb"(Assertion|Runtime)Error", sign.line) and _CHECKS_SETTINGS.search(traceback):
         return sign._replace(cause=causes.BAD_SETTING)
     return sign
 
