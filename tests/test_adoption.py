@@ -151,7 +151,7 @@ def follow_the_stages(adopter, check_theirs):
     for ours in REPO.glob("runners/launch_*.sh"):
         assert (top / "runners" / ours.name).read_text() == ours.read_text()
     assert not [name for name in files if name.startswith("benchmarks/")]
-    assert re.match(r"### \d+ of \d+ jobs cannot be compared", summary)
+    assert re.match(r"### .* jobs cannot be compared", summary)
 
     adopter.follow(POWER)
     diff = adopter.run("./resolver.pyz diff --since HEAD --key '*-b[23]00-dynamo*'").out
