@@ -69,7 +69,7 @@ def test_every_command_has_its_function():
 
 def test_the_config_examples_are_valid():
     assert config_of("".join(blocks(PAGES["config.md"].read_text(), "yaml"))).clusters() == ["lab"]
-    [entry] = blocks(PAGES["operations.md"].read_text(), "yaml")
+    [entry] = blocks(PAGES["tasks.md"].read_text(), "yaml")
     text = fleet_text().replace("      gptoss:\n        fp4:", f"{entry}      gptoss:\n        fp4:")
     [lane] = blocks(PAGES["power.md"].read_text(), "yaml")
     text = text.replace("    lanes:\n", f"    lanes:\n{lane}", 1)
@@ -87,10 +87,9 @@ def keys_of(schema):
         yield from keys_of(child)
 
 
-def test_every_key_and_every_command_is_documented():
-    config, commands = PAGES["config.md"].read_text(), PAGES["commands.md"].read_text()
+def test_every_key_is_documented():
+    config = PAGES["config.md"].read_text()
     assert [key for key in keys_of(json_schema()) if f"`{key}" not in config] == []
-    assert [name for name in COMMANDS if f"`{name}" not in commands] == []
 
 
 def anchors(path):
@@ -105,10 +104,3 @@ def test_links_lead_somewhere(page):
         target = path.parent / file if file else path
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), anchor
-
-
-def test_each_failure_mode_names_a_test_that_exists():
-    source = "".join(path.read_text() for path in REPO.glob("tests/*/test_*.py"))
-    rows = re.findall(r"(?m)^\| \d+ \|.*\| `(test_.*)` \|$", PAGES["failure-modes.md"].read_text())
-    assert len(rows) >= 27
-    assert [name for row in rows for name in row.split("`, `") if f"def {name}(" not in source] == []

@@ -13,6 +13,16 @@ dsv4-fp4-b300-dynamo-sglang:
       - isl: 8192
         osl: 1024
         search-space:
-          - prefill:
+          - conc-list: [8, 64]
+            prefill:
+              num-worker: 2
+              tp: 4
+              ep: 1
+              dp-attn: false
               additional-settings:
                 - CONFIG_FILE=recipes/dsv4-b300.yaml
+            decode:
+              num-worker: 1
+              tp: 8
+              ep: 1
+              dp-attn: false

@@ -11,6 +11,8 @@ resources:
   prefill_workers: 2
   decode_nodes: 1
   decode_workers: 1
+frontend:
+  nginx_container: nginx-sqsh
 backend:
   type: sglang
   sglang_config:
