@@ -1,0 +1,27 @@
+"""`list rules` and `list causes`: the program's own tables, so that no page has to repeat them."""
+
+from __future__ import annotations
+
+from runner_resolver.base import rules as table
+from runner_resolver.base.findings import Rule
+from runner_resolver.commands.invocation import Invocation
+from runner_resolver.commands.output import table_of
+from runner_resolver.launch.failure.causes import CAUSES
+
+
+def rules(call: Invocation) -> int:
+    known = [one for one in vars(table).values() if isinstance(one, Rule)]
+    known += [Rule(one.name, one.severity, one.why) for one in call.config().conventions()]
+    return _show(call, [{"rule": one, "severity": one.severity, "meaning": one.meaning} for one in known])
+
+
+def causes(call: Invocation) -> int:
+    return _show(call, [{"cause": one.name, "retry": one.retry, "meaning": one.title} for one in CAUSES])
+
+
+def _show(call: Invocation, rows: list[dict[str, str]]) -> int:
+    if call.arguments.format == "json":
+        call.print_json(rows)
+    else:
+        call.print(table_of(call, list(rows[0]), [list(row.values()) for row in rows]))
+    return 0
