@@ -23,9 +23,16 @@ all: resolver.pyz
 resolver.pyz: $(SOURCES) $(CONFIG) .venv/tools/ready .venv/settings
 	$(TOOLS)/python build/make_archive.py --config '$(CONFIG)' --output $@ $(BYTECODE_FOR)
 
+EXAMPLE := --recipes docs/examples/recipes --key dsv4-fp4-b300-dynamo-sglang
+
 demo: resolver.pyz
+	@printf '\n== Where a job finds its checkpoint\n'
 	RUNNER_NAME=gb300-nv_0 FRAMEWORK=dynamo-sglang MODEL_PREFIX=dsr1 PRECISION=fp8 IS_MULTINODE=true \
 	  ./resolver.pyz model
+	@printf '\n== The plan of a job, from its real launcher\n'
+	./resolver.pyz plan docs/examples/master.yaml $(EXAMPLE)
+	@printf '\n== A mistake that audit catches\n'
+	./resolver.pyz audit docs/examples/mistake.yaml $(EXAMPLE); test $$? = 1
 
 test: resolver.pyz .venv/dev/ready
 	$(DEV)/python -m pytest --numprocesses auto --dist loadgroup -m 'not long' $(PYTEST_ARGS)

@@ -98,9 +98,7 @@ NOT_PLANNED = Rule("not-planned", UNCHECKED, "the launcher is not on our library
 SRTCTL_NOT_ASKED = Rule("srtctl-not-asked", UNCHECKED, "the job's revision of srtctl cannot be had or run")
 
 # A benchmark script
-SCRIPT_SYNTAX = Rule(
-    "script-syntax", ERROR, "Bash cannot parse a benchmark script, or a file that it sources"
-)
+SCRIPT_SYNTAX = Rule("script-syntax", ERROR, "Bash cannot parse a benchmark script, or a file that it uses")
 CUT_COMMAND = Rule("cut-command", ERROR, "a comment, a stray space or a lost backslash ends a command early")
 MISSING_SOURCE = Rule("missing-source", ERROR, "a script sources a file that does not exist")
 REQUIRED_VARIABLE = Rule("required-variable", ERROR, "a script requires a variable that its job lacks")
@@ -128,3 +126,5 @@ PROGRAM = Rule("program", ERROR, "a program that launches need is missing")
 ENROOT = Rule("enroot", ERROR, "one of enroot's folders cannot be used")
 POWER = Rule("power", ERROR, "something that a power job needs is missing")
 CONTAINER_START = Rule("container-start", ERROR, "an image cannot be imported or started")
+
+ALL = [one for one in list(globals().values()) if isinstance(one, Rule)]

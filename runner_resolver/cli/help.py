@@ -9,6 +9,18 @@ from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, Command
 from runner_resolver.config.data import Config
 
 _PROGRAM = "resolver.pyz"
+_TASKS = {
+    "Review a pull request": ("diff", "audit", "validate", "preflight", "list rules"),
+    "Run one job": ("list jobs", "plan", "explain", "launch run"),
+    "Read a failed sweep": ("sweep report", "launch report", "launch again", "list causes"),
+    "Add a model, and look after a cluster's disks": (
+        *("list", "stage model", "stage images", "doctor", "list images", "prune images"),
+    ),
+    "Record power": ("power enable", "power report"),
+    "Ask from a script": (
+        *("model", "paths", "image", "cluster", "recipe", "srtslurm", "power lane", "power producer"),
+    ),
+}
 _EXIT_CODES = "Exit status: 0 an answer; 1 no answer, or a check failed; 2 bad usage or an invalid config."
 
 
@@ -18,16 +30,20 @@ def version_text(config: Config) -> str:
 
 
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<16}{command.summary}" for name, command in COMMANDS.items())
+    others = [name for name in COMMANDS if not any(name in names for names in _TASKS.values())]
+    commands = "\n\n".join(
+        "\n".join([f"{task}:", *(f"  {name:<16}{COMMANDS[name].summary}" for name in names)])
+        for task, names in {**_TASKS, "Other commands": others}.items()
+    )
     return f"""\
 usage: {_PROGRAM} COMMAND [OPTION...]
 
-Answers from runners.yaml where a cluster keeps its models, directories and images.
+Plans, checks and explains benchmark jobs, from runners.yaml and the launchers.
 
 {commands}
 
-The job is read from RUNNER_NAME, FRAMEWORK, MODEL_PREFIX, PRECISION, MODEL and so on; a flag beats
-its variable. `{_PROGRAM} COMMAND --help` has the options and an example. In a launcher:
+A job is named by --key, or read from RUNNER_NAME, FRAMEWORK, MODEL_PREFIX, PRECISION, MODEL and so on.
+`{_PROGRAM} COMMAND --help` has the options and an example. In a launcher:
 
   eval "$(./{_PROGRAM} model || echo false)" || exit
 

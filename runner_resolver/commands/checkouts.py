@@ -113,7 +113,8 @@ def plan_of_job(call: Invocation, site: Site, runner: str, launcher: Launcher) -
     given = {name: value for name in FLAGS if (value := site.job.raw(name)) is not None}
     resolver = resolver_variables(call.installation.executable, site.config)
     environment = {**call.environment, **given, "RUNNER_NAME": runner, **resolver}
-    surroundings = Surroundings(site.config, site.probe, cluster=site.cluster, moved=site.moved)
+    recipes = RecipeTree(site.config, folder) if (folder := call.arguments.get("--recipes")) else None
+    surroundings = Surroundings(site.config, site.probe, recipes, cluster=site.cluster, moved=site.moved)
     return plan_job(launcher, environment, surroundings, call.timeout())
 
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from runner_resolver.base import rules as table
 from runner_resolver.base.findings import Rule
+from runner_resolver.base.rules import ALL
 from runner_resolver.commands.invocation import Invocation
-from runner_resolver.commands.output import table_of
+from runner_resolver.commands.output import table
 from runner_resolver.launch.failure.causes import CAUSES
 
 
 def rules(call: Invocation) -> int:
-    known = [one for one in vars(table).values() if isinstance(one, Rule)]
-    known += [Rule(one.name, one.severity, one.why) for one in call.config().conventions()]
-    return _show(call, [{"rule": one, "severity": one.severity, "meaning": one.meaning} for one in known])
+    conventions = [Rule(one.name, one.severity, one.why) for one in call.config().conventions()]
+    rows = [{"rule": one, "severity": one.severity, "meaning": one.meaning} for one in (*ALL, *conventions)]
+    return _show(call, rows)
 
 
 def causes(call: Invocation) -> int:
@@ -23,5 +23,5 @@ def _show(call: Invocation, rows: list[dict[str, str]]) -> int:
     if call.arguments.format == "json":
         call.print_json(rows)
     else:
-        call.print(table_of(call, list(rows[0]), [list(row.values()) for row in rows]))
+        call.print(table(call.arguments.format, list(rows[0]), [list(row.values()) for row in rows]))
     return 0

@@ -11,7 +11,6 @@ from functools import cache
 from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, NoAnswer, did_you_mean, nearest
 from runner_resolver.base.files import decode_yaml
-from runner_resolver.base.findings import Rule
 from runner_resolver.config import path_rules, values
 from runner_resolver.config.data import Config
 from runner_resolver.config.image_reference import ImageReference
@@ -113,9 +112,8 @@ def _check_membership(config: Config, problems: Problems) -> None:
 
 
 def _check_conventions(config: Config, problems: Problems) -> None:
-    built_in = [rule for rule in vars(rules).values() if isinstance(rule, Rule)]
     for convention in config.conventions():
-        if convention.name in built_in:
+        if convention.name in rules.ALL:
             problems.add(convention.place.keys, "a built-in rule has this name; choose another")
         for test in values.parts_of_kind(convention, Test):
             _check_test(config, test, problems)

@@ -46,7 +46,7 @@ class Clone:
         return self._commit(_name(revision.url), revision.commit or revision.ref)
 
     def export(self, commit: str, patches: Sequence[tuple[str, str]], folder: str) -> None:
-        """Write a commit's files into a folder, and patch them as `srt::patch` does."""
+        """Write a commit's files into a folder, and patch them as a launch would."""
         self._pipe(("archive", commit), ("tar", "-x"), folder)
         for patch, file in patches:
             self._pipe(("show", "--format=", "--end-of-options", patch, "--", file), ("git", "apply"), folder)

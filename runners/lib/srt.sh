@@ -138,7 +138,7 @@ srt::keep_logs() {
 srt::_keep_recipes() {
     local file
 
-    for file in "$1"/config*.yaml "$1/recipe.lock.yaml"; do
+    for file in "$1/"{config*,recipe.lock}.yaml; do
         [[ -f ${file} ]] || continue
         mkdir -p -- "${GITHUB_WORKSPACE}/LOGS" && cp -- "${file}" "${GITHUB_WORKSPACE}/LOGS/" || return 1
     done

@@ -95,7 +95,7 @@ def test_only_slurms_word_ends_a_job(sandbox, states, accounting, status):
     outcome = replay.run()
     assert outcome.status == status, outcome.err
     assert len(replay.calls("squeue")) == len(states)
-    assert outcome.out.count("the job's log") == 1
+    assert outcome.out.splitlines().count("the job's log") == 1
     assert (replay.workspace / "multinode_server_logs.tar.gz").exists()
 
 

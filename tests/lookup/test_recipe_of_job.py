@@ -56,7 +56,8 @@ def findings_of(outcome):
 
 def later_row(name="toy.yaml", folder=".", make=multi_node, row=(), **fields):
     worker = {"num-worker": 1, "tp": 8}
-    scenarios = rows({"srt-recipe": name, "worker": worker, **dict(row)})
+    roles = dict.fromkeys(("prefill", "decode") if make is multi_node else ("worker",), worker)
+    scenarios = rows({"srt-recipe": name, **roles, **dict(row)})
     return make(scenarios=scenarios, srt_recipe_dir=folder, **{"runner": "cluster:b300-nv", **fields})
 
 
