@@ -416,11 +416,16 @@ def test_where_an_exception_was_raised_tells_its_kind(job, frames, error, name):
 @pytest.mark.parametrize(
     ("later", "name", "line"),
     [
-        ("a.cu:1:9: fatal error: curand.h: No such file or directory", "missing-software", 3),
-        ("AttributeError: 'NoneType' object has no attribute 'shutdown'", "engine-crash", 1),
-        (WATCHDOG, "engine-crash", 1),
+        ("a.cu:1:9: fatal error: curand.h: No such file or directory", "missing-software", 4),
+        ("AttributeError: 'NoneType' object has no attribute 'shutdown'", "engine-crash", 2),
+        (WATCHDOG, "engine-crash", 2),
     ],
 )
 def test_a_broad_kind_gives_way_to_a_specific_one_but_not_to_a_consequence(job, later, name, line):
-    job.log("a.out", "RuntimeError: Ninja build failed.", "[1/2] building", later)
+    job.log("a.out", "Traceback (most recent call last):", "RuntimeError: Ninja build failed.", "", later)
     assert job.cause() == (name, "a.out", line)
+
+
+def test_a_runtime_error_without_a_traceback_is_no_known_crash(job):
+    job.log("a.out", "RuntimeError: the plan is odd")
+    assert job.cause() == ("unknown", "a.out", 1)

@@ -160,7 +160,7 @@ FAILURES = {
     "engine-crash": [
         "KeyError: 'layers.3.w13'",
         "srun: error: n2: task 3: Segmentation fault (core dumped)",
-        "RuntimeError: Ninja build failed.",
+        "ninja: build stopped: subcommand failed.",
         "AttributeError: 'MooncakeKVManager' object has no attribute 'a'",
     ],
     "worker-exit": ["[ERROR] Critical process 'decode_0_n2' exited with code 137"],

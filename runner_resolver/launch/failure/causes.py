@@ -116,6 +116,7 @@ CRASH = Cause(
         "Segmentation fault|Segfault encountered|Illegal instruction|Floating point exception|double free",
         "illegal (memory access|instruction)|misaligned address|device-side assert|Memory access fault",
         "CUDA_ERROR_(ILLEGAL|LAUNCH)|unspecified launch failure|HSA_STATUS_ERROR_(EXCEPTION|MEMORY)",
+        "RuntimeError: .*(shape|size of tensor|Sizes of tensors|[Ee]xpected .*(got|found)|stream is captur)",
         "(Error|Exception): .*([.](cu|cuh|hip)[:(][0-9]|[Cc]apture .*graph failed)|OutOfResources: ",
     ),
 )

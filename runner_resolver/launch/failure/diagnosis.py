@@ -167,6 +167,9 @@ def _by_traceback(path: str, sign: Sign) -> Sign:
         return sign._replace(cause=causes.CRASH._replace(is_broad=True))
     if re.search(rb"(Assertion|Runtime)Error", sign.line) and _CHECKS_SETTINGS.search(traceback):
         return sign._replace(cause=causes.BAD_SETTING)
+    if sign.cause.is_broad and not traceback and re.search(rb"RuntimeError: (?!.*(CUDA|HIP))", sign.line):
+        # Nothing shows that it went uncaught, or that the program's own code raised it.
+        return sign._replace(cause=causes.UNKNOWN)
     return sign
 
 
