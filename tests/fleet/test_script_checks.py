@@ -130,6 +130,39 @@ def test_what_a_recipe_starts_must_parse(tmp_path, changes, text, expected):
     assert brief(tmp_path) == expected
 
 
+def custom(command, **more):
+    return {"benchmark": {"type": "custom", "command": command}, **more}
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        (custom("for n in 1 2; do\n  measure $n\n"), ["error"]),
+        (custom("measure 'a"), ["error"]),
+        (custom("cat <<END\ntext\n"), ["warning"]),
+        (custom("for n in 1 2; do\n  measure {url} ${SRT_FRONTEND_HOST:?} $n\ndone\n"), []),
+        (custom("for n in 1 2; {body}", sweep={"body": ["do measure; done"]}), []),
+        (custom("measure {words}", sweep={"words": ["'a"]}), ["error"]),
+        ({"benchmark": {"type": "manual", "command": "fi"}}, []),
+    ],
+)
+def test_a_command_in_a_recipe_must_parse_as_srtctl_runs_it(tmp_path, changes, expected):
+    checkout(tmp_path, many=multi_node("recipes/toy.yaml"))
+    save(tmp_path / IN_WORKSPACE / "toy.yaml", recipe(changes))
+    assert [one["severity"] for one in findings(tmp_path)] == expected
+
+
+def test_jobs_share_the_finding_at_their_recipes_command_which_never_runs(tmp_path):
+    checkout(tmp_path, one=multi_node("recipes/toy.yaml"), other=multi_node("recipes/toy.yaml"))
+    path = tmp_path / IN_WORKSPACE / "toy.yaml"
+    save(path, recipe(custom(f"touch {tmp_path}/ran\nfi\n")))
+    [found] = findings(tmp_path)
+    assert found["path"].endswith("toy.yaml")
+    assert "command:" in path.read_text().splitlines()[found["line"] - 1]
+    assert "line 2: syntax error near unexpected token `fi'" in found["message"]
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_file_outside_the_workspace_may_set_what_is_read_after_it(tmp_path):
     workspace(tmp_path, 'serve "$OLD"\n. /etc/os-release && serve "$ID"\nserve "$VERSION_ID"\n')
     assert sorted(brief(tmp_path)) == ["not checkable script-unread dsr1:4", "warning unset-variable dsr1:3"]
@@ -152,7 +185,7 @@ def test_docker_gets_only_the_variables_that_are_passed_by_name(tmp_path):
     [found] = findings(folder)
     assert found["message"] == (
         "it requires EP_SIZE, which is empty or unset; "
-        "Docker gets only what the launcher names in docker::pass (in docker)"
+        "Docker gets only the variables that the launcher passes by name (in docker)"
     )
 
 

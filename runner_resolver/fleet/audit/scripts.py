@@ -16,6 +16,7 @@ from runner_resolver.base.errors import InvalidFile, NoAnswer
 from runner_resolver.base.findings import ERROR, WARNING, Rule
 from runner_resolver.fleet.audit import shellcheck
 from runner_resolver.fleet.audit.baseline import Audited
+from runner_resolver.fleet.audit.recipes import submitted
 from runner_resolver.fleet.audit.shellcheck import Remark, bash_complaint
 from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.diff.files import Files
@@ -76,6 +77,7 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
     texts = {name: file.text if name in jobs else file.abridged() for name, file in sound.items()}
     for name in sorted(_started(checkout, planned) - files.keys()):
         yield from _File(checkout.workspace, name).faults
+    yield from _inline_faults(checkout, planned)
     try:
         for name, remarks in shellcheck.remarks(texts).items():
             files[name].take(remarks)
@@ -103,6 +105,30 @@ def _started(checkout: Checkout, planned: Planned) -> set[str]:
         names |= files.used_by(job, None, map(str, filter(None, texts)))
     shell = (name for name in names & files.watched if name.endswith((".sh", ".slurm", ".sbatch")))
     return {name for name in shell if name.startswith(SCRIPTS)}
+
+
+def _inline_faults(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
+    """srtctl fills in a sweep's values, and gives a custom benchmark's command to `bash -lc` as it is.
+
+    Its variables are not checked: srtctl's code adds some, and which ones differs by revision.
+    """
+    once = {(job.benchmark.document, job.row.keys, job.cluster, job.is_eval): plan for job, plan in planned}
+    places: dict[str, dict[tuple[str, int | None, str], None]] = defaultdict(dict)
+    for plan in once.values():
+        name, verdicts = submitted(checkout, plan)
+        for recipe in (verdict.recipe for verdict in verdicts):
+            command = recipe.get("benchmark", "command")
+            if recipe.get("benchmark", "type") == "custom" and isinstance(command, str):
+                places[command][recipe.document.path, recipe.line("benchmark", "command"), name] = None
+    for command, its_places in places.items():
+        if said := bash_complaint(command):
+            message = f"Bash says of benchmark.command, counting from its first line: {said}"
+            for place in its_places:
+                yield Audited(rules.SCRIPT_SYNTAX.found(message, *place, _severity(said)))
+
+
+def _severity(complaint: str) -> str:
+    return WARNING if re.match(r"(?:line \d+: )?warning: ", complaint) else ERROR
 
 
 class _File:
@@ -147,8 +173,9 @@ class _File:
         if said := bash_complaint(self.text):
             line = re.match(r"line (\d+): ", said)
             message = f"Bash says: {said[line.end() if line else 0 :]}"
-            severity = WARNING if "says: warning: " in message else ERROR
-            yield self.found(rules.SCRIPT_SYNTAX, message, int(line[1]) if line else 0, severity=severity)
+            yield self.found(
+                rules.SCRIPT_SYNTAX, message, int(line[1]) if line else 0, severity=_severity(said)
+            )
 
     def _find_functions(self) -> Iterator[tuple[range, str]]:
         """A function ends at an unindented bracket. Bash knows whether that is in a here-document."""
@@ -270,7 +297,7 @@ class _Script:
                     lacking = [(job, has) for job, has in lacking if job.cluster not in served]
                     rule, message = rules.UNSET_VARIABLE, f"it reads {use.variable}, which nothing sets"
                 if any(has.withholds(use.variable) for _, has in lacking):
-                    message += "; Docker gets only what the launcher names in docker::pass"
+                    message += "; Docker gets only the variables that the launcher passes by name"
                 for job, _ in lacking:
                     told.add(use.variable)
                     yield file.found(rule, message, use.line, use.variable), job
