@@ -72,6 +72,8 @@ def audit(call: Invocation) -> int:
         call.print_json({"configs": configs, "jobs": jobs._asdict(), "accepted": known, "findings": listed})
     else:
         _print(call, [finding._replace(path=shortened(finding.path)) for finding in findings])
+        if not arguments.has("--inventory"):
+            call.print("No path was looked for on a cluster's disks; --inventory does that.")
         unplanned = f"; {jobs.unplanned} not planned, and checked against the config at most"
         planned = f"{count(jobs.planned, 'job')} planned, {jobs.refused} of them refused"
         call.print(planned + unplanned if jobs.unplanned else planned)

@@ -15,6 +15,7 @@ from runner_resolver.launch.failure.diagnosis import Clue, Diagnosis, diagnose, 
 from runner_resolver.launch.failure.log_excerpt import Excerpt
 from runner_resolver.launch.failure.what_ran import headline, what_ran
 from runner_resolver.launch.secrets import Secrets
+from runner_resolver.launch.workspace import TARBALL
 
 
 class _Report(NamedTuple):
@@ -33,12 +34,14 @@ def report(call: Invocation) -> int:
     folder = call.arguments.operands[0]
     if not folder:
         raise UsageError("the name of the LOGS folder is empty; is a variable unset?")
-    if os.path.isfile(folder):
-        raise InvalidFile(
-            folder, "not a directory; give the job's LOGS folder, or unpack its tarball into one"
-        )
+    named = call.arguments.get("--record")
+    if os.path.isfile(folder) and folder.endswith(".json"):
+        named, folder = folder, os.path.dirname(folder) or "."
+    is_packed = os.path.isdir(folder) and os.listdir(folder) == [TARBALL]
+    if is_packed or os.path.isfile(folder):
+        problem = "it holds only a tarball" if is_packed else "not a directory"
+        raise InvalidFile(folder, f"{problem}; unpack the tarball, or give its folder to `sweep report`")
     try:
-        named = call.arguments.get("--record")
         record, notes = records.read_file(named) if named else records.read(folder), []
     except InvalidFile as error:
         record, notes = records.Stored(), [str(error)]

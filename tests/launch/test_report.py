@@ -257,7 +257,7 @@ def test_a_missing_folder_gives_a_report_and_fails(tmp_path):
     outcome = resolver("launch", "report", tmp_path / "LOGS")
     assert outcome.status == 1
     assert "there are no logs to search" in outcome.out
-    resolver("launch", "report", write(tmp_path / "logs.tar.gz")).refused("unpack its tarball")
+    resolver("launch", "report", write(tmp_path / "logs.tar.gz")).refused("unpack the tarball")
 
 
 KEYS = (
