@@ -95,6 +95,8 @@ FAILURES = {
     ],
     "missing-weights": [
         "OSError: Incorrect path_or_model_id: '/scratch/models/M'.",
+        "ValueError: Couldn't instantiate the backend tokenizer from one of:",
+        "FATAL: Model 'M' not found. Searched:",
         "FileNotFoundError: [Errno 2] No such file or directory: '/models/Qwen3.5/config.json'",
         "LocalEntryNotFoundError: Cannot find an appropriate cached snapshot folder for the revision",
         "RuntimeError: Cannot find any model weights with `/model`",
@@ -115,6 +117,7 @@ FAILURES = {
     "slurm-refusal": [
         "salloc: error: Job submit/allocate failed: Invalid partition name specified",
         "sbatch: error: Batch job submission failed: Job dependency problem",
+        "sbatch: error: invalid partition specified: gpu",
     ],
     "fabric": [
         f"[rank9]:[E307 09:43:41.031 ProcessGroupNCCL.cpp:632] {WATCHDOG}",
@@ -122,9 +125,13 @@ FAILURES = {
         "n1:41:88 [0] net_ib.cc:9 NCCL WARN NET/IB: Got completion from peer 10.0.0.3 with status=12",
         "E0307 09:33:41.551047 82 worker_pool.cpp:2] A slice failed: transport retry counter exceeded",
         "nixl._bindings.nixlBackendError: NIXL_ERR_BACKEND",
+        "ibgda.cpp:2234: NULL value Unable to create ah.",
         "E0605 10:48:27.885119 10136 rdma_context.cpp:203] Failed to register memory 0x7b: Invalid argument",
     ],
-    "gpu-held": ["RuntimeError: The memory capacity is unbalanced. Some GPUs may be occupied."],
+    "gpu-held": [
+        "RuntimeError: The memory capacity is unbalanced. Some GPUs may be occupied.",
+        "Error: GPUs still draining prior job's memory after 15min",
+    ],
     "node-unhealthy": [
         "Failed to initialize NVML: Driver/library version mismatch",
         "enroot-aufs2ovlfs: failed to set capabilities: Operation not permitted",
@@ -147,7 +154,10 @@ FAILURES = {
         "a.sh: line 3: jq: command not found",
     ],
     "storage": ["OSError: [Errno 5] Input/output error"],
-    "permission": ["OSError: [Errno 30] Read-only file system: '/model/.cache'"],
+    "permission": [
+        "OSError: [Errno 30] Read-only file system: '/model/.cache'",
+        "sudo: a password is required",
+    ],
     "service-start": ["RuntimeError: etcd failed to start"],
     "engine-hang": ["TimeoutError: RPC call to execute_model timed out."],
     "fabric-setup": ["n1:41:41 [0] bootstrap.cc:48 NCCL WARN Bootstrap : no socket interface found"],
@@ -156,15 +166,23 @@ FAILURES = {
         "serve: error: argument --size: invalid int value: ''",
         "Error: No such option: --size",
         "ValueError: the plan is odd",
+        "AssertionError: The chunk size should be a multiple of the block size",
+        "Error: KV_OFFLOADING must be set for agentic benchmarks",
+        "docker: invalid reference format.",
     ],
     "engine-crash": [
         "KeyError: 'layers.3.w13'",
+        "ValueError: not enough values to unpack (expected 6, got 5)",
         "srun: error: n2: task 3: Segmentation fault (core dumped)",
         "ninja: build stopped: subcommand failed.",
         "AttributeError: 'MooncakeKVManager' object has no attribute 'a'",
     ],
     "worker-exit": ["[ERROR] Critical process 'decode_0_n2' exited with code 137"],
-    "health-timeout": [UNHEALTHY, "RuntimeError: Server did not become healthy"],
+    "health-timeout": [
+        UNHEALTHY,
+        "RuntimeError: Server did not become healthy",
+        "ERROR: Timeout after 1800 seconds waiting for ports to open.",
+    ],
 }
 
 LOOK_ALIKES = [

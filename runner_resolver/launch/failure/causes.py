@@ -102,6 +102,10 @@ BAD_SETTING = Cause(
         "(Value|Assertion|NotImplemented)Error: .*([Oo]nly (be )?(support|used)|requires)",
         "RuntimeError: .*((is|are) not supported|does not support|[Oo]nly support)|mpiSize == ",
         "Error: (Invalid value for|Missing option|Got unexpected extra)|: unbound variable",
+        "(Value|Assertion|Runtime)Error: .*(multiple of|[Pp]lease (set|use|disable|enable)|must be set)",
+        "RuntimeError: .*(Unsupported|not implemented for)|max_running_request is zero|maximum payload exc",
+        "(Error|ERROR): (--[-a-z]+|[A-Z]+_[A-Z_]+) (is required|(is )?not set|must be)|variables are not set",
+        "docker: invalid |Invalid --container-|not our ref |error: pathspec |Invalid image reference: ",
     ),
 )
 CRASH = Cause(
@@ -118,6 +122,7 @@ CRASH = Cause(
         "CUDA_ERROR_(ILLEGAL|LAUNCH)|unspecified launch failure|HSA_STATUS_ERROR_(EXCEPTION|MEMORY)",
         "RuntimeError: .*(shape|size of tensor|Sizes of tensors|[Ee]xpected .*(got|found)|stream is captur)",
         "(Error|Exception): .*([.](cu|cuh|hip)[:(][0-9]|[Cc]apture .*graph failed)|OutOfResources: ",
+        "ValueError: .*(values to unpack|not be broadcast|be contiguous)|Failed to initialize the TMA",
     ),
 )
 HEALTH_TIMEOUT = Cause(
@@ -130,6 +135,7 @@ HEALTH_TIMEOUT = Cause(
         "did not (get|become|all become) (healthy|ready)|Health check failed after [0-9]+ attempts",
         "[Hh]ealth ?check timed out|Server failed to start within|Timed out waiting for engine",
         "Time(out|d out) (while )?waiting for .*(server|health|ready)",
+        "Timeout after [0-9]+ seconds waiting for|(ERROR|Error): .*(not ready|did not (bind|start)) within",
     ),
     echo=2,
 )
@@ -157,6 +163,7 @@ FABRIC = Cause(
         "RuntimeError: .*(RDMA|ibv_|[Tt]ransfer [Ee]ngine|gloo/transport)|NCCL WARN NET/.*failed",
         "DeepEP (error: .*)?timeout|Call to ibv_[a-z_0-9]+ failed|(NVSHMEM|nvshmem).* (failed|error)",
         "KVTransferError|Process failed for slice|ncclInvalidUsage|nvls[.]cc.* NCCL WARN ",
+        "Unable to create ah|message:? SQ full|KV load failure [(]failure_policy=fail",
     ),
     echo=1,
 )
@@ -202,7 +209,7 @@ CAUSES = (
         (
             "is less than desired GPU memory utilization|memory capacity is unbalanced",
             "busy or unavailable|cudaErrorDevicesUnavailable|GPUs? (is|are) (still|already) in use",
-            "Error in memory profiling|device already in use",
+            "Error in memory profiling|device already in use|GPUs still draining",
         ),
         is_local=True,
     ),
@@ -268,7 +275,7 @@ CAUSES = (
         "Another job, or a process that one left behind, holds the port.",
         signs=(
             "[Aa]ddress already in use|EADDRINUSE|[Pp]ort (at )?[0-9]+ is (already in use|not available)",
-            "port is already allocated",
+            "port is already allocated|failed to bind port .*already in use",
         ),
         is_local=True,
     ),
@@ -333,8 +340,9 @@ CAUSES = (
             "No such file or directory(.*[.](safetensors|gguf)|[^/]*(/[^./][^/]*)*/config[.]json)",
             "Error while deserializing header|[Mm]odel path .*does not exist",
             "[Mm]odel (alias|path) .*(unavailable|not found)|416 .*Range Not Satisfiable",
-            "SafetensorError: |PytorchStreamReader failed|Error: .* load (the )?(weights|tokenizer)",
+            "SafetensorError: |PytorchStreamReader failed|Error: .* load (the )?weights",
             "Error: .*weights .*not (initialized|found)|UnpicklingError: |Consistency check failed: file",
+            "Can't load tokenizer for|instantiate the backend tokenizer|FATAL.*: Model '.*' not found",
         ),
     ),
     Cause(
@@ -372,6 +380,7 @@ CAUSES = (
             "Requested node configuration is not available|Job violates accounting/QOS policy",
             "job submission failed: |submit/allocate failed: |Unable to allocate resources: ",
             "create step for job [0-9]+: (Invalid|Requested|Access|More proc|Memory)",
+            "[Ii]nvalid (partition|node name) specified",
         ),
     ),
     Cause(
@@ -409,7 +418,10 @@ CAUSES = (
         "no",
         "Import the image again.",
         Rank.SYMPTOM,
-        ("Invalid image format|SQUASHFS (superblock|error)|No such file or directory: [^ ]*[.]sqsh",),
+        (
+            "Invalid image format|SQUASHFS (superblock|error)|No such file or directory: [^ ]*[.]sqsh",
+            "Container image path does not exist",
+        ),
         echo=1,
     ),
     Cause(
@@ -427,6 +439,7 @@ CAUSES = (
             "Error: (.*is not installed|.*[Pp]lease (install|upgrade)|[A-Za-z_]+ is not available)",
             "Error: .*version.* (mismatch|does not match)|ld: cannot find |: [0-9]+: .*: not found",
             "Cannot find command |Failed to find C compiler|can't open file '|No solution found when",
+            "(binary|Script) not found: |Broken symlink at ",
         ),
     ),
     Cause(
@@ -436,7 +449,7 @@ CAUSES = (
         "Shared storage may have been away for a moment. Tell the cluster's operators if it happens again.",
         Rank.SYMPTOM,
         (
-            "Stale file handle|[]:] Input/output error",
+            "Stale file handle|[]:] Input/output error|Lock acquisition failed",
             "endpoint (is not connected|shutdown)|No locks available",
         ),
     ),
@@ -446,7 +459,10 @@ CAUSES = (
         "no",
         "Mend the file's owner or mode, or use another folder.",
         Rank.SYMPTOM,
-        ("PermissionError: |: Permission denied|Read-only file system|requires superuser|dubious ownership",),
+        (
+            "PermissionError: |: Permission denied|Read-only file system|requires superuser",
+            "dubious ownership|EACCES: |sudo: a (terminal|password) is required|sudo must be owned by",
+        ),
     ),
     Cause(
         "service-start",
@@ -454,7 +470,10 @@ CAUSES = (
         "yes",
         "Its own log may say why, if it happens again.",
         Rank.SYMPTOM,
-        ("(Error|Exception): .*(NATS|etcd) |(Failed|Unable|Could not) (to )?connect to (NATS|etcd|ETCD)",),
+        (
+            "(Error|Exception): .*(NATS|etcd|mooncake_master) ",
+            "(Failed|Unable|Could not) (to )?connect to (NATS|etcd|ETCD)",
+        ),
         echo=1,
     ),
     Cause(
@@ -475,6 +494,7 @@ CAUSES = (
         (
             "NCCL WARN .*(MNNVL|IMEX|[Nn]o socket interface)|Unable to find (address for|interface)",
             "No (available RNIC|matched device found)|peer access is not supported|built with SLURM's PMI",
+            "Unable to detect RDMA devices|VRAM memory is detected as host",
         ),
     ),
     Cause(
