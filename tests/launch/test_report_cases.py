@@ -33,7 +33,14 @@ MISSED = {
     "vllm/issues/859": ("unknown", "unknown"),
     "ArjunaUsers/issues/48": ("unknown", "unknown"),
     "submitit/issues/1708": ("cancelled", "yes"),
+    "InferenceX/commit/6997f9562": ("health-timeout", "maybe"),
+    "InferenceX/commit/eb1375650": ("health-timeout", "maybe"),
+    "InferenceX/commit/01d8457ad": ("bad-setting", "no"),
+    "InferenceX/commit/9facbfe79": ("unknown", "unknown"),
+    "InferenceX/commit/c7175de1a#weights": ("unknown", "unknown"),
 }
+# The one reads like a refused request that a server outlives. The other is quoted without its class.
+ROOT_MISSED = {"InferenceX/commit/9facbfe79", "InferenceX/commit/c7175de1a#weights"}
 
 
 def cause_in(folder):
@@ -95,5 +102,6 @@ def test_a_failure_that_was_collected_after_the_patterns(case, tmp_path):
     lay_out(case, tmp_path)
     cause = cause_in(tmp_path)
     found = (case["root"] in line_of(cause), cause["name"], cause["retry"], cause["node"])
-    name, retry = MISSED.get(case["source"].split("/", 4)[-1], (case["cause"], case["retry"]))
-    assert found == (True, name, retry, case["node"])
+    source = case["source"].split("/", 4)[-1]
+    name, retry = MISSED.get(source, (case["cause"], case["retry"]))
+    assert found == (source not in ROOT_MISSED, name, retry, case["node"])

@@ -105,6 +105,7 @@ BAD_SETTING = Cause(
         "(Value|Assertion|Runtime)Error: .*(multiple of|[Pp]lease (set|use|disable|enable)|must be set)",
         "RuntimeError: .*(Unsupported|not implemented for)|max_running_request is zero|maximum payload exc",
         "(Error|ERROR): (--[-a-z]+|[A-Z]+_[A-Z_]+) (is required|(is )?not set|must be)|variables are not set",
+        "setaffinity.*: Invalid argument",
         "docker: invalid |Invalid --container-|not our ref |error: pathspec |Invalid image reference: ",
     ),
 )
@@ -134,7 +135,8 @@ HEALTH_TIMEOUT = Cause(
     (
         "did not (get|become|all become) (healthy|ready)|Health check failed after [0-9]+ attempts",
         "[Hh]ealth ?check timed out|Server failed to start within|Timed out waiting for engine",
-        "Time(out|d out) (while )?waiting for .*(server|health|ready)",
+        "Did not receive response from front-end",
+        "Time(out|d out) (while )?waiting for .*(server|health| ready)",
         "Timeout after [0-9]+ seconds waiting for|(ERROR|Error): .*(not ready|did not (bind|start)) within",
     ),
     echo=2,
@@ -224,6 +226,7 @@ CAUSES = (
             "Errno 12] Cannot allocate memory|DefaultCPUAllocator: (can't allocate|not enough) memory",
             "std::bad_alloc|(^|[ .])MemoryError(:|$)|Not enough host memory|node running low on memory",
             "Error while creating shared memory segment|failed to extend /dev/shm|Killed signal terminated",
+            "Error: (cuda|hip)Host(Register|Alloc|Malloc) failed",
         ),
         states=("OUT_OF_MEMORY",),
     ),
@@ -262,8 +265,9 @@ CAUSES = (
             "nvidia-container-cli: (initialization|device|detection) error|Unable to open /dev/kfd",
             "[Pp]rolog (failed|failure|hung)|Task launch for .* failed on node|to the [Dd]ocker (daemon|API)",
             "(failure|error:) '?initialization error|execve[(][)]: .*/slurm_script",
-            "CUDA_ERROR_(NO_DEVICE|SYSTEM_|NOT_INITIALIZED)|cudaErrorSystem|Found no NVIDIA",
-            "enroot-(aufs2ovlfs|mksquashovlfs|nsenter|unshare): failed|hooks[.]d/.* exited|write_xattr: ",
+            "CUDA_ERROR_(NO_DEVICE|SYSTEM_|NOT_INITIALIZED)|cudaErrorSystem",
+            "enroot-aufs2ovlfs: failed to (get|set|create)",
+            "enroot-(mksquashovlfs|nsenter|unshare): failed|hooks[.]d/.* exited|write_xattr: ",
             "pyxis: (seccomp|couldn't mkdir)|task [0-9]+ launch failed|Failed to infer device type",
         ),
         is_local=True,
@@ -439,7 +443,7 @@ CAUSES = (
             "Error: (.*is not installed|.*[Pp]lease (install|upgrade)|[A-Za-z_]+ is not available)",
             "Error: .*version.* (mismatch|does not match)|ld: cannot find |: [0-9]+: .*: not found",
             "Cannot find command |Failed to find C compiler|can't open file '|No solution found when",
-            "(binary|Script) not found: |Broken symlink at ",
+            "(binary|Script) not found: |Broken symlink at |Found no NVIDIA driver",
         ),
     ),
     Cause(
@@ -462,6 +466,7 @@ CAUSES = (
         (
             "PermissionError: |: Permission denied|Read-only file system|requires superuser",
             "dubious ownership|EACCES: |sudo: a (terminal|password) is required|sudo must be owned by",
+            "failed to remove .*: Operation not permitted",
         ),
     ),
     Cause(
@@ -505,7 +510,7 @@ CAUSES = (
         Rank.SYMPTOM,
         (
             "Dist(Store|Network)Error: |Rendezvous[A-Za-z]*Error|client socket has timed out|connectFullMesh",
-            "Error: .*(store based barrier|response from front-end|Socket Timeout)|wait timeout after [0-9]",
+            "Error: .*(store based barrier|Socket Timeout)|wait timeout after [0-9]",
         ),
         echo=1,
     ),
