@@ -63,6 +63,8 @@ def brief(folder):
         ("true && exit 0\ncheck_env_vars OLD\n", "warning unset-variable dsr1:4"),
         ('eval "$(settings)"\ncheck_env_vars OLD\n', "warning unset-variable dsr1:4"),
         ('serve "$OLD"\n', "warning unset-variable dsr1:3"),
+        ('words=(\n    # it\'s (a)\n    --port "$OLD"\n)\n', "warning unset-variable dsr1:5"),
+        ('words+=(--port "$OLD")\nserve "$OLD"\n', "warning unset-variable dsr1:3"),
         ('export OLD="$OLD"\n', "warning unset-variable dsr1:3"),
     ],
 )
@@ -78,6 +80,15 @@ case $MODEL in @(a|b)) ;; esac
 words=(a \\
     # b \\
     c)
+more=(
+    --flag '$QUOTED' "${{OLD:-}}" # $IN_COMMENT
+    done "${{words[@]}}"
+)
+text=("$(cat <<END
+a
+END
+)")
+declare -A sizes=([small]=1 [LARGE]=2)
 serve --a 1 \\
     # --last 2 \\
 wait

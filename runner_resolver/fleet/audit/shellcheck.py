@@ -30,6 +30,10 @@ _REWRITES = (
     # It sees a comment inside a command only if the comment ends in a backslash, or a flag follows.
     (r"""(\\\n([ \t]+)#.*[^\\\n])(?=\n(?:[ \t]*#.*\n)*\2["$>])""", r"\1 \\"),
 )
+# It passes over the variables in an array, where many scripts keep the server's command.
+# An array with inner brackets, or with a string of several lines, is left as it is.
+_IN_ARRAY = r"""\\[\s\S]|"[^"\n]*"|'[^'\n]*'|(?<=\s)#.*$|[^()"'\\#]"""
+_ARRAY = re.compile(rf"(?m)(?<!\S)(\w+\+?=)\(((?:{_IN_ARRAY})*)\)")
 
 
 class Remark(NamedTuple):
@@ -53,7 +57,7 @@ def remarks(texts: Mapping[str, str]) -> dict[str, list[Remark]]:
         for number, text in enumerate(texts.values()):
             for pattern, replacement in _REWRITES:
                 text = re.sub(pattern, replacement, text)
-            Path(folder, str(number)).write_bytes(os.fsencode(text))
+            Path(folder, str(number)).write_bytes(os.fsencode(_ARRAY.sub(_as_commands, text)))
         shares = [["shellcheck", *_OPTIONS, *map(str, range(n, len(names), cores))] for n in range(cores)]
         for done in pool.map(partial(_run, cwd=folder), shares):
             if done.status not in (0, 1) or not done.stdout.startswith(b"{"):
@@ -62,6 +66,12 @@ def remarks(texts: Mapping[str, str]) -> dict[str, list[Remark]]:
             for one in json.loads(done.stdout)["comments"]:
                 found[names[int(one["file"])]].append(Remark(one["code"], one["line"], one["message"]))
     return found
+
+
+def _as_commands(array: re.Match[str]) -> str:
+    """Return the assignment with each line of the array as the arguments of a `:`."""
+    words = array[2].replace("\n", "\n: ")
+    return f"{array[1]}$(: {words})"
 
 
 def _run(words: list[str], text: str = "", cwd: str | None = None) -> process.Done:
