@@ -4,7 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
+    from collections.abc import Collection, Iterable, Sequence
 
 
 class ResolverError(Exception):
@@ -66,6 +66,11 @@ def known_names(names: list[str], choices: Collection[str], what: str) -> list[s
         if name not in choices:
             raise UsageError(f"unknown {what} {name!r}{alternatives(name, choices)}")
     return names
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    left = len(names) - most
+    return ", ".join(names[:most]) + (f" and {left} more" if left > 0 else "")
 
 
 def printable(text: str) -> str:

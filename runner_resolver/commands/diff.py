@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from runner_resolver.base import git
-from runner_resolver.base.errors import InvalidConfig, UsageError, printable
+from runner_resolver.base.errors import InvalidConfig, UsageError, first_few, printable
 from runner_resolver.base.files import may_exist
 from runner_resolver.commands.checkouts import CONFIG, checkout_at, launchers_in, selection_of
 from runner_resolver.commands.invocation import Invocation
@@ -20,6 +20,7 @@ from runner_resolver.config.validate import validate
 from runner_resolver.fleet.diff.answers import REFUSED, Change, differences
 from runner_resolver.fleet.diff.jobs import Comparison, Group, compare
 from runner_resolver.fleet.diff.plans import CONTENT
+from runner_resolver.fleet.masters import MASTERS
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.launchers import has_library
 
@@ -176,7 +177,7 @@ def _changed(comparison: Comparison) -> int:
 def _headline(comparison: Comparison) -> str:
     """Only a comparison that has left nothing open begins with "None"."""
     if not comparison.total:
-        return "No job was compared: configs/*-master.yaml gives none."
+        return f"No job was compared: {MASTERS} gives none."
     if comparison.is_clear:
         return f"None of the {count(comparison.total, 'job')} of the master files launches differently."
     parts, total = [], count(comparison.total, "job")
@@ -190,9 +191,7 @@ def _headline(comparison: Comparison) -> str:
 
 
 def _listed(names: Sequence[str], most: int, is_whole: bool) -> str:
-    if is_whole or len(names) <= most:
-        return ", ".join(names)
-    return f"{', '.join(names[:most])} and {len(names) - most} more"
+    return first_few(names, len(names) if is_whole else most)
 
 
 def _title(group: Group, is_whole: bool) -> str:

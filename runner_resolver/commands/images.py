@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from glob import escape, glob
 from typing import Any, NamedTuple
 
+from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import NoAnswer, UsageError, printable
 from runner_resolver.base.process import Program
 from runner_resolver.commands.checkouts import checkout_of_masters, masters_of
@@ -19,6 +20,7 @@ from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.fleet.masters import read_master
 from runner_resolver.fleet.needs import Need, Needs, needs_of
 from runner_resolver.fleet.pruning import Found, find_files, find_leftovers, reasons_to_keep, remove_files
+from runner_resolver.launch.record import utc
 from runner_resolver.lookup.clusters import all_runners, runner_prefix
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.image_files import IMAGE, OTHER, THERE, survey
@@ -87,14 +89,8 @@ def stage(call: Invocation) -> int:
 
 
 def _survey(machines: Machines, images: list[Need], nodes: list[str], renews: bool) -> list[_Task]:
-    seen_by = defaultdict(list)
-    for need in images:
-        for machine in nodes if need.is_node_local else [HERE]:
-            seen_by[machine].append(need)
+    seen_by = grouped((one, need) for need in images for one in (nodes if need.is_node_local else [HERE]))
     uris = Counter(need.file for need in images if need.image.import_arguments)
-
-    def look(machine: str) -> list[object]:
-        return machines.look(machine, [(survey, need.file, need.image.uri) for need in seen_by[machine]])
 
     def task(need: Need, machine: str, found: object) -> _Task:
         if uris[need.file] > 1:
@@ -107,11 +103,8 @@ def _survey(machines: Machines, images: list[Need], nodes: list[str], renews: bo
             return _Task(need, machine, _TO_RENEW)
         return _Task(need, machine, THERE if found == THERE else _TO_IMPORT)
 
-    return [
-        task(need, machine, answer if isinstance(answer, Failure) else answer[at])
-        for machine, answer in zip(seen_by, machines.each(look, list(seen_by)))
-        for at, need in enumerate(seen_by[machine])
-    ]
+    answers = machines.look_at(seen_by, lambda need: (survey, need.file, need.image.uri))
+    return [task(need, machine, found) for machine, need, found in answers]
 
 
 def _outcome(said: list[str]) -> str:
@@ -182,12 +175,10 @@ def _row(found: Found) -> tuple[str, ...]:
 
 def _as_json(found: Found) -> dict[str, Any]:
     entry = found.entry
-    written, used = (
-        time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(one)) for one in (entry.written, entry.used)
-    )
     note = {key: getattr(entry.note, key, None) for key in ("reference", "digest", "architecture")}
     place = {"file": entry.path, "machine": found.machine, "kind": entry.kind, "bytes": entry.size}
-    return {**place, **note, "imported": written, "last_use": used, "in_use": entry.is_busy}
+    times = {"imported": utc(entry.written), "last_use": utc(entry.used)}
+    return {**place, **note, **times, "in_use": entry.is_busy}
 
 
 def _total(files: Sequence[Found]) -> str:

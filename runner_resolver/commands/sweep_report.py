@@ -6,13 +6,14 @@ import os
 from collections import Counter
 from typing import Any
 
+from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import InvalidFile, NoAnswer, printable
 from runner_resolver.commands.checkouts import launchers_of_job
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.output import count, markdown_code, table
 from runner_resolver.fleet.outcomes.artifacts import Artifacts
 from runner_resolver.fleet.outcomes.job import FAILED, PASSED, UNTOLD, SweptJob, expand
-from runner_resolver.fleet.outcomes.suspects import Node, Suspicion, grouped, nodes_of
+from runner_resolver.fleet.outcomes.suspects import Node, Suspicion, by_node
 from runner_resolver.launch.secrets import Secrets
 
 # A step summary holds 1 MiB, and people read less. JSON has everything.
@@ -30,9 +31,9 @@ def report(call: Invocation) -> int:
         call.warnings += damage
         raise NoAnswer(f"there is no record or log of a job below {', '.join(call.arguments.operands)}")
     suspicion, outcomes = Suspicion(found.jobs), Counter(job.outcome for job in found.jobs)
-    by_cause = grouped(found.jobs, lambda job: [job.group] if job.failure else [])
+    by_cause = grouped((job.group, job) for job in found.jobs if job.failure)
     groups = sorted(by_cause.values(), key=len, reverse=True)
-    on_node = grouped(found.jobs, nodes_of)
+    on_node = by_node(found.jobs)
     ranked = sorted(on_node, key=lambda node: (node not in suspicion.suspects, -_failed(on_node[node]), node))
     tallies = {node: _tally(node, on_node[node]) for node in ranked}
     launchers_of_job(call, or_here=True)  # In a checkout, the config is the one that its launchers use.

@@ -6,11 +6,11 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING
 
 from runner_resolver.base import rules
+from runner_resolver.base.batches import in_threads
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import UNCHECKED, Finding, Progress
 from runner_resolver.config.data import Config
@@ -104,15 +104,8 @@ class Checkout:
             self.seen_as = os.path.join(folder, "workspace")
             os.symlink(os.path.abspath(self.workspace), self.seen_as)
             # A launcher and the planner take turns, so more run at once than there are cores.
-            pool = ThreadPoolExecutor(min(2 * (os.cpu_count() or 1), _MAX_AT_ONCE))
-            try:
-                plans = []
-                for plan in pool.map(self._plan, jobs):
-                    plans.append(plan)
-                    progress(len(plans), len(jobs))
-                return plans
-            finally:
-                pool.shutdown(cancel_futures=True)
+            at_once = min(2 * (os.cpu_count() or 1), _MAX_AT_ONCE)
+            return in_threads(self._plan, jobs, at_once, progress)
 
     def plan_by_config(self, job: SweepJob) -> Plan:
         """For a launcher that is never run: only the checkpoint, and findings about that and the recipe."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from runner_resolver.base import rules
+from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import NoAnswer, ResolverError
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress, Rule
 from runner_resolver.config.sections import Model
@@ -112,9 +112,9 @@ def examine(
         elif not answered:
             hint = "" if nodes else "; pass --nodes"
             findings.append(item.found(UNCHECKED, f"{item.checks[0][1]} is on the compute nodes{hint}"))
-        alike = defaultdict(list)
-        for node, results in answered.items() if item.on_nodes else ():
-            alike[_verdict(item, results)].append(node)
+        alike = grouped(
+            (_verdict(item, results), node) for node, results in answered.items() if item.on_nodes
+        )
         for (severity, message), names in alike.items():
             findings.append(item.found(severity, f"{message}, on {', '.join(names)}"))
     return findings

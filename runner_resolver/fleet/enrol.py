@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from typing import Any, NamedTuple
 
 from runner_resolver.base import rules
+from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import NoAnswer, UsageError
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Rule
 from runner_resolver.config.data import Config
@@ -132,9 +132,7 @@ class Enrolment:
 
     def edits(self) -> list[tuple[Document, Document]]:
         """Return each file that changes, before and after."""
-        by_file = defaultdict(list)
-        for (path, _), wanted in self._wanted.items():
-            by_file[path].append(wanted)
+        by_file = grouped((path, wanted) for (path, _), wanted in self._wanted.items())
         files: dict[str, tuple[Document, Document]] = {}
         for path, group in by_file.items():
             before = group[0].recipe.document
@@ -186,8 +184,7 @@ def _named_recipes(benchmark: Benchmark, rows: list[Row]) -> dict[tuple[str, boo
 def _at(
     benchmark: Benchmark, keys: tuple[Any, ...], rule: Rule, message: str, severity: str = UNCHECKED
 ) -> Finding:
-    document = benchmark.document
-    return rule.found(message, document.path, document.line(*keys), benchmark.name, severity)
+    return benchmark.finding(rule, message, *keys, severity=severity)
 
 
 def _finding(recipe: Recipe, rule: Rule, message: str) -> Finding:

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from runner_resolver.base.findings import Finding
@@ -15,6 +16,7 @@ from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.rows import Row, read_rows
 from runner_resolver.fleet.selection import EVERYTHING, Selection
 from runner_resolver.fleet.workflows import Workflow, as_text, read_workflow
+from runner_resolver.launch.job_variables import NAMED_AFTER_RUNNER
 from runner_resolver.lookup.clusters import clusters_of_label
 
 ROLES = ("prefill", "decode")
@@ -37,7 +39,6 @@ _DEFAULTS = {
     "AIPERF_EXPERIMENTAL_FAST": "0",
     **dict.fromkeys(("RECIPE_FINGERPRINT", "EVAL_LIMIT", "SWEBENCH_GEN_MODE"), ""),
 }
-_OF_RUNNER = ("RUNNER_NAME", "RESULT_FILENAME", "RESULT_FILENAME_BASE")
 _RESULT_ON_ONE_NODE = "tp{TP}-pp{PP_SIZE}-dcp{DCP_SIZE}-pcp{PCP_SIZE}-ep{EP_SIZE}-dpa{DP_ATTENTION}"
 _RESULT_OF_ROLE = "tp{TP}-pp{PP_SIZE}-dcp{DCP_SIZE}-pcp{PCP_SIZE}-ep{EP}-dp{DP_ATTN}-nw{NUM_WORKERS}"
 
@@ -68,9 +69,9 @@ class GeneratedJob(NamedTuple):
             own["EVAL_CONC"] = max(self.concurrencies, key=_count, default="") if is_eval else ""
         if runner:
             result = f"{self._result_name(own)}_{runner}"
-            own |= dict(zip(_OF_RUNNER, (runner, result, result)))
+            own |= {"RUNNER_NAME": runner, "RESULT_FILENAME": result, "RESULT_FILENAME_BASE": result}
         said = self.row.point | self.row.fields
-        inputs = [one for one in self.workflow.inputs.items() if one[0] not in _OF_RUNNER]
+        inputs = [one for one in self.workflow.inputs.items() if one[0] not in NAMED_AFTER_RUNNER]
         others = {name: as_text(said.get(key, default)) for name, (key, default) in inputs}
         return others | own | self.workflow.constants | self.row.settings
 
@@ -107,18 +108,17 @@ def generate(
 ) -> tuple[list[GeneratedJob], list[Finding]]:
     """Return the selected jobs, and the rows of the selected configs that give none."""
     jobs, unread = [], []
-    workflows: dict[bool, Workflow] = {}
+    workflow_of = cache(partial(read_workflow, workspace))
     for benchmark in benchmarks:
         if not is_selected(config, benchmark, selection):
             continue
-        if benchmark.is_multinode not in workflows:
-            workflows[benchmark.is_multinode] = read_workflow(workspace, benchmark.is_multinode)
+        workflow = workflow_of(benchmark.is_multinode)
         rows, skipped = read_rows(config, benchmark)
         unread += skipped
         for row in rows:
             of_row = _of_row(config, benchmark, row)
             for batch in filter(selection.has_concurrency, _batches(benchmark, row)):
-                jobs.append(GeneratedJob(benchmark, row, batch, of_row, workflows[benchmark.is_multinode]))
+                jobs.append(GeneratedJob(benchmark, row, batch, of_row, workflow))
     return jobs, unread
 
 

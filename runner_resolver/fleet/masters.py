@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
+from glob import escape, glob
 from typing import Any, NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
@@ -14,6 +16,7 @@ from runner_resolver.lookup.site import Site
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.fields import brief, is_true
 
+MASTERS = "configs/*-master.yaml"
 _VARIABLES = {
     "framework": "FRAMEWORK",
     "model-prefix": "MODEL_PREFIX",
@@ -46,13 +49,17 @@ class Benchmark(NamedTuple):
     def is_agentic(self) -> bool:
         return self.variables["IS_AGENTIC"] == "1"
 
-    def finding(self, rule: Rule, message: str, *keys: Any) -> Finding:
+    def finding(self, rule: Rule, message: str, *keys: Any, severity: str = "") -> Finding:
         """Return a finding about this config, on the line of the master file to which `keys` lead."""
-        return rule.found(message, self.document.path, self.document.line(*keys), self.name)
+        return rule.found(message, self.document.path, self.document.line(*keys), self.name, severity)
 
     def site(self, config: Config, cluster: str) -> Site:
         """Return this job on a cluster, as seen from a machine that has none of its disks."""
         return Site(config, cluster, Job({"USER": "runner", **self.variables}), empty_disk)
+
+
+def masters_in(workspace: str) -> list[str]:
+    return sorted(map(os.path.normpath, glob(os.path.join(escape(workspace), MASTERS))))
 
 
 def is_master(document: Document) -> bool:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from runner_resolver.base.batches import grouped
 from runner_resolver.lookup.images import IMPORTED, enroot_folders, image_directories
 from runner_resolver.lookup.site import Site
 from runner_resolver.node import leftovers
@@ -129,9 +130,7 @@ def reasons_to_keep(
 
 def remove_files(machines: Machines, files: Iterable[Found]) -> dict[Found, str]:
     """Return why each file that stays could not be removed."""
-    on = defaultdict(list)
-    for found in files:
-        on[found.machine].append(found)
+    on = grouped((found.machine, found) for found in files)
 
     def removal(found: Found) -> Look:
         if found.entry.kind == leftovers.PRIVATE:

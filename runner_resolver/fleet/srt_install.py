@@ -11,13 +11,13 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.files import read_bytes
 from runner_resolver.base.process import run
 from runner_resolver.fleet.srt_clone import Clone
+from runner_resolver.remote.request import source_of
 
 _SECONDS = 900
 # Installing runs the clone's code too, so it gets only the variables that lead to a Python and an index.
@@ -49,8 +49,8 @@ class Srtctl(NamedTuple):
     python: str
 
     def judge(self, questions: Sequence[Question]) -> list[Answer]:
-        spec: Any = find_spec("runner_resolver.fleet.srt_judge")
-        words = [self.python, "-X", "utf8", "-c", spec.loader.get_source(spec.name), f"{self.tree}/src"]
+        program = source_of("runner_resolver.fleet.srt_judge")
+        words = [self.python, "-X", "utf8", "-c", program, f"{self.tree}/src"]
         with tempfile.TemporaryDirectory(prefix="resolver-") as folder:
             environment = {"PATH": os.defpath, "HOME": folder, "TMPDIR": folder, "COLUMNS": "1000"}
             environment["PYTHONHASHSEED"] = "0"  # srtctl lists unknown keys in the order of a set.

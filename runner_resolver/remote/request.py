@@ -54,12 +54,12 @@ def program(call: Sequence[Any], is_here: bool) -> Program:
     sources = {}
     while pending:
         if (module := pending.pop()) not in sources:
-            sources[module] = _source(module)
+            sources[module] = source_of(module)
             pending += _IMPORT.findall(sources[module])
     return Program(words, json.dumps([sources, name, arguments]).encode())
 
 
 @cache
-def _source(module: str) -> str:
+def source_of(module: str) -> str:
     spec: Any = find_spec(module)
     return str(spec.loader.get_source(module))

@@ -38,8 +38,7 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
                     for verdict in verdicts:
                         yield from _in_recipe(convention, rule, name, verdict)
             except ResolverError as error:
-                finding = job.benchmark.finding(rule, str(error), job.benchmark.key)
-                yield Audited(finding._replace(severity=UNCHECKED))
+                yield Audited(job.benchmark.finding(rule, str(error), job.benchmark.key, severity=UNCHECKED))
 
 
 def _in_script(convention: Convention, rule: Rule, workspace: str, script: str) -> Iterator[Audited]:

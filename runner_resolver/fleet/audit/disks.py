@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
 from runner_resolver.base import rules
-from runner_resolver.base.errors import ResolverError, nearest
+from runner_resolver.base.batches import grouped
+from runner_resolver.base.errors import ResolverError, first_few, nearest
 from runner_resolver.base.findings import ERROR, WARNING
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout, Planned
@@ -163,16 +164,13 @@ def _verdict(path: str, faults: dict[str, str], seen: dict[str, Record]) -> tupl
 
 
 def _on(faults: dict[str, str]) -> str:
-    alike = defaultdict(set)
-    for machine, text in faults.items():
-        alike[text].add(machine)
+    alike = grouped((text, machine) for machine, text in faults.items())
     return "; ".join(text if HERE in nodes else f"{text}, on {_all(nodes)}" for text, nodes in alike.items())
 
 
-def _all(names: set[str]) -> str:
+def _all(names: Iterable[str]) -> str:
     return ", ".join(sorted(names))
 
 
 def _some(names: set[str]) -> str:
-    left = len(names) - _SHOWN
-    return ", ".join(sorted(names)[:_SHOWN]) + (f" and {left} more" if left > 0 else "")
+    return first_few(sorted(names), _SHOWN)

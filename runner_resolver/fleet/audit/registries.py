@@ -9,11 +9,11 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
 from runner_resolver.base import process, rules
+from runner_resolver.base.batches import in_threads
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR, WARNING, Finding, Progress
 from runner_resolver.config.image_reference import ImageReference
@@ -72,19 +72,14 @@ def ask(checkout: Checkout, planned: Planned, progress: Progress) -> Iterator[Au
         )
         return
     deadline = time.monotonic() + _SECONDS_FOR_ALL
-    pool = ThreadPoolExecutor(_AT_ONCE)
-    try:
-        answers = pool.map(lambda name: _inspect(name, images[name], deadline), images)
-        for done, ((name, uses), finding) in enumerate(zip(images.items(), answers), 1):
-            progress(done, len(images))
-            if finding:
-                if finding.severity == ERROR and all(use.may_be_staged for use in uses):
-                    message = f"{finding.message}; its jobs run only if its squash file is there"
-                    finding = finding._replace(severity=WARNING, message=message)
-                path, line = _place(checkout, uses[0])
-                yield Audited(finding._replace(path=path, line=line, subject=name))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    answers = in_threads(lambda name: _inspect(name, images[name], deadline), images, _AT_ONCE, progress)
+    for (name, uses), finding in zip(images.items(), answers):
+        if finding:
+            if finding.severity == ERROR and all(use.may_be_staged for use in uses):
+                message = f"{finding.message}; its jobs run only if its squash file is there"
+                finding = finding._replace(severity=WARNING, message=message)
+            path, line = _place(checkout, uses[0])
+            yield Audited(finding._replace(path=path, line=line, subject=name))
 
 
 def _uses(checkout: Checkout, planned: Planned) -> Iterator[_Use]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from glob import escape, glob
 
 from runner_resolver.base import rules
+from runner_resolver.base.batches import grouped
 from runner_resolver.base.findings import ERROR, Finding
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER
@@ -114,7 +115,4 @@ def _line_of(config: Config, runner: str) -> int | None:
 
 
 def _by_prefix(runners: list[str]) -> dict[str, list[str]]:
-    grouped = defaultdict(list)
-    for runner in runners:
-        grouped[runner_prefix(runner)].append(runner)
-    return grouped
+    return grouped((runner_prefix(runner), runner) for runner in runners)

@@ -7,9 +7,9 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
-from glob import escape, glob
 from typing import NamedTuple
 
+from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import InvalidFile, NoAnswer
 from runner_resolver.base.findings import Finding, Progress
 from runner_resolver.fleet.checkout import Checkout
@@ -28,21 +28,22 @@ from runner_resolver.fleet.diff.plans import (
     facts_of,
     flat,
 )
-from runner_resolver.fleet.masters import Benchmark, read_master
+from runner_resolver.fleet.masters import Benchmark, masters_in, read_master
 from runner_resolver.fleet.selection import EVERYTHING, Selection
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.dry_run import syntax_error
+from runner_resolver.launch.job_variables import NAMED_AFTER_RUNNER
 from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.plan import Plan
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.lookup.submitted import RECIPE_VARIABLES
 from runner_resolver.recipe.document import read_once
 
-_MASTERS = "configs/*-master.yaml"
 # They follow from another variable or from the row, or say only which runner or label was taken.
 _UNTOLD = (
-    *("RUNNER_NAME", "RUNNER_TYPE", "EXP_NAME", "EVAL_CONC", "GPU_COUNT", "ROUTER_METADATA"),
-    *("RESULT_FILENAME", "RESULT_FILENAME_BASE", "KV_OFFLOAD_BACKEND", "KV_OFFLOAD_BACKEND_METADATA"),
+    *NAMED_AFTER_RUNNER,
+    *("RUNNER_TYPE", "EXP_NAME", "EVAL_CONC", "GPU_COUNT", "ROUTER_METADATA"),
+    *("KV_OFFLOAD_BACKEND", "KV_OFFLOAD_BACKEND_METADATA"),
 )
 _IN_SHORT = ("checkpoint", "image", "script", "recipe", "srt-slurm")
 _SIZE = (*RECIPE_VARIABLES, "TP", "EP_SIZE", "SPEC_DECODING", "ISL")
@@ -93,11 +94,9 @@ def compare(
     old: Checkout, new: Checkout, progress: Progress, warn: Callable[[str], None], selection: Selection
 ) -> Comparison:
     before, after, unread = _jobs(old, new, warn, selection)
-    files = Files(old), Files(new)
-    launches = _launches(old, files[0], before, lambda done, _: progress(done, len(before + after)))
-    launches |= _launches(
-        new, files[1], after, lambda done, _: progress(len(before) + done, len(before + after))
-    )
+    files, total = (Files(old), Files(new)), len(before) + len(after)
+    launches = _launches(old, files[0], before, lambda done, _: progress(done, total))
+    launches |= _launches(new, files[1], after, lambda done, _: progress(len(before) + done, total))
     named = files[0].watched.union(files[1].watched, *(one.files for one in launches.values()))
     changed = {
         name: Difference(CONTENT + name, files[0].digest(name), files[1].digest(name))
@@ -175,9 +174,7 @@ def _groups(found: list[tuple[SweepJob, list[Difference], Facts]]) -> list[Group
     for number, (job, own, facts) in enumerate(found):
         for difference in own:
             seen[difference, job.subject if facts and difference.name == LAUNCH else ""].append(number)
-    alike: dict[tuple[int, ...], list[Difference]] = defaultdict(list)
-    for (difference, _), numbers in seen.items():
-        alike[tuple(numbers)].append(difference)
+    alike = grouped((tuple(numbers), difference) for (difference, _), numbers in seen.items())
     groups = []
     for members, shared in alike.items():
         jobs, _, plans = zip(*(found[number] for number in members))
@@ -199,8 +196,9 @@ def _is_commented(name: str, sides: tuple[Files, Files]) -> bool:
 
 
 def _benchmarks(checkout: Checkout) -> list[Benchmark]:
-    paths = sorted(glob(os.path.join(escape(checkout.workspace), _MASTERS)))
-    return [benchmark for path in paths for benchmark in read_master(read_once(os.path.normpath(path)))]
+    return [
+        benchmark for path in masters_in(checkout.workspace) for benchmark in read_master(read_once(path))
+    ]
 
 
 def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:
@@ -212,12 +210,10 @@ def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:
             sides[key][side].append(job)
     for old, new in sides.values():
         for names in (None, tuple(new[0].variables) if new else (), (*_SHAPE, "CONC"), _SHAPE, _SIZE, ()):
-            waiting = defaultdict(list)
-            for job in old:
-                waiting[_likeness(job, names)].append(job)
+            waiting = grouped((_likeness(job, names), job) for job in old)
             unpaired = []
             for job in new:
-                if partners := waiting[_likeness(job, names)]:
+                if partners := waiting.get(_likeness(job, names)):
                     yield partners.pop(0), job
                 else:
                     unpaired.append(job)

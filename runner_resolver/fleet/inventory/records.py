@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import InvalidFile, NoAnswer
 from runner_resolver.base.files import decode, read_bytes, write_atomically
 from runner_resolver.lookup.probe import ABSENT, DIRECTORY, FILE, PRESENT, REAL_PATH, WEIGHTS
@@ -126,10 +127,7 @@ def is_personal(path: str) -> bool:
 
 def write(path: str, inventory: Inventory) -> None:
     """Machines that agree about a path share its row."""
-    alike = defaultdict(list)
-    for machine, records in inventory.machines.items():
-        for row in records.items():
-            alike[row].append(machine)
+    alike = grouped((row, machine) for machine, own in inventory.machines.items() for row in own.items())
     rows = [
         {"path": name, "on": on, **{key: one for key, one in record._asdict().items() if one or one == ()}}
         for (name, record), on in sorted(alike.items(), key=lambda item: item[0][0])

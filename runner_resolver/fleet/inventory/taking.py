@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from pathlib import PurePosixPath
 from typing import Any
 
+from runner_resolver.base.batches import grouped
 from runner_resolver.fleet.doctor import Item, Results
 from runner_resolver.fleet.inventory import looks
 from runner_resolver.fleet.inventory.records import Inventory, Record, for_anyone, is_personal
@@ -35,12 +36,9 @@ def take(
             yield from ((one, path) for one in (nodes or [ANY_NODE] if site.is_node_local(path) else [HERE]))
 
     def ask(function: Any, places: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, Any]]:
-        paths: dict[str, list[str]] = {}
-        for machine, path in dict.fromkeys(places):
-            if machine == ANY_NODE:
-                yield machine, path, Failure("the inventory was written without --nodes")
-            else:
-                paths.setdefault(machine, []).append(path)
+        paths = grouped(dict.fromkeys(places))
+        for path in paths.pop(ANY_NODE, ()):
+            yield ANY_NODE, path, Failure("the inventory was written without --nodes")
         yield from machines.look_at(paths, lambda path: (function, path))
 
     found: dict[str, dict[str, dict[str, Any]]] = {}

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from math import comb
-from typing import TypeVar
 
+from runner_resolver.base.batches import grouped
 from runner_resolver.fleet.outcomes.job import PASSED, SweptJob
 
-K = TypeVar("K", bound=Hashable)
 # A cluster, and a node of it.
 Node = tuple[str, str]
 
@@ -20,16 +19,8 @@ _OF_EITHER = ("gpu-memory", "host-memory", "engine-crash", "disk-full", "missing
 _BY_CHANCE = 0.05
 
 
-def grouped(jobs: Iterable[SweptJob], keys: Callable[[SweptJob], Iterable[K]]) -> dict[K, list[SweptJob]]:
-    found = defaultdict(list)
-    for job in jobs:
-        for key in keys(job):
-            found[key].append(job)
-    return dict(found)
-
-
-def nodes_of(job: SweptJob) -> list[Node]:
-    return [(job.cluster, node) for node in job.nodes]
+def by_node(jobs: Iterable[SweptJob]) -> dict[Node, list[SweptJob]]:
+    return grouped(((job.cluster, node), job) for job in jobs for node in job.nodes)
 
 
 class Suspicion:
@@ -37,17 +28,17 @@ class Suspicion:
 
     def __init__(self, jobs: list[SweptJob]) -> None:
         passed = [job for job in jobs if job.outcome == PASSED and job.nodes]
-        self._passed_on = grouped(passed, nodes_of)
+        self._passed_on = by_node(passed)
         self._passed_of_kind = Counter(job.kind for job in passed)
         self._highest = {
             job.setup: job.concurrency for job in sorted(passed, key=lambda one: one.concurrency)
         }
-        self._node_count = len(grouped(jobs, nodes_of))
+        self._node_count = len(by_node(jobs))
         self.suspects: list[Node] = []
         self.inseparable: list[list[Node]] = []
 
         failed = [job for job in jobs if job.failure]
-        alike = grouped(failed, lambda job: [(job.setup, job.group)]).values()
+        alike = grouped(((job.setup, job.group), job) for job in failed).values()
         self._of_setup = {job for same in alike if self._follows_setup(same) for job in same}
         left = [job for job in failed if job.nodes and job not in self._of_setup and self._counts(job)]
         explained: set[SweptJob] = set()
@@ -91,7 +82,7 @@ class Suspicion:
         # How often each fault strikes on nodes that are known to work.
         usual = {job for job in failed if all(node in self._passed_on for node in _blamed(job))}
         of_group = Counter(job.group for job in usual)
-        against, chances = grouped(failed, _blamed), {}
+        against, chances = grouped((node, job) for job in failed for node in _blamed(job)), {}
         for node, here in against.items():
             elsewhere = sum(of_group[group] for group in {job.group for job in here})
             if (chance := self._chance(node, here, elsewhere - len(usual.intersection(here)))) is not None:
@@ -126,4 +117,4 @@ class Suspicion:
 
 def _blamed(job: SweptJob) -> list[Node]:
     named = job.failure.node if job.failure else ""
-    return [(job.cluster, named)] if named in job.nodes else nodes_of(job)
+    return [(job.cluster, node) for node in ([named] if named in job.nodes else job.nodes)]
