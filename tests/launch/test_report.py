@@ -162,6 +162,15 @@ def test_a_job_that_succeeded_or_never_started_is_not_diagnosed_from_logs(job):
     assert "no such model" in job.report().out
 
 
+def test_the_report_says_which_workspace_and_checkpoint_ran(job):
+    job.record(
+        workspace={"commit": "c0ffee", "has_changes": True},
+        checkpoint={"path": "/m", "fingerprint": "f1", "revision": "r1"},
+    )
+    assert "  workspace  c0ffee, with changes\n" in job.report().out
+    assert "  checkpoint fingerprint f1, revision r1\n" in job.report().out
+
+
 def test_the_lines_around_the_cause_are_readable(job):
     bar = "".join(f"\rLoading {done}%" for done in range(101))
     job.log(

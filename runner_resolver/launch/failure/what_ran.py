@@ -21,9 +21,16 @@ def what_ran(record: Stored) -> list[tuple[str, str]]:
     """Return rows of a label and a text, for the fields that the record has."""
     srt, job = (Stored(record.data.get(key)) for key in ("srt_slurm", "job"))
     attempts = job.get(int, "attempts") or 1
+    has_changes = record.get(bool, "workspace", "has_changes")
     rows = [
         ("cluster", record.text("cluster") + _if_known(" ({})", record.text("kind"))),
+        ("workspace", record.text("workspace", "commit") + (", with changes" if has_changes else "")),
         ("model", record.text("model_path")),
+        (
+            "checkpoint",
+            _if_known("fingerprint {}", record.text("checkpoint", "fingerprint"))
+            + _if_known(", revision {}", record.text("checkpoint", "revision")),
+        ),
         *(("image", _image(image)) for image in record.each("images")),
         ("script", record.text("script")),
         (
