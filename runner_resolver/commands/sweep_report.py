@@ -7,7 +7,7 @@ from collections import Counter
 from typing import Any
 
 from runner_resolver.base.batches import grouped
-from runner_resolver.base.errors import InvalidFile, NoAnswer, printable
+from runner_resolver.base.errors import InvalidFile, NoAnswer, first_few, printable
 from runner_resolver.commands.checkouts import launchers_of_job
 from runner_resolver.commands.invocation import Invocation
 from runner_resolver.commands.output import count, markdown_code, table
@@ -17,7 +17,7 @@ from runner_resolver.fleet.outcomes.suspects import Node, Suspicion, by_node
 from runner_resolver.launch.secrets import Secrets
 
 # A step summary holds 1 MiB, and people read less. JSON has everything.
-_MAX_LISTED, _GRID_ROWS, _GRID_COLUMNS = 100, 12, 6
+_MAX_LISTED, _JOBS_OF_GROUP, _GRID_ROWS, _GRID_COLUMNS = 100, 3, 12, 6
 
 
 def report(call: Invocation) -> int:
@@ -124,7 +124,8 @@ def _page(form: str, data: dict[str, Any], grid: str) -> str:
         cost = f", {group['gpu_hours']:g} GPU hours" if told else ""
         cost += f" in the {told} whose records tell" if 0 < told < group["count"] else ""
         heading = f"group {number}: {quoted(group['title'])} ({count(group['count'], 'job')}{cost})"
-        add(heading, [quoted(text) for text in evidence.values() if text])
+        named = first_few(list(map(quoted, group["jobs"])), _JOBS_OF_GROUP)
+        add(heading, [*(quoted(text) for text in evidence.values() if text), f"in {named}"])
     add("further groups", [quoted(group["title"]) for group in data["groups"][_MAX_LISTED:]])
     said = [
         f"{quoted(one['node'])} of {quoted(one['cluster'])}: {one[FAILED]} failed, {one[PASSED]} passed"

@@ -32,6 +32,8 @@ def rerun(report):
     return sorted(int(one["job"].removeprefix("job")) for one in report["rerun"])
 
 
+OLD_DRIVER = "RuntimeError: CUDA driver version is insufficient for CUDA runtime version"
+CRASH = "RuntimeError: CUDA error: unspecified launch failure"
 HEALTHY = [("n1",), ("n2",)] * 3
 
 
@@ -62,6 +64,9 @@ def test_a_broken_node_and_a_bad_flag_are_told_apart(tmp_path):
         ([("n3", FULL_GPU, {"CONC": "512"})] * 5, []),
         ([("n3", FULL_GPU)] * 5, ["n3"]),
         ([("n3", STRANGE, {"TP": tp}) for tp in "124"], ["n3"]),
+        ([("n3", CRASH, {"TP": tp}) for tp in "124"], ["n3"]),
+        ([("n3", OLD_DRIVER)] * 4, ["n3"]),
+        ([("n3", OLD_DRIVER, {"TP": tp}) for tp in "124"], []),
         ([("n3", STRANGE)] * 4 + [("n4", STRANGE)] * 3, ["n3", "n4"]),
         ([("n3", STRANGE)] * 11 + [("n3",)], ["n3"]),
         ([("n3", STRANGE, {"cluster": "b300-nv"})] * 5, []),
@@ -70,6 +75,16 @@ def test_a_broken_node_and_a_bad_flag_are_told_apart(tmp_path):
 def test_a_node_is_suspected_only_where_like_jobs_pass_elsewhere(tmp_path, failures, expected):
     report = swept(tmp_path, *failures, *HEALTHY)
     assert (suspects(report), bool(rerun(report))) == (expected, bool(expected))
+
+
+def test_a_suspects_jobs_are_run_again_also_under_a_load_that_never_passed(tmp_path):
+    report = swept(tmp_path, *[("n3", FULL_GPU)] * 3, ("n3", FULL_GPU, {"CONC": "512"}), *HEALTHY)
+    assert (suspects(report), rerun(report)) == (["n3"], [0, 1, 2, 3])
+
+
+def test_a_group_names_its_first_jobs(tmp_path):
+    swept(tmp_path, *[("n1", BAD_FLAG)] * 5)
+    assert "  - in job0, job1, job2 and 2 more\n" in resolver("sweep", "report", tmp_path).out
 
 
 def test_failures_that_are_spread_by_chance_blame_no_node(tmp_path):

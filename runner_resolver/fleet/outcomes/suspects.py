@@ -8,13 +8,21 @@ from math import comb
 
 from runner_resolver.base.batches import grouped
 from runner_resolver.fleet.outcomes.job import PASSED, SweptJob
+from runner_resolver.launch.failure.causes import CRASH
 
 # A cluster, and a node of it.
 Node = tuple[str, str]
 
-_FROM_OUTSIDE = ("cancelled", "preempted")
-# The config is the usual reason for these, but a bad node can bring them about too.
-_OF_EITHER = ("gpu-memory", "host-memory", "engine-crash", "disk-full", "missing-weights", "time-limit")
+# These never count against a node: they come from outside, or the job's own words were refused.
+_OF_NO_NODE = (
+    "cancelled",
+    "preempted",
+    "refused",
+    "bad-setting",
+    "hub-refusal",
+    "registry-refusal",
+    "slurm-refusal",
+)
 # How often a sweep of healthy nodes may give a suspect by chance.
 _BY_CHANCE = 0.05
 
@@ -40,7 +48,8 @@ class Suspicion:
         failed = [job for job in jobs if job.failure]
         alike = grouped(((job.setup, job.group), job) for job in failed).values()
         self._of_setup = {job for same in alike if self._follows_setup(same) for job in same}
-        left = [job for job in failed if job.nodes and job not in self._of_setup and self._counts(job)]
+        open_cases = [job for job in failed if job.nodes and job not in self._of_setup]
+        left = list(filter(self._counts, open_cases))
         explained: set[SweptJob] = set()
         # A bad node's failures are taken away, and with them the case against the nodes that shared its jobs.
         while found := self._likeliest(left):
@@ -48,7 +57,9 @@ class Suspicion:
                 self.inseparable.append(found)
             else:
                 self.suspects += found
-            explained.update(job for job in left if found[0] in _blamed(job))
+            # A node that brings about a failure also explains those of that group that did not count.
+            groups = {job.group for job in left if found[0] in _blamed(job)}
+            explained.update(job for job in open_cases if job.group in groups and found[0] in _blamed(job))
             left = [job for job in left if job not in explained]
         # A fault that mostly strikes elsewhere would strike there again.
         here, elsewhere = (Counter(job.group for job in some) for some in (explained, left))
@@ -67,10 +78,11 @@ class Suspicion:
         return self._highest.get(job.setup, -1) >= job.concurrency
 
     def _counts(self, job: SweptJob) -> bool:
+        """A bad node can bring about most failures. Where the config is the usual reason, ask for proof."""
         assert job.failure
-        if job.failure.retry == "no":
-            return job.failure.cause in _OF_EITHER and self._has_passed(job)
-        return job.failure.cause not in _FROM_OUTSIDE
+        if job.failure.cause in _OF_NO_NODE:
+            return False
+        return job.failure.retry != "no" or job.failure.cause == CRASH.name or self._has_passed(job)
 
     def _is_passing_trouble(self, job: SweptJob) -> bool:
         assert job.failure
