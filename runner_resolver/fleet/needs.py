@@ -5,15 +5,18 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from glob import escape, glob
 from typing import NamedTuple
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, ResolverError
+from runner_resolver.base.files import MAX_FILE_BYTES
 from runner_resolver.base.findings import ERROR, Finding, Progress
 from runner_resolver.config.data import Config
+from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.fleet.checkout import Checkout
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.pruning import neighbours
@@ -23,13 +26,15 @@ from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.plan import Image, Plan
 from runner_resolver.launch.steps import SCRIPTS
 from runner_resolver.lookup.clusters import clusters_of_runner
-from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import FLAGS, Job
 from runner_resolver.lookup.lanes import exporter_image
-from runner_resolver.lookup.probe import PRESENT
+from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import cluster_variable
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.submitted import recipe_variable
+
+# A word of the characters that an image's reference has. It is also found in ${NAME:-word}.
+_WORD = re.compile(r"\w(?:[\w.#/@-]|:\w)*")
 
 
 class Need(NamedTuple):
@@ -41,7 +46,7 @@ class Need(NamedTuple):
 class Needs(NamedTuple):
     """`refused` tells of the jobs that cannot start, and `unplanned` of those of which nothing is known.
 
-    Only pruning gets `mentions`, the lines of text that name a squash file, and `unread_recipes`.
+    Only pruning gets `unread_recipes` and `mentions`, which has every line and name of a squash file.
     """
 
     importer: str
@@ -86,7 +91,7 @@ def needs_of(
     recipes: set[str] = set()
     if for_pruning:
         unplanned += _astray(config, benchmarks)
-        mentions.update(*map(_mentions, _texts(checkout)))
+        mentions |= _mentions_of_checkout(checkout)
     for job, plan in zip(jobs, checkout.plans(jobs, progress)):
         if plan is None:
             launcher = checkout.launcher(job.runner)
@@ -107,12 +112,11 @@ def needs_of(
                         images[image.file, image.uri] = need
         if for_pruning:
             # A stray space refuses a job, which needs the same image once it is mended.
-            mended = Job({name: value.strip() for name, value in job.variables.items()})
-            # The plan was made for empty disks, on which an `if-present` rule gives no file.
-            full = Site(config, job.cluster, mended, lambda *_: PRESENT)
+            mended = {name: value.strip() for name, value in job.variables.items()}
+            its_site = Site(config, job.cluster, Job(mended), empty_disk)
             try:
-                mentions |= _mentions_of_job(plan, full)
-                recipes.update(_unread_recipe(checkout, plan, full))
+                mentions |= _mentions_of_job(plan, its_site, mended)
+                recipes.update(_unread_recipe(checkout, plan, its_site))
             except ResolverError as doubt:
                 unplanned.append(f"{job.subject}: {doubt}")
     return Needs(
@@ -148,33 +152,55 @@ def _astray(config: Config, benchmarks: list[Benchmark]) -> Iterator[str]:
             yield f"{one.name}: its label {one.label!r} reaches no cluster"
 
 
-def _texts(checkout: Checkout) -> Iterator[str]:
-    """A script, or a part of a launcher or a recipe that no plan has reached, may name a file too."""
+def _mentions_of_checkout(checkout: Checkout) -> set[str]:
+    """A script, or a part of the config or of a launcher that no plan has reached, may name an image too.
+
+    A recipe's images count only through a job that uses it, as the recipes are those of all clusters.
+    """
+    recipes = set(map(os.path.abspath, checkout.recipes.files()))
     folders = (checkout.launchers, os.path.join(checkout.workspace, SCRIPTS))
     below = (path for folder in folders for path in glob(f"{escape(folder)}/**", recursive=True))
-    paths = {*(path for path in below if path.endswith((".sh", ".yaml", ".yml"))), *checkout.recipes.files()}
-    return map(text_of, filter(os.path.isfile, paths))
+    found = _mentions(os.fsdecode(checkout.config.source))
+    for path in recipes.union(map(os.path.abspath, below)):
+        if os.path.isfile(path) and os.path.getsize(path) <= MAX_FILE_BYTES:
+            found |= _lines_with_files(text_of(path)) if path in recipes else _mentions(text_of(path))
+    return found
+
+
+def _mentions_of_job(plan: Plan, site: Site, variables: dict[str, str]) -> set[str]:
+    """A plan does not have all: a refused one ends early, and a script may import images by itself."""
+    references = [variables["IMAGE"], *(image.reference for image in plan.images)]
+    if not plan.ok:
+        references += [cluster_variable(site, "CLUSTER_NGINX_IMAGE") or ""]
+        references += [exporter_image(site)] if site.facts.power else []
+    found = {name for reference in references if reference for name in _file_names(reference)}
+    found |= _files_of_any(value for name, value in variables.items() if name.endswith("_IMAGE"))
+    recipe = plan.srt_slurm and plan.srt_slurm.submitted
+    said = [plan.as_json(), variables, str(recipe.data) if recipe else ""]
+    return found | _mentions(json.dumps(said, indent=0, ensure_ascii=False))
 
 
 def _mentions(text: str) -> set[str]:
+    return _lines_with_files(text) | _files_of_any({word for word in _WORD.findall(text) if ":" in word})
+
+
+def _lines_with_files(text: str) -> set[str]:
     return {line for line in text.splitlines() if ".sqsh" in line}
 
 
-def _mentions_of_job(plan: Plan, site: Site) -> set[str]:
-    """A refused job keeps the files that the config will give it once it is mended."""
-    references = [image.reference for image in plan.images]
-    if not plan.ok:
-        references += [site.job.get("IMAGE"), cluster_variable(site, "CLUSTER_NGINX_IMAGE") or ""]
-        references += [exporter_image(site)] if site.facts.power else []
-    elif not any(rule.how == "if-present" for rule in site.facts.images):
-        references = []
-    files = [resolve_image(site, reference)["SQUASH_FILE"] for reference in references if reference]
-    files += [image.file for image in plan.images]
-    recipe = plan.srt_slurm and plan.srt_slurm.submitted
-    said = json.dumps(
-        [plan.as_json(), files, str(recipe.data) if recipe else ""], indent=0, ensure_ascii=False
-    )
-    return _mentions(said)
+def _files_of_any(words: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for word in words:
+        with suppress(ResolverError):  # It is no image.
+            found |= _file_names(word)
+    return found
+
+
+def _file_names(reference: str) -> set[str]:
+    """Return each name that a rule of the config, or a script, may give an image's file."""
+    image = ImageReference(reference)
+    names = (image.text, image.without_registry)
+    return {re.sub("[/:@#]", separator, name) + ".sqsh" for name in names for separator in "_+"}
 
 
 def _unread_recipe(checkout: Checkout, plan: Plan, site: Site) -> Iterator[str]:

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.checkouts import (
     SINGLE_SCRIPT,
+    SOURCE_LINE,
     checkout,
     commit_all,
     multi_node,
@@ -229,7 +230,20 @@ def test_a_refused_job_keeps_its_image_and_does_not_stop_the_pruning(cluster):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("way", ["stray space", "recipe", "script", "other master", "runner", "concurrency"])
+@pytest.mark.parametrize(
+    "way",
+    [
+        "stray space",
+        "recipe",
+        "script",
+        "batch file",
+        "setting",
+        "after a refusal",
+        "other master",
+        "runner",
+        "concurrency",
+    ],
+)
 def test_an_image_is_kept_however_a_job_comes_to_need_it(cluster, way):
     cluster.has("org/a:1", "a:1")
     cluster.needs("org/b:1")
@@ -242,6 +256,14 @@ def test_an_image_is_kept_however_a_job_comes_to_need_it(cluster, way):
         save(cluster.master, {"many": multi_node("recipes/toy.yaml", runner="cluster:h200-cw")})
     elif way == "script":
         write(repo / SINGLE_SCRIPT, f"srun --container-image=${{CLIENT:-{file.name}}} true\n")
+    elif way == "batch file":
+        write(repo / "benchmarks/job.slurm", "import_image ${CLIENT:-org/a:1}\n")
+    elif way == "setting":
+        scenarios = rows({"prefill": {"additional-settings": [f"CLIENT={file}"]}})
+        save(cluster.master, {"many": multi_node(runner="cluster:h200-cw", scenarios=scenarios)})
+    elif way == "after a refusal":
+        line = 'common::die "not yet"; image::prepare org/a:1; single::allocate'
+        replace(repo / "runners/launch_h200-cw.sh", "single::allocate", line)
     elif way == "other master":
         save(cluster.master.with_name("other-master.yaml"), {"other": single_node(image="org/a:1")})
     else:
@@ -251,6 +273,23 @@ def test_an_image_is_kept_however_a_job_comes_to_need_it(cluster, way):
         line = f'image::prepare "org/a:${{{variable}: -1}}"; single::allocate'
         replace(repo / "runners/launch_h200-cw.sh", "single::allocate", line)
     assert cluster.pruned("--delete") == {"org_a_1.sqsh": "needed", "a_1.sqsh": "removed"}
+
+
+@pytest.mark.long
+def test_the_images_that_a_script_imports_by_itself_are_needed(cluster):
+    cluster.has("org/decode:1", "org/prefill:1", "org/old:1")
+    repo = cluster.folder / "repo"
+    write(repo / "benchmarks/multi_node/dsv4_fp4_own.sh")
+    write(repo / "runners/launch_h200-cw.sh", f"{SOURCE_LINE}script::find own\nscript::run\n")
+    scenarios = rows({"prefill": {"additional-settings": ["PREFILL_IMAGE=org/prefill:1"]}})
+    job = multi_node(runner="cluster:h200-cw", image="org/decode:1", scenarios=scenarios)
+    save(cluster.master, {"many": job})
+    assert "refused" not in cluster.run("prune", "--unused-for=1d").err
+    assert cluster.pruned("--delete") == {
+        "org_decode_1.sqsh": "needed",
+        "org_prefill_1.sqsh": "needed",
+        "org_old_1.sqsh": "removed",
+    }
 
 
 def test_what_enroot_keeps_is_listed_and_the_folder_of_a_killed_import_is_removed(cluster):
