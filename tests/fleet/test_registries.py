@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from runner_resolver.fleet.audit import registries
-from tests.support.checkouts import checkout, single_node
+from tests.support.checkouts import checkout, multi_node, rows, single_node
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import SYSTEM_PATH, require, wait_until
 from tests.support.program import execute, fleet_text, write
@@ -113,7 +113,7 @@ def registry(tmp_path_factory):
 
 
 @contextmanager
-def answering(status, code=""):
+def answering(status, code="", message="not now", wants_token=False):
     """Yield the port of a registry that gives one answer for every image, or with no status none at all."""
     is_over = threading.Event()
 
@@ -122,8 +122,11 @@ def answering(status, code=""):
             if status is None:
                 is_over.wait()
                 return
-            body = json.dumps({"errors": [{"code": code, "message": "not now"}]} if code else {}).encode()
-            self.send_response(200 if self.path == "/v2/" else status)
+            errors = [{"code": one, "message": message} for one in code.split()]
+            body = (json.dumps({"errors": errors}) if errors else message).encode()
+            self.send_response(status if self.path != "/v2/" else 401 if wants_token else 200)
+            if wants_token:
+                self.send_header("WWW-Authenticate", f'Bearer realm="http://{self.headers["Host"]}/token"')
             self.send_header("Retry-After", "0")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -219,24 +222,55 @@ def test_an_image_of_the_config_is_found_at_its_line_there(tmp_path, env):
     assert nginx["subject"] in fleet_text().splitlines()[nginx["line"] - 1]
 
 
-def test_a_denial_is_a_warning_and_no_answer_is_not_checkable(tmp_path, env):
-    answers = {
-        "unauthorized": (401, "UNAUTHORIZED"),
+ANSWERS = {
+    "error": {
+        "unknown": (404, "MANIFEST_UNKNOWN"),
+        "bare": (404,),
+        "expired": (404, "TAG_EXPIRED", "Tag 1 was deleted or has expired"),
+        "harbor": (404, "NOT_FOUND", "artifact a:1 not found"),
+    },
+    "warning": {
+        "unauthorized": (401, "UNAUTHORIZED", "authentication required"),
+        "hub": (401, "DENIED UNAUTHORIZED", "requested access to the resource is denied"),
+        "page": (401,),
         "denied": (403, "DENIED"),
         "forbidden": (403,),
+        "token": (403, "", "", True),
+    },
+    "not checkable": {
         "limited": (429, "TOOMANYREQUESTS"),
+        "gateway": (400, "", "upstream not found"),
+        "portal": (200, "", "<html>"),
         "broken": (503,),
-    }
+    },
+}
+
+
+def test_a_denial_is_a_warning_and_no_answer_is_not_checkable(tmp_path, env, registry):
+    expected = {name: severity for severity, answers in ANSWERS.items() for name in answers}
     with ExitStack() as stack:
-        ports = {name: stack.enter_context(answering(*answer)) for name, answer in answers.items()}
-        ports["down"] = free_port()
+        ports = {
+            name: stack.enter_context(answering(*ANSWERS[kind][name])) for name, kind in expected.items()
+        }
+        ports["down"], expected["down"] = free_port(), "not checkable"
         route(tmp_path, {f"{name}.test": port for name, port in ports.items()})
+        with open(tmp_path / ".config/containers/registries.conf", "a") as file:  # For the one that is down.
+            file.write(f'[[registry.mirror]]\nlocation = "127.0.0.1:{registry.port}"\ninsecure = true\n')
         repo = with_jobs(tmp_path, *(("intel", f"{name}.test/org/a:1") for name in ports))
         found = audited(repo, env, "--ask-registries")
-    assert {one["subject"].partition(".")[0]: one["severity"] for one in found} == {
-        **dict.fromkeys(("unauthorized", "denied", "forbidden"), "warning"),
-        **dict.fromkeys(("limited", "broken", "down"), "not checkable"),
-    }, found
+    assert {one["subject"].partition(".")[0]: one["severity"] for one in found} == expected, found
+
+
+def test_a_scripts_second_image_is_asked_for_and_a_malformed_one_does_not_pass(tmp_path, env, registry):
+    registry.push("org/first:1", "amd64")
+    settings = ["CLIENT_IMAGE=org/second:1", "OTHER_IMAGE=Org/third:1", "KEEP_IMAGE=true"]
+    scenarios = rows({"prefill": {"additional-settings": settings}})
+    job = multi_node(runner="cluster:intel", image="org/first:1", scenarios=scenarios)
+    repo = checkout(tmp_path / "repo", CONFIG, job=job)
+    assert verdicts(audited(repo, env, "--ask-registries")) == [
+        ("Org/third:1", "not checkable", "image-unasked"),
+        ("org/second:1", "error", "no-image"),
+    ]
 
 
 @pytest.mark.parametrize(("left", "phrase"), [(2.5, "did not end within"), (0, "before its turn")])

@@ -7,13 +7,12 @@ import os
 import re
 import shutil
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from runner_resolver.base import process, rules
-from runner_resolver.base.batches import in_threads
+from runner_resolver.base.batches import grouped, in_threads
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR, WARNING, Finding, Progress
 from runner_resolver.config.image_reference import ImageReference
@@ -21,6 +20,7 @@ from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.launchers import text_of
+from runner_resolver.launch.plan import Plan
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.probe import PRESENT
 from runner_resolver.lookup.scheduler import cluster_variable
@@ -30,15 +30,17 @@ from runner_resolver.node.image_files import HUB
 _AT_ONCE = 8
 _SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 30, 180
 _SKOPEOS_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
-# skopeo's status is 1 for all of these. Each sign has a space, so that no image's name can be taken for one.
-_SIGNS = (
-    (rules.IMAGE_ARCH, "no image found in (manifest list|image index) for architecture"),
-    (
-        rules.IMAGE_DENIED,
-        r"(unauthorized|denied): |invalid username|(StatusCode:|status code[a-z ]*) 40[13]\b",
-    ),
-    (rules.NO_IMAGE, r"reading manifest .*(manifest unknown|name unknown|not found|StatusCode: 404)"),
+# How the releases of skopeo word a registry's answer. No image's name can be taken for one of these.
+_OTHER_ARCHITECTURE = re.compile("no image found in (manifest list|image index) for architecture")
+_DENIED = re.compile(
+    r": (denied|unauthorized)(:| |$)|authentication required|resource is denied|invalid username"
+    r"|(StatusCode:|status code[a-z ]*|HTTP status:) 40[13]\b"
 )
+_MISSING = re.compile(
+    r"reading manifest \S+ in \S+: "
+    r"(manifest unknown|name unknown|StatusCode: 404|unknown: .*(not found|was deleted))"
+)
+_OF_MIRRORS = re.compile(r"\(Mirrors also failed: .*\]\): ")
 
 
 class _Use(NamedTuple):
@@ -61,39 +63,43 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
 
 
 def ask(checkout: Checkout, planned: Planned, progress: Progress) -> Iterator[Audited]:
-    images: dict[str, list[_Use]] = defaultdict(list)
-    for use in _uses(checkout, planned):
-        if not _is_bare(use.reference):
-            with suppress(ResolverError):  # A malformed reference is the plan's finding.
-                images[_dockers_spelling(use.reference)].append(use)
+    uses = (use for use in _uses(checkout, planned) if not _is_bare(use.reference))
+    images = grouped((_dockers_spelling(use.reference), use) for use in uses)
     if images and not shutil.which("skopeo"):
-        yield Audited(
-            rules.IMAGE_UNASKED.found("it is not on PATH, so no registry was asked", subject="skopeo")
-        )
+        message = "it is not on PATH, so no registry was asked"
+        yield Audited(rules.IMAGE_UNASKED.found(message, subject="skopeo"))
         return
     deadline = time.monotonic() + _SECONDS_FOR_ALL
     answers = in_threads(lambda name: _inspect(name, images[name], deadline), images, _AT_ONCE, progress)
-    for (name, uses), finding in zip(images.items(), answers):
+    for (name, its_uses), finding in zip(images.items(), answers):
         if finding:
-            if finding.severity == ERROR and all(use.may_be_staged for use in uses):
+            if finding.severity == ERROR and all(use.may_be_staged for use in its_uses):
                 message = f"{finding.message}; its jobs run only if its squash file is there"
                 finding = finding._replace(severity=WARNING, message=message)
-            path, line = _place(checkout, uses[0])
+            path, line = _place(checkout, its_uses[0])
             yield Audited(finding._replace(path=path, line=line, subject=name))
 
 
 def _uses(checkout: Checkout, planned: Planned) -> Iterator[_Use]:
-    """Yield each job's images that come from a registry. Without a plan, only its own is known."""
+    """Yield each job's images that come from a registry."""
     for job, plan in planned:
         site = plan.site or job.benchmark.site(checkout.config, job.cluster).with_job(**job.variables)
         arch = str(cluster_variable(site, "CLUSTER_ARCH"))
-        full = Site(site.config, site.cluster, site.job, lambda *_: PRESENT)
-        hows: dict[str, str | None] = {image.reference: image.how for image in plan.images}
-        for reference, how in (hows or {job.variables["IMAGE"]: _how(site, job.variables["IMAGE"])}).items():
+        with_every_file = Site(site.config, site.cluster, site.job, lambda *_: PRESENT)
+        for reference, how in _imports(job, plan, site).items():
             is_file = reference.startswith(("/", ".")) or reference.endswith(".sqsh")
             if how != "pre-staged" and not is_file:
-                may_be_staged = how == "direct" and _how(full, reference) == "pre-staged"
+                may_be_staged = how == "direct" and _how(with_every_file, reference) == "pre-staged"
                 yield _Use(reference, job, _SKOPEOS_NAMES.get(arch, arch), may_be_staged)
+
+
+def _imports(job: SweepJob, plan: Plan, site: Site) -> dict[str, str | None]:
+    """Return the config's `import` of each image, or None for one that only the job's script knows."""
+    own = job.variables["IMAGE"]
+    of_plan: dict[str, str | None] = {image.reference: image.how for image in plan.images}
+    # Without a tag, such a variable may as well be a switch.
+    of_script = (value for name, value in job.variables.items() if name.endswith("_IMAGE") and ":" in value)
+    return {**dict.fromkeys(of_script), **(of_plan or {own: _how(site, own)})}
 
 
 def _how(site: Site, reference: str) -> str | None:
@@ -108,7 +114,10 @@ def _is_bare(reference: str) -> bool:
 
 def _dockers_spelling(reference: str) -> str:
     """Give all spellings of one image the same name. skopeo refuses a tag beside a digest."""
-    name = ImageReference(reference).pyxis_name().removeprefix(HUB).removeprefix("library/")
+    try:
+        name = ImageReference(reference).pyxis_name().removeprefix(HUB).removeprefix("library/")
+    except ResolverError:  # skopeo will not take it either, so it is "not checkable".
+        return reference
     return name.replace("#", "/").replace(":sha256:", "@sha256:")
 
 
@@ -127,29 +136,50 @@ def _place(checkout: Checkout, use: _Use) -> tuple[str, int | None]:
 
 def _inspect(name: str, uses: list[_Use], deadline: float) -> Finding | None:
     """One run of skopeo does: an image's config names one architecture, and its index names all."""
-    clusters = {use.architecture: use.job.cluster for use in uses}
     seconds = min(_SECONDS_FOR_ONE, int(deadline - time.monotonic()))
     if seconds <= 0:
         return rules.IMAGE_UNASKED.found(f"the {_SECONDS_FOR_ALL} s for all images were over before its turn")
+    clusters = {use.architecture: use.job.cluster for use in uses}
     platform = ["--override-os=linux", f"--override-arch={uses[0].architecture}"]
     part = "--config" if len(clusters) == 1 else "--raw"
     try:
         done = process.run(["skopeo", *platform, "inspect", part, f"docker://{name}"], seconds)
-        answer = {} if done.status else json.loads(done.stdout)
-    except (process.TimedOut, OSError, ValueError) as error:
+        if done.status:
+            return _refusal(_last_message(done.stderr) or f"status {done.status}", clusters)
+        answer = json.loads(done.stdout)
+        if part == "--config":
+            return _lacking({answer["architecture"]}, clusters)
+        if "layers" in answer:
+            message = f"it is built for one architecture, but runs on {' and '.join(clusters.values())}"
+            return rules.IMAGE_ARCH.found(message)
+        platforms = (one["platform"] for one in answer["manifests"] if "platform" in one)
+        return _lacking({one["architecture"] for one in platforms}, clusters)
+    except (process.TimedOut, OSError) as error:
         return rules.IMAGE_UNASKED.found(f"its registry gave no answer: {error}")
-    if done.status:
-        said = os.fsdecode(done.stderr).rpartition("msg=")[2].replace('\\"', '"').replace("\\n", " ")
-        said = " ".join(said.split()).strip('"') or f"status {done.status}"
-        rule = next((rule for rule, sign in _SIGNS if re.search(sign, said)), rules.IMAGE_UNASKED)
-        if rule != rules.IMAGE_ARCH:
-            return rule.found(f"{rule.meaning}; skopeo says: {said[-300:]}")
-    elif part == "--raw" and "manifests" not in answer:
-        return rules.IMAGE_ARCH.found(
-            f"it is built for one architecture, but runs on {' and '.join(clusters.values())}"
-        )
-    built = {one.get("platform", {}).get("architecture") for one in answer.get("manifests", ())}
+    except (ValueError, LookupError, TypeError):
+        return rules.IMAGE_UNASKED.found("its registry's answer does not describe an image")
+
+
+def _last_message(log: bytes) -> str:
+    """Take skopeo's last words out of their quotes. What a mirror lacks, the registry may still have."""
+    said = os.fsdecode(log).rpartition("msg=")[2].replace('\\"', '"').replace("\\n", " ")
+    return _OF_MIRRORS.sub("", " ".join(said.split())).strip('" ')
+
+
+def _refusal(said: str, clusters: dict[str, str]) -> Finding | None:
+    if _OTHER_ARCHITECTURE.search(said):
+        return _lacking(set(), clusters)
+    rule = rules.IMAGE_UNASKED
+    if _MISSING.search(said):
+        rule = rules.NO_IMAGE
+    elif _DENIED.search(said):
+        rule = rules.IMAGE_DENIED
+    return rule.found(f"{rule.meaning}; skopeo says: {said[-300:]}")
+
+
+def _lacking(built: set[str], clusters: dict[str, str]) -> Finding | None:
+    """`clusters` has one for each architecture on which the image runs."""
     for architecture, cluster in clusters.items():
-        if architecture not in built | {answer.get("architecture")}:
+        if architecture not in built:
             return rules.IMAGE_ARCH.found(f"it is not built for {architecture}, which {cluster} needs")
     return None
