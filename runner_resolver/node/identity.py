@@ -62,7 +62,9 @@ def _deciding_files(folder: str) -> tuple[list[str], list[str]]:
 
 def _loaded_weights(folder: str, names: list[str]) -> list[str]:
     """One copy may have a second format or a leftover shard, which no engine would load."""
-    preferred = [name for name in names if ".safetensors" in name] or names
+    # A download of another format often brings the index of the safetensors, or an addition in that format.
+    has_safetensors = any(name.endswith(".safetensors") and not ADDITION.search(name) for name in names)
+    preferred = [name for name in names if ".safetensors" in name] if has_safetensors else names
     weights = list(filter(WEIGHTS.fullmatch, preferred)) or list(filter(OTHER_WEIGHTS.fullmatch, names))
     weights = [name for name in weights if not name.startswith("consolidated")] or weights
     listed: set[str] = set()

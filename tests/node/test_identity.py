@@ -67,6 +67,14 @@ def test_one_changed_layer_in_the_middle_of_a_single_file_is_noticed(tmp_path):
     assert fingerprint(tmp_path) != before
 
 
+@pytest.mark.parametrize("stray", ["model.safetensors.index.json", "mtp.safetensors"])
+def test_weights_in_another_format_count_beside_a_stray_of_safetensors(tmp_path, stray):
+    strays = {"model.safetensors.index.json": made.index(SHARDS), "mtp.safetensors": made.safetensors()}
+    lay_out(tmp_path, {"config.json": made.CONFIG, stray: strays[stray]})
+    weights = (made.pytorch(), made.pytorch() + b"\0")
+    assert len({fingerprint(write(tmp_path / "pytorch_model.bin", one).parent) for one in weights}) == 2
+
+
 def test_a_folder_without_weights_has_no_identity(tmp_path):
     assert identity(str(write(tmp_path / "config.json", "{}").parent)) == {
         "fingerprint": None,
