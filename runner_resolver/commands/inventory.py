@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import os
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -16,7 +16,7 @@ from runner_resolver.commands.output import table
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER, DEFAULT
 from runner_resolver.config.values import references
-from runner_resolver.fleet.inventory.records import Inventory, read_newest
+from runner_resolver.fleet.inventory.records import Inventory, read_all
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, find_cluster
 from runner_resolver.lookup.conditions import describe_when
 from runner_resolver.lookup.job import Job
@@ -25,7 +25,7 @@ from runner_resolver.lookup.scheduler import cluster_variable, gpus_per_node
 from runner_resolver.lookup.site import Site
 
 _MAX_CELL = 70
-_MAX_AGE_SECONDS = 7 * 86400
+_MAX_AGE_SECONDS, _CLOCKS_DIFFER_SECONDS = 7 * 86400, 3600
 Rows = list[dict[str, Any]]
 
 
@@ -52,18 +52,24 @@ def inventory(call: Invocation) -> int:
 
 
 def recent_inventories(call: Invocation) -> dict[str, Inventory]:
-    """Return those of --inventory by their cluster, and warn of the ones that do not count."""
+    """Return each cluster's newest inventory among those of --inventory, and warn if that does not count."""
     sources, limit = call.arguments.all("--inventory"), seconds_of(call, "--max-age")
     if limit is not None and not sources:
         raise UsageError("--max-age goes with --inventory")
-    recent = {}
-    for cluster, one in read_newest(sources).items():
+    recent, too_old = {}, {}
+    for one in read_all(sources):
         age = time.time() - one.written.timestamp()
-        if abs(age) <= (_MAX_AGE_SECONDS if limit is None else limit):
-            recent[cluster] = one
+        if age < -_CLOCKS_DIFFER_SECONDS:
+            call.warnings.append(f"an inventory of {one.cluster} does not count, as it is from the future")
+        elif age > (_MAX_AGE_SECONDS if limit is None else limit):
+            too_old[one.cluster] = age_text(age)
         else:
-            when = f"is {age_text(age)} old; --max-age sets the limit" if age > 0 else "is from the future"
-            call.warnings.append(f"the inventory of {cluster} does not count, as it {when}")
+            recent[one.cluster] = one
+    call.warnings += [
+        f"the inventory of {cluster} does not count, as it is {age} old; --max-age sets the limit"
+        for cluster, age in too_old.items()
+        if cluster not in recent
+    ]
     return recent
 
 
@@ -123,23 +129,23 @@ def _models(config: Config, wanted: list[str]) -> Rows:
 
 def _copies(inventories: dict[str, Inventory], config: Config, wanted: list[str]) -> Rows:
     """A model is named by its folder, unless the config gives the Hub's name for that."""
-    cells: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    empty = {}
+    cells: dict[str, dict[str, list[str]]] = {}
+    without_copy = {}
     for cluster in wanted:
-        site = Site(config, cluster, Job({}), empty_disk)
-        names = {
-            _expanded(site, template).rstrip("/"): name
-            for entry in site.facts.model_entries()
-            for name in reversed(entry.hub_ids)
-            for template in entry.candidates
-            if "/" in name and "*" not in name
-        }
-        inventory = inventories.get(cluster)
+        site, inventory = Site(config, cluster, Job({}), empty_disk), inventories.get(cluster)
+        names = {}
+        for entry in site.facts.model_entries():
+            paths = [_expanded(site, template).rstrip("/") for template in entry.candidates]
+            hub_id = next((one for one in entry.hub_ids if "/" in one and "*" not in one), None)
+            names.update(dict.fromkeys(paths, hub_id) if hub_id else {})
+            if paths and "${" not in (name := os.path.basename(hub_id or paths[0])):
+                cells.setdefault(name, {})  # A model that no cluster has gets a row too.
         for path, text in inventory.checkpoints() if inventory else ():
-            cells[names.get(path, path).rpartition("/")[2]][cluster].append(text)
+            row = cells.setdefault(os.path.basename(names.get(path, path)), {})
+            row.setdefault(cluster, []).append(text)
         if inventory or site.facts.model_entries():
-            empty[cluster] = None if inventory and not inventory.has_gaps() else ["?"]
-    return [{"model": name, **empty, **cells[name]} for name in sorted(cells)]
+            without_copy[cluster] = None if inventory and not inventory.has_gaps() else ["?"]
+    return [{"model": name, **without_copy, **cells[name]} for name in sorted(cells)]
 
 
 def _expanded(site: Site, template: str) -> str:

@@ -79,6 +79,16 @@ def survey(file: str, uri: str) -> str:
     return THERE if _content(file) == IMAGE and _listed(file, "etc") is not None else DAMAGED
 
 
+def condition(file: str, may_be_staged: bool) -> str:
+    """Return IMAGE, DAMAGED or OTHER, or nothing for a file that must not be read.
+
+    It does no harm if a pre-staged image seems to be in use, as it is never pruned.
+    """
+    if read_note(file):
+        return IMAGE
+    return _content(file) if may_be_staged or _is_ours(file, os.stat(file)) else ""
+
+
 def inventory(directory: str) -> list[Entry]:
     """Return the squash files and the importer's leftovers in a directory, but not below it."""
     if not exists(directory):
@@ -117,24 +127,28 @@ def remove(path: str, used: float) -> None:
 def _entry(path: str, opened: set[int]) -> Entry:
     status, name, note = os.lstat(path), os.path.basename(path), read_note(path)
     used, is_busy = max(status.st_mtime, status.st_atime, _asked_for(path)), status.st_ino in opened
-    is_container = True
+    is_container, is_ours = True, _is_ours(path, status)
     if not stat.S_ISREG(status.st_mode):
         kind = LINK if stat.S_ISLNK(status.st_mode) else OTHER
     elif partial := _PARTIAL.fullmatch(name):
         kind, used = PARTIAL, status.st_mtime
-        has_ended = partial[1] == os.uname().nodename and not os.path.isdir(f"/proc/{partial[2]}")
+        # /proc may hide the processes of another account.
+        has_ended = is_ours and partial[1] == os.uname().nodename and not os.path.isdir(f"/proc/{partial[2]}")
         is_busy = is_busy or (not has_ended and time.time() - used < _ABANDONED_SECONDS)
     elif replaced := _REPLACED.fullmatch(name):
         kind, used = REPLACED, float(replaced[1])
     else:
-        # Reading another account's file would look like a use, as only its owner can put its time back.
-        is_ours = os.geteuid() in (0, status.st_uid) and os.access(path, os.R_OK)
         kind = _content(path) if is_ours and not note else IMAGE
         is_busy = is_busy or _is_locked(path)
         is_container = bool(note or _asked_for(path)) or (is_ours and kind == IMAGE and _has_root(path))
     return Entry(
         path, os.path.realpath(path), kind, status.st_size, status.st_mtime, used, is_busy, is_container, note
     )
+
+
+def _is_ours(path: str, status: os.stat_result) -> bool:
+    """Reading another account's file would look like a use, as only its owner can put its time back."""
+    return os.geteuid() in (0, status.st_uid) and os.access(path, os.R_OK)
 
 
 def _content(path: str) -> str:

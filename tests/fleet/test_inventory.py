@@ -12,20 +12,22 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner_resolver.fleet.inventory import records
+from runner_resolver.base.errors import InvalidFile
+from runner_resolver.fleet.inventory import looks, records
 from runner_resolver.fleet.inventory.taking import take
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.probe import DIRECTORY, FILE, REAL_PATH, WEIGHTS, disk_probe
 from runner_resolver.lookup.site import Site
-from runner_resolver.remote.machines import Machines
+from runner_resolver.remote.machines import HERE, Machines
 from tests.support.checkouts import SOURCE_LINE, checkout, single_node
 from tests.support.checkpoints import SHARDS, checkpoint, hub_cache, transformers
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import compile_library
 from tests.support.nodes import NODE_DISK, give_nodes_their_own_disks
 from tests.support.program import config_of, execute, resolver, write
+from tests.support.recipes import IN_WORKSPACE, recipe, save
 from tests.support.slurm import on_slurm
 
 CONFIG = """\
@@ -137,6 +139,49 @@ def test_without_the_disks_right_paths_pass_and_wrong_ones_do_not(fleet):
     assert fleet.audit("/elsewhere/Foo") == ["not checkable: /elsewhere/Foo: the inventory does not cover it"]
 
 
+def test_the_neighbour_may_be_in_another_folder_or_further_up(fleet):
+    checkpoint(fleet.root / "staging/Bar")
+    fleet.write(FOO, "${model-staging-dir}/Bar")
+    assert fleet.audit("${model-weights-dir}/Bar") == [
+        "error: /models/Bar does not exist (did you mean '/staging/Bar'?)"
+    ]
+    assert fleet.audit(FOO + "o/v2") == ["error: /models/Fooo/v2 does not exist (did you mean 'Foo'?)"]
+
+
+def test_what_cannot_be_judged_is_told_with_its_reason(fleet):
+    checkpoint(fleet.root / "models/org/Foo")
+    fleet.write()
+    [found] = fleet.audit("${model-weights-dir}/org")
+    assert found.startswith("not checkable: /models/org cannot be judged: its weights are in folders below")
+
+
+def test_a_checkpoint_that_the_launcher_sets_without_a_lookup_is_not_checkable(fleet):
+    fleet.write()
+    launcher = LAUNCHER.replace("job::resolve model", "export MODEL_PATH=/own/Foo")
+    assert fleet.audit(launcher=launcher) == ["not checkable: /own/Foo: the launcher chooses it by itself"]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("/data/models/Own", []),
+        ("hf:org/Foo", []),
+        ("/data/models/Onw", ["error: /data/models/Onw does not exist (did you mean 'Own'?)"]),
+        ("$ROOT/Own", ["not checkable: $ROOT/Own: srtctl expands it on the runner"]),
+    ],
+)
+def test_a_recipes_own_checkpoint_counts_in_place_of_the_configs(tmp_path, path, expected):
+    top = checkout(tmp_path / "repo")
+    save(top / IN_WORKSPACE / "toy.yaml", recipe({"model.path": path}))
+    whole = records.Record(directory="present", weights="present", file="absent", state="whole")
+    paths = {"/data/models": records.Record(directory="present", names=("Own",)), "/data/models/Own": whole}
+    now = datetime.now(timezone.utc).replace(microsecond=0)
+    records.write(file := f"{tmp_path}/a.json", records.Inventory("b300-nv", now, {HERE: paths}))
+    found = resolver("audit", "--workspace", top, "--key=many", "--inventory", file, "--format=json").json
+    told = [f"{one['severity']}: {one['message']}" for one in found["findings"] if one["rule"] in OURS]
+    assert told == expected
+
+
 def test_doctor_says_the_same_with_and_without_writing(fleet):
     cut(fleet.root / "models/Cut")
     options = ("--format=json", "--config", fleet.folder / "runners.yaml", "--cluster=a")
@@ -160,6 +205,11 @@ def test_candidates_count_in_their_order(fleet):
     assert found.startswith("warning: /models/Cut: it is not whole")
     assert found.endswith("so the job gets /models/Foo")
     assert fleet.audit("/elsewhere/Foo", paths[0])[0].startswith("not checkable: /elsewhere/Foo")
+
+
+def test_a_whole_candidate_that_is_also_the_fallback_gives_no_warning(fleet):
+    fleet.write()
+    assert fleet.audit("${model-weights-dir}/Absent", FOO, more=[f"fallback: {FOO}"]) == []
 
 
 def test_the_launcher_sees_the_candidate_that_the_cluster_has(fleet):
@@ -216,6 +266,25 @@ def test_a_pre_staged_image_must_be_there(fleet, name, size, expected):
     assert fleet.audit(how="login") == []
 
 
+def test_a_cut_image_is_noticed_behind_a_link_and_when_it_is_another_accounts(fleet, monkeypatch):
+    file = write(fleet.root / "built", b"hsqs" + bytes(36) + (99).to_bytes(8, "little"))
+    (fleet.root / "squash").mkdir()
+    (fleet.root / "squash/x_y_1.sqsh").symlink_to(file)
+    fleet.write(how="pre-staged")
+    assert fleet.audit(how="pre-staged") == ["error: the pre-staged image /squash/x_y_1.sqsh: cut short"]
+
+    monkeypatch.setattr(os, "geteuid", lambda: file.stat().st_uid + 1)
+    states = [looks.examine(f"{fleet.root}/squash/x_y_1.sqsh", staged)["state"] for staged in (True, False)]
+    assert states == ["cut short", ""]
+
+
+def test_a_model_that_no_cluster_has_is_listed(fleet):
+    fleet.write()
+    text = config(fleet.root, "${model-weights-dir}/New")
+    rows = resolver("list", "models", "--inventory", fleet.file, "--format=json", config=text).json["models"]
+    assert rows[-1] == {"model": "New", "a": None, "b": ["?"]}
+
+
 def test_one_model_with_other_weights_on_another_cluster(fleet):
     shard = checkpoint(fleet.root / "of-b/Foo") / SHARDS[0]
     fleet.write()
@@ -252,6 +321,25 @@ def test_the_newest_counts_unless_it_is_too_old(fleet):
     assert fleet.audit(flags=["--max-age=9d"]) == []
 
 
+@pytest.mark.parametrize("days", [2, 400])
+def test_an_inventory_from_the_future_does_not_hide_the_present_one(fleet, days):
+    fleet.write()
+    written = (datetime.now(timezone.utc) + timedelta(days=days)).isoformat(timespec="seconds")
+    write(fleet.inventories / "z.json", json.dumps(json.loads(fleet.file.read_text()) | {"written": written}))
+    shutil.rmtree(fleet.root)
+    fleet.write()
+    outcome = fleet.run_audit()
+    assert "/models/Foo does not exist" in outcome.out
+    assert "from the future" in outcome.err
+
+
+def test_an_inventory_that_could_not_be_read_again_is_not_written(tmp_path):
+    paths = {"/models": records.Record(directory="present", names=("n" * 250,) * 20_000)}
+    with pytest.raises(InvalidFile, match="too large"):
+        records.write(f"{tmp_path}/a.json", records.Inventory("a", datetime.now(timezone.utc), {HERE: paths}))
+    assert not os.listdir(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "phrase"),
     [
@@ -260,11 +348,12 @@ def test_the_newest_counts_unless_it_is_too_old(fleet):
         ('"cluster"', '"clutser"', "it lacks 'cluster'"),
         ('"weights"', '"wieghts"', "lacks a state"),
         ('"state": "whole"', '"state": ["whole"]', "of the wrong type"),
+        ('/squash"', '/models/Foo"', "contradict each other"),
         ("+00:00", "", "does not match format"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused_by_name(fleet, old, new, phrase):
-    fleet.write()
+    fleet.write(how="login")
     write(fleet.file, fleet.file.read_text().replace(old, new))
     resolver("list", "models", "--inventory", fleet.inventories).refused(f"{fleet.file}: ", phrase)
 
@@ -301,6 +390,19 @@ def test_three_nodes_of_which_one_is_down(fleet, slurm):
         down % "Rare",
     ]
     assert fleet.audit("${scratch-dir}/Baz")[0] == f"error: {NODE_DISK}/Baz does not exist, on n1, n2"
+
+
+@on_slurm
+@pytest.mark.long
+def test_the_nodes_that_were_left_out_do_not_count_as_passed(fleet, slurm):
+    give_nodes_their_own_disks(fleet.folder)
+    checkpoint(fleet.folder / "n1/Foo")
+    fleet.write("${scratch-dir}/Foo", flags=["--nodes=n1", "--timeout=30"], env=slurm.env)
+    assert fleet.audit("${scratch-dir}/Foo") == [
+        f"not checkable: {NODE_DISK}/Foo: the inventory was written for only some nodes"
+    ]
+    listed = resolver("list", "models", "--inventory", fleet.file, config=config(fleet.root)).out
+    assert " on 1 of 1 nodes that answered" in listed
 
 
 @pytest.mark.parametrize(
@@ -352,7 +454,7 @@ def test_a_lookup_against_an_inventory_equals_the_one_against_its_disk(folder, k
             config_of(config(root, f"{root}/models/A", f"{root}/staging/A", how="login")), "a", job, disk
         )
         records.write(f"{root}/a.json", take(site, Machines(site, 60), [], [])[0])
-        stored = records.read_newest([f"{root}/a.json"])["a"].probe
+        stored = records.read_all([f"{root}/a.json"])[0].probe
 
         later = config(root, *(f"{root}/{path}" for path in candidates), more=sorted(more), how="if-present")
         sites = [Site(config_of(later), "a", job, probe) for probe in (disk, stored)]

@@ -2,151 +2,198 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
+from typing import NamedTuple
 
 from runner_resolver.base import rules
 from runner_resolver.base.batches import grouped
-from runner_resolver.base.errors import ResolverError, first_few, nearest
-from runner_resolver.base.findings import ERROR, WARNING
+from runner_resolver.base.errors import ResolverError, first_few
+from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.inventory.records import Inventory, Record, Unknown, for_anyone, is_personal
+from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.plan import DOCKER, PYXIS, Plan
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.probe import ABSENT, PRESENT
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.checkpoint import NO_WEIGHTS, NOT_WHOLE, WHOLE
-from runner_resolver.node.image_files import DAMAGED, OTHER
+from runner_resolver.node.image_files import DAMAGED, IMAGE, OTHER
 from runner_resolver.remote.machines import ANY_NODE, HERE
 
 _SHOWN = 3
-_nearest = cache(nearest)
+_OWN_CHOICE = "the launcher chooses it by itself"
+
+
+class _Fault(NamedTuple):
+    severity: str
+    path: str
+    text: str
+
+
+class _Choice(NamedTuple):
+    """A job's checkpoint. `passed_over` has the state of each other path that the operator should hear of."""
+
+    path: str
+    may_download: bool
+    passed_over: dict[str, str]
 
 
 def check(checkout: Checkout, planned: Planned, inventories: Mapping[str, Inventory]) -> Iterator[Audited]:
-    disks, lacking = _Disks(inventories), set()
+    disks = {cluster: _Disks(inventory) for cluster, inventory in sorted(inventories.items())}
+    lacking = set()
     for job, plan in planned:
         if plan.site is None:
             continue
-        if job.cluster not in inventories:
-            if plan.model_path or any(image.how == "pre-staged" for image in plan.images):
-                lacking.add(job.cluster)
-            continue
-        document, name = job.benchmark.document, job.benchmark.name
-        for rule, key, faults in (
-            (rules.MISSING_CHECKPOINT, "model", disks.checkpoint(plan, plan.site)),
-            (rules.NOT_PRE_STAGED, "image", disks.images(plan, plan.site)),
-        ):
-            for severity, path, text in faults:
-                line = document.line(name, key)
-                yield Audited(rule.found(text, document.path, line, job.subject, severity), path)
+        if job.cluster in disks:
+            yield from _of_job(job, plan, plan.site, disks[job.cluster])
+        elif _checkpoint_of(plan) or any(image.how == "pre-staged" for image in plan.images):
+            lacking.add(job.cluster)
     if lacking:
         message = f"no recent inventory, so checkpoints and images were not looked for on {_all(lacking)}"
         yield Audited(rules.NOT_IN_INVENTORY.found(message, subject="disks"))
-    for cluster, paths in sorted(disks.unknown.items()):
-        message = "; ".join(f"{_some(paths[why])}: {why}" for why in sorted(paths)[:_SHOWN])
-        yield Audited(
-            rules.NOT_IN_INVENTORY.found(message + "; ..." * (len(paths) > _SHOWN), subject=cluster)
-        )
-    for model, copies in sorted(disks.copies.items()):
-        if len(copies) > 1:
-            told = "; ".join(f"{which} at {_some(places)}" for which, places in sorted(copies.items()))
-            yield Audited(rules.COPIES_DIFFER.found(f"its copies differ: {told}", subject=model))
+    for cluster, one in disks.items():
+        if reasons := [f"{_some(paths)}: {why}" for why, paths in sorted(one.unknown.items())]:
+            message = "; ".join(reasons[:_SHOWN]) + ("; ..." if len(reasons) > _SHOWN else "")
+            yield Audited(rules.NOT_IN_INVENTORY.found(message, subject=cluster))
+    yield from _differing(copy for one in disks.values() for copy in one.copies)
+
+
+def _of_job(job: SweepJob, plan: Plan, site: Site, disks: _Disks) -> Iterator[Audited]:
+    document, name = job.benchmark.document, job.benchmark.name
+    for rule, key, faults in (
+        (rules.MISSING_CHECKPOINT, "model", disks.checkpoint(plan, site)),
+        (rules.NOT_PRE_STAGED, "image", disks.images(plan, site)),
+    ):
+        for severity, path, text in faults:
+            line = document.line(name, key)
+            yield Audited(rule.found(text, document.path, line, job.subject, severity), path)
+
+
+def _differing(copies: Iterable[tuple[str, str, str]]) -> Iterator[Audited]:
+    """The Hub ignores the case of a model's name."""
+    for alike in grouped((copy[0].lower(), copy) for copy in sorted(copies)).values():
+        places = grouped(sorted((fingerprint, place) for _, fingerprint, place in alike))
+        if len(places) > 1:
+            told = "; ".join(f"{fingerprint} at {_some(set(some))}" for fingerprint, some in places.items())
+            yield Audited(rules.COPIES_DIFFER.found(f"its copies differ: {told}", subject=alike[0][0]))
 
 
 class _Disks:
-    """Its checks yield the severity, the path and the text of each fault."""
+    """Judges the jobs of one cluster, and gathers what is told once for all of them."""
 
-    def __init__(self, inventories: Mapping[str, Inventory]) -> None:
-        self._inventories = inventories
-        # Paths by cluster and reason, and places by model and fingerprint.
-        self.unknown: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        self.copies: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory, self._neighbour = inventory, cache(inventory.neighbour)
+        # The paths of which the inventory cannot tell, by the reason.
+        self.unknown: dict[str, set[str]] = defaultdict(set)
+        # The model, the fingerprint and the place of each whole checkpoint that a job gets.
+        self.copies: set[tuple[str, str, str]] = set()
 
-    def checkpoint(self, plan: Plan, planned: Site) -> Iterator[tuple[str, str, str]]:
-        if not plan.model_path:
+    def checkpoint(self, plan: Plan, site: Site) -> Iterator[_Fault]:
+        if not (planned := _checkpoint_of(plan)):
             return
-        inventory, passed_over = self._inventories[planned.cluster], {}
-
-        def probe(path: str, wanted: str) -> str:
-            if (state := inventory.probe(path, wanted)) != PRESENT:
-                passed_over[path] = state
-            return state
-
-        site = for_anyone(Site(planned.config, planned.cluster, planned.job, probe, planned.moved))
         try:
-            if not (entry := find_entry(site)) or resolve_model(planned)["MODEL_PATH"] != plan.model_path:
-                raise Unknown(plan.model_path, "the launcher chooses it by itself")
-            path = str(resolve_model(site)["MODEL_PATH"])
+            path, may_download, passed_over = self._choice(plan, site, planned)
         except ResolverError as error:
-            unknown = error if isinstance(error, Unknown) else Unknown(plan.model_path, str(error))
-            self.unknown[site.cluster][unknown.why].add(unknown.path)
+            unknown = error if isinstance(error, Unknown) else Unknown(planned, str(error))
+            self.unknown[unknown.why].add(unknown.path)
             return
-        is_fallback = bool(entry.fallback) and path == site.expand(entry.fallback or "")
         for other, state in passed_over.items():
-            if other != path and (state != ABSENT or is_fallback):
-                yield WARNING, other, f"{self._told(site, other, state)}, so the job gets {path}"
+            yield _Fault(WARNING, other, f"{self._told(other, state)}, so the job gets {path}")
         if not path.startswith("/"):
             return
-        downloads, faults = is_fallback or _may_download(plan, site, path), {}
-        seen = self._seen(site, path)
+        seen, faults = self._seen(site, path), {}
         for machine, record in seen.items():
             if record.state == WHOLE:
-                place = f"{site.cluster}:{path}"
-                self.copies[site.job.get("MODEL")][record.fingerprint].add(place)
+                if record.fingerprint:
+                    self.copies.add((site.job.get("MODEL"), record.fingerprint, f"{site.cluster}:{path}"))
             elif record.state in (NOT_WHOLE, NO_WEIGHTS) or record.directory not in (PRESENT, "EACCES"):
-                faults[machine] = record.text or self._told(site, path, record.directory)
-                downloads = downloads and (record.state == NO_WEIGHTS or record.directory == ABSENT)
+                faults[machine] = record.text or self._told(path, record.directory)
+                may_download = may_download and (record.state == NO_WEIGHTS or record.directory == ABSENT)
             else:
-                self.unknown[site.cluster]["it cannot be judged"].add(path)
-        if faults and downloads:
-            yield WARNING, path, f"{_on(faults)}, so the job has to download it"
+                yield _Fault(UNCHECKED, path, record.text or f"{path} could not be read")
+        if faults and may_download:
+            yield _Fault(WARNING, path, f"{_on(faults)}, so the job has to download it")
         elif faults:
             yield _verdict(path, faults, seen)
 
-    def images(self, plan: Plan, site: Site) -> Iterator[tuple[str, str, str]]:
+    def images(self, plan: Plan, site: Site) -> Iterator[_Fault]:
         for image in plan.images:
-            if image.how != "pre-staged" or not (file := image.file):
+            if image.how != "pre-staged" or not image.file:
                 continue
-            with suppress(ResolverError):
-                if is_personal(
-                    marked := resolve_image(for_anyone(site), image.reference)["SQUASH_FILE"] or ""
-                ):
-                    file = marked
-            faults, seen = {}, self._seen(site, file)
+            file = _personal_file(site, image.reference) or image.file
+            seen, faults = self._seen(site, file), {}
             for machine, record in seen.items():
-                if record.file == "EACCES":
-                    self.unknown[site.cluster]["it cannot be judged"].add(file)
-                elif record.file != PRESENT or record.state in (DAMAGED, OTHER):
-                    state = record.state if record.file == PRESENT else record.file
-                    faults[machine] = f"the pre-staged image {self._told(site, file, state)}"
+                if record.file not in (PRESENT, "EACCES"):
+                    faults[machine] = f"the pre-staged image {self._told(file, record.file)}"
+                elif record.state in (DAMAGED, OTHER):
+                    faults[machine] = f"the pre-staged image {self._told(file, record.state)}"
+                elif record.state != IMAGE:
+                    yield _Fault(UNCHECKED, file, f"the pre-staged image {file} was not read")
             if faults:
                 yield _verdict(file, faults, seen)
 
+    def _choice(self, plan: Plan, its_site: Site, planned: str) -> _Choice:
+        """Repeat the plan's lookup, this time with a probe that raises where the inventory cannot tell."""
+        if not plan.model_path:
+            raise Unknown(planned, _OWN_CHOICE)
+        if planned != plan.model_path:  # It is the recipe's.
+            if "$" in planned or planned.startswith("~"):
+                raise Unknown(planned, "srtctl expands it on the runner")
+            return _Choice(planned, False, {})
+        states = {}
+
+        def probe(path: str, wanted: str) -> str:
+            states[path] = self._inventory.probe(path, wanted)
+            return states[path]
+
+        site = for_anyone(Site(its_site.config, its_site.cluster, its_site.job, probe, its_site.moved))
+        entry = find_entry(site)
+        if not entry or resolve_model(its_site)["MODEL_PATH"] != planned:
+            raise Unknown(planned, _OWN_CHOICE)
+        path = str(resolve_model(site)["MODEL_PATH"])
+        fallback = site.expand(entry.fallback) if entry.fallback else None
+        # It is usual that only one of the candidates exists, but not that none does.
+        usual = (PRESENT,) if path == fallback and states.get(path) != PRESENT else (PRESENT, ABSENT)
+        passed_over = {
+            other: state for other, state in states.items() if other != path and state not in usual
+        }
+        return _Choice(path, path == fallback or _may_download(plan, site, path), passed_over)
+
     def _seen(self, site: Site, path: str) -> dict[str, Record]:
         """Return the records that tell something, and note the others."""
-        seen = self._inventories[site.cluster].seen(path, site.is_node_local(path))
+        seen = self._inventory.seen(path, site.is_node_local(path))
         for machine, record in seen.items():
             if record.unknown:
                 where = "" if machine in (HERE, ANY_NODE) else f"on {machine}, "
-                self.unknown[site.cluster][where + record.unknown].add(path)
+                self.unknown[where + record.unknown].add(path)
         return {machine: record for machine, record in seen.items() if not record.unknown}
 
-    def _told(self, site: Site, path: str, state: str) -> str:
+    def _told(self, path: str, state: str) -> str:
         if state != ABSENT:
             return f"{path}: {state}"
-        folder, name = os.path.split(path.rstrip("/"))
-        listed = (
-            one.get(folder, Record()).names for one in self._inventories[site.cluster].machines.values()
-        )
-        names = frozenset(other for each in listed for other in each or ())
-        near = name not in names and _nearest(name, names)
+        near = self._neighbour(path)
         return f"{path} does not exist" + (f" (did you mean {near!r}?)" if near else "")
+
+
+def _checkpoint_of(plan: Plan) -> str | None:
+    """A recipe may name a checkpoint in place of an alias, and a launcher may set one without a lookup."""
+    if not plan.model_path:
+        return plan.environment.get("MODEL_PATH")
+    recipe = plan.srt_slurm and plan.srt_slurm.submitted
+    named = str(recipe.get("model", "path")) if recipe else ""
+    return named if named.startswith(("/", "hf:", "~")) or "$" in named else plan.model_path
+
+
+def _personal_file(site: Site, reference: str) -> str | None:
+    with suppress(ResolverError):
+        file = resolve_image(for_anyone(site), reference)["SQUASH_FILE"]
+        return file if file and is_personal(file) else None
+    return None
 
 
 def _may_download(plan: Plan, site: Site, path: str) -> bool:
@@ -156,11 +203,11 @@ def _may_download(plan: Plan, site: Site, path: str) -> bool:
     return is_staged and plan.kind in (PYXIS, DOCKER) and plan.environment.get("MODEL") != plan.model_path
 
 
-def _verdict(path: str, faults: dict[str, str], seen: dict[str, Record]) -> tuple[str, str, str]:
+def _verdict(path: str, faults: dict[str, str], seen: dict[str, Record]) -> _Fault:
     """If other nodes have it, the path is right, and the job fails only where it happens to land."""
     if others := seen.keys() - faults.keys():
-        return WARNING, path, f"{_on(faults)}, though it is on {_some(others)}"
-    return ERROR, path, _on(faults)
+        return _Fault(WARNING, path, f"{_on(faults)}, though it is on {_some(others)}")
+    return _Fault(ERROR, path, _on(faults))
 
 
 def _on(faults: dict[str, str]) -> str:

@@ -12,6 +12,7 @@ from runner_resolver.lookup.probe import DIRECTORY, FILE, PRESENT, REAL_PATH, UN
 from runner_resolver.node.checkpoint import as_candidate
 from runner_resolver.node.health import checkpoint
 from runner_resolver.node.identity import identity
+from runner_resolver.node.image_files import condition
 from runner_resolver.node.space import filesystem
 
 
@@ -23,7 +24,7 @@ def listing(folder: str) -> dict[str, Any]:
     return found
 
 
-def examine(path: str) -> dict[str, Any]:
+def examine(path: str, may_be_staged: bool) -> dict[str, Any]:
     """Return the fields of a path's record. `checks` are doctor's, so that nothing is judged twice."""
     judge = lru_cache(as_candidate)
     found: dict[str, Any] = {
@@ -36,6 +37,9 @@ def examine(path: str) -> dict[str, Any]:
         with suppress(PermissionError):
             counts, found["state"], found["text"] = judge(path)
             found.update(identity(path) if counts else {})
+    elif found["file"] == PRESENT and path.endswith(".sqsh"):
+        with suppress(PermissionError):
+            found["state"] = condition(path, may_be_staged)
     with suppress(OSError):  # Then doctor looks for itself.
         found["checks"] = [checkpoint(path, requires_weights, judge) for requires_weights in (False, True)]
     return found

@@ -2,68 +2,99 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timezone
 from pathlib import PurePosixPath
 from typing import Any
 
 from runner_resolver.base.batches import grouped
+from runner_resolver.base.errors import ResolverError
 from runner_resolver.fleet.doctor import Item, Results
 from runner_resolver.fleet.inventory import looks
 from runner_resolver.fleet.inventory.records import Inventory, Record, for_anyone, is_personal
-from runner_resolver.lookup.images import image_directories
+from runner_resolver.lookup.images import IMPORTED, image_directories
 from runner_resolver.lookup.site import Site
-from runner_resolver.node import health, image_files
-from runner_resolver.remote.machines import ANY_NODE, HERE, Failure, Machines
+from runner_resolver.node import health
+from runner_resolver.remote.machines import ANY_NODE, HERE, Failure, Look, Machines
 
 _ANY = "<any>"
+# A machine, and a path on it.
+Place = tuple[str, str]
 
 
 def take(
     site: Site, machines: Machines, nodes: list[str], items: list[Item]
 ) -> tuple[Inventory, dict[str, Results]]:
     """Return the inventory, and by machine the results of those of doctor's checks that it has made."""
-    start, anyone = datetime.now(timezone.utc).replace(microsecond=0), for_anyone(site)
-    templates = set(_checkpoints(anyone))
-    checked = {check[1] for item in items for check in item.checks if check[0] is health.checkpoint}
-    named = _plain(path for path in templates | checked if _ANY not in path)
-    fixed = (path.rstrip("/").partition(_ANY)[0] for path in templates if not is_personal(path))
-    beside = _plain(path.rpartition("/")[0] for path in fixed)
-    of_images = _plain(image_directories(anyone))
+    start = datetime.now(timezone.utc).replace(microsecond=0)
+    named, beside = _checkpoints_and_folders(site, items)
+    imports = image_directories(for_anyone(site))
+    staged = _plain(folder for folder, kinds in imports.items() if not kinds <= IMPORTED)
+    survey = _Survey(site, machines, nodes)
 
-    def on(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    survey.ask(survey.places(beside | _plain(imports)), lambda folder: (looks.listing, folder))
+    listed = [
+        (machine, os.path.join(folder, name))
+        for machine, folder, fields in survey.rows()
+        for name in fields.get("names", ())
+        if folder in beside or name.endswith(".sqsh")
+    ]
+    survey.ask(
+        [*survey.places(named), *listed], lambda path: (looks.examine, path, os.path.dirname(path) in staged)
+    )
+
+    records: dict[str, dict[str, Record]] = defaultdict(dict)
+    results: dict[str, Results] = defaultdict(dict)
+    for machine, path, fields in survey.rows():
+        records[machine][path] = Record.of(fields)
+        for requires_weights, result in zip((False, True), fields.get("checks", ())):
+            results[machine][health.checkpoint, path, requires_weights] = tuple(result)
+    return Inventory(site.cluster, start, dict(records)), results
+
+
+class _Survey:
+    """Gathers what machines say about paths. ANY_NODE stands for the nodes that are not asked."""
+
+    def __init__(self, site: Site, machines: Machines, nodes: list[str]) -> None:
+        self._site, self._machines = site, machines
+        self._nodes = nodes if nodes and _are_all(machines, nodes) else [*nodes, ANY_NODE]
+        self._unasked = f"the inventory was written {'for only some nodes' if nodes else 'without --nodes'}"
+        self._fields: dict[Place, dict[str, Any]] = defaultdict(dict)
+
+    def places(self, paths: Iterable[str]) -> Iterator[Place]:
         for path in sorted(paths):
-            yield from ((one, path) for one in (nodes or [ANY_NODE] if site.is_node_local(path) else [HERE]))
+            for machine in self._nodes if self._site.is_node_local(path) else [HERE]:
+                yield machine, path
 
-    def ask(function: Any, places: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, Any]]:
+    def ask(self, places: Iterable[Place], look_of: Callable[[str], Look]) -> None:
         paths = grouped(dict.fromkeys(places))
         for path in paths.pop(ANY_NODE, ()):
-            yield ANY_NODE, path, Failure("the inventory was written without --nodes")
-        yield from machines.look_at(paths, lambda path: (function, path))
+            self._fields[ANY_NODE, path]["unknown"] = self._unasked
+        for machine, path, answer in self._machines.look_at(paths, look_of):
+            self._fields[machine, path] |= {"unknown": str(answer)} if isinstance(answer, Failure) else answer
 
-    found: dict[str, dict[str, dict[str, Any]]] = {}
+    def rows(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        return ((machine, path, fields) for (machine, path), fields in self._fields.items())
 
-    def keep(machine: str, path: str, fields: Any) -> dict[str, Any]:
-        record = found.setdefault(machine, {}).setdefault(path, {})
-        record |= {"unknown": str(fields)} if isinstance(fields, Failure) else fields
-        return record
 
-    places, squash_folders = list(on(named)), []
-    for machine, folder, fields in ask(looks.listing, on(beside | of_images)):
-        names = keep(machine, folder, fields).get("names", ())
-        wanted = (name for name in names if folder in beside or name.endswith(".sqsh"))
-        places += ((machine, f"{folder}/{name}") for name in wanted)
-        squash_folders += [(machine, folder)] if names and folder in of_images else []
-    results: dict[str, Results] = {}
-    for machine, path, fields in ask(looks.examine, places):
-        for requires_weights, result in zip((False, True), keep(machine, path, fields).get("checks", ())):
-            results.setdefault(machine, {})[health.checkpoint, path, requires_weights] = tuple(result)
-    for machine, _, rows in ask(image_files.inventory, squash_folders):
-        for entry in () if isinstance(rows, Failure) else map(image_files.Entry._make, rows):
-            if entry.path in found[machine]:
-                keep(machine, entry.path, {"state": entry.kind})
-    records = {one: {path: Record.of(fields) for path, fields in found[one].items()} for one in found}
-    return Inventory(site.cluster, start, records), results
+def _are_all(machines: Machines, nodes: list[str]) -> bool:
+    try:
+        return set(machines.partition()).issubset(nodes)
+    except ResolverError:
+        return False
+
+
+def _checkpoints_and_folders(site: Site, items: list[Item]) -> tuple[set[str], set[str]]:
+    """Return the checkpoints that the config names, and the folders in which those and others lie."""
+    paths = {path for path in _checkpoints(for_anyone(site)) if not is_personal(path)}
+    checked = {check[1] for item in items for check in item.checks if check[0] is health.checkpoint}
+    known_starts = (path.rstrip("/").partition(_ANY)[0] for path in paths)
+    return (
+        _plain(path for path in paths | checked if _ANY not in path),
+        _plain(start.rpartition("/")[0] for start in known_starts),
+    )
 
 
 def _checkpoints(site: Site) -> Iterator[str]:
