@@ -243,9 +243,9 @@ def test_a_requeued_job_keeps_both_logs_and_only_the_last_results(site, is_seen_
         site.release()
         assert launcher.wait(60) == (0 if has_result else 1)
 
-    assert [site.said().count(text) for text in ("first attempt", "was requeued", "second attempt")] == [
-        1
-    ] * 3
+    # The report quotes the log once more, but not at the start of a line.
+    told = ("\nfirst attempt", "was requeued", "\nsecond attempt")
+    assert [site.said().count(text) for text in told] == [1, 1, 1]
     assert [path.name for path in site.workspace.glob("*.json")] == [RESULT] * has_result
     assert site.record()["job"]["attempts"] == 2
     files = packed(site.workspace)
