@@ -305,7 +305,7 @@ def test_a_record_with_any_values_gives_a_report(tmp_path_factory, fields, form)
 def test_a_crash_of_any_kind_is_shown_in_place_of_its_echo(job, crash, echo):
     job.log("a.out", "[2026-03-07 10:00:01] Traceback (most recent call last):", crash)
     job.log("b.out", f"[2026-03-07 10:00:09] {echo}")
-    assert job.cause() == ("unknown", "a.out", 2)
+    assert job.cause() == ("engine-crash", "a.out", 2)
 
 
 def test_an_error_that_the_autotuner_put_up_with_is_not_blamed(job):
@@ -413,6 +413,11 @@ def test_a_secret_that_only_the_log_knows_is_hidden(job):
         (["scheduler.py:__init__"], "ValueError: the plan is odd", "bad-setting"),
         (["model.py:forward", "kernel.py:run"], "ValueError: the plan is odd", "engine-crash"),
         (["model.py:forward"], "ValueError: this backend is not supported", "bad-setting"),
+        (["scheduler.py:__init__"], "AssertionError: this buffer needs another device", "bad-setting"),
+        (["model.py:forward"], "AssertionError: this kernel needs an even batch", "engine-crash"),
+        (["auto.py:from_pretrained", "decoder.py:decode"], "json.JSONDecodeError: line 1", "missing-weights"),
+        (["table.py:read"], "arrow.lib.Invalid: a name is lacking in row 0", "engine-crash"),
+        (["config.py:fetch"], "OSError: [Errno 110] the answer is late", "unknown"),
         (["client.py:get"], "RuntimeError: the request timed out", "unknown"),
     ],
 )
@@ -438,3 +443,61 @@ def test_a_broad_kind_gives_way_to_a_specific_one_but_not_to_a_consequence(job, 
 def test_a_runtime_error_without_a_traceback_is_no_known_crash(job):
     job.log("a.out", "RuntimeError: the plan is odd")
     assert job.cause() == ("unknown", "a.out", 1)
+
+
+@pytest.mark.parametrize(
+    ("before", "error", "name"),
+    [
+        ("starting", "ValueError: no block is free", "bad-setting"),
+        (SERVING, "ValueError: no block is free", "engine-crash"),
+        ("starting", "TimeoutError", "unknown"),
+        (SERVING, "TimeoutError", "engine-hang"),
+    ],
+)
+def test_when_an_exception_was_raised_tells_its_kind(job, before, error, name):
+    job.log("a.out", before, error)
+    assert job.cause() == (name, "a.out", 2)
+
+
+def traceback(file, function, error):
+    return ["Traceback (most recent call last):", f'  File "{file}", line 1, in {function}', "    a()", error]
+
+
+@pytest.mark.parametrize(
+    "tolerated",
+    [
+        ["Exception ignored in: <function Engine.__del__>", *traceback("a.py", "__del__", "KeyError: 1")],
+        ["--- Logging error ---", *traceback("logging.py", "emit", "ValueError: the file is closed")],
+        traceback("/lib/resource_tracker.py", "main", "KeyError: '/psm_4b'"),
+    ],
+)
+def test_an_exception_that_python_goes_on_after_is_not_blamed(job, tolerated, either_search):
+    job.log("a.out", *tolerated, "KeyError: 3")
+    assert job.cause() == ("engine-crash", "a.out", len(tolerated) + 1)
+    (job.logs / "launch.json").unlink()
+    job.log("a.out", SERVING, *tolerated)
+    assert job.json()["cause"] is None
+
+
+@pytest.mark.parametrize("complaint", ["a.sh: line 3: lspci: command not found", "rm: a: Permission denied"])
+def test_a_complaint_that_the_job_went_on_after_hides_no_death(job, complaint):
+    job.log("a.out", complaint, "Loading weights", "ImportError: no name 'a'")
+    assert job.cause() == ("missing-software", "a.out", 3)
+    job.log("a.out", at("09:00:00", complaint), *["waiting"] * 5)
+    job.log("b.out", at("09:00:09", "ValueError: the plan is odd"))
+    assert job.cause() == ("bad-setting", "b.out", 1)
+
+
+def test_last_words_are_shown_in_place_of_earlier_noise_and_later_echoes(job):
+    echo = traceback("core.py", "start", "RuntimeError: Engine core initialization failed.")
+    job.log("a.out", "ERROR no cache", "Loading weights", "the pool cannot grow", *echo)
+    job.log("b.out", STOPPED, "ERROR etcd has failed")
+    assert job.cause() == ("unknown", "a.out", 3)
+
+
+def test_a_server_that_kills_itself_did_not_run_out_of_memory(job):
+    killed = "a.sh: line 9:   311 Killed   serve"
+    job.log("a.out", killed)
+    assert job.cause()[0] == "host-memory"
+    job.log("a.out", "Received sigquit from a child process.", killed)
+    assert job.cause()[0] == "unknown"

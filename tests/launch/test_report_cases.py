@@ -24,17 +24,14 @@ CLASSES = {
     "transient-service": "service-start storage",
 }
 # The label knows what came of another try, which the logs do not tell.
-UNDECIDED = {"11-health-ceiling", "57-ib-retry-exceeded"}
+UNDECIDED = {"11-health-ceiling"}
 # srtctl wrapped the message, so the label's words are on the line below the one that is marked.
 WRAPPED = {"srtctl-account"}
 # The label knows more than the lines tell, so the report gives this cause and advice.
 MISSED = {
     "vllm/issues/23955": ("bad-setting", "no"),
-    "vllm/issues/859": ("unknown", "unknown"),
-    "ArjunaUsers/issues/48": ("unknown", "unknown"),
     "submitit/issues/1708": ("cancelled", "yes"),
-    "InferenceX/commit/6997f9562": ("health-timeout", "maybe"),
-    "InferenceX/commit/eb1375650": ("health-timeout", "maybe"),
+    "InferenceX/commit/6997f9562": ("health-timeout", "no"),
     "InferenceX/commit/01d8457ad": ("bad-setting", "no"),
     "InferenceX/commit/9facbfe79": ("unknown", "unknown"),
     "InferenceX/commit/c7175de1a#weights": ("unknown", "unknown"),
@@ -98,7 +95,7 @@ def lay_out(case, folder):
 
 
 @pytest.mark.parametrize("case", LATER, ids=lambda case: case["source"].split("/", 4)[-1])
-def test_a_failure_that_was_collected_after_the_patterns(case, tmp_path):
+def test_a_failure_from_a_public_report(case, tmp_path):
     lay_out(case, tmp_path)
     cause = cause_in(tmp_path)
     found = (case["root"] in line_of(cause), cause["name"], cause["retry"], cause["node"])

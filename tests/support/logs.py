@@ -112,7 +112,8 @@ FAILURES = {
         "  Caused by: dns error: failed to lookup address information",
     ],
     "slurm-unavailable": [
-        "srun: error: Unable to allocate resources: Unable to contact slurm controller (connect failure)"
+        "srun: error: Unable to allocate resources: Unable to contact slurm controller (connect failure)",
+        "salloc: error: Unable to allocate resources: Connection timed out",
     ],
     "slurm-refusal": [
         "salloc: error: Job submit/allocate failed: Invalid partition name specified",
@@ -125,8 +126,6 @@ FAILURES = {
         "n1:41:88 [0] net_ib.cc:9 NCCL WARN NET/IB: Got completion from peer 10.0.0.3 with status=12",
         "E0307 09:33:41.551047 82 worker_pool.cpp:2] A slice failed: transport retry counter exceeded",
         "nixl._bindings.nixlBackendError: NIXL_ERR_BACKEND",
-        "ibgda.cpp:2234: NULL value Unable to create ah.",
-        "E0605 10:48:27.885119 10136 rdma_context.cpp:203] Failed to register memory 0x7b: Invalid argument",
     ],
     "gpu-held": [
         "RuntimeError: The memory capacity is unbalanced. Some GPUs may be occupied.",
@@ -160,7 +159,11 @@ FAILURES = {
     ],
     "service-start": ["RuntimeError: etcd failed to start"],
     "engine-hang": ["TimeoutError: RPC call to execute_model timed out."],
-    "fabric-setup": ["n1:41:41 [0] bootstrap.cc:48 NCCL WARN Bootstrap : no socket interface found"],
+    "fabric-setup": [
+        "n1:41:41 [0] bootstrap.cc:48 NCCL WARN Bootstrap : no socket interface found",
+        "ibgda.cpp:2234: NULL value Unable to create ah.",
+        "E0605 10:48:27.885119 10136 rdma_context.cpp:203] Failed to register memory 0x7b: Invalid argument",
+    ],
     "rendezvous": ["torch.distributed.DistNetworkError: The client socket has timed out after 600s"],
     "bad-setting": [
         "serve: error: argument --size: invalid int value: ''",
@@ -190,6 +193,8 @@ LOOK_ALIKES = [
     "[7] 2026/03/07 09:33:41.2 [WRN] No space left on device for a stream",
     "ERROR 03-07 09:33:41 [serving.py:3] ValueError: This model's maximum context length is 4096 tokens.",
     "[Errno 2] No such file or directory: '/root/.cache/vllm/torch_compile_cache/3f/config.json'",
+    "ERROR: ld.so: object 'a.so' cannot be preloaded (cannot open shared object file): ignored.",
+    "n1:41:88 [0] net_ib.cc:9 NCCL WARN NET/IB : mlx5_0:1 Got async error event: port active",
     "curl: (22) The requested URL returned error: 404",
     '{"level":"WARN","message":"Address already in use"}',
     "WARNING - autotuner.py:13 - [Autotuner]: CUDA out of memory, falling back to default tactic",

@@ -30,6 +30,7 @@ class Cause(NamedTuple):
     Of two symptoms that cannot be dated, the one with the higher `echo` is taken to follow from the other.
     A cause that `is_local` can be one node's trouble, and then another try helps whatever `retry` says.
     One that `is_broad` is known only by the class of an error, and gives way to a line that says more.
+    One that `is_minor` is a complaint after which a program often goes on.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Cause(NamedTuple):
     echo: int = 0
     is_local: bool = False
     is_broad: bool = False
+    is_minor: bool = False
 
 
 REFUSED = Cause("refused", "the launch was refused", "no", "Mend what the message names.")
@@ -66,8 +68,8 @@ UNKNOWN = Cause(
     "No known cause explains this failure.",
     Rank.SYMPTOM,
     (
-        "[a-zA-Z]Error(: |$)|Exception: |[a-z][.]error: |terminate called after throwing",
-        "[0-9] Killed |: Killed$|(Cuda|HIP) failure ",
+        "[a-zA-Z]Error(: |$)|Exception: |[a-z][.]error: |[a-z.]Timeout: |terminate called after throwing",
+        "(Cuda|HIP) failure |pyxis:     ",
     ),
     is_broad=True,
 )
@@ -97,13 +99,8 @@ BAD_SETTING = Cause(
         "error: (unrecognized arguments|argument |the following arguments|ambiguous option|--[a-z])",
         "No such option|unrecognized option|Invalid config in |Unknown field|[0-9] validation errors? ",
         "invalid device ordinal|Duplicate GPU detected|contains custom code|Error: .*GPUs.* available",
-        "(Value|Assertion|NotImplemented|Runtime)Error: .*(divisible|[ (`']--[a-z]+-|[Ww]orld.size)",
-        "(Value|Assertion|NotImplemented)Error: .*(not .*(support|compatible)|[Uu]nsupported|incompat)",
-        "(Value|Assertion|NotImplemented)Error: .*([Oo]nly (be )?(support|used)|requires)",
-        "RuntimeError: .*((is|are) not supported|does not support|[Oo]nly support)|mpiSize == ",
         "Error: (Invalid value for|Missing option|Got unexpected extra)|: unbound variable",
-        "(Value|Assertion|Runtime)Error: .*(multiple of|[Pp]lease (set|use|disable|enable)|must be set)",
-        "RuntimeError: .*(Unsupported|not implemented for)|max_running_request is zero|maximum payload exc",
+        "mpiSize == |max_running_request is zero|maximum payload exc",
         "(Error|ERROR): (--[-a-z]+|[A-Z]+_[A-Z_]+) (is required|(is )?not set|must be)|variables are not set",
         "setaffinity.*: Invalid argument",
         "docker: invalid |Invalid --container-|not our ref |error: pathspec |Invalid image reference: ",
@@ -121,8 +118,8 @@ CRASH = Cause(
         "Segmentation fault|Segfault encountered|Illegal instruction|Floating point exception|double free",
         "illegal (memory access|instruction)|misaligned address|device-side assert|Memory access fault",
         "CUDA_ERROR_(ILLEGAL|LAUNCH)|unspecified launch failure|HSA_STATUS_ERROR_(EXCEPTION|MEMORY)",
-        "RuntimeError: .*(shape|size of tensor|Sizes of tensors|[Ee]xpected .*(got|found)|stream is captur)",
-        "(Error|Exception): .*([.](cu|cuh|hip)[:(][0-9]|[Cc]apture .*graph failed)|OutOfResources: ",
+        "RuntimeError: .*(shape|stride|[Ss]izes? of tensor|[Ee]xpected .*(got|found)|stream is captur)",
+        "(Error|Exception): .*[Cc]apture .*graph failed|OutOfResources: ",
         "ValueError: .*(values to unpack|not be broadcast|be contiguous)|Failed to initialize the TMA",
     ),
 )
@@ -134,8 +131,7 @@ HEALTH_TIMEOUT = Cause(
     Rank.SYMPTOM,
     (
         "did not (get|become|all become) (healthy|ready)|Health check failed after [0-9]+ attempts",
-        "[Hh]ealth ?check timed out|Server failed to start within|Timed out waiting for engine",
-        "Did not receive response from front-end",
+        "[Hh]ealth ?check timed out|Server failed to start within",
         "Time(out|d out) (while )?waiting for .*(server|health| ready)",
         "Timeout after [0-9]+ seconds waiting for|(ERROR|Error): .*(not ready|did not (bind|start)) within",
     ),
@@ -153,24 +149,24 @@ WORKER_EXIT = Cause(
 FABRIC = Cause(
     "fabric",
     "NCCL or the network between the GPUs failed",
-    "maybe",
+    "yes",
     "It can work on other nodes. A rank that hung or died without a word looks the same.",
     Rank.SYMPTOM,
     (
         "[NR]CCL error|nccl(System|Remote|Internal|UnhandledCuda)Error|NCCL communicator was aborted",
-        "Watchdog caught collective operation timeout|NCCL WARN NET/IB ?: Got (completion|async)",
+        "Watchdog caught collective operation timeout|NCCL WARN NET/IB ?:.* Got (completion|async)",
         "retry counter exceeded|IBV_WC_[A-Z_]+_ERR|NIXL_ERR_[A-Z]|UCX +ERROR|with status -[0-9]+ [(]",
         "(local|remote) (protection|access|operation|invalid request) error|DistBackendError: ",
-        "Failed to (register memory|modify QP|create (QP|completion queue))|[Tt]ransfer failed for request",
-        "RuntimeError: .*(RDMA|ibv_|[Tt]ransfer [Ee]ngine|gloo/transport)|NCCL WARN NET/.*failed",
+        "Failed to modify QP|[Tt]ransfer failed for|RuntimeError: .*gloo/transport|NCCL WARN NET/.*failed",
         "DeepEP (error: .*)?timeout|Call to ibv_[a-z_0-9]+ failed|(NVSHMEM|nvshmem).* (failed|error)",
-        "KVTransferError|Process failed for slice|ncclInvalidUsage|nvls[.]cc.* NCCL WARN ",
-        "Unable to create ah|message:? SQ full|KV load failure [(]failure_policy=fail",
+        "KVTransferError|Process failed for slice|nvls[.]cc.* NCCL WARN |NCCL WARN (Error|.*fatal)",
+        "NCCL WARN .*Connect to .* failed|message:? SQ full|KV load failure [(]failure_policy=fail",
     ),
     echo=1,
 )
 
 _DENIED, _BUSY = "40[134]", "(429|50[0234])"
+_NOT_TAKEN = "(job submission failed|submit/allocate failed|Unable to allocate resources)"
 
 CAUSES = (
     Cause(
@@ -223,7 +219,7 @@ CAUSES = (
         signs=(
             "Detected [0-9]+ oom[-_]kill event|tasks? [-,0-9]+: Out Of Memory|Out of memory: Kill",
             "[Ee]xceeded (job |step )?memory limit",
-            "Errno 12] Cannot allocate memory|DefaultCPUAllocator: (can't allocate|not enough) memory",
+            "Error.*[]:] Cannot allocate memory|DefaultCPUAllocator: (can't allocate|not enough) memory",
             "std::bad_alloc|(^|[ .])MemoryError(:|$)|Not enough host memory|node running low on memory",
             "Error while creating shared memory segment|failed to extend /dev/shm|Killed signal terminated",
             "Error: (cuda|hip)Host(Register|Alloc|Malloc) failed",
@@ -241,7 +237,7 @@ CAUSES = (
     Cause(
         "gpu-fault",
         "a GPU is faulty",
-        "maybe",
+        "yes",
         "Tell the cluster's operators.",
         signs=(
             "uncorrectable (ECC|NVLink)|(ECC|NVLINK)_UNCORRECTABLE|fallen off the bus|GPU Hang|GPU is lost",
@@ -262,9 +258,10 @@ CAUSES = (
             "Failed to initialize NVML|[Dd]river/library version mismatch|NVMLError_(Unknown|Driver)",
             "system not yet initialized|CUDA unknown error|CUDA driver initialization failed",
             "No (CUDA|HIP) GPUs are available|no (CUDA|ROCm)-capable device|communicate with the NVIDIA",
-            "nvidia-container-cli: (initialization|device|detection) error|Unable to open /dev/kfd",
-            "[Pp]rolog (failed|failure|hung)|Task launch for .* failed on node|to the [Dd]ocker (daemon|API)",
-            "(failure|error:) '?initialization error|execve[(][)]: .*/slurm_script",
+            "nvidia-container-cli: (init|device|detect|nvml|driver)|Unable to open /dev/kfd",
+            "[Pp]rolog (failed|failure|hung)|Task launch for .* failed on node",
+            "to the [Dd]ocker (daemon|API)|No devices were found",
+            "(failure|error:|failed:) '?initialization error|execve[(][)]: .*/slurm_script",
             "CUDA_ERROR_(NO_DEVICE|SYSTEM_|NOT_INITIALIZED)|cudaErrorSystem",
             "enroot-aufs2ovlfs: failed to (get|set|create)",
             "enroot-(mksquashovlfs|nsenter|unshare): failed|hooks[.]d/.* exited|write_xattr: ",
@@ -357,7 +354,7 @@ CAUSES = (
         signs=(
             "Could not resolve host: |fatal: early EOF|curl: [(](28|35|56)[)] .*(SSL|Resolving|port 443)",
             f"unable to access '.*(Failed to connect|timed out|returned error: {_BUSY})",
-            "Caused by: dns error|Could not install packages due to .*HTTPSConnectionPool",
+            "Caused by: (dns error|error sending request)|Could not install packages .*HTTPSConnectionPool",
             "Temporary failure (in name resolution|resolving)|Error: HTTPSConnectionPool|RPC failed; curl",
             "Failed to (download|fetch):? .?(http|[a-z0-9_-]+==)|Error: .*IncompleteRead",
             "(ChunkedEncoding|NameResolution|SSL|Proxy)Error: |GnuTLS recv error",
@@ -369,9 +366,10 @@ CAUSES = (
         "yes",
         "Its controller could not be reached. Tell the cluster's operators if it happens again.",
         signs=(
-            "Unable to contact slurm|(resources|allocate failed|submission failed): Resource temp",
+            "Unable to contact slurm|slurm_receive_msgs?: |PrologSlurmctld failed|error: Munge [a-z]+ failed",
+            f"{_NOT_TAKEN}: .*(imed out|[Cc]onnection|[Pp]rotocol|emporar|I/O error|Unexpected message)",
             "Socket timed out on send/recv|Unable to confirm allocation|Zero Bytes were transmitted",
-            "submission failed: (I/O error|Unexpected message|Slurm temporarily)|Requested nodes are busy",
+            "Requested nodes are busy",
         ),
     ),
     Cause(
@@ -382,7 +380,7 @@ CAUSES = (
         signs=(
             "Invalid (account or account/partition|partition name|qos spec|generic resource)",
             "Requested node configuration is not available|Job violates accounting/QOS policy",
-            "job submission failed: |submit/allocate failed: |Unable to allocate resources: ",
+            f"{_NOT_TAKEN}: ",
             "create step for job [0-9]+: (Invalid|Requested|Access|More proc|Memory)",
             "[Ii]nvalid (partition|node name) specified",
         ),
@@ -435,13 +433,13 @@ CAUSES = (
         "Use another image, or install it in the job's setup.",
         Rank.SYMPTOM,
         (
-            "(Import|ModuleNotFound|PackageNotFound)Error: |No module named |cannot open shared object",
-            "undefined symbol: |version .[A-Z]+_[0-9.]+' not found|: [Cc]ommand not found|execve[(][)]: ",
-            "does not recognize this architecture|Model architectures .* not supported|Could not find nvcc",
+            "(Import|ModuleNotFound|PackageNotFound)Error: |([a-z]Error|libraries): .*cannot open shared obj",
+            "undefined symbol: |version .[A-Z]+_[0-9.]+' not found|execve[(][)]: ",
+            "does not recognize this architecture|Model architectures .* (not supported|failed to be insp)",
             "No such file or directory: '[a-z+]+'|fatal error: .*[.]h: No such file|No matching distribution",
             "failed to execute: .*No such file|executable file not found|[.]sh: No such file",
             "Error: (.*is not installed|.*[Pp]lease (install|upgrade)|[A-Za-z_]+ is not available)",
-            "Error: .*version.* (mismatch|does not match)|ld: cannot find |: [0-9]+: .*: not found",
+            "Error: .*version.* (mismatch|does not match)|ld: cannot find |Could not find nvcc",
             "Cannot find command |Failed to find C compiler|can't open file '|No solution found when",
             "(binary|Script) not found: |Broken symlink at |Found no NVIDIA driver",
         ),
@@ -464,20 +462,21 @@ CAUSES = (
         "Mend the file's owner or mode, or use another folder.",
         Rank.SYMPTOM,
         (
-            "PermissionError: |: Permission denied|Read-only file system|requires superuser",
+            "PermissionError: |(Error|pyxis): .*Permission denied|Read-only file system|requires superuser",
             "dubious ownership|EACCES: |sudo: a (terminal|password) is required|sudo must be owned by",
             "failed to remove .*: Operation not permitted",
         ),
     ),
     Cause(
         "service-start",
-        "a service that the workers need did not start",
+        "a service that the workers need did not start, or went away",
         "yes",
         "Its own log may say why, if it happens again.",
         Rank.SYMPTOM,
         (
             "(Error|Exception): .*(NATS|etcd|mooncake_master) ",
             "(Failed|Unable|Could not) (to )?connect to (NATS|etcd|ETCD)",
+            "lease not found|Unable to (refresh|create) lease",
         ),
         echo=1,
     ),
@@ -487,7 +486,10 @@ CAUSES = (
         "yes",
         "Hangs seldom repeat. If this one does, try another image.",
         Rank.SYMPTOM,
-        ("[Ww]atchdog timeout [(]|RPC call to [a-z_]+ timed out|Hang detected|watchdog got stuck",),
+        (
+            "[Ww]atchdog timeout [(]|RPC call to [a-z_]+ timed out|Hang detected|watchdog got stuck",
+            "couldn't get a response from detokenizer",
+        ),
         echo=1,
     ),
     Cause(
@@ -499,7 +501,9 @@ CAUSES = (
         (
             "NCCL WARN .*(MNNVL|IMEX|[Nn]o socket interface)|Unable to find (address for|interface)",
             "No (available RNIC|matched device found)|peer access is not supported|built with SLURM's PMI",
-            "Unable to detect RDMA devices|VRAM memory is detected as host",
+            "Unable to detect RDMA devices|VRAM memory is detected as host|NCCL error.*invalid usage",
+            "Failed to (register memory|create (QP|completion queue))|Unable to create ah|ncclInvalidUsage",
+            "ibv_(reg|create|open|alloc).* failed|init failed for transport",
         ),
     ),
     Cause(
@@ -522,11 +526,16 @@ CAUSES = (
     CANCELLED,
     UNKNOWN,
 )
+NAMED = {cause.name: cause for cause in CAUSES}
 
 # All that these say is that another process has gone.
 _PEER_GONE = FABRIC._replace(
+    retry="maybe",
     rank=Rank.ECHO,
-    signs=("remote process exited|ncclRemoteError|NCCL WARN .*(Connect to .* failed|closed by remote)",),
+    signs=(
+        "remote process exited|ncclRemoteError",
+        "NCCL WARN .*(Connection refused|connection abort|closed by remote)",
+    ),
 )
 AFTERMATH = UNKNOWN._replace(
     rank=Rank.ECHO,
@@ -541,6 +550,8 @@ AFTERMATH = UNKNOWN._replace(
         "pyxis: failed to import|spank: required plugin|Failed to invoke spank",
         "Initial test run failed|Stream ended before|Received sigquit|died before becoming healthy",
         "Failed to recv, got 0 bytes|tasks? [-,0-9]+: (Exited with|Terminated)|failed with exit code",
+        "(WorkerProc|EngineCore) (failed to start|hit an exception|encountered a fatal)|failed [(]exit code",
+        "the above exception|MPI_ABORT was invoked",
     ),
 )
 ANY_ERROR = UNKNOWN._replace(
@@ -551,7 +562,26 @@ ANY_ERROR = UNKNOWN._replace(
         "E[0-9]{4} [0-9:]{8}|NCCL WARN ",
     ),
 )
-# Of an error that no entry above knows, the class tells most. `diagnosis` also asks where it was raised.
+_OWN_DEADLINE = HEALTH_TIMEOUT._replace(
+    retry="no",
+    advice="The engine's own deadline for its start has passed. Raise that, or let it load less.",
+    signs=("Timed out waiting for engine|Did not receive response from front-end",),
+)
+KILLED = NAMED["host-memory"]._replace(
+    title="a process was killed, most likely for want of main memory",
+    rank=Rank.ECHO,
+    signs=("[0-9] Killed |: Killed$|[Ee]xit ?code:? -9|signal: 9, SIGKILL",),
+)
+# These signs of a cause are less sure than its others.
+_WEAKER = (
+    KILLED,
+    NAMED["missing-software"]._replace(
+        signs=("No module named |cannot open shared object|: [Cc]ommand not found|: [0-9]+: .*: not found",),
+        is_minor=True,
+    ),
+    NAMED["permission"]._replace(signs=(": [Pp]ermission denied",), is_minor=True),
+)
+# Of an error that no entry above knows, the class tells something. `reading` asks what else does.
 _BY_CLASS = (
     # These are about another process, so their class says nothing.
     AFTERMATH._replace(
@@ -574,7 +604,9 @@ SOUGHT = (
     *(cause for cause in CAUSES if cause.signs and cause.rank < Rank.SYMPTOM),
     _PEER_GONE,
     AFTERMATH,
+    _OWN_DEADLINE,
     *(cause for cause in CAUSES if cause.signs and cause.rank >= Rank.SYMPTOM and not cause.is_broad),
+    *_WEAKER,
     *_BY_CLASS,
     UNKNOWN,
     ANY_ERROR,
@@ -592,6 +624,11 @@ HARMLESS = (
     "Error retrieving safetensors",
     # A shell's trace, and the source that a traceback quotes.
     '^[0-9]+:[+]+ |  (raise|except) |    f?"',
+    # The program says that it does without.
+    r"[)]: ignored[.]|going to /tmp instead|might be sub-optimal",
+    # A port's news, and a script's question whether its server is up.
+    "async .*event ?: (client rereg|port active|GID table)",
+    "curl: [(]7[)] .* to (0.0.0.0|127.0.0.1|localhost)",
     # pip says this, and installs the package.
     "dependency resolver does not currently",
 )
@@ -602,5 +639,9 @@ SERVING = "Application startup complete|fired up and ready to roll|[Ss]erver is 
 STOPPING = "CANCELLED AT [-0-9T:]+ [*]|INFO: +Shutting down|SIGTERM received|KeyboardInterrupt"
 # A server that is at work writes lines like these.
 WORKING = "(Decode|Prefill) batch|generation throughput|POST .* 200 OK"
+# Python goes on after an exception whose traceback has these words in it, or on the line above.
+TOLERATED = (
+    'Exception ignored|--- Logging error ---|/resource_tracker[.]py", line [0-9]+, in main|_usage_worker'
+)
 # PyTorch's autotuner says this on the line after an error that it has put up with.
 DISMISSED = "Ignoring this choice"

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from runner_resolver.launch import record as records
-from runner_resolver.launch.failure import causes, log_excerpt
+from runner_resolver.launch.failure import causes, log_excerpt, reading
 from runner_resolver.launch.failure.causes import CAUSES, Cause, Rank
 from runner_resolver.launch.failure.log_excerpt import Excerpt, excerpt, text_from, time_at
 from runner_resolver.launch.failure.log_search import Sign, first_signs, sign_in
@@ -25,9 +25,7 @@ _WORTH_THREADS = 1 << 20
 # srtctl repeats the end of a dead worker's log in its own, like this.
 _QUOTED = b"[ERROR]   "
 _FREE_MEMORY = re.compile(rb"Free memory .*?[(]([0-9]+)[.0-9]*/([0-9]+)")
-_CHECKS_SETTINGS = re.compile(r'(_args|arg_utils|/config(/\w+)?)[.]py"(?!.*File ")', re.DOTALL)
-_RUNS_MODEL = re.compile(r", in (forward|load_weights|execute_model|event_loop|run_busy_loop)")
-_FAILED_NODE = re.compile(r"(?:Node failure on|failed on node) ([\w.-]+)(?![\w.[,-])")
+_FAILED_NODE = re.compile(r"(?:Node failure on|(?:failed|failure) on node) ([\w.-]+)(?![\w.[,-])")
 _TASKS_NODE = re.compile(r"srun: error: ([\w.-]+): tasks? ")
 _LOGS_NODE = re.compile(r"([^_]+)_(?:[a-z]+_w|frontend_|router_)[0-9]+.*[.]out")
 
@@ -94,10 +92,8 @@ def diagnose(record: records.Stored, folder: str, hide: Callable[[str], str]) ->
         return Clue(seen.cause, excerpt(seen.path, seen.sign.offset, hide))
 
     live = [seen for seen in signs if not seen.sign.is_excused]
-    # Once srtctl has lost a worker, its other complaints follow from that.
     watchers = {seen.path for seen in live if seen.cause == causes.WORKER_EXIT}
-    complaints = (causes.HEALTH_TIMEOUT, causes.ANY_ERROR, causes.AFTERMATH)
-    root = _root([seen for seen in live if not (seen.path in watchers and seen.cause in complaints)])
+    root = _best_evidence(live, watchers, list(sizes), record.outcome == records.FAILED)
     cause, place = clue(root) if root else Clue(causes.UNKNOWN)
     if watchers and cause.name == causes.UNKNOWN.name:
         cause = causes.WORKER_EXIT._replace(rank=cause.rank)
@@ -150,7 +146,7 @@ def log_files(record: records.Stored, folder: str, notes: list[str]) -> Iterator
 def _search(path: str, notes: list[str]) -> list[_Seen]:
     try:
         modified = os.path.getmtime(path)
-        signs = [_by_traceback(path, sign) for sign in first_signs(path)]
+        signs = [reading.in_context(path, sign) for sign in first_signs(path)]
         return [_Seen(path, sign, time_at(path, sign.offset), modified) for sign in signs]
     except OSError as error:
         program = f"{error.filename}: " if error.filename not in (None, path) else ""
@@ -158,19 +154,30 @@ def _search(path: str, notes: list[str]) -> list[_Seen]:
         return []
 
 
-def _by_traceback(path: str, sign: Sign) -> Sign:
-    """Engines refuse a setting and stumble with the same exceptions, so where one was raised tells which."""
-    if sign.cause.name not in (causes.BAD_SETTING.name, causes.CRASH.name):
-        return sign
-    traceback = log_excerpt.traceback_above(path, sign.offset)
-    if re.search(rb"ValueError(?!.*(support|divisible|--))", sign.line) and _RUNS_MODEL.search(traceback):
-        return sign._replace(cause=causes.CRASH._replace(is_broad=True))
-    if re.search(rb"(Assertion|Runtime)Error", sign.line) and _CHECKS_SETTINGS.search(traceback):
-        return sign._replace(cause=causes.BAD_SETTING)
-    if sign.cause.is_broad and not traceback and re.search(rb"RuntimeError: (?!.*(CUDA|HIP))", sign.line):
-        # Nothing shows that it went uncaught, or that the program's own code raised it.
-        return sign._replace(cause=causes.UNKNOWN)
-    return sign
+def _best_evidence(
+    signs: list[_Seen], watchers: set[str], paths: list[str], has_failed: bool
+) -> _Seen | None:
+    """Return the root of the signs, or the last words of a log if the signs are only echoes."""
+    # Once srtctl has lost a worker, its other complaints follow from that.
+    complaints = (causes.HEALTH_TIMEOUT, causes.ANY_ERROR, causes.AFTERMATH)
+    root = _root([seen for seen in signs if not (seen.path in watchers and seen.cause in complaints)])
+    died = {seen.path for seen in signs if seen.cause == causes.AFTERMATH}
+    if not (died or has_failed) or (root and root.cause.rank < Rank.ECHO):
+        return root
+    # A process that lost its peer has no last words of its own.
+    others = watchers | {seen.path for seen in signs if seen.cause.name == causes.FABRIC.name}
+    words = _last_words([path for path in (sorted(died) if watchers else paths) if path not in others], died)
+    says_more = words and (not root or root.cause.echo or words.cause.name != causes.UNKNOWN.name)
+    return words if says_more else root
+
+
+def _last_words(paths: list[str], died: set[str]) -> _Seen | None:
+    """Return the last complaint of the first process that died, or else of the first log that ended."""
+    for path in sorted(paths, key=lambda path: (path not in died, os.path.getmtime(path))):
+        with suppress(OSError):  # A note says so already.
+            if sign := reading.last_words(path, path in died):
+                return _Seen(path, sign, None, 0)
+    return None
 
 
 def _root(signs: list[_Seen]) -> _Seen | None:
@@ -239,7 +246,7 @@ def _localised(
         return causes.GPU_MEMORY, None
     if not cause.is_local or b"quota" in line:
         return cause, None
-    nodes = {_node_of(seen) for seen in signs if seen.cause == cause} - {None}
+    nodes = {_node_of(seen) for seen in (root, *signs) if seen and seen.cause.name == cause.name} - {None}
     if re.fullmatch(r"[\w.-]+", only := record.text("job", "nodes")):
         nodes = {only}
     if len(nodes) != 1:

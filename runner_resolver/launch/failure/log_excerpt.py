@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
+from itertools import accumulate
 from typing import NamedTuple
 
 _BEFORE, _AFTER = 4, 3
@@ -62,10 +63,47 @@ def text_from(path: str, offset: int) -> str:
     return _around(path, offset)[1].decode("utf-8", "replace")
 
 
+def text_before(path: str, offset: int) -> str:
+    return _around(path, offset)[0].decode("utf-8", "replace")
+
+
 def traceback_above(path: str, offset: int) -> str:
-    """Return the Python traceback that ends at this offset, if one does."""
-    _, start, traceback = _around(path, offset)[0].decode("utf-8", "replace").rpartition("Traceback (most")
-    return traceback if start and traceback.rpartition('File "')[2].count("\n") <= _FRAME_LINES else ""
+    """Return the Python traceback that ends at this offset, if one does, with the line above it."""
+    before, start, traceback = text_before(path, offset).rpartition("Traceback (most")
+    if not start or traceback.rpartition('File "')[2].count("\n") > _FRAME_LINES:
+        return ""
+    return "\n".join(before.rsplit("\n", 2)[-2:]) + start + traceback
+
+
+def ends_traceback(path: str, offset: int) -> bool:
+    """Say whether the line at this offset is the first after the frames of a traceback."""
+    lines = _around(path, offset)[0].split(b"\n")[-_FRAME_LINES - 1 : -1]
+    return any(_in_frames(lines)[-1:])
+
+
+def tail_without_frames(path: str) -> list[tuple[int, bytes]]:
+    """Return the offset and text of the last lines. Of a traceback, only its exception is among them."""
+    size = os.path.getsize(path)
+    tail = _around(path, size)[0]
+    lines = tail.replace(b"\r", b"\n").split(b"\n")
+    offsets = accumulate((len(line) + 1 for line in lines), initial=size - len(tail))
+    return [
+        (offset, line)
+        for offset, line, is_frame in zip(offsets, lines, _in_frames(lines))
+        if line.strip() and not is_frame and b"Traceback (most" not in line
+    ]
+
+
+def _in_frames(lines: list[bytes]) -> list[bool]:
+    """Say of each line whether it names a frame, or is indented below one that does."""
+    column, found = -1, []
+    for line in lines:
+        if b'  File "' in line:
+            column = line.index(b'  File "')
+        elif line[column : column + 2] != b"  ":
+            column = -1
+        found.append(column >= 0)
+    return found
 
 
 def last_line_offset(path: str) -> int:

@@ -22,10 +22,12 @@ from runner_resolver.launch.failure.causes import (
     SERVING,
     SOUGHT,
     STOPPING,
+    TOLERATED,
     WORKING,
     Cause,
     Rank,
 )
+from runner_resolver.launch.failure.log_excerpt import ends_traceback, traceback_above
 
 _BLOCK = 1 << 20
 _SMALL = 1 << 16
@@ -89,6 +91,7 @@ def first_signs(path: str) -> list[Sign]:
                     is_stopping = True
                 elif new := sign_in(line, offset):
                     is_idle = new.cause.rank >= Rank.SYMPTOM and (is_stopping or offset < worked_until)
+                    is_idle = is_idle or (new.cause not in found and is_tolerated(path, offset))
                     (excused if is_idle else found).setdefault(new.cause, new._replace(is_excused=is_idle))
                 if offset < grep_until and (
                     left_out - known() or (number >= _REPEATS and known() - left_out)
@@ -103,6 +106,14 @@ def sign_in(line: bytes, offset: int = 0) -> Sign | None:
         if match := _search(signs, line):
             return Sign(cause, offset + match.start(), line)
     return None
+
+
+def is_harmless(line: bytes) -> bool:
+    return bool(_search("|".join(HARMLESS), b"0:" + line))
+
+
+def is_tolerated(path: str, offset: int) -> bool:
+    return bool(re.search(TOLERATED, traceback_above(path, offset))) and ends_traceback(path, offset)
 
 
 def _survived_since(line: bytes, offset: int) -> int | None:
@@ -130,7 +141,7 @@ def _sift(log: bytes, offset: int) -> Generator[tuple[int, bytes], None, None]:
     words = [word for signs in (_MARKS, *_SIGNS.values()) for word in _keywords(signs) if word in log]
     for line in log.replace(b"\r", b"\n").split(b"\n"):
         if any(map(line.__contains__, words)) and (
-            _search(f"{SERVING}|{STOPPING}", line) or not _search("|".join(HARMLESS), b"0:" + line)
+            _search(f"{SERVING}|{STOPPING}", line) or not is_harmless(line)
         ):
             yield offset, line
         offset += len(line) + 1
@@ -141,7 +152,7 @@ def _grep(path: str, start: int, end: int, known: set[Cause]) -> Generator[tuple
     signs = "|".join([_MARKS, *(signs for cause, signs in _SIGNS.items() if cause not in known)])
     grep = ["grep", "--text", "--byte-offset", "--extended-regexp", signs]
     # As in `sign_in`, a line counts for the first cause that it shows, so it goes if that one is known.
-    script = [f"/{SERVING}|{STOPPING}/b", f"/{'|'.join(HARMLESS)}/d"]
+    script = [f"/{SERVING}|{STOPPING}/b", f"\\%{'|'.join(HARMLESS)}%d"]
     script += [f"\\%{signs}%{'d' if cause in known else 'b'}" for cause, signs in _SIGNS.items() if known]
     sed = ["sed", "-E", "\n".join(script)]
     env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
