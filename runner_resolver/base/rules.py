@@ -80,6 +80,9 @@ IDLE_GPUS = Rule("idle-gpus", WARNING, "GPUs without a worker are sampled, which
 
 # Master files, and the fleet as a whole
 UNREAD_ROW = Rule("unread-row", UNCHECKED, "a row of a master file cannot be read")
+MISSPELT_KEY = Rule("misspelt-key", WARNING, "a key of a master file is nearly one that the generator reads")
+DUPLICATE_CONFIG = Rule("duplicate-config", ERROR, "two master files have a config of one name")
+REPEATED_KEY = Rule("repeated-key", WARNING, "a config sets a key twice, and only the last counts")
 UNDECLARED_LABEL = Rule("undeclared-label", ERROR, "a config's runner label is not in runners.yaml")
 WRONG_CHECKPOINT = Rule("wrong-checkpoint", ERROR, "the job's model gets another model's checkpoint")
 NO_LAUNCHER = Rule("no-launcher", ERROR, "a runner has no launcher")

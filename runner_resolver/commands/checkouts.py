@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from glob import escape, glob
 
 from runner_resolver.base.errors import UsageError
 from runner_resolver.base.files import may_exist
@@ -12,7 +11,7 @@ from runner_resolver.commands.invocation import Invocation
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER
 from runner_resolver.fleet.checkout import Checkout, resolver_variables
-from runner_resolver.fleet.masters import Benchmark, read_master
+from runner_resolver.fleet.masters import MASTERS, Benchmark, masters_in, read_master
 from runner_resolver.fleet.runners import runners_of_label
 from runner_resolver.fleet.selection import Selection
 from runner_resolver.fleet.srt_clone import Clone
@@ -28,15 +27,14 @@ from runner_resolver.recipe.tree import RecipeTree, recipe_directory
 
 LAUNCHERS = "runners"
 CONFIG = "configs/runners.yaml"
-_MASTERS = "configs/*-master.yaml"
 
 
 def masters_of(call: Invocation) -> list[str]:
     """Return the operands, or else the workspace's master files."""
     workspace = call.job().raw("GITHUB_WORKSPACE") or "."
-    found = call.arguments.operands or sorted(map(os.path.normpath, glob(f"{escape(workspace)}/{_MASTERS}")))
+    found = call.arguments.operands or masters_in(workspace)
     if not found:
-        raise UsageError(f"there is no {_MASTERS} in {workspace!r}; name MASTER files, or pass --workspace")
+        raise UsageError(f"there is no {MASTERS} in {workspace!r}; name MASTER files, or pass --workspace")
     return found
 
 

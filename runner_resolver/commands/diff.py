@@ -176,7 +176,7 @@ def _changed(comparison: Comparison) -> int:
 
 def _headline(comparison: Comparison) -> str:
     """Only a comparison that has left nothing open begins with "None"."""
-    if not comparison.total:
+    if not (comparison.total or comparison.unread or comparison.untied):
         return f"No job was compared: {MASTERS} gives none."
     if comparison.is_clear:
         return f"None of the {count(comparison.total, 'job')} of the master files launches differently."
@@ -185,6 +185,8 @@ def _headline(comparison: Comparison) -> str:
         parts.append(f"{changed} of {total} {'launches' if changed == 1 else 'launch'} differently")
     if uncompared := sum(comparison.uncompared.values()):
         parts.append(f"{uncompared} of {total} cannot be compared")
+    if comparison.unread:
+        parts.append(f"{count(len(comparison.unread), 'row')} cannot be read")
     if comparison.untied:
         parts.append(f"{count(len(comparison.untied), 'changed file')} cannot be tied to jobs")
     return f"{', and '.join(parts)}."
@@ -229,11 +231,14 @@ def _notes(comparison: Comparison, is_whole: bool) -> Iterator[str]:
         jobs, names = sum(unplanned.values()), ", ".join(unplanned)
         yield f"For {count(jobs, 'job')} only the config was compared, since these give no plan: {names}."
     if comparison.unread:
-        names = ", ".join(dict.fromkeys(finding.subject for finding in comparison.unread))
-        yield f"{count(len(comparison.unread), 'row')} could not be read, of: {names}."
+        reasons = list(dict.fromkeys(f"{one.subject} ({one.message})" for one in comparison.unread))
+        yield f"These have rows that could not be read: {_listed(reasons, _MAX_CONFIGS, is_whole)}."
     if comparison.untied:
         names = _listed(comparison.untied, _MAX_FILES, is_whole)
         yield f"No plan shows what the change to these files does, so read it yourself: {names}."
+    if comparison.launchers:
+        names = ", ".join(comparison.launchers)
+        yield f"These launchers changed too, perhaps in more than their plans show: {names}."
     if comparison.commented:
         yield f"Only comments changed in these launchers: {', '.join(comparison.commented)}."
 

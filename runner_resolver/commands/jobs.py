@@ -18,7 +18,7 @@ from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.runners import runners_of_label
 from runner_resolver.fleet.selection import Selection
 from runner_resolver.lookup.clusters import find_cluster, runner_prefix
-from runner_resolver.lookup.job import FLAGS, Job
+from runner_resolver.lookup.job import FLAGS
 
 _HEADER = ("key", "label", "scenario", "sizes", "conc", "row")
 _MAX_LISTED = 40
@@ -29,6 +29,7 @@ _OF_A_JOB = {*FLAGS, "CONC_LIST", "EVAL_CONC"} - {"MODEL_PATH"}
 def inventory(call: Invocation) -> int:
     jobs, unread = selected_jobs(call, checkout_of_masters(call), benchmarks_of_masters(call))
     call.warnings += dict.fromkeys(_lacks(job) for job in jobs if job.gaps)
+    call.warnings += map(_left_empty, dict.fromkeys(name for job in jobs for name in job.guesses))
     if call.arguments.format == "json":
         is_eval = _is_eval(call)
         call.print_json(
@@ -45,9 +46,7 @@ def selected_jobs(
 ) -> tuple[list[GeneratedJob], list[Finding]]:
     """Return the jobs, and the rows that give none. A selection of nothing is an error."""
     config, selection = checkout.config, selection_of(call)
-    selection.check_keys({one.name for one in benchmarks})
-    for name in selection.clusters:
-        find_cluster(config, Job({}), name or repr(name))
+    selection.check({one.name for one in benchmarks}, config.clusters())
     jobs, unread = generate(config, benchmarks, checkout.workspace, selection)
     if selection and not jobs and not unread:
         near, _ = generate(config, benchmarks, checkout.workspace, Selection(selection.keys))
@@ -79,6 +78,10 @@ def enter_selected_job(call: Invocation, is_for_real: bool = False) -> str:
     call.warnings += [_lacks(job)] if job.gaps else []
     shell = {name: value for name, value in call.environment.items() if name not in _OF_A_JOB}
     own = job.variables(_is_eval(call), runner)
+    own |= {name: shell[name] for name in job.guesses if name in shell}
+    call.warnings += [
+        f"{_left_empty(name)} unless you export it" for name in job.guesses if name not in shell
+    ]
     call.environment = {**shell, **own, "GITHUB_WORKSPACE": checkout.workspace}
     call.arguments.options["--cluster"] = [cluster]
     call.arguments.options["--runner"] = [runner]
@@ -141,3 +144,7 @@ def _place(job: GeneratedJob) -> str:
 
 def _lacks(job: GeneratedJob) -> str:
     return f"{_place(job)}: this row of {job.benchmark.name} gives no valid {', '.join(job.gaps)}"
+
+
+def _left_empty(name: str) -> str:
+    return f"only GitHub can work out the workflow's {name}, so it is empty"

@@ -58,8 +58,27 @@ class GeneratedJob(NamedTuple):
         lacking = [name for name, value in self.of_row.items() if value is None]
         return lacking if self.concurrencies and all(map(_count, self.concurrencies)) else [*lacking, "CONC"]
 
+    @property
+    def guesses(self) -> list[str]:
+        """Return the variables that are left empty, since only GitHub can work out their expressions."""
+        known = {*self._own(is_eval=False), *NAMED_AFTER_RUNNER, *self.row.settings}
+        return [name for name, (key, _) in self.workflow.inputs.items() if not key and name not in known]
+
     def variables(self, is_eval: bool = False, runner: str | None = None) -> dict[str, str]:
         """Return all that the workflow sets, but for its secrets. Some need the `runner`."""
+        own = self._own(is_eval)
+        if runner:
+            result = f"{self._result_name(own)}_{runner}"
+            own |= {"RUNNER_NAME": runner, "RESULT_FILENAME": result, "RESULT_FILENAME_BASE": result}
+        said = self.benchmark.entry | self.row.point | self.row.fields
+        copied = {
+            name: as_text(said.get(key, default))
+            for name, (key, default) in self.workflow.inputs.items()
+            if name not in NAMED_AFTER_RUNNER
+        }
+        return copied | own | self.workflow.constants | self.row.settings
+
+    def _own(self, is_eval: bool) -> dict[str, str]:
         own = {name: value or "" for name, value in self.of_row.items()}
         own |= dict.fromkeys(("EVAL_ONLY", "RUN_EVAL"), as_text(is_eval))
         own["CONC"] = "" if _has_one_job(self.benchmark) else "".join(self.concurrencies)
@@ -67,13 +86,7 @@ class GeneratedJob(NamedTuple):
         if self.benchmark.is_multinode:
             own["CONC_LIST"] = " ".join(self.concurrencies)
             own["EVAL_CONC"] = max(self.concurrencies, key=_count, default="") if is_eval else ""
-        if runner:
-            result = f"{self._result_name(own)}_{runner}"
-            own |= {"RUNNER_NAME": runner, "RESULT_FILENAME": result, "RESULT_FILENAME_BASE": result}
-        said = self.row.point | self.row.fields
-        inputs = [one for one in self.workflow.inputs.items() if one[0] not in NAMED_AFTER_RUNNER]
-        others = {name: as_text(said.get(key, default)) for name, (key, default) in inputs}
-        return others | own | self.workflow.constants | self.row.settings
+        return own
 
     def _experiment(self, own: dict[str, str]) -> str:
         prefix, lengths = own["MODEL_PREFIX"], (own["ISL"], own["OSL"])
@@ -110,7 +123,7 @@ def generate(
     jobs, unread = [], []
     workflow_of = cache(partial(read_workflow, workspace))
     for benchmark in benchmarks:
-        if not is_selected(config, benchmark, selection):
+        if not _is_selected(config, benchmark, selection):
             continue
         workflow = workflow_of(benchmark.is_multinode)
         rows, skipped = read_rows(config, benchmark)
@@ -122,7 +135,7 @@ def generate(
     return jobs, unread
 
 
-def is_selected(config: Config, benchmark: Benchmark, selection: Selection) -> bool:
+def _is_selected(config: Config, benchmark: Benchmark, selection: Selection) -> bool:
     if not selection.has_key(benchmark.name):
         return False
     return not selection.clusters or selection.has_cluster(clusters_of_label(config, benchmark.label))
@@ -151,7 +164,7 @@ def _concurrencies(row: Row) -> Iterator[object]:
 
 
 def _of_row(config: Config, benchmark: Benchmark, row: Row) -> dict[str, str | None]:
-    fields, entry = row.fields, benchmark.document.data[benchmark.key]
+    fields, entry = row.fields, benchmark.entry
     found: dict[str, Any] = _DEFAULTS | benchmark.variables
     found |= {
         "RUNNER_TYPE": benchmark.label,

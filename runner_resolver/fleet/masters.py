@@ -42,6 +42,10 @@ class Benchmark(NamedTuple):
         return str(self.key)
 
     @property
+    def entry(self) -> dict[Any, Any]:
+        return dict(self.document.data[self.key])
+
+    @property
     def is_multinode(self) -> bool:
         return self.variables["IS_MULTINODE"] == "true"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -53,12 +54,26 @@ def read_rows(config: Config, benchmark: Benchmark) -> tuple[list[Row], list[Fin
 
 
 def additional_settings(node: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[str, str, tuple[Any, ...]]]:
-    """Yield the name, value and keys of each item of an `additional-settings` from `node` down."""
-    for place, text in _walk(node, keys):
-        if isinstance(text, str) and place[-2:-1] == ("additional-settings",):
-            name, equals, value = text.partition("=")
-            if equals and name.isidentifier() and "\0" not in value:
-                yield name, value, place
+    """Yield the name, value and keys of each variable that an `additional-settings` from `node` down sets."""
+    for place, item in _items(node, keys):
+        yield from ((name, value, place) for name, value in _assignments(item) or ())
+
+
+def _items(node: Any, keys: tuple[Any, ...] = ()) -> list[tuple[tuple[Any, ...], Any]]:
+    return [(place, item) for place, item in _walk(node, keys) if place[-2:-1] == ("additional-settings",)]
+
+
+def _assignments(item: Any) -> list[tuple[str, str]] | None:
+    """The workflow writes the item after `export`, so Bash splits and unquotes it. None is a broken one."""
+    if not isinstance(item, str) or "\0" in item:
+        return None
+    try:
+        words = [word.partition("=") for word in shlex.split(item)]
+    except ValueError:
+        return None
+    if not all(name.isidentifier() and equals for name, equals, _ in words):
+        return None
+    return [(name, value) for name, _, value in words]
 
 
 def _walk(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
@@ -71,7 +86,7 @@ def _walk(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], A
 def _settings(config: Config, benchmark: Benchmark, point: dict[Any, Any], row: Any) -> dict[str, str]:
     if not isinstance(row, dict):
         raise _Unread("a row of it is not a mapping")
-    entry = benchmark.document.data[benchmark.key]
+    entry = benchmark.entry
     others = [
         *(key for key in entry if key != _FOLDER),
         *point,
@@ -79,7 +94,12 @@ def _settings(config: Config, benchmark: Benchmark, point: dict[Any, Any], row: 
     ]
     if stray := [key for key in others if "recipe" in str(key)]:
         raise _Unread(f"it has {stray[0]} where that is not read; a row names its recipe by {_RECIPE}")
-    settings = {name: value for name, value, _ in additional_settings(row)}
+    settings: dict[str, str] = {}
+    # The workflow exports the decode workers' settings last.
+    for _, item in sorted(_items(row), key=lambda one: one[0][0] == "decode"):
+        if (assignments := _assignments(item)) is None:
+            raise _Unread(f"an item of its additional-settings is {brief(item)}, but must be NAME=VALUE")
+        settings.update(assignments)
     if _RECIPE in row:
         settings["SRT_RECIPE"] = _recipe(config, benchmark, entry.get(_FOLDER, "."), row[_RECIPE])
     power = row.get("power", False)

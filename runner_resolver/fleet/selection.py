@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from runner_resolver.base.errors import NoAnswer, nearest
+from runner_resolver.base.errors import NoAnswer, alternatives, nearest
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,16 @@ class Selection:
     def has_cluster(self, clusters: Iterable[str]) -> bool:
         return not self.clusters or any(one in self.clusters for one in clusters)
 
-    def check_keys(self, known: Collection[str]) -> None:
-        """Refuse a key that matches none of the `known` ones."""
+    def check(self, keys: Collection[str], clusters: Collection[str]) -> None:
+        """Refuse a key or a cluster that is none of these."""
         for pattern in self.keys:
-            if not any(_fits(key, pattern) for key in known):
-                found = nearest(pattern, known, cutoff=0)
+            if not any(_fits(key, pattern) for key in keys):
+                found = nearest(pattern, keys, cutoff=0)
                 hint = f"; the nearest is {found!r}" if found else ""
                 raise NoAnswer(f"--key {pattern!r} matches no config of the master files{hint}")
+        for name in self.clusters:
+            if name not in clusters:
+                raise NoAnswer(f"unknown cluster {name!r} (from --cluster){alternatives(name, clusters)}")
 
 
 EVERYTHING = Selection()

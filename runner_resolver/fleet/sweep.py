@@ -51,8 +51,7 @@ class SweepJob(NamedTuple):
 
     def details(self) -> dict[Any, Any]:
         """Return what the master file says of the job besides its variables, and a workflow may pass on."""
-        entry, row = self.benchmark.document.data[self.benchmark.key], self.row
-        said = _unknown({**entry, **row.point, **row.fields})
+        said = _unknown(self.benchmark.entry | self.row.point | self.row.fields)
         said |= {role: _unknown(said[role]) for role in ROLES if isinstance(said.get(role), dict)}
         if self.variables["CONC"]:
             said["concurrencies"] = " ".join(self.stands_for)

@@ -9,9 +9,13 @@ from typing import Any, NamedTuple
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.recipe.document import Document
 
+_ONE_NODE = ".github/workflows/benchmark-tmpl.yml"
+_SEVERAL_NODES = ".github/workflows/benchmark-multinode-tmpl.yml"
+WORKFLOWS = (_ONE_NODE, _SEVERAL_NODES)
 # GitHub reads YAML 1.2, in which `on`, `no` and `1:30` are text.
 _TYPED = re.compile(r"(?i)true|false|null|~|-?(?:0|[1-9]\d*)(?:\.\d+)?|")
-_REFERENCE = re.compile(r"\$\{\{\s*(inputs|secrets)\.([\w-]+)\s*\}\}")
+_INPUT = re.compile(r"\$\{\{\s*inputs\.([\w-]+)\s*\}\}")
+_SECRET = re.compile(r"\bsecrets\.|\bgithub\.token\b")
 _ON_ANY_NODES = {
     "RANDOM_RANGE_RATIO": "0.8",
     "SWEBENCH_USE_MODAL": "true",
@@ -36,23 +40,32 @@ class Workflow(NamedTuple):
 
 def read_workflow(workspace: str | None, is_multinode: bool) -> Workflow:
     """A workspace without the workflow gets the values that InferenceX's is known to have."""
-    name = "benchmark-multinode-tmpl.yml" if is_multinode else "benchmark-tmpl.yml"
-    path = os.path.normpath(os.path.join(workspace or "", ".github/workflows", name))
+    path = os.path.normpath(os.path.join(workspace or "", _SEVERAL_NODES if is_multinode else _ONE_NODE))
     if workspace is None or not os.path.lexists(path):
         known = _ON_ANY_NODES if is_multinode else _ON_ANY_NODES | _ON_ONE_NODE
         return Workflow(known, {}, ("HF_TOKEN", "MODAL_TOKEN_ID", "MODAL_TOKEN_SECRET"))
     document = Document(path, typed=_TYPED)
     constants, inputs, secrets = {}, {}, []
     for variable, value in _environment(document).items():
-        context, key = found.groups() if (found := _REFERENCE.fullmatch(value)) else ("", "")
         if "${{" not in value:
             constants[variable] = value
-        elif context == "secrets":
+        elif _SECRET.search(value):
             secrets.append(variable)
         else:
+            key = found[1] if (found := _INPUT.fullmatch(value)) else ""
             default = _at(document.data, "on", "workflow_call", "inputs", key, "default")
             inputs[variable] = key, as_text(default)
     return Workflow(constants, inputs, tuple(secrets))
+
+
+def without_constants(path: str) -> dict[Any, Any]:
+    """Return what a workflow says besides the constants that its jobs get."""
+    document = Document(path, typed=_TYPED)
+    for scope in _scopes(document):
+        holder = _at(document.data, *scope)
+        if isinstance(block := holder.get("env"), dict):
+            holder["env"] = {name: value for name, value in block.items() if "${{" in str(value)}
+    return document.data
 
 
 def as_text(value: Any) -> str:
@@ -64,8 +77,8 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _environment(document: Document) -> dict[str, str]:
-    """The `env` of the step that starts the launcher beats its job's, which beats the workflow's."""
+def _scopes(document: Document) -> list[tuple[Any, ...]]:
+    """Return the keys of the workflow, and of the job and the step that start the launcher."""
     scopes: list[tuple[Any, ...]] = [()]
     jobs = document.data.get("jobs")
     for job in jobs if isinstance(jobs, dict) else ():
@@ -73,8 +86,13 @@ def _environment(document: Document) -> dict[str, str]:
         for number, step in enumerate(steps if isinstance(steps, list) else ()):
             if "runners/launch_" in str(_at(step, "run")):
                 scopes += [("jobs", job), ("jobs", job, "steps", number)]
+    return scopes
+
+
+def _environment(document: Document) -> dict[str, str]:
+    """The step's `env` beats its job's, which beats the workflow's."""
     found = {}
-    for scope in scopes:
+    for scope in _scopes(document):
         block = _at(document.data, *scope, "env") or {}
         if not isinstance(block, dict):
             raise InvalidFile(document.path, "env must be a mapping", document.line(*scope, "env"))

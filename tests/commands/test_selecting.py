@@ -211,3 +211,33 @@ def test_a_server_gets_the_share_of_memory_that_it_has_of_the_gpus(tmp_path, usa
     [job] = answer("list", "jobs", "--workspace", tmp_path)
     assert job["env"]["TOTAL_CPU_DRAM_GB"] == str(mib * 2**20 // 4 // 10**9)
     assert job["env"]["EXP_NAME"] == "dsr1_tp4_conc8_kvdram-native"
+
+
+def test_a_variable_that_only_github_can_work_out_is_named_and_taken_from_the_shell(tmp_path):
+    text = "env:\n  MODE: ${{ vars.MODE }}\n  KEY: ${{ secrets.A || secrets.B }}\n  OF: ${{ inputs.model }}\n"
+    write(checkout(tmp_path) / WORKFLOW, text)
+    words = ("--workspace", tmp_path, "--key=one", "--format=json")
+    listed = resolver("list", "jobs", *words)
+    env = listed.json[0]["env"]
+    assert (env["MODE"], env["OF"], "KEY" in env) == ("", env["MODEL"], False)
+    assert "the workflow's MODE, so it is empty" in listed.err
+    replace(tmp_path / "runners/launch_h200-cw.sh", "single::prepare", 'common::die "$MODE $KEY"\n:')
+    assert resolver("plan", *words, env={"MODE": "a", "KEY": "b"}).json["refusal"].startswith("a ")
+
+
+def with_settings(folder, prefill, decode=()):
+    row = {"decode": ROLE | {"additional-settings": list(decode)}}
+    row["prefill"] = ROLE | {"additional-settings": prefill}
+    checkout(folder, many=multi_node(scenarios=rows(row)))
+    return resolver("list", "jobs", "--workspace", folder, "--format=json")
+
+
+def test_settings_are_read_as_bash_reads_them_after_export(tmp_path):
+    [job] = with_settings(tmp_path, ["A=1 B='x y'", "C=prefill", "D=a.yaml:b[0] "], ["C=decode"]).json
+    assert [job["env"][name] for name in "ABCD"] == ["1", "x y", "decode", "a.yaml:b[0]"]
+
+
+@pytest.mark.parametrize("item", ["A = 1", "A=x y", "A='x", {"A": 1}, None])
+def test_a_setting_that_is_no_assignment_is_named(tmp_path, item):
+    outcome = with_settings(tmp_path, [item])
+    assert (outcome.status, "must be NAME=VALUE" in outcome.err) == (1, True)

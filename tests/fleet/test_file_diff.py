@@ -123,3 +123,119 @@ def test_the_files_that_go_with_a_removed_job_are_tied_to_it(top):
     for name in ("benchmarks/client.sh", f"{IN_WORKSPACE}/toy.yaml"):
         (top / name).unlink()
     assert since(top).out == f"{MANY} launch in the sweep -> (none)\n2 of 4 jobs launch differently.\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "name"),
+    [
+        ('source "$TOP/utils/site"', "utils/site"),
+        ('source "$TOP/utils/.env"', "utils/.env"),
+        ('source "$UTILS/site.sh"', "utils/site.sh"),
+        ("cd utils\n. ./site.sh", "utils/site.sh"),
+        ('for one in utils/env.d/*; do source "$one"; done', "utils/env.d/a.sh"),
+        ('source "utils/my site.sh"', "utils/my site.sh"),
+        ('source "utils/$MODEL_PREFIX"', "utils/dsr1"),
+        ("python3 -m utils.tool.main", "utils/tool/main.py"),
+        ("python3 utils/tool/main.py", "utils/tool/beside.py"),
+        ("python3 utils/tool/main.py", "utils/tool/parts/one.py"),
+        ("python3 utils/tool/main.py", "utils/above.py"),
+    ],
+)
+def test_a_file_outside_the_watched_folders_is_found_however_a_script_names_it(top, code, name):
+    write(top / SINGLE_SCRIPT, code)
+    write(
+        top / "utils/tool/main.py",
+        "import os, beside\nfrom .parts import (\n  one,\n)\nfrom ..above import x\n",
+    )
+    append(top / name, "")
+    commit_all(top)
+    append(top / name)
+    assert since(top).out.startswith(f"{ONE} {name} changed\n")
+
+
+@pytest.mark.parametrize(
+    "code", ['for one in utils/*.sh; do source "$one"; done', 'load() { source "$1"; }; load utils/site.sh']
+)
+def test_a_file_that_a_launcher_sources_through_a_variable(top, code):
+    replace(top / H200, "single::allocate", f"{code}\nsingle::allocate")
+    write(top / "utils/site.sh")
+    commit_all(top)
+    append(top / "utils/site.sh")
+    assert since(top).out.startswith(f"{ONE} utils/site.sh changed\n")
+
+
+def test_a_word_that_fits_any_file_and_an_ignored_log_are_no_change(top):
+    write(top / SINGLE_SCRIPT, 'cat LOGS/server.log /tmp/* "$A/$B" docs/*\n')
+    write(top / ".gitignore", "LOGS/\n")
+    commit_all(top)
+    for name in ("LOGS/server.log", "LICENSE", "docs/page.md", "utils/other.sh"):
+        write(top / name, "new")
+    assert since(top).status == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_comment"),
+    [
+        ("# It's old.\n: a\n", "\n: a  # It is new.\n", True),
+        (": <<END\n'\nEND\n# Old.\n", ": <<END\n'\nEND\n# New.\n", True),
+        ("#SBATCH --time=1\n", "#SBATCH --time=2\n", False),
+        (": <<'END'\n#!/bin/sh\nEND\n", ": <<'END'\n#!/bin/bash\nEND\n", False),
+        (": 'a\n# old\n'\n", ": 'a\n# new\n'\n", False),
+        (": a \\\n  true\n", ": a \\\n  # New.\n  true\n", False),
+    ],
+)
+def test_only_what_bash_and_slurm_take_for_a_comment_is_one(top, old, new, is_comment):
+    append(top / H200, old)
+    commit_all(top)
+    replace(top / H200, old, new)
+    outcome = since(top)
+    assert (outcome.status == 0, "Only comments" in outcome.out) == (is_comment, is_comment)
+
+
+@pytest.mark.parametrize(("name", "text"), [(H200, "#!/bin/sh\n"), ("benchmarks/launch_it.sh", "# New.\n")])
+def test_a_new_first_line_and_a_script_with_a_launchers_name_are_no_all_clear(top, name, text):
+    append(top / name)
+    commit_all(top)
+    write(top / name, text + (top / name).read_text())
+    assert since(top, "--format=json").json["files_not_tied"] == [name]
+
+
+def test_another_difference_does_not_hide_an_edit_of_the_launcher(top):
+    append(top / H200)
+    replace(top / "configs/toy-master.yaml", "sglang:v1", "sglang:v2")
+    assert since(top).out.endswith(f"perhaps in more than their plans show: {H200}.\n")
+
+
+WORKFLOW = ".github/workflows/benchmark-tmpl.yml"
+STEPS = """
+env:
+  HF_HUB_CACHE: /cache
+  REQUIRE_POWER: ${{ inputs.power && '1' || '0' }}
+  RATIO: 0.8
+jobs: {benchmark: {steps: [{run: bash runners/launch_x.sh}]}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "start"),
+    [
+        (WORKFLOW, "0.8", "0.9", f"{ONE} job's RATIO 0.8 -> 0.9\n2 of 4 jobs launch differently.\n"),
+        (WORKFLOW, "0.8", "0.8  # Why.", "None of the 4 jobs"),
+        (WORKFLOW, "|| '0'", "|| '1'", "1 changed file cannot be tied"),
+        (WORKFLOW, "run: bash", "run: FAST=1 bash", "1 changed file cannot be tied"),
+        ("utils/matrix_logic/generate_sweep_configs.py", "0.8", "0.9", "1 changed file cannot be tied"),
+        ("resolver.pyz", "0.8", "0.9", "1 changed file cannot be tied"),
+    ],
+)
+def test_an_edit_of_what_makes_the_jobs_is_no_all_clear(top, name, old, new, start):
+    write(top / name, STEPS)
+    commit_all(top)
+    replace(top / name, old, new)
+    assert since(top).out.startswith(start)
+
+
+def test_mending_a_workflow_is_no_failure(top):
+    write(top / WORKFLOW, "env: {")
+    commit_all(top)
+    write(top / WORKFLOW, STEPS)
+    assert "the old benchmark-tmpl.yml cannot be read" in since(top).err

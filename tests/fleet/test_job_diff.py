@@ -339,6 +339,7 @@ def test_a_selection_reports_on_its_jobs_alone(pair):
     )
     assert shown(pair, "--cluster=h200-cw", "--conc=8")[0] == ONE
     resolver("diff", *pair, "--key=mony").refused("the nearest is 'many'")
+    resolver("diff", *pair, "--cluster=h200-wc").refused("did you mean 'h200-cw'")
     resolver("diff", *pair, "--conc=3").refused("neither checkout has a job for --conc 3")
     resolver("diff", pair[0] / CONFIG, pair[1] / CONFIG, "--key=one").refused("no jobs to select", status=2)
 
@@ -353,3 +354,25 @@ def test_writing_down_what_the_old_launchers_do_moves_no_job(pair):
 
     save(pair[1] / RECIPE, {**recipe(), "name": "other"})
     assert shown(pair) == [f"{MANY} recipe's name {recipe()['name']} -> other"]
+
+
+def test_another_label_for_the_same_launcher_is_told(pair):
+    replace(pair[1] / MASTER, "cluster:h200-cw", "h200-cw")
+    assert shown(pair) == [f"{ONE} job's RUNNER_TYPE cluster:h200-cw -> h200-cw"]
+
+
+def test_a_row_that_cannot_be_read_is_no_all_clear(pair):
+    save(pair[0] / MASTER, {"one": single_node()})
+    save(pair[1] / MASTER, {"one": single_node(), "two": single_node(scenarios={"fixed-seq-len": [{}]})})
+    outcome = resolver("diff", *pair)
+    assert (outcome.status, outcome.out.splitlines()[0]) == (1, "1 row cannot be read.")
+
+
+@pytest.mark.parametrize(("prefix", "told"), [("dsv4", "environment.A a -> b"), ("unmapped", RECIPE)])
+def test_each_variant_of_a_recipe_counts_for_a_launcher_that_is_never_run(pair, prefix, told):
+    for folder, value in zip(pair, "ab"):
+        write(folder / B300, "salloc\n")
+        save(folder / MASTER, {"many": multi_node("recipes/toy.yaml", model_prefix=prefix)})
+        variants = {"override_a": {"environment": {"A": value}}, "override_b": {"environment": {"A": "c"}}}
+        save(folder / RECIPE, {"base": recipe(), **variants})
+    assert told in resolver("diff", *pair).out

@@ -9,18 +9,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from runner_resolver.base import rules
-from runner_resolver.base.errors import ResolverError, did_you_mean
+from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
-from runner_resolver.config.data import Config
 from runner_resolver.config.values import matches
-from runner_resolver.fleet.audit import conventions, labels, registries, scripts, whole_fleet
+from runner_resolver.fleet.audit import conventions, labels, masters, registries, scripts, whole_fleet
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.selection import EVERYTHING, Selection
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.plan import Plan
-from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.submitted import recipe_variable
 
@@ -70,23 +68,11 @@ def check_all(
     checked = [one for check in (*_CHECKS, *more) for one in check(checkout, each)]
     others = [*unread, *whole_fleet.check(checkout, jobs, plans, is_whole=not selection)]
     others += () if selection else run.unused()
-    found = list(
-        dict.fromkeys(
-            [*_labels(checkout.config, benchmarks), *run.findings(), *checked, *map(Audited, others)]
-        )
-    )
+    of_masters = masters.check(checkout.config, benchmarks)
+    found = list(dict.fromkeys([*of_masters, *run.findings(), *checked, *map(Audited, others)]))
     found.sort(key=lambda one: (_SEVERITIES.index(one.finding.severity), one.finding.rule))
     planned = [plan for plan in plans if plan and (plan.kind or not plan.ok)]
     return found, Counts(len(planned), sum(not plan.ok for plan in planned), len(plans) - len(planned))
-
-
-def _labels(config: Config, benchmarks: list[Benchmark]) -> Iterator[Audited]:
-    for benchmark in benchmarks:
-        if (label := benchmark.label) not in config.labels:
-            named = clusters_of_label(config, label)
-            hint = f"; it is checked against {named[0]}" if named else did_you_mean(label, config.labels)
-            message = f"its runner label {label!r} is not under 'labels'{hint}"
-            yield Audited(benchmark.finding(rules.UNDECLARED_LABEL, message, benchmark.name, "runner"), label)
 
 
 class _Audit:

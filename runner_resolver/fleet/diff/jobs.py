@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import InvalidFile, NoAnswer
+from runner_resolver.base.files import read_bytes
 from runner_resolver.base.findings import Finding, Progress
 from runner_resolver.fleet.checkout import Checkout
+from runner_resolver.fleet.diff.edits import Edits
 from runner_resolver.fleet.diff.files import Files
 from runner_resolver.fleet.diff.plans import (
-    CONTENT,
     LAUNCH,
     NOT_PLANNED,
     OF_MASTER,
@@ -33,23 +34,21 @@ from runner_resolver.fleet.selection import EVERYTHING, Selection
 from runner_resolver.fleet.sweep import SweepJob
 from runner_resolver.launch.dry_run import syntax_error
 from runner_resolver.launch.job_variables import NAMED_AFTER_RUNNER
-from runner_resolver.launch.launchers import text_of
+from runner_resolver.launch.launchers import Launcher
 from runner_resolver.launch.plan import Plan
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.lookup.submitted import RECIPE_VARIABLES
 from runner_resolver.recipe.document import read_once
 
-# They follow from another variable or from the row, or say only which runner or label was taken.
+# They follow from another variable or from the row, or say only which runner was taken.
 _UNTOLD = (
     *NAMED_AFTER_RUNNER,
-    *("RUNNER_TYPE", "EXP_NAME", "EVAL_CONC", "GPU_COUNT", "ROUTER_METADATA"),
+    *("EXP_NAME", "EVAL_CONC", "GPU_COUNT", "ROUTER_METADATA"),
     *("KV_OFFLOAD_BACKEND", "KV_OFFLOAD_BACKEND_METADATA"),
 )
 _IN_SHORT = ("checkpoint", "image", "script", "recipe", "srt-slurm")
 _SIZE = (*RECIPE_VARIABLES, "TP", "EP_SIZE", "SPEC_DECODING", "ISL")
 _SHAPE = (*_SIZE, "DP_ATTENTION", "KV_OFFLOADING", "PREFILL_NUM_WORKERS", "DECODE_NUM_WORKERS", "DECODE_TP")
-
-Pair = tuple["SweepJob | None", "SweepJob | None"]
 
 
 class Group(NamedTuple):
@@ -65,7 +64,7 @@ class Comparison(NamedTuple):
 
     `uncompared` counts those jobs whose old launch is not known, while their new one may be another.
     `untied` are the changed files that no job is known to use, and `commented` the launchers in which
-    only comments changed.
+    only comments changed. In `launchers` the code changed, but other edits may be why their plans differ.
     """
 
     total: int
@@ -75,65 +74,62 @@ class Comparison(NamedTuple):
     unread: list[Finding]
     untied: list[str]
     commented: list[str]
+    launchers: list[str]
 
     @property
     def is_clear(self) -> bool:
-        return not (self.groups or self.uncompared or self.untied)
+        return not (self.groups or self.uncompared or self.unread or self.untied)
 
 
 class _Launch(NamedTuple):
-    """One side of a job. Its `recipes` are compared as facts, and its other `files` by their content."""
+    """One side of a job. Its `recipes` and `launchers` are compared as facts, and its `files` by content."""
 
+    job: SweepJob
+    launcher: Launcher
     facts: Facts
     files: set[str]
     recipes: set[str]
     launchers: list[str]
 
 
+class _Outcome(NamedTuple):
+    """One job in both checkouts. `launch` is its latest, and it accounts for any edit of `explained`."""
+
+    launch: _Launch
+    differences: list[Difference]
+    explained: set[str]
+    is_new: bool = False
+    is_planned: bool = True
+    is_compared: bool = True
+
+
 def compare(
     old: Checkout, new: Checkout, progress: Progress, warn: Callable[[str], None], selection: Selection
 ) -> Comparison:
-    before, after, unread = _jobs(old, new, warn, selection)
-    files, total = (Files(old), Files(new)), len(before) + len(after)
-    launches = _launches(old, files[0], before, lambda done, _: progress(done, total))
-    launches |= _launches(new, files[1], after, lambda done, _: progress(len(before) + done, total))
-    named = files[0].watched.union(files[1].watched, *(one.files for one in launches.values()))
-    changed = {
-        name: Difference(CONTENT + name, files[0].digest(name), files[1].digest(name))
-        for name in named
-        if files[0].digest(name) != files[1].digest(name)
-    }
+    old_jobs, new_jobs, unread = _jobs(old, new, warn, selection)
+    old_files, new_files, total = Files(old), Files(new), len(old_jobs) + len(new_jobs)
+    before = _launches(old, old_files, old_jobs, lambda done, _: progress(done, total))
+    after = _launches(new, new_files, new_jobs, lambda done, _: progress(len(before) + done, total))
+    edits = Edits(old_files, new_files, {name for one in before + after for name in one.files})
+    outcomes = list(_outcomes(before, after, edits.changed))
 
-    pairs = list(_pairs(before, after))
-    found: list[tuple[SweepJob, list[Difference], Facts]] = []
-    unplanned: Counter[str] = Counter()
-    uncompared: Counter[str] = Counter()
-    tied: set[str] = set()
-    for was, now in pairs:
-        sides = [launches[id(job)] for job in (was, now) if job]
-        launchers = [checkout.launcher(job.runner) for checkout, job in ((old, was), (new, now)) if job]
-        unplanned[launchers[0].name] += any(launcher.obstacle for launcher in launchers)
-        own = _differences(*(launches[id(job)].facts if job else None for job in (was, now)))
-        used = changed.keys() & set().union(*(side.files - side.recipes for side in sides))
-        tied.update(*(side.recipes for side in sides), *(side.launchers for side in sides if own))
-        if was and now and not _can_compare(sides[0].facts, sides[1].facts):
-            uncompared[launchers[0].name] += 1
-            tied.update(used, *(side.launchers for side in sides))
-        elif now:
-            tied |= used
-            # A new job's plan names its script.
-            own += [changed[name] for name in sorted(used) if was or name != sides[0].facts.get("script")]
-        else:
-            tied.update(name for name in used if changed[name].new is None)
-        if job := now or was:
-            found.append((job, own, {} if was else sides[0].facts))
-
-    untied = sorted(changed.keys() - tied & (files[0].watched | files[1].watched))
-    commented = [name for name in untied if _is_commented(name, files)]
-    untied = [name for name in untied if name not in commented]
+    commented = sorted(filter(edits.differs_in_comments, edits.changed))
+    untied = edits.left_over(set(commented).union(*(one.explained for one in outcomes)))
     if selection and untied:  # Most are the files of other jobs, which only their plans can tell.
         untied = compare(old, new, progress, lambda _: None, EVERYTHING).untied
-    return Comparison(len(pairs), _groups(found), +unplanned, uncompared, unread, untied, commented)
+    differing = (one for one in outcomes if one.differences and one.is_planned and one.is_compared)
+    launchers = {name for one in differing for name in one.launch.launchers if name in edits.changed}
+    is_only_edit = edits.changed.keys() <= launchers and _configs(old) == _configs(new)
+    return Comparison(
+        total=len(outcomes),
+        groups=_groups(outcomes),
+        unplanned=Counter(one.launch.launcher.name for one in outcomes if not one.is_planned),
+        uncompared=Counter(one.launch.launcher.name for one in outcomes if not one.is_compared),
+        unread=unread,
+        untied=untied,
+        commented=commented,
+        launchers=[] if is_only_edit else sorted(launchers.difference(commented)),
+    )
 
 
 def _jobs(
@@ -141,58 +137,19 @@ def _jobs(
 ) -> tuple[list[SweepJob], list[SweepJob], list[Finding]]:
     """Return the old jobs, the new jobs, and the new rows that give none."""
     benchmarks = _benchmarks(new)
+    after, unread = new.jobs(benchmarks, [old], selection)
     try:
         former = _benchmarks(old)
-    except InvalidFile as error:  # A pull request that mends a master file must not fail for it.
-        former, name = [], os.path.basename(error.path)
+        before, _ = old.jobs(former, [new], selection)
+    except InvalidFile as error:  # A pull request that mends a file must not fail for it.
+        former, before, name = [], [], os.path.basename(error.path)
         warn(f"the old {name} cannot be read, so every job counts as new: {error.problem}")
-    selection.check_keys({one.name for one in former + benchmarks})
-    after, unread = new.jobs(benchmarks, [old], selection)
-    before, _ = old.jobs(former, [new], selection)
+    selection.check(
+        {one.name for one in former + benchmarks}, {*old.config.clusters(), *new.config.clusters()}
+    )
     if selection and not (before or after or unread):
         raise NoAnswer(f"neither checkout has a job for {selection}")
     return before, after, unread
-
-
-def _can_compare(old: Facts, new: Facts) -> bool:
-    """Two launchers that are never run are compared by their text. A new refusal is always told."""
-    is_known = not old[LAUNCH].startswith(NOT_PLANNED) or old[LAUNCH] == new[LAUNCH] == NOT_PLANNED
-    return is_known or not new[LAUNCH].startswith((STARTS, NOT_PLANNED))
-
-
-def _differences(old: Facts | None, new: Facts | None) -> list[Difference]:
-    if old is None or new is None:
-        return [Difference(LAUNCH, "in the sweep" if old else None, new[LAUNCH] if new else None)]
-    if not _can_compare(old, new):
-        old, new = ({name: one[name] for name in one if name.startswith(OF_MASTER)} for one in (old, new))
-    return differences(old, new)
-
-
-def _groups(found: list[tuple[SweepJob, list[Difference], Facts]]) -> list[Group]:
-    """Each job comes with its differences, and a new one with its facts. Those are grouped by config."""
-    seen: dict[tuple[Difference, str], list[int]] = defaultdict(list)
-    for number, (job, own, facts) in enumerate(found):
-        for difference in own:
-            seen[difference, job.subject if facts and difference.name == LAUNCH else ""].append(number)
-    alike = grouped((tuple(numbers), difference) for (difference, _), numbers in seen.items())
-    groups = []
-    for members, shared in alike.items():
-        jobs, _, plans = zip(*(found[number] for number in members))
-        names = _IN_SHORT if shared[0][:2] == (LAUNCH, None) else ()
-        short = {name: list(dict.fromkeys(one[name] for one in plans if name in one)) for name in names}
-        groups.append(Group(shared, list(jobs), {name: values for name, values in short.items() if values}))
-    return sorted(groups, key=lambda group: -len(group.jobs))
-
-
-def _is_commented(name: str, sides: tuple[Files, Files]) -> bool:
-    """Say whether a file is a launcher that differs only in lines that are comments or empty."""
-    if not (os.path.basename(name).startswith("launch_") and all(side.digest(name) for side in sides)):
-        return False
-    old, new = (
-        [line for line in text_of(side.path_of(name)).split("\n") if line.lstrip(" \t")[:1] not in ("", "#")]
-        for side in sides
-    )
-    return old == new
 
 
 def _benchmarks(checkout: Checkout) -> list[Benchmark]:
@@ -201,25 +158,104 @@ def _benchmarks(checkout: Checkout) -> list[Benchmark]:
     ]
 
 
-def _pairs(before: list[SweepJob], after: list[SweepJob]) -> Iterator[Pair]:
+def _configs(checkout: Checkout) -> list[object]:
+    return [checkout.config.source, *map(read_bytes, masters_in(checkout.workspace))]
+
+
+def _outcomes(
+    before: list[_Launch], after: list[_Launch], changed: dict[str, Difference]
+) -> Iterator[_Outcome]:
+    for was, now in _pairs(before, after):
+        if was and now:
+            yield _kept(was, now, changed)
+        elif now:
+            yield _added(now, changed)
+        elif was:
+            yield _removed(was, changed)
+
+
+def _kept(was: _Launch, now: _Launch, changed: dict[str, Difference]) -> _Outcome:
+    used = changed.keys() & (was.files | now.files)
+    is_compared = _can_compare(was.facts, now.facts)
+    if is_compared:
+        of_plan = differences(was.facts, now.facts)
+        found = of_plan + [changed[name] for name in sorted(used)]
+    else:
+        found = of_plan = differences(_of_master(was.facts), _of_master(now.facts))
+    explained = used | was.recipes | now.recipes
+    if of_plan or not is_compared:
+        explained.update(was.launchers, now.launchers)
+    is_planned = not (was.launcher.obstacle or now.launcher.obstacle)
+    return _Outcome(now, found, explained, is_planned=is_planned, is_compared=is_compared)
+
+
+def _added(now: _Launch, changed: dict[str, Difference]) -> _Outcome:
+    """Its plan names its script."""
+    used = changed.keys() & now.files
+    others = [changed[name] for name in sorted(used) if name != now.facts.get("script")]
+    found = [Difference(LAUNCH, None, now.facts[LAUNCH]), *others]
+    explained = used.union(now.recipes, now.launchers)
+    return _Outcome(now, found, explained, is_new=True, is_planned=not now.launcher.obstacle)
+
+
+def _removed(was: _Launch, changed: dict[str, Difference]) -> _Outcome:
+    gone = {name for name in changed.keys() & was.files if changed[name].new is None}
+    found = [Difference(LAUNCH, "in the sweep", None)]
+    return _Outcome(was, found, gone.union(was.recipes, was.launchers), is_planned=not was.launcher.obstacle)
+
+
+def _can_compare(old: Facts, new: Facts) -> bool:
+    """Two launchers that are never run are compared by their text. A new refusal is always told."""
+    is_known = not old[LAUNCH].startswith(NOT_PLANNED) or old[LAUNCH] == new[LAUNCH] == NOT_PLANNED
+    return is_known or not new[LAUNCH].startswith((STARTS, NOT_PLANNED))
+
+
+def _of_master(facts: Facts) -> Facts:
+    return {name: value for name, value in facts.items() if name.startswith(OF_MASTER)}
+
+
+def _groups(outcomes: list[_Outcome]) -> list[Group]:
+    """Put together the differences that the very same jobs have. New jobs are kept apart by config."""
+    jobs_with = grouped(
+        ((difference, one.launch.job.subject if one.is_new and difference.name == LAUNCH else ""), number)
+        for number, one in enumerate(outcomes)
+        for difference in one.differences
+    )
+    alike = grouped((tuple(numbers), difference) for (difference, _), numbers in jobs_with.items())
+    groups = []
+    for numbers, shared in alike.items():
+        launches = [outcomes[number].launch for number in numbers]
+        is_new = shared[0].name == LAUNCH and shared[0].old is None
+        groups.append(Group(shared, [one.job for one in launches], _in_short(launches) if is_new else {}))
+    return sorted(groups, key=lambda group: -len(group.jobs))
+
+
+def _in_short(launches: list[_Launch]) -> dict[str, list[str]]:
+    found = grouped((name, one.facts[name]) for name in _IN_SHORT for one in launches if name in one.facts)
+    return {name: list(dict.fromkeys(values)) for name, values in found.items()}
+
+
+def _pairs(before: list[_Launch], after: list[_Launch]) -> Iterator[tuple[_Launch | None, _Launch | None]]:
     """Rows have no names, so pair the equal ones, then those of one recipe or size, then the rest."""
-    sides: dict[tuple[object, ...], tuple[list[SweepJob], list[SweepJob]]] = defaultdict(lambda: ([], []))
-    for side, jobs in enumerate((before, after)):
-        for job in jobs:
-            key = job.benchmark.name, job.benchmark.scenario, runner_prefix(job.runner), job.is_eval
-            sides[key][side].append(job)
-    for old, new in sides.values():
-        for names in (None, tuple(new[0].variables) if new else (), (*_SHAPE, "CONC"), _SHAPE, _SIZE, ()):
-            waiting = grouped((_likeness(job, names), job) for job in old)
+    old_kinds, new_kinds = (grouped((_kind(one.job), one) for one in side) for side in (before, after))
+    for kind in old_kinds | new_kinds:
+        old, new = old_kinds.get(kind, []), new_kinds.get(kind, [])
+        variables = tuple(new[0].job.variables) if new else ()
+        for names in (None, variables, (*_SHAPE, "CONC"), _SHAPE, _SIZE, ()):
+            waiting = grouped((_likeness(one.job, names), one) for one in old)
             unpaired = []
-            for job in new:
-                if partners := waiting.get(_likeness(job, names)):
-                    yield partners.pop(0), job
+            for one in new:
+                if partners := waiting.get(_likeness(one.job, names)):
+                    yield partners.pop(0), one
                 else:
-                    unpaired.append(job)
-            old, new = [job for jobs in waiting.values() for job in jobs], unpaired
-        yield from ((job, None) for job in old)
-        yield from ((None, job) for job in new)
+                    unpaired.append(one)
+            old, new = [one for partners in waiting.values() for one in partners], unpaired
+        yield from ((one, None) for one in old)
+        yield from ((None, one) for one in new)
+
+
+def _kind(job: SweepJob) -> object:
+    return job.benchmark.name, job.benchmark.scenario, runner_prefix(job.runner), job.is_eval
 
 
 def _likeness(job: SweepJob, names: tuple[str, ...] | None) -> object:
@@ -228,19 +264,24 @@ def _likeness(job: SweepJob, names: tuple[str, ...] | None) -> object:
     return tuple(map(job.variables.get, names))
 
 
-def _launches(
-    checkout: Checkout, files: Files, jobs: list[SweepJob], progress: Progress
-) -> dict[int, _Launch]:
+def _launches(checkout: Checkout, files: Files, jobs: list[SweepJob], progress: Progress) -> list[_Launch]:
     """Plan every job, whatever changed: only a launcher's run tells what it reads."""
-    found, broken = {}, cache(syntax_error)
+    found, broken = [], cache(syntax_error)
     for job, plan in zip(jobs, checkout.plans(jobs, progress)):
         launcher, facts = checkout.launcher(job.runner), _facts(checkout, job, plan)
         if plan and (error := next(filter(None, map(broken, launcher.files)), None)):
             facts[f"syntax of {launcher.name}"] = f"broken: {error.message}"
-        recipe = (value for name, value in facts.items() if name.startswith(RECIPE))
-        used, launchers = files.used_by(job, plan, recipe), list(map(files.name_of, launcher.files))
-        found[id(job)] = _Launch(facts, used, files.recipes_of(job, plan), launchers)
+        in_recipe = [value for name, value in facts.items() if name.startswith(RECIPE)]
+        is_settled = _settles_recipe(plan) if plan else bool(in_recipe)
+        recipes = files.recipes_of(job) if is_settled else set()
+        used = files.used_by(job, plan, in_recipe) - recipes
+        found.append(_Launch(job, launcher, facts, used, recipes, list(map(files.name_of, launcher.files))))
     return found
+
+
+def _settles_recipe(plan: Plan) -> bool:
+    """Say whether the plan has its recipe key by key, or is refused, so that the recipe cannot matter."""
+    return not plan.ok or bool(plan.srt_slurm and plan.srt_slurm.submitted)
 
 
 def _facts(checkout: Checkout, job: SweepJob, plan: Plan | None) -> Facts:

@@ -85,8 +85,8 @@ def facts_by_config(job: SweepJob, checkout: Checkout) -> Facts:
     for lookup in (resolve_paths, resolve_cluster, lambda site: resolve_image(site, site.job.get("IMAGE"))):
         with suppress(ResolverError):
             facts |= {f"variable {name}": value for name, value in lookup(site).items() if value}
-    for recipe in optional_submission(site, checkout.recipes).edited:
-        facts |= flat(RECIPE, recipe.data)
+    for number, recipe in enumerate(optional_submission(site, checkout.recipes).edited, 1):
+        facts |= flat(RECIPE if number == 1 else f"{RECIPE}variant {number}: ", recipe.data)
     return facts
 
 
