@@ -64,6 +64,8 @@ def names_a_job(call: Invocation) -> bool:
 
 def enter_selected_job(call: Invocation, is_for_real: bool = False) -> str:
     """Put the one selected job in place of the shell's, so that flags still beat it. Return its launchers."""
+    if call.arguments.has("--runner-label"):
+        raise UsageError("a selected job has its config's label; choose among its clusters with --cluster")
     checkout = checkout_of_masters(call)
     jobs, unread = selected_jobs(call, checkout, benchmarks_of_masters(call))
     show_findings(call, unread, stream=2)
@@ -71,7 +73,9 @@ def enter_selected_job(call: Invocation, is_for_real: bool = False) -> str:
     left = [(job, *place) for job in jobs for place in places[job.benchmark.label].items()]
     if not left:
         labels = " or ".join(sorted(places))
-        raise NoAnswer(f"no such runner has the label {labels}" if jobs else "its rows give no job")
+        raise NoAnswer(
+            f"no runner that you selected has the label {labels}" if jobs else "its rows give no job"
+        )
     job, cluster, runner = _only(call, left)
     if job.gaps and is_for_real:
         raise NoAnswer(_lacks(job))

@@ -107,6 +107,7 @@ def test_plan_lists_the_jobs_that_are_left_and_takes_the_one_that_is_chosen(shar
     assert answer(*words, "--nth=2")["environment"]["CLUSTER_GRES"] == "gpu:h200:4"
     assert answer(*words, "--cluster=h200-nb")["cluster"] == "h200-nb"
     assert answer(*words, "--runner=h200-nb_1")["cluster"] == "h200-nb"
+    resolver(*words, "--runner-label=cluster:b300-nv").refused("with --cluster", status=2)
     resolver(*words, "--nth=6").refused("from 1 to 5", status=2)
 
 
