@@ -17,7 +17,7 @@ from runner_resolver.base.files import MAX_FILE_BYTES
 from runner_resolver.base.findings import ERROR, Finding, Progress
 from runner_resolver.config.data import Config
 from runner_resolver.config.image_reference import ImageReference
-from runner_resolver.fleet.checkout import Checkout
+from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.pruning import neighbours
 from runner_resolver.fleet.runners import runners_of_label
@@ -84,50 +84,62 @@ def needs_of(
     own = {name: value for name, value in environment.items() if name not in of_jobs}
     jobs = [job._replace(variables=own | job.variables) for job in jobs]
 
-    images: dict[tuple[str, str], Need] = {}
+    planned: list[tuple[SweepJob, Plan]] = []
     refused: list[str] = []
     unplanned = [f"{finding.subject}: {finding.message}" for finding in unread]
-    mentions: set[str] = set()
-    recipes: set[str] = set()
-    if for_pruning:
-        unplanned += _astray(config, benchmarks)
-        mentions |= _mentions_of_checkout(checkout)
+    unplanned += _astray(config, benchmarks) if for_pruning else ()
     for job, plan in zip(jobs, checkout.plans(jobs, progress)):
         if plan is None:
             launcher = checkout.launcher(job.runner)
             unplanned.append(f"{job.subject}: {launcher.path} is not run: {launcher.obstacle}")
             continue
+        planned.append((job, plan))
         if not plan.ok:
             error = next(finding for finding in plan.findings if finding.severity == ERROR)
             is_broken = error.rule in (rules.LAUNCHER_FAILS, rules.LAUNCHER_HANGS)
             (unplanned if is_broken else refused).append(f"{job.subject}: {error.message}")
         elif plan.kind is None:
             unplanned.append(f"{job.subject}: {plan.findings[0].message}")
-        else:
-            for image in plan.images:
-                if image.file and plan.site:
-                    need = Need(image, image.file, plan.site.is_node_local(image.file))
-                    known = images.setdefault((image.file, image.uri), need)
-                    if image.import_arguments and not known.image.import_arguments:
-                        images[image.file, image.uri] = need
-        if for_pruning:
-            # A stray space refuses a job, which needs the same image once it is mended.
-            mended = {name: value.strip() for name, value in job.variables.items()}
-            its_site = Site(config, job.cluster, Job(mended), empty_disk)
-            try:
-                mentions |= _mentions_of_job(plan, its_site, mended)
-                recipes.update(_unread_recipe(checkout, plan, its_site))
-            except ResolverError as doubt:
-                unplanned.append(f"{job.subject}: {doubt}")
+    mentions, unread_recipes, doubts = _all_mentions(checkout, planned) if for_pruning else ("", 0, [])
     return Needs(
         importer=f"{checkout.launchers}/lib/import_image.sh",
         jobs=len(jobs),
-        images=[images[key] for key in sorted(images)],
+        images=_images(plan for _, plan in planned if plan.ok and plan.kind),
         refused=list(dict.fromkeys(refused)),
-        unplanned=list(dict.fromkeys(unplanned)),
-        mentions="\n".join(mentions),
-        unread_recipes=len(recipes),
+        unplanned=list(dict.fromkeys(unplanned + doubts)),
+        mentions=mentions,
+        unread_recipes=unread_recipes,
     )
+
+
+def _images(plans: Iterable[Plan]) -> list[Need]:
+    """Return each file once. If one job imports what another takes as pre-staged, it can be imported."""
+    needs: dict[tuple[str, str], Need] = {}
+    for plan in plans:
+        for image in plan.images:
+            if image.file and plan.site:
+                known = needs.get((image.file, image.uri))
+                if not known or (image.import_arguments and not known.image.import_arguments):
+                    needs[image.file, image.uri] = Need(
+                        image, image.file, plan.site.is_node_local(image.file)
+                    )
+    return [needs[key] for key in sorted(needs)]
+
+
+def _all_mentions(checkout: Checkout, planned: Planned) -> tuple[str, int, list[str]]:
+    """Return the mentions, the number of unread recipes, and why the images of some jobs are not known."""
+    mentions, doubts = _mentions_of_checkout(checkout), []
+    recipes: set[str] = set()
+    for job, plan in planned:
+        # A stray space refuses a job, which needs the same image once it is mended.
+        mended = {name: value.strip() for name, value in job.variables.items()}
+        site = Site(checkout.config, job.cluster, Job(mended), empty_disk)
+        try:
+            mentions |= _mentions_of_job(plan, site, mended)
+            recipes.update(_unread_recipe(checkout, plan, site))
+        except ResolverError as doubt:
+            doubts.append(f"{job.subject}: {doubt}")
+    return "\n".join(mentions), len(recipes), doubts
 
 
 def _every_job(checkout: Checkout, benchmarks: list[Benchmark]) -> tuple[list[SweepJob], list[Finding]]:
