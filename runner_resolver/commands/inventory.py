@@ -56,6 +56,8 @@ def recent_inventories(call: Invocation) -> dict[str, Inventory]:
     sources, limit = call.arguments.all("--inventory"), seconds_of(call, "--max-age")
     if limit is not None and not sources:
         raise UsageError("--max-age goes with --inventory")
+    if "" in sources:
+        raise UsageError("--inventory is empty; is a variable unset?")
     recent, too_old = {}, {}
     for one in read_all(sources):
         age = time.time() - one.written.timestamp()

@@ -141,7 +141,9 @@ def test_without_the_disks_right_paths_pass_and_wrong_ones_do_not(fleet):
 
 def test_the_neighbour_may_be_in_another_folder_or_further_up(fleet):
     checkpoint(fleet.root / "staging/Bar")
+    checkpoint(fleet.root / "models/DeepSeek-V4-Pro")
     fleet.write(FOO, "${model-staging-dir}/Bar")
+    assert "did you mean" not in fleet.audit("${model-weights-dir}/DeepSeek-R1-0528")[0]
     assert fleet.audit("${model-weights-dir}/Bar") == [
         "error: /models/Bar does not exist (did you mean '/staging/Bar'?)"
     ]
@@ -166,7 +168,7 @@ def test_a_checkpoint_that_the_launcher_sets_without_a_lookup_is_not_checkable(f
     [
         ("/data/models/Own", []),
         ("hf:org/Foo", []),
-        ("/data/models/Onw", ["error: /data/models/Onw does not exist (did you mean 'Own'?)"]),
+        ("/data/models/Ownn", ["error: /data/models/Ownn does not exist (did you mean 'Own'?)"]),
         ("$ROOT/Own", ["not checkable: $ROOT/Own: srtctl expands it on the runner"]),
     ],
 )
@@ -344,6 +346,7 @@ def test_an_inventory_that_could_not_be_read_again_is_not_written(tmp_path):
     ("old", "new", "phrase"),
     [
         ('"version": 1', '"version": 2', "of version 2, but this resolver.pyz reads version 1"),
+        ('"version": 1', '"version": "1"', "no whole number"),
         ('"paths": [', '"paths": ', "a damaged inventory"),
         ('"cluster"', '"clutser"', "it lacks 'cluster'"),
         ('"weights"', '"wieghts"', "lacks a state"),

@@ -23,6 +23,8 @@ from runner_resolver.remote.machines import HERE
 VERSION = 1
 _TIME = "%Y-%m-%dT%H:%M:%S%z"
 _ANYONE = "<account>"
+# The names of one maker's different models are often more alike than `nearest` usually asks.
+_NEAR = 0.7
 
 
 class Unknown(NoAnswer):
@@ -118,7 +120,7 @@ class Inventory(NamedTuple):
             return str(min(elsewhere))
         for part in (wanted, *wanted.parents):
             if names := {name for one, record in rows if one == part.parent for name in record.names or ()}:
-                return None if part.name in names else nearest(part.name, names)
+                return None if part.name in names else nearest(part.name, names, _NEAR)
         return None
 
     def checkpoints(self) -> Iterator[tuple[str, str]]:
@@ -184,8 +186,10 @@ def read_all(sources: Iterable[str]) -> list[Inventory]:
 def _read(path: str) -> Inventory:
     try:
         data = json.loads(decode(read_bytes(path), path))
-        if (version := data["version"]) != VERSION:
-            problem = f"an inventory of version {version!r}, but this resolver.pyz reads version {VERSION}"
+        if not isinstance(version := data["version"], int):
+            raise TypeError("its version is no whole number")
+        if version != VERSION:
+            problem = f"an inventory of version {version}, but this resolver.pyz reads version {VERSION}"
             raise InvalidFile(path, problem)
         [cluster] = _texts([data["cluster"]])
         machines: dict[str, dict[str, Record]] = defaultdict(dict)
