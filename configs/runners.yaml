@@ -1258,7 +1258,9 @@ conventions:
       multinode: false
     severity: error
     why: Without a branch for it, an eval job runs the replay and leaves no score.
-    script-has: EVAL_ONLY
+    script-has:
+      - $EVAL_ONLY
+      - ${EVAL_ONLY
   serve-flag-on-dynamo:
     severity: error
     why: This is a flag of `vllm serve`, which a Dynamo worker refuses.

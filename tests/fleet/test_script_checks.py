@@ -41,7 +41,15 @@ def brief(folder):
     [
         ("if true; then\n", "error script-syntax dsr1:4"),
         ("[[ a b ]]\n", "error script-syntax dsr1:3"),
-        (CUT, "error cut-command dsr1:5"),
+        ('if ["$TP" -gt 1 ]; then :; fi\n', "error script-syntax dsr1:3"),
+        ("SIZE = 1\n", "error script-syntax dsr1:3"),
+        ('serve "${{TP}}"\n', "error script-syntax dsr1:3"),
+        (CUT, "error cut-command dsr1:4"),
+        ("serve \\\n# why\n    model\n", "error cut-command dsr1:4"),
+        ("A=1 \\\n# why\nserve\n", "error cut-command dsr1:4"),
+        ('serve --a 1 # why \\\n    "$MODEL"\n', "error cut-command dsr1:3"),
+        ('serve \\\n\n    "$MODEL"\n', "error cut-command dsr1:4"),
+        ("serve \\\n    --a 1\n    >log 2>&1 &\n", "error cut-command dsr1:4"),
         ("serve \\\n    # --a 1 \\\n    --b 2\n", "error cut-command dsr1:4"),
         ('serve \\\n    # why\n    "$MODEL"\n', "error cut-command dsr1:4"),
         ("A=1 \\\n# B=2 \\\nserve\n", "error cut-command dsr1:4"),
@@ -50,6 +58,7 @@ def brief(folder):
         ("serve --a 1\n    --b 2\n", "error cut-command dsr1:4"),
         ('source "$(dirname "$0")/gone.sh"\n', "error missing-source dsr1:3"),
         ('if true; then\n    . "$(dirname "$0")/gone.sh"\nfi\n', "warning missing-source dsr1:4"),
+        ('source "$(dirname "$0")/../benchmark_lib.sh" word\n', "error missing-source dsr1:3"),
         ('source "$(mktemp)"\n', "not checkable script-unread dsr1:3"),
         ("check_env_vars MODEL \\\n    OLD\n", "error required-variable dsr1:4"),
         ("check_env_vars KV_OFFLOADING\n", "error required-variable dsr1:3"),
@@ -62,6 +71,16 @@ def brief(folder):
         ("false &&\ncheck_env_vars OLD\n", "warning unset-variable dsr1:4"),
         ("true && exit 0\ncheck_env_vars OLD\n", "warning unset-variable dsr1:4"),
         ('eval "$(settings)"\ncheck_env_vars OLD\n', "warning unset-variable dsr1:4"),
+        ('names=(MODEL OLD)\ncheck_env_vars "${names[@]}"\n', "error required-variable dsr1:3"),
+        ("if ! check_env_vars OLD; then exit 1; fi\n", "error required-variable dsr1:3"),
+        (
+            'if [[ -z $TP || -z "${OLD:-}" ]]; then\n  echo no\n  exit 1\nfi\n',
+            "error required-variable dsr1:3",
+        ),
+        ('[ -n "$OLD" ] || { echo "no $OTHER_TOKEN"; exit 2; }\n', "error required-variable dsr1:3"),
+        ('serve "$LATE"\nLATE=1\n', "warning unset-variable dsr1:3"),
+        ('export OLD\nserve "$OLD"\n', "warning unset-variable dsr1:4"),
+        ('set -eu\nif [ -n "$OLD" ]; then :; fi\n', "warning unset-variable dsr1:4"),
         ('serve "$OLD"\n', "warning unset-variable dsr1:3"),
         ('words=(\n    # it\'s (a)\n    --port "$OLD"\n)\n', "warning unset-variable dsr1:5"),
         ('words+=(--port "$OLD")\nserve "$OLD"\n', "warning unset-variable dsr1:3"),
@@ -94,6 +113,25 @@ serve --a 1 \\
 wait
 [[ ! -f extra.sh ]] || source ./extra.sh
 # check_env_vars OLD
+if [[ $TP == 99 ]]; then
+    [[ -n $OF_OTHERS ]] || exit 1
+fi
+[[ -z $OPTIONAL ]] && echo none
+trap 'kill $LATER_PID' EXIT
+for n in 1 2; do
+    echo "$LAST"
+    LAST=$n
+done
+LATER_PID=1
+python3 - <<'END'
+if a and \\
+        # why
+        "b": pass
+END
+serve \\
+    --a 1 |
+    "$MODEL"
+tr = _
 OWN=1
 read -r FIRST SECOND <<<"a b"
 prepare
@@ -109,13 +147,27 @@ echo "${{OLD:-1}} ${{KV_OFFLOADING?}} $SLURM_JOB_ID $PREPARED ${{PATH:?}}" '${{Q
     ("library", "expected"),
     [
         ("f() {\n", "error script-syntax benc:2"),
-        (f"f() {{\n    :\n}}\ng() {{\n{CUT}}}\n", "error cut-command benc:7"),
+        (f"f() {{\n    :\n}}\ng() {{\n{CUT}}}\n", "error cut-command benc:6"),
         (': "${OLD:?}"\n', "error required-variable benc:1"),
         ('echo "$OLD"\n', "warning unset-variable benc:1"),
     ],
 )
 def test_a_fault_of_a_sourced_file_is_told_there(tmp_path, library, expected):
     assert brief(workspace(tmp_path, "", library)) == [expected]
+
+
+@pytest.mark.parametrize("line", ['echo "$OLD"', "check_env_vars OLD"])
+@pytest.mark.parametrize(
+    ("body", "expected"), [("outer\n", ["warning unset-variable benc:5"]), ("OLD=1\nouter\n", []), ("", [])]
+)
+def test_a_sourced_function_needs_its_variables_if_it_is_called(tmp_path, line, body, expected):
+    library = f"outer() {{\n    inner\n}}\ninner() {{\n    {line}\n}}\n"
+    assert brief(workspace(tmp_path, body, library)) == expected
+
+
+def test_no_command_may_be_cut_short_in_what_a_script_starts(tmp_path):
+    write(workspace(tmp_path, "bash benchmarks/jobs.slurm\n") / "benchmarks/jobs.slurm", "run\n  -e A\n")
+    assert brief(tmp_path) == ["error cut-command jobs:2"]
 
 
 def test_what_a_script_starts_must_parse_and_other_files_need_not(tmp_path):
@@ -150,6 +202,7 @@ def custom(command, **more):
     [
         (custom("for n in 1 2; do\n  measure $n\n"), ["error"]),
         (custom("measure 'a"), ["error"]),
+        (custom(CUT), ["error"]),
         (custom("cat <<END\ntext\n"), ["warning"]),
         (custom("for n in 1 2; do\n  measure {url} ${SRT_FRONTEND_HOST:?} $n\ndone\n"), []),
         (custom("for n in 1 2; {body}", sweep={"body": ["do measure; done"]}), []),
@@ -163,6 +216,26 @@ def test_a_command_in_a_recipe_must_parse_as_srtctl_runs_it(tmp_path, changes, e
     assert [one["severity"] for one in findings(tmp_path)] == expected
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (
+            "check_env_vars MODEL CONC_LIST OF_COMMAND OF_BENCHMARK OF_RECIPE OF_LIBRARY SRT_FRONTEND_HOST\n",
+            [],
+        ),
+        ("check_env_vars OLD\n", ["error required-variable ours:2"]),
+        ("source /mounted/benchmarks/gone.sh\n", ["error missing-source ours:2"]),
+    ],
+)
+def test_the_script_of_a_recipes_command_is_checked_with_the_recipes_variables(tmp_path, body, expected):
+    checkout(tmp_path, many=multi_node("recipes/toy.yaml"))
+    changes = custom("OF_COMMAND=1 bash /mounted/benchmarks/ours.sh", environment={"OF_RECIPE": "1"})
+    save(tmp_path / IN_WORKSPACE / "toy.yaml", recipe({**changes, "benchmark.env": {"OF_BENCHMARK": "1"}}))
+    write(tmp_path / "benchmarks/ours.sh", f"source /mounted/{LIBRARY}\n{body}")
+    write(tmp_path / LIBRARY, "OF_LIBRARY=1\n")
+    assert brief(tmp_path) == expected
+
+
 def test_jobs_share_the_finding_at_their_recipes_command_which_never_runs(tmp_path):
     checkout(tmp_path, one=multi_node("recipes/toy.yaml"), other=multi_node("recipes/toy.yaml"))
     path = tmp_path / IN_WORKSPACE / "toy.yaml"
@@ -170,7 +243,7 @@ def test_jobs_share_the_finding_at_their_recipes_command_which_never_runs(tmp_pa
     [found] = findings(tmp_path)
     assert found["path"].endswith("toy.yaml")
     assert "command:" in path.read_text().splitlines()[found["line"] - 1]
-    assert "line 2: syntax error near unexpected token `fi'" in found["message"]
+    assert "line 2: Bash says: syntax error near unexpected token `fi'" in found["message"]
     assert not (tmp_path / "ran").exists()
 
 
@@ -207,16 +280,16 @@ def test_many_jobs_share_a_finding_and_its_baseline_outlives_a_move(tmp_path):
         "in a and 2 more configs)"
     ] * 2
     findings(folder, "--write-baseline", baseline)
-    write(folder / SINGLE_SCRIPT, f"{START}\n\n{CUT}{CUT.replace('--b', '--c')}check_env_vars OLD NEW\n")
-    assert [one["line"] for one in findings(folder, "--baseline", baseline)] == [10, 11]
+    write(folder / SINGLE_SCRIPT, f"{START}\n\n{CUT}{CUT.replace('why', 'how')}check_env_vars OLD NEW\n")
+    assert [one["line"] for one in findings(folder, "--baseline", baseline)] == [9, 11]
 
 
 def test_their_settings_of_shellcheck_hide_nothing(tmp_path, monkeypatch):
-    folder = workspace(tmp_path, CUT, start="#!/bin/bash\n# shellcheck disable=all\n")
+    folder = workspace(tmp_path, "serve\n    --b 2\n", start="#!/bin/bash\n# shellcheck disable=all\n")
     write(folder / ".shellcheckrc", "disable=all\n")
     monkeypatch.chdir(folder)
     monkeypatch.setenv("SHELLCHECK_OPTS", "--exclude=SC2215")
-    assert brief(folder) == ["error cut-command dsr1:5"]
+    assert brief(folder) == ["error cut-command dsr1:4"]
 
 
 @pytest.mark.parametrize(
@@ -224,7 +297,7 @@ def test_their_settings_of_shellcheck_hide_nothing(tmp_path, monkeypatch):
     [
         (START.replace("\n", "\r\n").encode(), "error", "CRLF"),
         (START.replace("\n", "\r").encode(), "error", "CR"),
-        ("serve\u00a0--a\u00a01\n".encode(), "error", "no-break space"),
+        ("serve\u00a0--a\u00a01\n".encode(), "error", "non-breaking space"),
         (START.encode("utf-16"), "error", "UTF-16"),
         (START.encode("utf-8-sig"), "warning", "BOM"),
         ("serve\n".encode("utf-8-sig"), "error", "BOM"),
@@ -245,6 +318,7 @@ def test_without_shellcheck_the_rest_is_still_checked(tmp_path, monkeypatch, pro
     if program:
         write(tmp_path / "bin/shellcheck", f"#!/bin/sh\n{program}\n", 0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    required, unread = findings(folder)
+    cut, required, unread = findings(folder)
+    assert cut["rule"] == "cut-command"
     assert (required["rule"], unread["severity"]) == ("required-variable", "not checkable")
     assert unread["message"].endswith(why)

@@ -33,6 +33,9 @@ def targets(folder, text):
         'AT="${AT:-${OTHER:-$(dirname "$0")}}"\nif true; then source $AT/../lib.sh; fi',
         'true && source "${GITHUB_WORKSPACE:?}/benchmarks/lib.sh"',
         "source benchmarks/lib.sh",
+        "source `dirname $0`/../lib.sh",
+        'cd "$(dirname "$0")" || exit 1\nsource ../lib.sh',
+        'AT=$( cd -- "$( dirname -- "${BASH_SOURCE[0]}" )" &> /dev/null && pwd )\nsource "$AT/../lib.sh"',
     ],
 )
 def test_the_target_is_the_file_that_bash_sources(tmp_path, text):
@@ -47,7 +50,7 @@ def test_the_target_is_the_file_that_bash_sources(tmp_path, text):
         "source $ELSEWHERE/lib.sh",
         'source "$(mktemp)"',
         "source /opt/conda/conda.sh",
-        "cd benchmarks\nsource ./lib.sh",
+        "true && cd benchmarks\nsource ./lib.sh",
         "if x; then\n  AT=/workspace/a\nelse\n  AT=/workspace/b\nfi\nsource $AT/lib.sh",
     ],
 )

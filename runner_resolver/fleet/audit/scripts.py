@@ -1,102 +1,85 @@
-"""Checks each job's benchmark script, with what it sources and starts, and never runs one.
-
-Bash and ShellCheck do the parsing. The patterns here find places to ask about, or reasons for doubt.
-"""
+"""Checks each job's benchmark script, with what it sources and starts, and never runs one."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import lru_cache
 
 from runner_resolver.base import rules
-from runner_resolver.base.errors import InvalidFile, NoAnswer
-from runner_resolver.base.findings import ERROR, WARNING, Rule
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.findings import ERROR, WARNING
 from runner_resolver.fleet.audit import shellcheck
 from runner_resolver.fleet.audit.baseline import Audited
 from runner_resolver.fleet.audit.recipes import submitted
-from runner_resolver.fleet.audit.shellcheck import Remark, bash_complaint
+from runner_resolver.fleet.audit.shell_file import ShellFile, Use
 from runner_resolver.fleet.checkout import Checkout, Planned
 from runner_resolver.fleet.diff.files import Files
-from runner_resolver.fleet.sourced import Sourced, sourced_by
+from runner_resolver.fleet.sourced import TOP, Sourced, sourced_by
 from runner_resolver.fleet.sweep import SweepJob
-from runner_resolver.launch.launchers import text_of
 from runner_resolver.launch.plan import DOCKER, Plan
 from runner_resolver.launch.secrets import is_secret
 from runner_resolver.launch.steps import SCRIPTS
 
-# The workspace's function that ends a script unless each variable that it is given has a value.
-_REQUIRES = re.compile(
-    r"""(?m)(?:^|[;&|{)]|\bthen)[ \t]*(check_env_vars)((?:(?:[ \t]|\\\n)+["']?\w+["']?)+)"""
-)
-_DEMANDS = re.compile(r"(?<![\\'])\$\{([A-Za-z_]\w*)(:?)\?")
-_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#.*")
-_FUNCTION = re.compile(r"(?:function +)?([\w:-]+) *(?:\(\) *[{(]?| \{) *(?:#.*)?")
-_MAY_BE_CUT = re.compile(r"(?m)\\[ \t]+(?:#|$)|\\\n[ \t]*(?:#|$)| #.*\\$")
 _MESSAGE = re.compile(r'\becho "[^"\n]*"')
 # Handing a variable on, as in X=$X, gives it no value.
 _ASSIGNS = re.compile(r"""(?<![\w$-])(\w+)(?:\+?=(?!"?\$(?:\1|\{\1(?::?\?.*|:-)?\})"?\s)|:=|\[.*\]=)""")
 _FILLS = re.compile(r"\b(?:read|mapfile|readarray|printf -v|for)\b([^;<\n]*)")
-# After one of these, a line may not be reached, or any variable may be set.
-_DOUBT = re.compile(r"(?m)(?:^|[;&|{)]|\bthen)\s*(?:(?:exit|return)\b(?! +[1-9])|eval |exec +[^\s\d<>&])")
 # What a shell, an image or Slurm gives a job, and what the runner does. Only a real launch knows these.
 _OF_MACHINE = re.compile(
     r"(?:LD_LIBRARY_|PYTHON)?PATH|HOME|USER|PWD|HOSTNAME|SLURMD?_\w+|\w+_VISIBLE_DEVICES"
 )
 _OF_RUNNER = re.compile(r"(?:GITHUB|RUNNER)_\w+|RESULT_FILENAME|CI|LOGNAME|TMPDIR")
-_CUTS = {
-    shellcheck.STRAY_SPACE: "a space follows the backslash, so the command ends here; remove the space",
-    shellcheck.IN_COMMENT: "this comment ends the command, and the lines after it are lost; move it above",
-    shellcheck.FLAG_AS_COMMAND: "this flag runs as a command: the line above is a comment, or lacks its \\",
-}
-
-
-class _Use(NamedTuple):
-    """A place where a file needs a variable. A job without it ends if it gets to the line `ends_at`."""
-
-    variable: str
-    line: int
-    ends_at: int | None = None
-    may_be_empty: bool = True
+# What srtctl may add for a recipe's command. Which of these it does differs by revision.
+_OF_SRTCTL = re.compile(r"(?:SRT|SRTCTL|PROFILE|AIPERF)_\w+")
+_IN_COMMAND = re.compile(rf"(/[\w./-]+?)/({SCRIPTS}/[\w./-]+\.sh)\b")
 
 
 def check(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
-    jobs: dict[str, list[tuple[SweepJob, Plan]]] = defaultdict(list)
+    jobs: dict[tuple[str, str], list[tuple[SweepJob, _Environment]]] = defaultdict(list)
     for job, plan in planned:
-        if plan.script and os.path.isfile(os.path.join(checkout.workspace, plan.script)):
-            jobs[plan.script].append((job, plan))
-    sources = {script: sourced_by(script, checkout.workspace) for script in jobs}
+        for top, script in _scripts_of(plan):
+            if os.path.isfile(os.path.join(checkout.workspace, script)):
+                jobs[script, top].append((job, _Environment(job, plan)))
+    sources = {(script, top): sourced_by(script, checkout.workspace, top) for script, top in jobs}
     names = [
-        *jobs,
+        *(script for script, _ in jobs),
         *(one.target for each in sources.values() for one in each if one.target and not one.is_missing),
     ]
-    files = {name: _File(checkout.workspace, name) for name in dict.fromkeys(names)}
-    sound = {name: file for name, file in files.items() if not file.is_broken}
-    texts = {name: file.text if name in jobs else file.abridged() for name, file in sound.items()}
-    for name in sorted(_started(checkout, planned) - files.keys()):
-        yield from _File(checkout.workspace, name).faults
+    started = sorted(_started(checkout, planned).difference(names))
+    files = {name: ShellFile(checkout.workspace, name) for name in dict.fromkeys([*names, *started])}
+    texts = {name: file.text for name, file in files.items() if not file.is_broken}
     yield from _inline_faults(checkout, planned)
     try:
         for name, remarks in shellcheck.remarks(texts).items():
             files[name].take(remarks)
     except (NoAnswer, OSError) as error:
         why = "it is not installed" if isinstance(error, FileNotFoundError) else error
-        message = f"ShellCheck did not look for commands that are cut short, or for unset variables: {why}"
+        message = f"ShellCheck did not look for lost flags, or for unset variables: {why}"
         yield Audited(rules.SCRIPT_UNREAD.found(message, subject="ShellCheck"))
+    yield from (found for name in started for found in files[name].faults)
 
     configs: dict[Audited, dict[str, None]] = defaultdict(dict)
-    for name, its_jobs in jobs.items():
-        for found, job in _Script(name, sources[name], files).faults(its_jobs):
+    for (name, top), its_jobs in jobs.items():
+        for found, job in _Script(name, sources[name, top], files).faults(its_jobs):
             configs[found][job.benchmark.name] = None
     for (finding, values), (first, *others) in configs.items():
         more = f" and {others[0] if len(others) == 1 else f'{len(others)} more configs'}" if others else ""
         yield Audited(finding._replace(message=f"{finding.message} (in {first}{more})"), values)
 
 
+def _scripts_of(plan: Plan) -> list[tuple[str, str]]:
+    """Return where the job has the workspace, with its script or each one of its recipe's command."""
+    recipe = plan.srt_slurm and plan.srt_slurm.submitted
+    if recipe and recipe.get("benchmark", "type") == "custom":
+        return _IN_COMMAND.findall(str(recipe.get("benchmark", "command")))
+    return [(TOP, plan.script)] if plan.script else []
+
+
 def _started(checkout: Checkout, planned: Planned) -> set[str]:
-    """Return the shell files that the jobs' scripts and recipes name. Only their syntax is checked."""
+    """Return the shell files that the jobs' scripts and recipes name. Their variables are not checked."""
     files, names = Files(checkout), set[str]()
     for job, plan in planned:
         texts = [plan.script]
@@ -121,149 +104,36 @@ def _inline_faults(checkout: Checkout, planned: Planned) -> Iterator[Audited]:
             if recipe.get("benchmark", "type") == "custom" and isinstance(command, str):
                 places[command][recipe.document.path, recipe.line("benchmark", "command"), name] = None
     for command, its_places in places.items():
-        if said := bash_complaint(command):
-            message = f"Bash says of benchmark.command, counting from its first line: {said}"
-            for place in its_places:
-                yield Audited(rules.SCRIPT_SYNTAX.found(message, *place, _severity(said)))
-
-
-def _severity(complaint: str) -> str:
-    return WARNING if re.match(r"(?:line \d+: )?warning: ", complaint) else ERROR
-
-
-class _File:
-    """A script or a sourced file, with the faults that it has whatever the job is."""
-
-    def __init__(self, workspace: str, name: str) -> None:
-        self.name, self.path = name, os.path.normpath(os.path.join(workspace, name))
-        try:
-            self.text, self.faults = text_of(self.path), []
-        except InvalidFile as error:
-            self.text, self.faults = "", [self.found(rules.UNREADABLE, error.problem, 0)]
-        self.lines = self.text.split("\n")
-        self.faults += self._syntax()
-        self.is_broken = any(one.finding.severity == ERROR for one in self.faults)
-        self.code = _COMMENT.sub("", self.text)
-        self._spans = {} if self.is_broken else dict(self._find_functions())
-        code = self.code.split("\n")
-        self.functions = {name: "\n".join(code[span.start : span.stop]) for span, name in self._spans.items()}
-        self.outside = _without(code, self._spans)
-        self.reads: list[_Use] = []
-
-    def found(self, rule: Rule, message: str, line: int, what: str = "", severity: str = "") -> Audited:
-        """A baseline knows a fault by `what` it is about, or else by the text of its line."""
-        finding = rule.found(message, self.path, line or None, f"{self.name} {what}".strip(), severity)
-        return Audited(finding, "".join(self.lines[line - 1 : line]) if line and not what else "")
-
-    def _syntax(self) -> Iterator[Audited]:
-        if "\0" in self.text:
-            yield self.found(
-                rules.SCRIPT_SYNTAX, "Bash cannot read UTF-16 or NUL bytes; save the file as UTF-8", 0
-            )
-            return
-        if re.search(r"(?m)^[^#\n]*\r$|\A.*\r.", self.text):
-            yield self.found(
-                rules.SCRIPT_SYNTAX, "Bash takes CRLF or CR for part of a word; save it with LF", 0
-            )
-            return
-        if self.text.startswith("\ufeff"):
-            message = "a byte order mark (BOM) makes the first line fail; save the file as UTF-8 without one"
-            is_harmless = self.text.startswith("\ufeff#")
-            yield self.found(rules.SCRIPT_SYNTAX, message, 1, "BOM", WARNING if is_harmless else ERROR)
-        if said := bash_complaint(self.text):
-            line = re.match(r"line (\d+): ", said)
-            message = f"Bash says: {said[line.end() if line else 0 :]}"
-            yield self.found(
-                rules.SCRIPT_SYNTAX, message, int(line[1]) if line else 0, severity=_severity(said)
-            )
-
-    def _find_functions(self) -> Iterator[tuple[range, str]]:
-        """A function ends at an unindented bracket. Bash knows whether that is in a here-document."""
-        start, name = 0, ""
-        for index, line in enumerate(self.lines):
-            if not name and (header := _FUNCTION.fullmatch(line)):
-                start, name = index, header[1]
-            elif name and line.rstrip() in ("}", ")"):
-                body = "\n".join(self.lines[start : index + 1])
-                if ("<<" not in body and line.startswith("}")) or not bash_complaint(body):
-                    yield range(start, index + 1), name
-                    name = ""
-
-    def abridged(self) -> str:
-        """Leave out the functions in which no command can be cut short. They cost ShellCheck seconds."""
-        bodies = {span: "\n".join(self.lines[span.start : span.stop]) for span in self._spans}
-        text = _without(self.lines, (span for span, body in bodies.items() if not _MAY_BE_CUT.search(body)))
-        return self.text if bash_complaint(text) else text
-
-    def take(self, remarks: list[Remark]) -> None:
-        cuts: dict[int, Audited] = {}
-        for code, line, message in sorted(remarks, key=lambda remark: remark.line):
-            if code == shellcheck.UNASSIGNED:
-                self.reads.append(_Use(message.split()[0], line))
-            elif code == shellcheck.GAVE_UP:
-                self.faults.append(
-                    self.found(rules.SCRIPT_UNREAD, f"ShellCheck cannot parse it: {message}", line)
-                )
-            elif code == shellcheck.FALSE_SPACE:
-                self.faults.append(
-                    self.found(rules.SCRIPT_SYNTAX, "a no-break space is no space to Bash", line)
-                )
-            elif code in _CUTS:
-                rest = line if code == shellcheck.FLAG_AS_COMMAND else self._next_code(line)
-                if code != shellcheck.IN_COMMENT or self._loses(line, rest):
-                    cuts.setdefault(rest, self.found(rules.CUT_COMMAND, _CUTS[code], line))
-        self.faults += cuts.values()
-
-    def _next_code(self, line: int) -> int:
-        later = enumerate([*self.lines[line:], ""], line + 1)
-        return next(number for number, text in later if not text.lstrip().startswith("#"))
-
-    def _loses(self, comment: int, rest: int) -> bool:
-        """A comment does no harm after a command's last word, or in an array, where Bash refuses a `;`."""
-        above, (text, *below) = self.lines[: comment - 1], self.lines[comment - 1 :]
-        indent, after = text.partition("#")[0], [*self.lines, ""][rest - 1]
-        goes_on = after.startswith(indent) and not re.match(r"\s*(?:$|[});]|(?:fi|done|else|esac)\b)", after)
-        return goes_on and not bash_complaint("\n".join([*above, ";", *below]))
-
-    def requirements(self) -> Iterator[_Use]:
-        for call in _REQUIRES.finditer(self.code):
-            for name in re.compile(r"\b[A-Za-z_]\w*").finditer(self.code, *call.span(2)):
-                yield _Use(name[0], self._line_at(name), self._command_at(call.start(1)), may_be_empty=False)
-        for found in _DEMANDS.finditer(self.code):
-            yield _Use(found[1], self._line_at(found), self._command_at(found.start()), not found[2])
-
-    def _line_at(self, found: re.Match[str]) -> int:
-        return self.code.count("\n", 0, found.start()) + 1
-
-    def _command_at(self, offset: int) -> int | None:
-        """Return the line on which a command starts, unless something before the offset may skip it."""
-        lead = re.split(r"(?<!\\)\n", self.code[:offset])[-1]
-        if re.search(r"[;&|'{(]", re.sub(r"\$\{[^{}]*\}", "", lead)):
-            return None
-        return self.code.count("\n", 0, offset - len(lead)) + 1
-
-    def always_runs(self, line: int) -> bool:
-        """What is above a line parses by itself only if that is in no branch, loop, function or string."""
-        return not (_DOUBT.search(_above(self.outside, line)) or bash_complaint(_above(self.text, line)))
+        for fault, _ in ShellFile("", "", command).faults:
+            message = f"in benchmark.command, at its line {fault.line or 1}: {fault.message}"
+            for path, line, name in its_places:
+                yield Audited(fault._replace(message=message, path=path, line=line, subject=name))
 
 
 class _Script:
     """A script with all that it sources."""
 
-    def __init__(self, name: str, sources: list[Sourced], files: dict[str, _File]) -> None:
+    def __init__(self, name: str, sources: list[Sourced], files: dict[str, ShellFile]) -> None:
         self._own, self._sources = files[name], sources
         self._files = {name: self._own} | {
             one.target: files[one.target] for one in sources if one.target in files
         }
+        sourced = [file for file in self._files.values() if file is not self._own]
+        functions = {name: body for file in sourced for name, body in file.functions.items()}
+        texts = [self._own.code, *(file.outside for file in sourced)]
+        for text in texts:
+            texts += [functions.pop(word) for word in _words(text) & functions.keys()]
+        self._never_called = set(functions)
+        self._set_by_sourced = set[str]().union(*map(_set_in, texts[1:]))
 
-    def faults(self, jobs: list[tuple[SweepJob, Plan]]) -> Iterator[tuple[Audited, SweepJob]]:
+    def faults(self, jobs: list[tuple[SweepJob, _Environment]]) -> Iterator[tuple[Audited, SweepJob]]:
         of_files = [found for file in self._files.values() for found in file.faults]
         yield from ((found, job) for found in (*of_files, *self._unfollowed()) for job, _ in jobs)
         # A file that is broken or missing may be the one that sets a variable.
         if not any(file.is_broken for file in self._files.values()) and not any(
             one.is_missing and one.is_certain for one in self._sources
         ):
-            yield from self._variables([(job, _Environment(job, plan)) for job, plan in jobs if plan.ok])
+            yield from self._variables([(job, has) for job, has in jobs if has.is_known])
 
     def _unfollowed(self) -> Iterator[Audited]:
         for one in self._sources:
@@ -273,52 +143,61 @@ class _Script:
             if one.target is None:
                 message = f"it sources {one.written}, which cannot be found without running it"
                 yield file.found(rules.SCRIPT_UNREAD, message, one.line, one.written)
-            # A script that has named the file before may have written it, or tested for it.
-            elif one.is_missing and _above(file.code, one.line + 1).count(os.path.basename(one.target)) < 2:
+            elif one.is_missing and not self._names_before(file, one.line, one.target):
                 severity = ERROR if one.is_certain and file.always_runs(one.line) else WARNING
                 message = f"it sources {one.target}, which does not exist"
                 yield file.found(rules.MISSING_SOURCE, message, one.line, one.target, severity)
 
+    def _names_before(self, file: ShellFile, line: int, target: str) -> bool:
+        """A script that has named a file before it sources it may have written it, or tested for it."""
+        others = {one.line for one in self._sources if one.file == file.name} - {line}
+        code = enumerate(file.code.split("\n")[:line], 1)
+        return sum(text.count(os.path.basename(target)) for number, text in code if number not in others) > 1
+
     def _variables(self, jobs: list[tuple[SweepJob, _Environment]]) -> Iterator[tuple[Audited, SweepJob]]:
         for file in self._files.values():
             told = set()
-            for use in (*file.requirements(), *file.reads):
-                lacking = [(job, has) for job, has in jobs if has.lacks(use)]
-                if not lacking or use.variable in told or not self._is_open(file, use):
+            for use in (*file.requirements, *file.reads):
+                if use.variable in told or use.variable in self._set_by_sourced:
                     continue
-                if use.ends_at and self._is_reached(file, use.ends_at):
+                lacking = [(job, has) for job, has in jobs if has.lacks(use)]
+                if not (lacking and self._is_open(file, use)):
+                    continue
+                is_reached = (use.ends_at or use.only_if_reached) and self._is_reached(
+                    file, use.ends_at or use.line
+                )
+                if use.only_if_reached and not is_reached:
+                    continue
+                if use.ends_at and is_reached:
                     rule, message = (
                         rules.REQUIRED_VARIABLE,
                         f"it requires {use.variable}, which is empty or unset",
                     )
                 else:
                     # The line may be in a branch for just those jobs that have the variable.
-                    served = {job.cluster for job, has in jobs if not has.lacks(_Use(use.variable, use.line))}
+                    served = {job.cluster for job, has in jobs if not has.lacks(Use(use.variable, use.line))}
                     lacking = [(job, has) for job, has in lacking if job.cluster not in served]
                     rule, message = rules.UNSET_VARIABLE, f"it reads {use.variable}, which nothing sets"
+                    message += " before" if use.variable in _set_in(self._own.code) else ""
                 if any(has.withholds(use.variable) for _, has in lacking):
                     message += "; Docker gets only the variables that the launcher passes by name"
                 for job, _ in lacking:
                     told.add(use.variable)
                     yield file.found(rule, message, use.line, use.variable), job
 
-    def _is_open(self, file: _File, use: _Use) -> bool:
-        """Say whether nothing sets the variable first. A sourced function counts if it may be called."""
-        is_outside = bool(file.outside.split("\n")[use.line - 1].strip())
-        if file is not self._own and not is_outside:  # This script may never call that function.
+    def _is_open(self, file: ShellFile, use: Use) -> bool:
+        """Say whether the script may get to a use without having set the variable."""
+        function = file.function_at(use.line)
+        if file is not self._own and function in self._never_called:
             return False
         if any(one.file == file.name and one.line <= use.line and not one.target for one in self._sources):
             return False  # A file that we cannot read, such as /etc/os-release, may set it.
-        own = _above(file.code, use.line + 1) if file is self._own and is_outside else self._own.code
-        sourced = [one for one in self._files.values() if one is not self._own]
-        functions = {name: body for one in sourced for name, body in one.functions.items()}
-        texts = [own, *(one.outside for one in sourced)]
-        for text in texts:
-            texts += [functions.pop(word) for word in re.findall(r"[\w:-]+", text) if word in functions]
-        code = _MESSAGE.sub("", "\n".join([*texts, ""]))
-        return use.variable not in (*_ASSIGNS.findall(code), *" ".join(_FILLS.findall(code)).split())
+        first = _set_in(self._own.code).get(use.variable)
+        if first is None:
+            return True
+        return file is self._own and not function and first > use.line and file.is_in_order(use.line)
 
-    def _is_reached(self, file: _File, line: int) -> bool:
+    def _is_reached(self, file: ShellFile, line: int) -> bool:
         """Say whether every job gets to a line, with no variables from a file that we do not know."""
         if any(one.target not in self._files for one in self._sources) or not file.always_runs(line):
             return False
@@ -340,6 +219,12 @@ class _Environment:
             for name, value in (job.variables | plan.environment).items()
             if name not in plan.unset
         }
+        self.is_known = plan.ok
+        self._recipe = plan.srt_slurm and plan.srt_slurm.submitted
+        if recipe := self._recipe:
+            for block in (recipe.get("environment"), recipe.get("benchmark", "env")):
+                self._values |= dict.fromkeys(block, "set") if isinstance(block, dict) else {}
+            self._values |= dict.fromkeys(_set_in(str(recipe.get("benchmark", "command"))), "set")
         self._passed: set[str] | None = None
         if plan.kind == DOCKER:
             words = [
@@ -354,9 +239,9 @@ class _Environment:
     def withholds(self, name: str) -> bool:
         return self._passed is not None and name not in self._passed
 
-    def lacks(self, use: _Use) -> bool:
+    def lacks(self, use: Use) -> bool:
         name = use.variable
-        if _OF_MACHINE.fullmatch(name):
+        if _OF_MACHINE.fullmatch(name) or (self._recipe and _OF_SRTCTL.fullmatch(name)):
             return False
         if self.withholds(name):
             return True
@@ -367,11 +252,16 @@ class _Environment:
         return not _OF_RUNNER.fullmatch(name)
 
 
-def _above(text: str, line: int) -> str:
-    return "\n".join(text.split("\n")[: line - 1])
+@lru_cache(1024)
+def _set_in(code: str) -> dict[str, int]:
+    """Return the first line on which each variable may get a value. Most scripts share one long library."""
+    first: dict[str, int] = {}
+    for number, line in enumerate(_MESSAGE.sub("", code).split("\n"), 1):
+        for name in (*_ASSIGNS.findall(f"{line}\n"), *" ".join(_FILLS.findall(line)).split()):
+            first.setdefault(name, number)
+    return first
 
 
-def _without(lines: list[str], spans: Iterable[range]) -> str:
-    """Every line keeps its number."""
-    left_out = set().union(*spans)
-    return "\n".join("" if index in left_out else line for index, line in enumerate(lines))
+@lru_cache(1024)
+def _words(code: str) -> set[str]:
+    return set(re.findall(r"[\w:-]+", code))

@@ -15,20 +15,27 @@ from typing import NamedTuple
 from runner_resolver.base import process
 from runner_resolver.base.errors import NoAnswer
 
-STRAY_SPACE, IN_COMMENT, FLAG_AS_COMMAND = 1101, 1143, 2215
-FALSE_SPACE, UNASSIGNED, GAVE_UP = 1018, 2154, 1072
+STRAY_SPACE, FLAG_AS_COMMAND, UNASSIGNED, GAVE_UP = 1101, 2215, 2154, 1072
+# Bad syntax that Bash finds only when it gets to the line, and what the line must hold for that to be sure.
+LATE_SYNTAX = {
+    1018: "\u00a0",
+    1020: r"(?<!\S)\[ [^\]]*[^\s\]]\](?:;|\s|$)",
+    1035: r"(?<!\S)\[\[?[\"$-]",
+    2283: r"^\s*[A-Z][A-Z\d_]* +=",
+    2296: r"\$\{[{$ ]",
+}
 _OPTIONS = ("--norc", "--shell=bash", "--format=json1", "--enable=check-unassigned-uppercase")
 _SECONDS = 600
 # What ShellCheck gets in place of a file's own text. Every line keeps its number.
 _REWRITES = (
     # A directive could turn a check off.
     (r"#[ \t]*shellcheck\b", "#"),
-    # It takes X=$X for giving X a value.
+    # It passes over a variable that is set anywhere, even too late, or only handed on as in X=$X.
+    (r"(?m)^([ \t]*(?:export +)?)[A-Z][A-Z\d_]*=", r"\1_="),
     (r"""(?m)\b(\w+)=(?="?\$\{?\1\}?"?$)""", "_="),
+    (r"(?m)^([ \t]*)export(?: +\w+)+$", r"\1:"),
     # It sees a space after a backslash only at the end of a line.
     (r"""(?m)( \\[ \t]+)#[^"'\n]*$""", r"\1"),
-    # It sees a comment inside a command only if the comment ends in a backslash, or a flag follows.
-    (r"""(\\\n([ \t]+)#.*[^\\\n])(?=\n(?:[ \t]*#.*\n)*\2["$>])""", r"\1 \\"),
 )
 # It passes over the variables in an array, where many scripts keep the server's command.
 # An array with inner brackets, or with a string of several lines, is left as it is.
