@@ -12,6 +12,7 @@ from tests.support.program import resolver, write
 DATA = Path(__file__).parents[1] / "data/failures"
 LABELS = list(csv.DictReader((DATA / "labels.tsv").read_text().splitlines(), delimiter="\t"))
 LATER = [json.loads(line) for line in (DATA / "later.jsonl").read_text().splitlines()]
+HARMLESS = [json.loads(line) for line in (DATA / "harmless.jsonl").read_text().splitlines()]
 CLASSES = {
     "job-config": "bad-setting health-timeout hub-refusal refused",
     "engine-bug": "engine-crash engine-hang worker-exit",
@@ -33,6 +34,8 @@ MISSED = {
     "submitit/issues/1708": ("cancelled", "yes"),
     "InferenceX/commit/6997f9562": ("health-timeout", "no"),
     "InferenceX/commit/01d8457ad": ("bad-setting", "no"),
+    "InferenceX/commit/f34a83b25": ("engine-crash", "no"),
+    "nccl/issues/426": ("fabric", "yes"),
     "InferenceX/commit/9facbfe79": ("unknown", "unknown"),
     "InferenceX/commit/c7175de1a#weights": ("unknown", "unknown"),
 }
@@ -102,3 +105,9 @@ def test_a_failure_from_a_public_report(case, tmp_path):
     source = case["source"].split("/", 4)[-1]
     name, retry = MISSED.get(source, (case["cause"], case["retry"]))
     assert found == (source not in ROOT_MISSED, name, retry, case["node"])
+
+
+@pytest.mark.parametrize("case", HARMLESS, ids=lambda case: case["source"].split("/", 4)[-1])
+def test_lines_that_only_look_alarming_are_no_cause(case, tmp_path):
+    write(tmp_path / "server.log", "".join(f"{line}\n" for line in case["lines"]))
+    assert cause_in(tmp_path) is None

@@ -438,7 +438,7 @@ CAUSES = (
             "does not recognize this architecture|Model architectures .* (not supported|failed to be insp)",
             "No such file or directory: '[a-z+]+'|fatal error: .*[.]h: No such file|No matching distribution",
             "failed to execute: .*No such file|executable file not found|[.]sh: No such file",
-            "Error: (.*is not installed|.*[Pp]lease (install|upgrade)|[A-Za-z_]+ is not available)",
+            "Error: (.*is not installed|.*([Pp]lease|pip) (install|upgrade)|[A-Za-z_]+ is not available)",
             "Error: .*version.* (mismatch|does not match)|ld: cannot find |Could not find nvcc",
             "Cannot find command |Failed to find C compiler|can't open file '|No solution found when",
             "(binary|Script) not found: |Broken symlink at |Found no NVIDIA driver",
