@@ -64,6 +64,11 @@ class GeneratedJob(NamedTuple):
         known = {*self._own(is_eval=False), *NAMED_AFTER_RUNNER, *self.row.settings}
         return [name for name, (key, _) in self.workflow.inputs.items() if not key and name not in known]
 
+    @property
+    def unmodelled(self) -> frozenset[str]:
+        """Return the workflow's variables that the real generator may fill in a way that we do not know."""
+        return frozenset(self.workflow.inputs).difference(self._own(is_eval=False), self.row.settings)
+
     def variables(self, is_eval: bool = False, runner: str | None = None) -> dict[str, str]:
         """Return all that the workflow sets, but for its secrets. Some need the `runner`."""
         own = self._own(is_eval)

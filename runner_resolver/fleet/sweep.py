@@ -40,6 +40,7 @@ class SweepJob(NamedTuple):
     is_eval: bool
     variables: dict[str, str]
     stands_for: tuple[str, ...] = ()
+    unmodelled: frozenset[str] = frozenset()
 
     @property
     def subject(self) -> str:
@@ -89,7 +90,18 @@ def sweep(
             for alike, is_eval in product(kinds, (False, True)):
                 job, stands_for = alike[0], tuple(text for one in alike for text in one.concurrencies)
                 variables = dict.fromkeys(job.workflow.secrets, HIDDEN) | job.variables(is_eval, runner)
-                jobs.append(SweepJob(job.benchmark, job.row, runner, cluster, is_eval, variables, stands_for))
+                jobs.append(
+                    SweepJob(
+                        job.benchmark,
+                        job.row,
+                        runner,
+                        cluster,
+                        is_eval,
+                        variables,
+                        stands_for,
+                        job.unmodelled,
+                    )
+                )
     return jobs, unread
 
 

@@ -258,6 +258,13 @@ def test_a_function_that_is_never_called_sets_and_requires_nothing(tmp_path):
     assert brief(workspace(tmp_path, "check_env_vars OLD\n", library)) == ["error required-variable dsr1:3"]
 
 
+def test_what_the_workflow_works_out_is_not_taken_to_be_empty(tmp_path):
+    workspace(tmp_path, "check_env_vars USERS SIZE KV_OFFLOADING\n")
+    env = "  USERS: ${{ inputs.conc }}\n  SIZE: ${{ inputs.tp || 1 }}\n  KV_OFFLOADING: ${{ inputs.kv }}\n"
+    write(tmp_path / ".github/workflows/benchmark-tmpl.yml", f"env:\n{env}  HF_HUB_CACHE: /cache/\n")
+    assert [one["subject"].split()[-1] for one in findings(tmp_path)] == ["KV_OFFLOADING"]
+
+
 def test_docker_gets_only_the_variables_that_are_passed_by_name(tmp_path):
     folder = workspace(
         tmp_path,

@@ -220,6 +220,7 @@ class _Environment:
             if name not in plan.unset
         }
         self.is_known = plan.ok
+        self._unmodelled = job.unmodelled
         self._recipe = plan.srt_slurm and plan.srt_slurm.submitted
         if recipe := self._recipe:
             for block in (recipe.get("environment"), recipe.get("benchmark", "env")):
@@ -248,7 +249,7 @@ class _Environment:
         if is_secret(name):
             return False
         if name in self._values:
-            return not (self._values[name] or use.may_be_empty)
+            return not (self._values[name] or use.may_be_empty or name in self._unmodelled)
         return not _OF_RUNNER.fullmatch(name)
 
 
