@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 
 from runner_resolver.base.errors import NoAnswer, UsageError
@@ -26,6 +27,17 @@ def ask(repository: str, *words: str, variables: Mapping[str, str] | None = None
 def object_id(repository: str, name: str) -> str | None:
     found = ask(repository, "rev-parse", "--verify", "--quiet", "--end-of-options", name)
     return found.decode().strip() if found else None
+
+
+def submodules(directory: str, ref: str | None = None) -> dict[str, str] | None:
+    """Return the commit of each submodule at a revision, or else in the index. None is no repository."""
+    words = ("ls-tree", "-r", "-z", "--end-of-options", ref) if ref else ("ls-files", "--stage", "-z")
+    if (listed := ask(directory, *words)) is None:
+        return None
+    entries = (
+        re.match(r"(?s)160000 (?:commit )?(\w+).*?\t(.*)", one) for one in os.fsdecode(listed).split("\0")
+    )
+    return {found[2]: found[1] for found in entries if found}
 
 
 def export(directory: str, ref: str, scratch: str) -> str:

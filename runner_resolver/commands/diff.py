@@ -51,11 +51,13 @@ def diff(call: Invocation) -> int:
         with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
             folder = git.export(workspace, since, scratch)
             old = _config_at(call, folder, since, new)
-            jobs: Comparison | None = _jobs(call, (folder, old), (workspace, new))
+            moved = _moved(git.submodules(workspace, since), git.submodules(workspace))
+            jobs: Comparison | None = _jobs(call, moved, (folder, old), (workspace, new))
     elif folders:
         old, new = (_config_of(call, folder) for folder in operands)
         old = _completed(call, operands[0], old, new)
-        jobs = _jobs(call, (operands[0], old), (operands[1], new))
+        moved = _moved(*(git.submodules(one) if may_exist(f"{one}/.git") else None for one in operands))
+        jobs = _jobs(call, moved, (operands[0], old), (operands[1], new))
     else:
         (old, new), jobs = map(call.named_config, operands), None
     with call.progress("comparing") as update:
@@ -92,10 +94,18 @@ def _completed(call: Invocation, folder: str, old: Config, new: Config) -> Confi
     return Config({**old.data, **added}, old.source, old.origin, lambda: {**new.lines(), **old.lines()})
 
 
-def _jobs(call: Invocation, *sides: tuple[str, Config]) -> Comparison:
+def _moved(old: dict[str, str] | None, new: dict[str, str] | None) -> list[str]:
+    """Return the submodules whose commit differs, where git knows both sides."""
+    if old is None or new is None:
+        return []
+    return [name for name in old | new if old.get(name) != new.get(name)]
+
+
+def _jobs(call: Invocation, submodules: list[str], *sides: tuple[str, Config]) -> Comparison:
     old, new = (checkout_at(call, folder, config, launchers_in(folder)) for folder, config in sides)
     with call.progress("planning") as update:
-        return compare(old, new, update, call.warnings.append, selection_of(call))
+        found = compare(old, new, update, call.warnings.append, selection_of(call))
+    return found._replace(untied=sorted([*found.untied, *submodules]))
 
 
 def _print(call: Invocation, jobs: Comparison | None, changes: list[Change]) -> None:

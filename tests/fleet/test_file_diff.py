@@ -1,9 +1,11 @@
 """`diff` names a changed file with the jobs that use it, or says that it cannot."""
 
+import os
+
 import pytest
 
 from tests.support.checkouts import SINGLE_SCRIPT, checkout, commit_all, replace, rows, single_node
-from tests.support.program import resolver, write
+from tests.support.program import execute, resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
 
 H200, LIBRARY = "runners/launch_h200-cw.sh", "benchmarks/benchmark_lib.sh"
@@ -70,6 +72,23 @@ def test_edits_of_the_launchers_library_are_one_line(top):
     assert since(top).out.splitlines()[:-1] == [
         f"{BOTH} runners/lib/import_image.sh, runners/lib/slurm.sh changed"
     ]
+
+
+def test_a_submodule_at_another_commit_is_named(top):
+    def point_at(commit):
+        entry = f"160000,{commit * 40},utils/client"
+        assert (
+            execute("git", "-C", top, "update-index", "--add", "--cacheinfo", entry, env=os.environ).status
+            == 0
+        )
+
+    (top / "utils/client").mkdir()
+    point_at("a")
+    commit_all(top)
+    assert since(top).status == 0
+    point_at("b")
+    status, out = since(top)[:2]
+    assert (status, out.endswith("read it yourself: utils/client.\n")) == (1, True)
 
 
 def test_a_script_that_can_no_longer_be_run_has_changed(top):
