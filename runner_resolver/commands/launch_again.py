@@ -17,10 +17,10 @@ from runner_resolver.fleet.outcomes.tarballs import SUFFIXES, record_in
 from runner_resolver.fleet.workflows import read_workflow
 from runner_resolver.launch import job_variables, provenance
 from runner_resolver.launch import record as records
-from runner_resolver.launch.job_variables import COMMIT, PINNED_COMMIT
 from runner_resolver.launch.launchers import inspect, launcher_path
 from runner_resolver.launch.plan import Plan
 from runner_resolver.launch.record import Stored
+from runner_resolver.launch.srt_job import COMMIT, PINNED_COMMIT
 
 
 def again(call: Invocation) -> int:

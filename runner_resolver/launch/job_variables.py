@@ -11,9 +11,6 @@ from runner_resolver.base.files import decode, read_bytes
 from runner_resolver.launch.secrets import is_secret
 from runner_resolver.launch.workspace import Workspace
 
-# The commit of srt-slurm that a job gets in place of its launcher's branch.
-PINNED_COMMIT = "RESOLVER_SRT_SLURM_COMMIT"
-COMMIT = "[0-9a-f]{40}"
 NAMED_AFTER_RUNNER = ("RUNNER_NAME", "RESULT_FILENAME", "RESULT_FILENAME_BASE")
 
 _WORDS = """

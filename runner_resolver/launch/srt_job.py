@@ -11,7 +11,6 @@ from typing import Any
 from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, NoAnswer
 from runner_resolver.launch import questions, srt_recipe, steps
-from runner_resolver.launch.job_variables import COMMIT, PINNED_COMMIT
 from runner_resolver.launch.moment import Moment
 from runner_resolver.launch.plan import (
     IN_SHELL,
@@ -39,6 +38,9 @@ from runner_resolver.power.logs import UNHASHED
 from runner_resolver.recipe import changes
 from runner_resolver.recipe.variants import Recipe, select
 
+# The commit of srt-slurm that a job gets in place of its launcher's branch.
+PINNED_COMMIT = "RESOLVER_SRT_SLURM_COMMIT"
+COMMIT = "[0-9a-f]{40}"
 _SUBMIT = How(via=("srt::submit",), shows_itself=True)
 _REMOVE = "common::remove"
 _ACCEPTANCE_SCRIPT = "runners/inject_synthetic_acceptance.py"

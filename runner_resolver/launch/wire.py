@@ -8,8 +8,8 @@ Both directions are fields that end in NUL. The first character of a field from 
     {TEXT   functions, as `declare -f` prints them
     )       ends the call. One that a signal cut short has no end, and is dropped
 
-An answer is one field of shell code, whose first line is `#ID`. If the planner fails, the library gets its
-message and then the field `!STATUS`.
+An answer is one field of shell code, whose first line is `#ID`. The field `#+BYTES` before it gives its size.
+If the planner fails, the library gets its message and then the field `!STATUS`.
 """
 
 from __future__ import annotations
@@ -73,9 +73,10 @@ def serve(calls: Iterable[Call], hear: Callable[[Call], list[str]], descriptor: 
     for call in calls:
         lines = hear(call)
         if call.id:
+            answer = os.fsencode("\n".join([f"#{call.id}", *lines, ""]))
             # The first NUL ends whatever else has reached the pipe, such as a warning of the interpreter.
             with open(descriptor, "wb", closefd=False) as pipe:
-                pipe.write(os.fsencode("\n".join([f"\0#{call.id}", *lines, "\0"])))
+                pipe.write(b"\0#+%d\0%b\0" % (len(answer), answer))
 
 
 def _call(fields: list[bytes]) -> Call:

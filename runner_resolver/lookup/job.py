@@ -35,8 +35,6 @@ SWITCHES = {
 }
 # The planner exports it in a dry run, where a command that would change something is skipped.
 IN_DRY_RUN = "RESOLVER_DRY_RUN"
-# The planner exports it in a dry run, where a command that would change something is skipped.
-IN_DRY_RUN = "RESOLVER_DRY_RUN"
 # Before a variable's name, it holds what a lookup exported there. That is no operator's override.
 ANSWERED = "RESOLVER_ANSWERED_"
 

@@ -155,6 +155,11 @@ planner::_receive() {
     [[ -z ${INTERRUPTED} ]] || ((10#0${_seconds%.*} < 10)) || _seconds=10
     # A check has a deadline of its own.
     while LC_ALL=C IFS= read -rd '' ${_planner:+"-t${_seconds}"} -u "${_from_planner}" _answer || ! _read=$?; do
+        # Bash reads slowly up to a delimiter or with a deadline. An answer comes in one write with its size, so a
+        # dry run, which has no job to give up, takes it at once.
+        if [[ ${_answer} == '#+'* ]] && common::is_dry; then
+            LC_ALL=C read -rN "${_answer#??}" -u "${_from_planner}" _answer || continue
+        fi
         case ${_answer} in
         "#$1"$'\n'*)
             _has_answered=1
