@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import cache
 
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.fleet.checkout import Checkout
@@ -12,6 +13,7 @@ from runner_resolver.lookup.submitted import optional_submission
 from runner_resolver.recipe.preflight import Verdict, preflight
 
 
+@cache  # Several checks ask about each job.
 def submitted(checkout: Checkout, plan: Plan) -> tuple[str, list[Verdict]]:
     """Return the job's name for its recipe, and each variant that it selects, as typed values.
 
