@@ -51,6 +51,7 @@ common::start() {
     if [[ ${GITHUB_ACTIONS-} == true ]] && kill -0 "${PPID}" 2> /dev/null; then
         common::_end_with_parent &> /dev/null &
         _watcher=$!
+        disown "${_watcher}"
     fi
 }
 
@@ -106,6 +107,17 @@ common::is_command() { command -v -- "$1" > /dev/null || common::_would_act "$1"
 
 # Says whether it is one of the functions that a dry run lacks.
 common::_would_act() { common::is_dry && [[ $1 == +([a-z_])::+([a-z_]) ]] && grep -q "^$1()" "${LAUNCHER_LIB}"/*.sh; }
+
+# A launcher's bare `wait` is for its own jobs. Bash's would also wait for the library's process substitutions,
+# and in 5.2 for ever, if one has ended before the shell took note of it.
+wait() {
+    if (($#)); then
+        builtin wait "$@"
+    else
+        local IFS=$'\n' _job
+        for _job in $(jobs -p); do builtin wait "${_job}" || true; done
+    fi
+}
 
 command_not_found_handle() {
     ! common::_would_act "$1" || return 0

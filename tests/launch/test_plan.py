@@ -236,6 +236,21 @@ def test_a_launchers_own_lookups_and_questions_still_work(workspace):
         assert text in outcome.out
 
 
+def test_a_bare_wait_is_for_the_launchers_own_jobs_alone(workspace):
+    """The substitution stands for one that Bash has lost track of. It ends only with the launcher."""
+    lines = """
+        { sleep 0.1; touch late; false; } | cat &
+        exec 9> >(cat > /dev/null)
+        wait
+        rm late
+        single::prepare h200
+        single::run
+    """
+    workspace.launcher(SOURCE_LINE + lines)
+    outcome = workspace.dry_run(SINGLE, GITHUB_ACTIONS="true")
+    assert outcome.status == 0, outcome.err
+
+
 @pytest.mark.parametrize(
     "name", ["models--org--toy/snapshots/r1", "models--org--toy/snapshots/r1/fp8/", "link"]
 )
