@@ -110,12 +110,13 @@ common::_would_act() { common::is_dry && [[ $1 == +([a-z_])::+([a-z_]) ]] && gre
 
 # A launcher's bare `wait` is for its own jobs. Bash's would also wait for the library's process substitutions,
 # and in 5.2 for ever, if one has ended before the shell took note of it.
+# `builtin wait` will not do here: Bash 4.4 holds back every trap until that has ended.
 wait() {
     if (($#)); then
-        builtin wait "$@"
+        command wait "$@"
     else
         local IFS=$'\n' _job
-        for _job in $(jobs -p); do builtin wait "${_job}" || true; done
+        for _job in $(jobs -p); do command wait "${_job}" || true; done
     fi
 }
 
