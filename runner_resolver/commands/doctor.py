@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from runner_resolver.base import rules
-from runner_resolver.base.errors import UsageError
+from runner_resolver.base.errors import NoAnswer, UsageError
 from runner_resolver.base.files import decode, may_exist, read_bytes
 from runner_resolver.base.findings import UNCHECKED, Finding, has_errors
 from runner_resolver.commands.checkouts import launchers_of_job
@@ -25,7 +25,7 @@ def doctor(call: Invocation) -> int:
     node_list, recipe = arguments.get("--nodes"), arguments.get("--recipe")
     if recipe and not arguments.has("--power"):
         raise UsageError("--recipe goes with --power")
-    if arguments.get("--write-inventory") == "":
+    if (path := arguments.get("--write-inventory")) == "":
         raise UsageError("--write-inventory is empty; is a variable unset?")
     reference = arguments.get("--try-image")
     importer = "" if reference is None else _importer(call)
@@ -42,11 +42,16 @@ def doctor(call: Invocation) -> int:
                 rules.POWER.found("pass --recipe", subject="ports and numactl", severity=UNCHECKED)
             )
     machines = Machines(site, timeout)
-    nodes = machines.nodes(node_list or None, must_exist=False)
+    try:
+        nodes = machines.nodes(node_list or None, must_exist=False)
+    except NoAnswer as error:
+        if path is not None:  # The shared disks can be seen without Slurm.
+            records.write(path, take(site, machines, [], items, str(error))[0])
+        raise
     known: dict[str, doctoring.Results] = {}
     with call.progress("checking") as update:
         update(0, 1)
-        if (path := arguments.get("--write-inventory")) is not None:
+        if path is not None:
             inventory, known = take(site, machines, nodes, items)
             records.write(path, inventory)
         findings += doctoring.examine(machines, items, nodes, update, known)

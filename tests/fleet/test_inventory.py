@@ -377,6 +377,21 @@ def test_node_local_paths_need_the_nodes(fleet):
     ]
 
 
+def test_the_shared_disks_are_written_down_while_slurm_is_down(fleet):
+    said = "slurm_load_partitions: Unable to contact slurm controller (connect failure)"
+    write(fleet.folder / "bin/sinfo", f"#!/bin/sh\necho '{said}' >&2\nexit 1\n", 0o755)
+    file = write(fleet.folder / "runners.yaml", config(fleet.root, FOO, "${scratch-dir}/Foo"))
+    words = ("--config", file, "--cluster=a", "--nodes=ALL", "--write-inventory", fleet.file)
+    outcome = execute(ARCHIVE, "doctor", *words, env=fleet.env)
+
+    assert outcome.status == 1
+    assert said in outcome.err
+    assert fleet.audit() == []
+    assert fleet.audit("${scratch-dir}/Foo") == [
+        f"not checkable: {NODE_DISK}/Foo: Slurm's sinfo failed: {said}"
+    ]
+
+
 @on_slurm
 @pytest.mark.long
 def test_three_nodes_of_which_one_is_down(fleet, slurm):

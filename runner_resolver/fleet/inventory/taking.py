@@ -25,14 +25,17 @@ Place = tuple[str, str]
 
 
 def take(
-    site: Site, machines: Machines, nodes: list[str], items: list[Item]
+    site: Site, machines: Machines, nodes: list[str], items: list[Item], unlisted: str = ""
 ) -> tuple[Inventory, dict[str, Results]]:
-    """Return the inventory, and by machine the results of those of doctor's checks that it has made."""
+    """Return the inventory, and by machine the results of those of doctor's checks that it has made.
+
+    `unlisted` says why the nodes are unknown, though they were asked for.
+    """
     start = datetime.now(timezone.utc).replace(microsecond=0)
     named, beside = _checkpoints_and_folders(site, items)
     imports = image_directories(for_anyone(site))
     staged = _plain(folder for folder, kinds in imports.items() if not kinds <= IMPORTED)
-    survey = _Survey(site, machines, nodes)
+    survey = _Survey(site, machines, nodes, unlisted)
 
     survey.ask(survey.places(beside | _plain(imports)), lambda folder: (looks.listing, folder))
     listed = [
@@ -57,10 +60,11 @@ def take(
 class _Survey:
     """Gathers what machines say about paths. ANY_NODE stands for the nodes that are not asked."""
 
-    def __init__(self, site: Site, machines: Machines, nodes: list[str]) -> None:
+    def __init__(self, site: Site, machines: Machines, nodes: list[str], unlisted: str) -> None:
         self._site, self._machines = site, machines
         self._nodes = nodes if nodes and _are_all(machines, nodes) else [*nodes, ANY_NODE]
-        self._unasked = f"the inventory was written {'for only some nodes' if nodes else 'without --nodes'}"
+        scope = "for only some nodes" if nodes else "without --nodes"
+        self._unasked = unlisted or f"the inventory was written {scope}"
         self._fields: dict[Place, dict[str, Any]] = defaultdict(dict)
 
     def places(self, paths: Iterable[str]) -> Iterator[Place]:
