@@ -79,7 +79,7 @@ AGGREGATED_POWER = Rule("aggregated-power", WARNING, "an aggregated job's power 
 IDLE_GPUS = Rule("idle-gpus", WARNING, "GPUs without a worker are sampled, which voids the power data")
 
 # Master files, and the fleet as a whole
-UNREAD_ROW = Rule("unread-row", UNCHECKED, "a row of a master file cannot be read")
+UNREAD_ROW = Rule("unread-row", UNCHECKED, "a row of a master file cannot be read, or is incomplete")
 MISSPELT_KEY = Rule("misspelt-key", WARNING, "a key of a master file is nearly one that the generator reads")
 DUPLICATE_CONFIG = Rule("duplicate-config", ERROR, "two master files have a config of one name")
 REPEATED_KEY = Rule("repeated-key", WARNING, "a config sets a key twice, and only the last counts")

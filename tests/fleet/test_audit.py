@@ -127,7 +127,7 @@ def test_a_config_is_checked_on_every_cluster_that_its_label_reaches(tmp_path):
     master = save(tmp_path / "master.yaml", {"toy": benchmark(runner="both")})
     outcome = resolver("audit", master, "--recipes", tmp_path, "--format=json", config=config)
     found = {(finding["rule"], finding["subject"]) for finding in outcome.json["findings"]}
-    assert {item for item in found if item[0].startswith("un")} == {
+    assert {item for item in found if item[0].startswith(("unmapped", "unused"))} == {
         ("unmapped-model", "toy on b"),
         ("unused-entry", "a default.old.fp4"),
         ("unused-entry", "a lanes[0]"),

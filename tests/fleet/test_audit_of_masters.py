@@ -36,6 +36,21 @@ def test_a_new_key_is_no_finding(tmp_path):
     assert findings(tmp_path) == []
 
 
+@pytest.mark.parametrize(
+    ("row", "lacking"),
+    [
+        ({"conc-list": [4, 8]}, "TP, GPU_COUNT"),
+        ({"tp": 8, "conc-list": []}, "CONC"),
+        ({"tp": 8, "conc-list": ["4,8"]}, "CONC"),
+        ({"tp": 8, "conc-list": None, "conc-start": 64, "conc-end": 4}, "CONC"),
+    ],
+)
+def test_a_row_that_the_generator_would_refuse_does_not_count_as_passed(tmp_path, row, lacking):
+    checkout(tmp_path, one=single_node(scenarios=rows(row)))
+    told = [one for one in findings(tmp_path) if one[1] == "unread-row"]
+    assert told == [("not checkable", "unread-row", f"a row of it gives no valid {lacking}")]
+
+
 def test_a_key_or_a_config_that_is_there_twice(tmp_path):
     checkout(tmp_path, one=single_node())
     shutil.copy(tmp_path / MASTER, tmp_path / "configs/other-master.yaml")

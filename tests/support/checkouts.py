@@ -32,8 +32,10 @@ def single_node(tp=8, **fields):
 
 def multi_node(*config_files, **fields):
     """Return a config with a row for each recipe in B300's dsv4 lane, unless `fields` say otherwise."""
-    each = [{"prefill": {"additional-settings": [f"CONFIG_FILE={name}"]}} for name in config_files]
-    return benchmark(**{"scenarios": rows(*each or [{}]), **fields})
+    role = {"num-worker": 1, "tp": 8}
+    prefills = [{**role, "additional-settings": [f"CONFIG_FILE={name}"]} for name in config_files] or [role]
+    each = [{"prefill": dict(prefill), "decode": dict(role)} for prefill in prefills]
+    return benchmark(**{"scenarios": rows(*each), **fields})
 
 
 def checkout(folder, config=None, **configs):

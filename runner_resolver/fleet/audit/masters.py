@@ -12,7 +12,7 @@ from runner_resolver.base.errors import did_you_mean, nearest
 from runner_resolver.base.findings import Finding
 from runner_resolver.config.data import Config
 from runner_resolver.fleet.audit.baseline import Audited
-from runner_resolver.fleet.jobs import ROLES, SIZES
+from runner_resolver.fleet.jobs import ROLES, SIZES, generate
 from runner_resolver.fleet.masters import Benchmark
 from runner_resolver.fleet.rows import read_rows
 from runner_resolver.lookup.clusters import clusters_of_label
@@ -34,7 +34,7 @@ def check(config: Config, benchmarks: list[Benchmark]) -> Iterator[Audited]:
     for benchmark in benchmarks:
         yield from _label(config, benchmark)
         yield from map(Audited, (*_misspelt(config, benchmark), *_repeated(benchmark)))
-    yield from map(Audited, _duplicates(benchmarks))
+    yield from map(Audited, (*_incomplete(config, benchmarks), *_duplicates(benchmarks)))
 
 
 def _label(config: Config, benchmark: Benchmark) -> Iterator[Audited]:
@@ -70,6 +70,15 @@ def _repeated(benchmark: Benchmark) -> Iterator[Finding]:
         if keys[0] == benchmark.name:
             message = f"its {keys[-1]} replaces that of line {first_line}"
             yield rules.REPEATED_KEY.found(message, benchmark.document.path, line, benchmark.name)
+
+
+def _incomplete(config: Config, benchmarks: list[Benchmark]) -> Iterator[Finding]:
+    """Such a row's jobs are still planned, but with those variables empty."""
+    for job in generate(config, benchmarks)[0]:
+        # A row with srt-recipe is written for a later generator, which requires other keys.
+        if job.gaps and "SRT_RECIPE" not in job.row.settings:
+            message = f"a row of it gives no valid {', '.join(job.gaps)}"
+            yield job.benchmark.finding(rules.UNREAD_ROW, message, *job.row.keys)
 
 
 def _duplicates(benchmarks: list[Benchmark]) -> Iterator[Finding]:
