@@ -20,7 +20,7 @@ LOOKUPS = [
     f"runner_resolver.{name}"
     for name in (
         "cli.main",
-        "commands.lookups",
+        "cli.commands.lookups",
         "base.isolate",
         "lookup.directories",
         "lookup.models",
@@ -85,7 +85,7 @@ def build(config_path: str, output: str, pythons: list[str]) -> None:
         sys.path.insert(0, f"{stock}/{PACKAGES}")
         from runner_resolver.base.errors import ResolverError
         from runner_resolver.base.files import write_atomically
-        from runner_resolver.commands import archive
+        from runner_resolver.cli.commands import archive
         from runner_resolver.config.load import Installation, load_config
 
         try:

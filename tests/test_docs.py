@@ -64,7 +64,7 @@ def test_commands_that_need_a_cluster_are_at_least_well_formed():
 def test_every_command_has_its_function():
     for command in COMMANDS.values():
         module, name = command.function.split(".")
-        assert callable(getattr(importlib.import_module(f"runner_resolver.commands.{module}"), name))
+        assert callable(getattr(importlib.import_module(f"runner_resolver.cli.commands.{module}"), name))
 
 
 def test_the_config_examples_are_valid():

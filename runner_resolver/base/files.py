@@ -35,6 +35,10 @@ def read_bytes(path: str) -> bytes:
     return content
 
 
+def text_of(path: str) -> str:
+    return os.fsdecode(read_bytes(path))
+
+
 def decode(content: bytes, path: str) -> str:
     """Return the text of a file in UTF-8, UTF-16 or UTF-32, with its line ends as they are."""
     from json import detect_encoding  # A lookup reads no text, and json is slow to import.

@@ -30,14 +30,20 @@ class Rule(str):
         return str(self), self.severity, self.meaning
 
     def found(
-        self, message: str, path: str = "", line: int | None = None, subject: str = "", severity: str = ""
+        self,
+        message: str,
+        path: str = "",
+        line: int | None = None,
+        subject: str = "",
+        severity: str = "",
+        values: str = "",
     ) -> Finding:
         """`severity` is for a case that weighs more or less than the rule usually does."""
-        return Finding(severity or self.severity, self, message, path, line, subject)
+        return Finding(severity or self.severity, self, message, path, line, subject, values)
 
 
 class Finding(NamedTuple):
-    """One fault. `subject` is the thing that has it."""
+    """One fault. `subject` is the thing that has it, and `values` tell it from its other faults."""
 
     severity: str
     rule: Rule
@@ -45,10 +51,14 @@ class Finding(NamedTuple):
     path: str = ""
     line: int | None = None
     subject: str = ""
+    values: str = ""
 
     @property
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.line else self.path
+
+    def as_json(self) -> dict[str, object]:
+        return {name: value for name, value in self._asdict().items() if name != "values"}
 
 
 class Fault(NoAnswer):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from runner_resolver.base.errors import UsageError, alternatives, did_you_mean
+from runner_resolver.cli.commands.invocation import Arguments
 from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, SYNONYMS, Command
-from runner_resolver.commands.invocation import Arguments
 from runner_resolver.lookup.job import FLAGS, SWITCHES
 
 _SWITCH_VALUES = {FLAGS[name]: on for name, on in SWITCHES.items() if name in FLAGS}

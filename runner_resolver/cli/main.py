@@ -77,7 +77,7 @@ def _dispatch(call: Terminal, arguments: CommandLine) -> int:
         )
         return 0
     module, name = arguments.command.function.split(".")
-    status: int = getattr(__import__(f"runner_resolver.commands.{module}", fromlist=[name]), name)(call)
+    status: int = getattr(__import__(f"runner_resolver.cli.commands.{module}", fromlist=[name]), name)(call)
     return status
 
 

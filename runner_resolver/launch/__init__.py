@@ -1,1 +1,1 @@
-"""One launch: what its launcher declares, the plan that follows, its record and its report."""
+"""What the planner does around a real launch: its workspace, its journal and its provenance."""

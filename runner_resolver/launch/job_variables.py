@@ -8,10 +8,9 @@ from contextlib import suppress
 
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.files import decode, read_bytes
-from runner_resolver.launch.secrets import is_secret
 from runner_resolver.launch.workspace import Workspace
-
-NAMED_AFTER_RUNNER = ("RUNNER_NAME", "RESULT_FILENAME", "RESULT_FILENAME_BASE")
+from runner_resolver.record.names import NAMED_AFTER_RUNNER
+from runner_resolver.record.secrets import is_secret
 
 _WORDS = """
     RUNNER_TYPE EXP_NAME RECIPE_FINGERPRINT MODEL_PREFIX FRAMEWORK PRECISION SPEC_DECODING DISAGG IS_MULTINODE

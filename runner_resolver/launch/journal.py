@@ -12,15 +12,17 @@ from threading import Thread
 
 from runner_resolver.base.errors import ResolverError, printable
 from runner_resolver.base.isolate import run_isolated
-from runner_resolver.launch import job_variables, provenance, shell, workspace
-from runner_resolver.launch.calls import CALLS, SRT_RUN, Action
-from runner_resolver.launch.conversation import Conversation, Refuser
-from runner_resolver.launch.failure.summary import cause_of
-from runner_resolver.launch.plan import SCRIPT, SRT_SLURM
-from runner_resolver.launch.record import NAME, Record, SlurmJob, Stored
-from runner_resolver.launch.secrets import Secrets
-from runner_resolver.launch.wire import FOR_THE_RECORD, Call
+from runner_resolver.failure.summary import cause_of
+from runner_resolver.launch import job_variables, provenance, workspace
 from runner_resolver.lookup.job import Job
+from runner_resolver.plan import shell
+from runner_resolver.plan.calls import CALLS, SRT_RUN, Action
+from runner_resolver.plan.conversation import Conversation, Refuser
+from runner_resolver.plan.plan import SCRIPT, SRT_SLURM
+from runner_resolver.plan.wire import FOR_THE_RECORD, Call
+from runner_resolver.record.names import LOGS
+from runner_resolver.record.record import NAME, Record, SlurmJob, Stored
+from runner_resolver.record.secrets import Secrets
 
 # (LOGS, the producer's commit) -> the verdict, and the text to print.
 PowerCheck = Callable[[str, str], "tuple[str, str]"]
@@ -138,7 +140,7 @@ class Journal:
                 is_folder = (
                     self._plan.kind == SCRIPT and job.is_on("IS_AGENTIC") and not job.is_on("EVAL_ONLY")
                 )
-                return [pattern, f"{workspace.LOGS}/agentic"] if is_folder else [pattern]
+                return [pattern, f"{LOGS}/agentic"] if is_folder else [pattern]
         return []
 
     def _packed(self) -> list[str]:

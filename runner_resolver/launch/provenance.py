@@ -7,10 +7,10 @@ from typing import Any
 
 from runner_resolver.base import git
 from runner_resolver.base.files import read_bytes
-from runner_resolver.launch.plan import Plan
-from runner_resolver.launch.record import utc
 from runner_resolver.node.identity import identity
 from runner_resolver.node.image_files import read_note
+from runner_resolver.plan.plan import Plan
+from runner_resolver.record.record import utc
 
 
 def of_workspace(path: str) -> dict[str, Any] | None:

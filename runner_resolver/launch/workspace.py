@@ -11,9 +11,8 @@ from contextlib import suppress
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.lookup.job import Job
+from runner_resolver.record.names import LOGS, TARBALL
 
-LOGS = "LOGS"
-TARBALL = "multinode_server_logs.tar.gz"
 # What a workflow uploads, or the report reads, even if the job fails before it starts.
 _UPLOADED = (LOGS, TARBALL, "power-producer-sha.txt", "exporter-image.sha256", "server.log", "results/*.log")
 _EVALS = "results*.json"

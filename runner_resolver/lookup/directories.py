@@ -9,8 +9,8 @@ import os
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.sections import STANDARD_DIRECTORIES, Directory
-from runner_resolver.lookup.probe import REAL_PATH
 from runner_resolver.lookup.site import Exports, Site
+from runner_resolver.node.presence import REAL_PATH
 
 
 def variable_name(key: str) -> str:

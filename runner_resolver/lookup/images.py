@@ -6,8 +6,8 @@ from runner_resolver.base.errors import NoAnswer, UsageError
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import ImageRule
 from runner_resolver.config.values import NOTHING
-from runner_resolver.lookup.probe import FILE, PRESENT
 from runner_resolver.lookup.site import Exports, Site
+from runner_resolver.node.presence import FILE, PRESENT
 
 # The kinds of `import` for which the importer makes the file.
 IMPORTED = {"login", "compute"}

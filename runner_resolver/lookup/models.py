@@ -6,8 +6,8 @@ from runner_resolver.base.errors import NoAnswer, did_you_mean
 from runner_resolver.config.sections import DEFAULT, Model
 from runner_resolver.config.values import Place
 from runner_resolver.lookup.conditions import refuse_case
-from runner_resolver.lookup.probe import ABSENT, DIRECTORY, NOT_VISIBLE, PRESENT, WEIGHTS
 from runner_resolver.lookup.site import Exports, Site
+from runner_resolver.node.presence import ABSENT, DIRECTORY, NOT_VISIBLE, PRESENT, WEIGHTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

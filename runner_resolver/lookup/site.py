@@ -24,7 +24,7 @@ from runner_resolver.config.values import (
 )
 from runner_resolver.lookup import conditions
 from runner_resolver.lookup.job import Job
-from runner_resolver.lookup.probe import DIRECTORY, NOT_VISIBLE, PRESENT
+from runner_resolver.node.presence import DIRECTORY, NOT_VISIBLE, PRESENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -56,7 +56,7 @@ class Verdict(NamedTuple):
             data["lacking"] = self.lacking
         if self.resources and (self.processes or not errors):
             data.update(self._layout(self.resources))
-        return {**data, "findings": [finding._asdict() for finding in self.findings]}
+        return {**data, "findings": [finding.as_json() for finding in self.findings]}
 
     def _layout(self, resources: Resources) -> dict[str, Any]:
         idle = idle_gpus(resources, self.processes)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2120 # The planner reports an argument too many.
 # The calls in which a launcher says what it wants. The planner decides what follows from them.
 # docs/launchers.md describes each. A declaration that only passes its arguments on, such as srt::option, is not here:
-# the planner defines it from its table, in runner_resolver/launch/calls.py.
+# the planner defines it from its table, in runner_resolver/plan/calls.py.
 
 # The job
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The line to the planner: one resolver process that hears a launcher's calls and answers in shell code.
-# runner_resolver/launch/wire.py is the other end, and describes the messages.
+# runner_resolver/plan/wire.py is the other end, and describes the messages.
 #
 # The planner may die, or hang on a dead mount. So every wait for it has a deadline, and once a job runs,
 # the launch can end without it.

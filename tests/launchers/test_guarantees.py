@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from runner_resolver.cli.table import COMMANDS
-from runner_resolver.launch.calls import CALLS
+from runner_resolver.plan.calls import CALLS
 from tests.support.every_call import KINDS, replay_of, with_faulty_planner, with_launcher
 from tests.support.fleet import REPO
 from tests.support.jobs import SINGLE, TARBALL

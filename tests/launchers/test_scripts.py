@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from runner_resolver.launch.calls import CALLS, Declaration
+from runner_resolver.plan.calls import CALLS, Declaration
 from tests.support.fleet import ARCHIVE, JOB, JOB_MODEL_PATH, REPO, table
 from tests.support.machine import BASH
 from tests.support.program import config_of, execute, fleet_text, write

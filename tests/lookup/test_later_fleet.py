@@ -6,10 +6,10 @@ from runner_resolver.lookup.clusters import find_cluster
 from runner_resolver.lookup.images import resolve_image, squash_file
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.models import resolve_model
-from runner_resolver.lookup.probe import ABSENT, PRESENT
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import srtslurm
+from runner_resolver.node.presence import ABSENT, PRESENT
 from tests.support.fleet import LATER, table
 from tests.support.program import config_of, resolver
 

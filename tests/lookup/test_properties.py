@@ -11,14 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.commands.exports import quote
+from runner_resolver.cli.commands.exports import quote
 from runner_resolver.config.data import Config
 from runner_resolver.lookup.directories import resolve_paths
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.models import find_entry, resolve_model
-from runner_resolver.lookup.probe import ABSENT, PRESENT, empty_disk
+from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.site import Site
+from runner_resolver.node.presence import ABSENT, PRESENT
 from tests.support.examples import examples
 from tests.support.fleet import JOB, exports_of, job_of, table
 from tests.support.machine import require

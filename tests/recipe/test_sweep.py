@@ -2,8 +2,8 @@
 
 import pytest
 
-from runner_resolver.fleet.masters import read_master
-from runner_resolver.fleet.sweep import sweep
+from runner_resolver.jobs.masters import read_master
+from runner_resolver.jobs.sweep import sweep
 from runner_resolver.recipe.document import Document
 from tests.support.checkouts import single_node
 from tests.support.fleet import LATER

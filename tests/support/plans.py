@@ -4,10 +4,10 @@ import json
 import os
 import re
 
-from runner_resolver.launch.dry_run import plan_job
-from runner_resolver.launch.launchers import inspect
-from runner_resolver.launch.moment import Surroundings
 from runner_resolver.lookup.probe import empty_disk
+from runner_resolver.plan.dry_run import plan_job
+from runner_resolver.plan.launchers import inspect
+from runner_resolver.plan.moment import Surroundings
 from runner_resolver.recipe.tree import RecipeTree
 from tests.support.machine import BASH
 from tests.support.program import config_of, fleet_text, write

@@ -3,7 +3,7 @@
 import json
 import tarfile
 
-from runner_resolver.launch import record as records
+from runner_resolver.record import record as records
 from tests.support.jobs import TARBALL
 from tests.support.program import answer
 

@@ -4,9 +4,9 @@ import json
 import os
 from datetime import datetime, timezone
 
-from runner_resolver.fleet.inventory import records
-from runner_resolver.fleet.inventory.records import Inventory, Record
-from runner_resolver.remote.machines import HERE
+from runner_resolver.storage.inventory import records
+from runner_resolver.storage.inventory.records import Inventory, Record
+from runner_resolver.storage.remote.machines import HERE
 from tests.support.checkouts import adopted
 from tests.support.checkpoints import CONFIG, lay_out, safetensors
 from tests.support.fleet import CHECKOUT, NO_UPSTREAM

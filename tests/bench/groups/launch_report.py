@@ -5,7 +5,7 @@ import random
 import shutil
 import subprocess
 
-from runner_resolver.launch.failure.causes import CAUSES
+from runner_resolver.failure.causes import CAUSES
 from tests.support import logs as samples
 from tests.support.program import write
 

@@ -1,6 +1,6 @@
 """The lookups, against a bare interpreter and a plain PyYAML lookup."""
 
-from runner_resolver.commands import archive
+from runner_resolver.cli.commands import archive
 from tests.bench import baselines
 from tests.support.fleet import CASES, CONFIG, RECIPES, table
 from tests.support.program import config_of, fleet_text, write

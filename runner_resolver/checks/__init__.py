@@ -1,0 +1,1 @@
+"""What is wrong with many jobs, and what a change does to them."""

@@ -1,0 +1,184 @@
+"""Plans every job of the master files on every launcher that its label reaches, and reports what is wrong."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from runner_resolver.base import rules
+from runner_resolver.base.errors import ResolverError
+from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
+from runner_resolver.checks.audit import conventions, labels, masters, registries, scripts, whole_fleet
+from runner_resolver.checks.audit.baseline import lines_of
+from runner_resolver.config.values import matches
+from runner_resolver.jobs.checkout import Checkout, Planned
+from runner_resolver.jobs.masters import Benchmark
+from runner_resolver.jobs.selection import EVERYTHING, Selection
+from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.lookup.models import find_entry
+from runner_resolver.plan.plan import Plan
+from runner_resolver.recipe.submitted import recipe_variable
+
+Check = Callable[[Checkout, Planned], Iterable[Finding]]
+
+_CHECKS: tuple[Check, ...] = (labels.check, scripts.check, conventions.check, registries.check)
+_SEVERITIES = (ERROR, WARNING, UNCHECKED)
+# At submission a warning must do, but here there is time to mend these.
+_ERRORS_HERE = (rules.CONTAINER, rules.BENCHMARK_TYPE, rules.EXTRA_MOUNT, rules.MISSING_SETUP)
+# The key of a config that a finding about its jobs points at. Any other points at the job's row.
+_KEYS: dict[str, str] = {rules.UNMAPPED_MODEL: "model-prefix", rules.WRONG_CHECKPOINT: "model"}
+# Findings of a job's plan that are the fault of a launcher, and so are not told for each config.
+_OF_LAUNCHER = (
+    rules.LAUNCHER_HANGS,
+    rules.LAUNCHER_FAILS,
+    rules.NO_REVISION,
+    rules.MOVED_TAG,
+    rules.FORK_NOT_HERE,
+    rules.TOO_LATE,
+    rules.IDLE_CALL,
+    rules.UNKNOWN_CALL,
+)
+
+
+class Counts(NamedTuple):
+    """`unplanned` jobs have a launcher that is never run, so only the config was asked about them."""
+
+    planned: int
+    refused: int
+    unplanned: int
+
+
+def check_all(
+    checkout: Checkout,
+    benchmarks: list[Benchmark],
+    progress: Progress,
+    more: Sequence[Check] = (),
+    selection: Selection = EVERYTHING,
+) -> tuple[list[Finding], Counts]:
+    """Return the findings, errors first. `more` are the checks that the user has asked for."""
+    jobs, unread = checkout.jobs(benchmarks, selection=selection)
+    plans = checkout.plans(jobs, progress)
+    run = _Audit(checkout)
+    each = [(job, plan or checkout.plan_by_config(job)) for job, plan in zip(jobs, plans)]
+    for (job, plan), own in zip(each, plans):
+        run.add(job, plan, is_planned=own is not None)
+    checked = [one for check in (*_CHECKS, *more) for one in check(checkout, each)]
+    others = [*unread, *whole_fleet.check(checkout, jobs, plans, is_whole=not selection)]
+    others += () if selection else run.unused()
+    of_masters = masters.check(checkout.config, benchmarks)
+    found = list(dict.fromkeys([*of_masters, *run.findings(), *checked, *others]))
+    found.sort(key=lambda one: (_SEVERITIES.index(one.severity), one.rule))
+    planned = [plan for plan in plans if plan and (plan.kind or not plan.ok)]
+    return found, Counts(len(planned), sum(not plan.ok for plan in planned), len(plans) - len(planned))
+
+
+class _Audit:
+    """Gathers the findings of all jobs. Many jobs of a config have the same one, which is told once."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._first: dict[tuple[str, ...], Finding] = {}
+        self._jobs: Counter[tuple[str, ...]] = Counter()
+        self._unread: dict[str, dict[str, SweepJob]] = defaultdict(dict)
+        self._used: set[object] = set()
+
+    def add(self, job: SweepJob, plan: Plan, is_planned: bool) -> None:
+        recipe = ""
+        if plan.site:
+            with suppress(ResolverError):  # Then the plan has that refusal already.
+                recipe = plan.site.job.get(recipe_variable(plan.site))
+                self._used.add(plan.site.select(plan.site.facts.lanes))
+        for finding in (*plan.findings, *self._checkpoint(plan), *self._launcher(job)):
+            if found := self._named(job, finding, recipe):
+                key = (*lines_of(found), found.message)
+                self._first.setdefault(key, found)
+                self._jobs[key] += 1
+        srt = plan.srt_slurm
+        is_looked_for = self._checkout.clone and all(one.rule != rules.FORK_NOT_HERE for one in plan.findings)
+        is_unread = srt and not (srt.submitted or is_looked_for)
+        if is_unread or (recipe and not is_planned and not self._checkout.recipes.file(recipe)):
+            self._unread[job.benchmark.name].setdefault(recipe, job)
+
+    def findings(self) -> Iterator[Finding]:
+        for key, finding in self._first.items():
+            jobs = f" ({self._jobs[key]} jobs)" if self._jobs[key] > 1 and finding.severity != WARNING else ""
+            yield finding._replace(message=finding.message + jobs)
+        for recipes in self._unread.values():
+            recipe, job = next(iter(recipes.items()))
+            hint = "add their fork to the clone" if self._checkout.clone else "pass --srt-slurm"
+            message = f"{len(recipes)} of its recipes, such as {recipe}, are not in the workspace; {hint}"
+            yield job.benchmark.finding(rules.RECIPE_NOT_HERE, message, *job.row.keys)
+
+    def unused(self) -> Iterator[Finding]:
+        config = self._checkout.config
+        for cluster in map(config.cluster, config.clusters()):
+            for one in (*cluster.model_entries(), *cluster.lanes):
+                if one not in self._used:
+                    subject, line = f"{cluster.name} {one.place.name}", one.place.line
+                    yield rules.UNUSED_ENTRY.found("no config resolves to it", config.origin, line, subject)
+
+    def _named(self, job: SweepJob, finding: Finding, recipe: str) -> Finding | None:
+        """Give a job's finding the subject, the place and the values by which a baseline knows it."""
+        severity, rule, message, path, line, subject, _ = finding
+        variables, benchmark = job.variables, job.benchmark
+        if rule == rules.NO_SCRIPTS:
+            message = "the workspace has no benchmark script at all, so none was looked for"
+            return rules.NO_SCRIPTS.found(message, subject="benchmarks/", severity=UNCHECKED)
+        if rule in _OF_LAUNCHER:
+            return finding._replace(subject=subject or os.path.basename(path))
+        if path.endswith((".yaml", ".yml")):  # It is in the job's recipe.
+            values = _line_of(self._checkout, path, line)
+            if rule == rules.CONTAINER:
+                values = f"{values} {variables['IMAGE']}"
+            severity = ERROR if rule in _ERRORS_HERE else severity
+            of_job = recipe if rule == rules.UNREADABLE else f"{job.subject} ({os.path.basename(recipe)})"
+            return finding._replace(severity=severity, subject=subject or of_job, values=values)
+        if severity == WARNING and rule == rules.LOOKUP:  # It concerns this check's empty disk.
+            return None
+        telling: dict[str, str] = {
+            rules.UNMAPPED_MODEL: "{FRAMEWORK} {MODEL_PREFIX} {PRECISION}".format_map(variables),
+            rules.WRONG_CHECKPOINT: f"{variables['MODEL']} gets {subject}",
+            rules.MISSING_RECIPE: recipe,
+        }
+        said = f" ({os.path.basename(path)}:{line})" if line else ""
+        at = benchmark.document.line(benchmark.name, _KEYS[rule]) if rule in _KEYS else job.line
+        moved = Finding(severity, rule, message + said, benchmark.document.path, at, job.subject)
+        return moved._replace(values=telling.get(rule, message))
+
+    def _launcher(self, job: SweepJob) -> Iterator[Finding]:
+        """A baseline that accepts an idle runner without a launcher must not accept a job for it."""
+        launcher = self._checkout.launcher(job.runner)
+        if (
+            launcher.obstacle
+            and os.path.isdir(self._checkout.launchers)
+            and not os.path.lexists(launcher.path)
+        ):
+            yield rules.NO_LAUNCHER.found(f"its jobs need {launcher.name}, which does not exist")
+
+    def _checkpoint(self, plan: Plan) -> Iterator[Finding]:
+        site, path = plan.site, plan.model_path
+        if site is None or path is None or not (entry := find_entry(site)):
+            return
+        config, model = site.config, site.job.get("MODEL")
+        self._used.add(entry)
+        if holds := entry.hub_ids:
+            agrees = any(matches(known, model) for known in holds)
+            reason = f"which holds {' or '.join(holds)}"
+        else:
+            agrees = path.rstrip("/").rpartition("/")[2].lower() == model.rpartition("/")[2].lower()
+            reason = "whose name differs; if it is that model, say so in the entry's hub-ids"
+        if not agrees:
+            entry_at = f"{os.path.basename(config.origin)}:{entry.place.line}"
+            message = f"its model is {model}, but it gets {path} ({entry_at}), {reason}"
+            yield rules.WRONG_CHECKPOINT.found(message, subject=path)
+
+
+def _line_of(checkout: Checkout, path: str, line: int | None) -> str:
+    """Return the text that a finding points at, where that is in a recipe of the workspace."""
+    with suppress(ResolverError):
+        lines = checkout.recipes.document(path).text.splitlines()
+        return "".join(lines[line - 1 : line]).partition(" #")[0] if line else ""
+    return ""

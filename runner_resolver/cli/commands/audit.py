@@ -1,0 +1,114 @@
+"""`audit`."""
+
+from __future__ import annotations
+
+import textwrap
+from functools import partial
+from itertools import groupby
+
+from runner_resolver.base import rules
+from runner_resolver.base.errors import UsageError, printable
+from runner_resolver.base.findings import ERROR, Finding, Progress, has_errors
+from runner_resolver.checks.audit import baseline, disks, registries, srtctl
+from runner_resolver.checks.audit.jobs import Check, check_all
+from runner_resolver.cli.commands.checkouts import (
+    benchmarks_of_masters,
+    checkout_of_masters,
+    selection_of,
+    shortened,
+)
+from runner_resolver.cli.commands.inventory import recent_inventories
+from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.cli.commands.jobs import selected_jobs
+from runner_resolver.cli.commands.output import count, show_findings, tally
+
+# Kinds that are many and rarely urgent. Each gets one paragraph, unless it is an error.
+_COUNTED: dict[str, str] = {
+    rules.RECIPE_NOT_HERE: "configs with recipes that are not in the workspace; --srt-slurm reads those",
+    rules.UNUSED_ENTRY: "model entries and power lanes that no config resolves to",
+    rules.UNUSED_REVISION: "revisions in a launcher's table that no job reaches",
+    rules.MOVING_BRANCH: "branches that jobs check out, and that may move between two runs",
+    rules.NOT_PLANNED: (
+        "launchers that are not on our library, whose jobs are checked against the config alone"
+    ),
+    rules.NGINX: "recipes that pull nginx in the allocation; set frontend.nginx_container to nginx-sqsh",
+    rules.IMAGE_UNASKED: "images of which the registry has not said whether it has them",
+    rules.UNKNOWN_KEY: "recipes with a key that we do not know",
+    rules.DUPLICATE_KEY: "recipes that set an engine flag or a variable twice",
+    rules.FRONTEND: "recipes whose frontend only some revisions of srt-slurm allow",
+}
+
+
+def audit(call: Invocation) -> int:
+    arguments, checkout = call.arguments, checkout_of_masters(call)
+    accepted = baseline.read(path) if (path := arguments.get("--baseline")) else set()
+    inventories = recent_inventories(call)
+    checkout.disks = {cluster: one.probe_or_empty for cluster, one in inventories.items()}
+    with call.progress("auditing") as update:
+        update(0, 1)
+        benchmarks = benchmarks_of_masters(call)
+        if selection := selection_of(call):
+            chosen, unread = selected_jobs(call, checkout, benchmarks)
+            keys = {job.benchmark.name for job in chosen} | {finding.subject for finding in unread}
+            benchmarks = [one for one in benchmarks if one.name in keys]
+        checks = _asked_for(call, update)
+        if arguments.has("--inventory"):
+            checks.append(partial(disks.check, inventories=inventories))
+        found, jobs = check_all(checkout, benchmarks, update, checks, selection)
+    if path := arguments.get("--write-baseline"):
+        accepted = baseline.write(path, found, is_whole=not selection)
+    lines = [baseline.lines_of(one) for one in found]
+    findings = [one for one, its_lines in zip(found, lines) if accepted.isdisjoint(its_lines)]
+    gone = set() if selection else accepted.difference(*lines)
+    call.warnings += [f"the baseline's {line!r} is no longer found" for line in sorted(gone)]
+    if loose := {plain for exact, plain in lines if exact not in accepted and plain in accepted}:
+        call.warnings.append(
+            f"the baseline accepts {count(len(loose), 'error')} whatever their values become; "
+            "--write-baseline ties each to its present values"
+        )
+
+    configs, known = len({(one.document.path, one.name) for one in benchmarks}), len(found) - len(findings)
+    if arguments.format == "json":
+        listed = [finding.as_json() for finding in findings]
+        call.print_json({"configs": configs, "jobs": jobs._asdict(), "accepted": known, "findings": listed})
+    else:
+        _print(call, [finding._replace(path=shortened(finding.path)) for finding in findings])
+        if not arguments.has("--inventory"):
+            call.print("No path was looked for on a cluster's disks; --inventory does that.")
+        unplanned = f"; {jobs.unplanned} not planned, and checked against the config at most"
+        planned = f"{count(jobs.planned, 'job')} planned, {jobs.refused} of them refused"
+        call.print(planned + unplanned if jobs.unplanned else planned)
+        by_baseline = f"; {known} accepted by the baseline" if accepted else ""
+        call.print(f"{count(configs, 'config')}: {tally(findings)}{by_baseline}")
+    return int(has_errors(findings))
+
+
+def _asked_for(call: Invocation, progress: Progress) -> list[Check]:
+    checks: list[Check] = []
+    if call.arguments.has("--ask-srtctl"):
+        if (clone := call.arguments.get("--srt-slurm")) is None:
+            raise UsageError("--ask-srtctl needs --srt-slurm CLONE")
+        checks.append(partial(srtctl.check, clone=clone, progress=progress))
+    if call.arguments.has("--ask-registries"):
+        checks.append(partial(registries.ask, progress=progress))
+    return checks
+
+
+def _print(call: Invocation, findings: list[Finding]) -> None:
+    every = call.arguments.has("--verbose") or call.arguments.format == "github"
+    for (severity, rule), group in groupby(findings, lambda finding: (finding.severity, finding.rule)):
+        if every or severity == ERROR or rule not in _COUNTED:
+            show_findings(call, group)
+            continue
+        names = list(dict.fromkeys(map(_brief, group)))
+        call.print(f"{call.paint(severity, severity)}: {len(names)} {_COUNTED[rule]} [{rule}]")
+        lines = textwrap.wrap(", ".join(names), 116, break_on_hyphens=False, break_long_words=False)
+        call.print("\n".join(f"    {line}" for line in lines))
+
+
+def _brief(finding: Finding) -> str:
+    """Name a finding in one word: a recipe by its file, and a row of a launcher by its line."""
+    if finding.subject.partition(" ")[0].endswith(".sh") and " " in finding.subject:
+        return printable(finding.subject.replace(" ", f":{finding.line}:", 1))
+    name = finding.subject.rpartition(" (")[2].removesuffix(")")
+    return printable(name.rpartition("/")[2]).replace(" ", "/")

@@ -1,0 +1,158 @@
+"""`list`: the tables of clusters, runners and models."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from runner_resolver.base.errors import ResolverError, UsageError, known_names
+from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.cli.commands.on_machines import age_text, seconds_of
+from runner_resolver.cli.commands.output import table
+from runner_resolver.config.data import Config
+from runner_resolver.config.sections import CLUSTER, DEFAULT
+from runner_resolver.config.values import references
+from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, find_cluster
+from runner_resolver.lookup.conditions import describe_when
+from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.probe import empty_disk
+from runner_resolver.lookup.scheduler import cluster_variable, gpus_per_node
+from runner_resolver.lookup.site import Site
+from runner_resolver.storage.inventory.records import Inventory, read_all
+
+_MAX_CELL = 70
+_MAX_AGE_SECONDS, _CLOCKS_DIFFER_SECONDS = 7 * 86400, 3600
+Rows = list[dict[str, Any]]
+
+
+def inventory(call: Invocation) -> int:
+    config, named, form = call.config(), call.arguments.get("--cluster"), call.arguments.format
+    clusters = [find_cluster(config, call.job(), named)] if named else config.clusters()
+    makers: dict[str, Callable[[Config, list[str]], Rows]]
+    makers = {"clusters": _clusters, "runners": _runners, "models": _models}
+    if call.arguments.has("--inventory") or call.arguments.has("--max-age"):
+        makers["models"] = partial(_copies, recent_inventories(call))
+    names = known_names(call.arguments.operands, makers, "table") or makers
+    tables = {name: makers[name](config, clusters) for name in names}
+    if form == "json":
+        call.print_json(tables)
+        return 0
+    parts = []
+    for name, rows in tables.items():
+        cells = [[_cell(*item) for item in row.items()] for row in rows]
+        drawn = table(form, list(rows[0]), cells) if rows else "none"
+        title = f"## {name.capitalize()}\n\n" if form == "markdown" else call.paint(name, "title") + "\n"
+        parts.append(title + drawn if len(tables) > 1 else drawn)
+    call.print("\n\n".join(parts))
+    return 0
+
+
+def recent_inventories(call: Invocation) -> dict[str, Inventory]:
+    """Return each cluster's newest inventory among those of --inventory, and warn if that does not count."""
+    sources, limit = call.arguments.all("--inventory"), seconds_of(call, "--max-age")
+    if limit is not None and not sources:
+        raise UsageError("--max-age goes with --inventory")
+    if "" in sources:
+        raise UsageError("--inventory is empty; is a variable unset?")
+    recent, too_old = {}, {}
+    for one in read_all(sources):
+        age = time.time() - one.written.timestamp()
+        if age < -_CLOCKS_DIFFER_SECONDS:
+            call.warnings.append(f"an inventory of {one.cluster} does not count, as it is from the future")
+        elif age > (_MAX_AGE_SECONDS if limit is None else limit):
+            too_old[one.cluster] = age_text(age)
+        else:
+            recent[one.cluster] = one
+    call.warnings += [
+        f"the inventory of {cluster} does not count, as it is {age} old; --max-age sets the limit"
+        for cluster, age in too_old.items()
+        if cluster not in recent
+    ]
+    return recent
+
+
+def _cell(column: str, value: Any) -> str:
+    text = ", ".join(value) if isinstance(value, list) else "-" if value is None else str(value)
+    return text[: _MAX_CELL - 3] + "..." if column == "when" and len(text) > _MAX_CELL else text
+
+
+def _clusters(config: Config, wanted: list[str]) -> Rows:
+    homes = [clusters_of_runner(config, runner) for runner in all_runners(config)]
+    rows = []
+    for cluster in wanted:
+        site = Site(config, cluster, Job({}), empty_disk)
+        rows.append(
+            {
+                "cluster": cluster,
+                "runners": homes.count([cluster]),
+                "gpus-per-node": gpus_per_node(site),
+                "arch": cluster_variable(site, "CLUSTER_ARCH"),
+                "models": len(site.facts.model_entries()),
+                "power-lanes": len(site.facts.lanes),
+            }
+        )
+    return rows
+
+
+def _runners(config: Config, wanted: list[str]) -> Rows:
+    rows = []
+    for runner in all_runners(config):
+        found = clusters_of_runner(config, runner)
+        labels = config.labels_of(runner)
+        if set(found) & set(wanted) or wanted == config.clusters():
+            scheduling = [label for label in labels if not label.startswith(CLUSTER)]
+            rows.append({"runner": runner, "cluster": " or ".join(found) or None, "labels": scheduling})
+    return rows
+
+
+def _models(config: Config, wanted: list[str]) -> Rows:
+    rows = []
+    for cluster in wanted:
+        site = Site(config, cluster, Job({}), empty_disk)
+        for entry in site.facts.model_entries():
+            templates = [*entry.candidates, *filter(None, [entry.fallback])]
+            named = [] if entry.basename == DEFAULT else [f"model-basename {entry.basename}"]
+            rows.append(
+                {
+                    "cluster": cluster,
+                    "model-prefix": entry.prefix,
+                    "precision": entry.precision,
+                    "framework": entry.framework,
+                    "paths": list(dict.fromkeys(_expanded(site, template) for template in templates)),
+                    "when": ", ".join(filter(None, [*named, describe_when(entry)])) or None,
+                }
+            )
+    return sorted(rows, key=lambda row: (row["cluster"], row["model-prefix"], row["precision"]))
+
+
+def _copies(inventories: dict[str, Inventory], config: Config, wanted: list[str]) -> Rows:
+    """A model is named by its folder, unless the config gives the Hub's name for that."""
+    cells: dict[str, dict[str, list[str]]] = {}
+    without_copy = {}
+    for cluster in wanted:
+        site, inventory = Site(config, cluster, Job({}), empty_disk), inventories.get(cluster)
+        names = {}
+        for entry in site.facts.model_entries():
+            paths = [_expanded(site, template).rstrip("/") for template in entry.candidates]
+            hub_id = next((one for one in entry.hub_ids if "/" in one and "*" not in one), None)
+            names.update(dict.fromkeys(paths, hub_id) if hub_id else {})
+            if paths and "${" not in (name := os.path.basename(hub_id or paths[0])):
+                cells.setdefault(name, {})  # A model that no cluster has gets a row too.
+        for path, text in inventory.checkpoints() if inventory else ():
+            row = cells.setdefault(os.path.basename(names.get(path, path)), {})
+            row.setdefault(cluster, []).append(text)
+        if inventory or site.facts.model_entries():
+            without_copy[cluster] = None if inventory and not inventory.has_gaps() else ["?"]
+    return [{"model": name, **without_copy, **cells[name]} for name in sorted(cells)]
+
+
+def _expanded(site: Site, template: str) -> str:
+    """Expand the directory that a path starts from. What the job supplies stays as it is written."""
+    for name in references(template):
+        with suppress(ResolverError):
+            template = template.replace(f"${{{name}}}", site.directory(name))
+    return template

@@ -1,0 +1,76 @@
+"""`launch serve`: the planner that the library starts for a launch. It lives as long as the launcher."""
+
+from __future__ import annotations
+
+import os
+import select
+from collections.abc import Iterator
+from functools import partial
+
+from runner_resolver.base.errors import ResolverError, UsageError
+from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, disk_probe
+from runner_resolver.plan import wire
+from runner_resolver.plan.conversation import Conversation, Refuser
+from runner_resolver.plan.moment import Surroundings
+
+_CALLS, _ANSWERS = 0, 1
+_WATCH_SECONDS = 0.25
+
+
+def serve(call: Invocation) -> int:
+    """Whatever is wrong with the job or the config is an answer, so a failure here is the resolver's own."""
+    if os.isatty(_CALLS):
+        raise UsageError("`launch serve` is for the launchers' library; `plan` shows a job's launch")
+    planner: Conversation | Refuser
+    try:
+        seconds = call.timeout()
+        planner = Conversation(Surroundings(call.config(), disk_probe(seconds)))
+    except ResolverError as error:
+        planner, seconds = Refuser(error), DEFAULT_TIMEOUT
+    if launcher := _real_launcher(call):
+        # A dry run needs none of this, and must stay quick.
+        from runner_resolver.launch.journal import Journal
+
+        journal = Journal(planner, call.environment, partial(_check_power, call), seconds)
+        wire.serve(_calls(launcher), journal.hear, _ANSWERS)
+    else:
+        wire.serve(_calls(None), planner.hear, _ANSWERS)
+    return 0
+
+
+def _real_launcher(call: Invocation) -> int | None:
+    """A launch whose DRY_RUN is misspelt, or that has no workspace, is refused without a record."""
+    job = call.job()
+    try:
+        is_real = not job.is_on("DRY_RUN") and os.path.isdir(job.raw("GITHUB_WORKSPACE") or "")
+    except ResolverError:
+        return None
+    launcher = job.get("RESOLVER_LAUNCHER_PID")
+    return int(launcher) if is_real and launcher.isdecimal() else None
+
+
+def _calls(launcher: int | None) -> Iterator[wire.Call]:
+    """The children of a launcher that is killed keep the pipe open, so its process is watched too."""
+    reader = wire.Reader()
+    while True:
+        if launcher and not select.select([_CALLS], [], [], _WATCH_SECONDS)[0]:
+            try:
+                os.kill(launcher, 0)
+            except OSError:
+                return
+        elif chunk := os.read(_CALLS, 1 << 16):
+            for heard in reader.feed(chunk):
+                yield heard
+                if heard.name == wire.FINISH:
+                    return
+        else:
+            return
+
+
+def _check_power(call: Invocation, logs: str, producer: str) -> tuple[str, str]:
+    from runner_resolver.cli.commands import launch_report, power_report
+
+    checked = power_report.check(call, logs, producer, call.job().is_on("IS_AGENTIC"))
+    launch_report.add_to_summary(call, checked.markdown)
+    return checked.verdict, checked.text

@@ -1,1 +1,0 @@
-"""Many jobs at once: master files, audit, diff, doctor, staging and pruning."""

@@ -1,0 +1,124 @@
+"""The generator's jobs on the runners that may take them, as benchmarks and as evals."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import groupby, product
+from typing import Any, NamedTuple
+
+from runner_resolver.base.findings import Finding
+from runner_resolver.config.data import Config
+from runner_resolver.config.values import Test, parts_of_kind
+from runner_resolver.jobs.generator import ROLES, SIZES, GeneratedJob, generate
+from runner_resolver.jobs.masters import Benchmark
+from runner_resolver.jobs.rows import Row
+from runner_resolver.jobs.runners import runners_of_label
+from runner_resolver.jobs.selection import EVERYTHING, Selection
+from runner_resolver.record.secrets import HIDDEN
+
+_IN_VARIABLES = {
+    *("image", "model", "model-prefix", "runner", "precision", "framework"),
+    *("multinode", "disagg", "scenarios", "kv-p2p-transfer"),
+    *("isl", "osl", "search-space", "spec-decoding", "kv-offloading", "conc-list", "conc-start", "conc-end"),
+    *("additional-settings", "srt-recipe", "srt-recipe-dir", "power", "num-worker", "hardware"),
+    *(key for key, *_ in SIZES),
+}
+
+
+class SweepJob(NamedTuple):
+    """One job on one runner, as a benchmark or as an eval.
+
+    It `stands_for` those concurrencies of its row that neither the config nor the launcher tells apart.
+    """
+
+    benchmark: Benchmark
+    row: Row
+    runner: str
+    cluster: str
+    is_eval: bool
+    variables: dict[str, str]
+    stands_for: tuple[str, ...] = ()
+    unmodelled: frozenset[str] = frozenset()
+
+    @property
+    def subject(self) -> str:
+        return f"{self.benchmark.name} on {self.cluster}"
+
+    @property
+    def line(self) -> int:
+        return self.benchmark.document.line(*self.row.keys)
+
+    def details(self) -> dict[Any, Any]:
+        """Return what the master file says of the job besides its variables, and a workflow may pass on."""
+        said = _unknown(self.benchmark.entry | self.row.point | self.row.fields)
+        said |= {role: _unknown(said[role]) for role in ROLES if isinstance(said.get(role), dict)}
+        if self.variables["CONC"]:
+            said["concurrencies"] = " ".join(self.stands_for)
+        return {key: value for key, value in said.items() if value != {}}
+
+
+def sweep(
+    config: Config,
+    benchmarks: list[Benchmark],
+    compared: Sequence[Config] = (),
+    branches_on: Callable[[str, str], bool] = lambda _runner, _variable: False,
+    workspace: str | None = None,
+    selection: Selection = EVERYTHING,
+) -> tuple[list[SweepJob], list[Finding]]:
+    """Return every selected job on every launcher that its label reaches, and the rows that give no job.
+
+    Which rows are evaluated is the generator's choice, so each is taken as an eval too. The conditions
+    of the `compared` configs count as well, so that two sides of a comparison have the same jobs.
+    `branches_on` says whether a runner's launcher tests a variable, and then each of its values counts.
+    So does each concurrency of a selection.
+    """
+    generated, unread = generate(config, benchmarks, workspace, selection)
+    reached = {
+        label: runners_of_label(config, label, compared, lambda runner: branches_on(runner, "RUNNER_NAME"))
+        for label in {job.benchmark.label for job in generated}
+    }
+    jobs = []
+    for _, group in groupby(generated, lambda job: id(job.row)):
+        of_row = list(group)
+        for runner, cluster in reached[of_row[0].benchmark.label].items():
+            if not selection.has_cluster([cluster]):
+                continue
+            tests = [test for one in (config, *compared) for test in _tests_of_conc(one, cluster)]
+            kinds = _kinds(of_row, None if selection or branches_on(runner, "CONC") else tests)
+            for alike, is_eval in product(kinds, (False, True)):
+                job, stands_for = alike[0], tuple(text for one in alike for text in one.concurrencies)
+                variables = dict.fromkeys(job.workflow.secrets, HIDDEN) | job.variables(is_eval, runner)
+                jobs.append(
+                    SweepJob(
+                        job.benchmark,
+                        job.row,
+                        runner,
+                        cluster,
+                        is_eval,
+                        variables,
+                        stands_for,
+                        job.unmodelled,
+                    )
+                )
+    return jobs, unread
+
+
+@cache
+def _tests_of_conc(config: Config, cluster: str) -> list[Test]:
+    tests = parts_of_kind((config.cluster(cluster), config.conventions()), Test)
+    return [test for test in tests if test.variable == "CONC"]
+
+
+def _kinds(jobs: list[GeneratedJob], tests: list[Test] | None) -> list[list[GeneratedJob]]:
+    """Group a row's jobs by how the tests of their concurrency come out, or else each by itself."""
+    kinds: dict[object, list[GeneratedJob]] = defaultdict(list)
+    for job in jobs:
+        text = job.row.settings.get("CONC", " ".join(job.concurrencies))
+        kinds[job.concurrencies if tests is None else tuple(test.passes(text) for test in tests)].append(job)
+    return list(kinds.values())
+
+
+def _unknown(said: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: value for key, value in said.items() if key not in _IN_VARIABLES}

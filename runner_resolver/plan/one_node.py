@@ -1,0 +1,219 @@
+"""The plan of a job on one node: with pyxis in an allocation or a single srun, or with Docker."""
+
+from __future__ import annotations
+
+import os
+
+from runner_resolver.base import rules
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.config.image_reference import ImageReference
+from runner_resolver.config.values import mount_problem
+from runner_resolver.lookup.directories import behind_links, blobs_mount
+from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.scheduler import gpus_per_node
+from runner_resolver.plan import steps
+from runner_resolver.plan.declarations import Declarations
+from runner_resolver.plan.moment import Moment
+from runner_resolver.plan.plan import IN_SHELL, ONCE, OPEN_ENDED, PYXIS, How, Image, Step
+from runner_resolver.plan.questions import gpu_count
+from runner_resolver.record.secrets import is_secret
+
+# A container gets these by name, so that no value is ever on a command line.
+_JOB_VARIABLES = """
+    HF_TOKEN HF_HUB_CACHE MODEL TP PP_SIZE DCP_SIZE PCP_SIZE GPU_COUNT CONC MAX_MODEL_LEN ISL OSL
+    RUN_EVAL EVAL_ONLY RUNNER_TYPE RESULT_FILENAME RANDOM_RANGE_RATIO
+    PROFILE SGLANG_TORCH_PROFILER_DIR VLLM_TORCH_PROFILER_DIR VLLM_RPC_TIMEOUT
+"""
+_DOCKER_SETTINGS = ("PYTHONPYCACHEPREFIX=/tmp/pycache/", "CUDA_DEVICE_ORDER=PCI_BUS_ID")
+_DOCKER_OPTIONS = "--network=host --ipc=host --privileged --ulimit memlock=-1 --ulimit stack=67108864"
+# What finds an image's own programs and libraries stays as the image has it.
+_THE_IMAGES_OWN = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "HOME")
+
+
+def prepare(moment: Moment) -> None:
+    steps.require_no_recipe(moment)
+    site, cluster = moment.site, moment.launch.cluster
+    job, has = site.job, gpus_per_node(site)
+    if job.is_on("IS_MULTINODE"):
+        raise NoAnswer(f"this cluster runs no multi-node jobs: {cluster}")
+    if not (count := gpu_count(job)):
+        raise NoAnswer("a single-node job needs TP or GPU_COUNT; another needs IS_MULTINODE=true")
+    if has and int(count) > has:
+        raise NoAnswer(f"a node of {cluster} has {has} GPUs, but the job asks for: {count}")
+    # Launchers of release 1.0 name another script by that variable.
+    script = moment.declared.script or moment.variables.get("SCRIPT_OVERRIDE") or _own_script(moment)
+    steps.require_script(moment, script)
+    require_mountable(moment.launch.workspace)
+    moment.launch.declared = moment.declared._replace(script="")  # It has become SCRIPT.
+    moment.assign(SCRIPT=script)
+    moment.tell(resolve_image(site, job.get("IMAGE")))
+    moment.export({"PORT": "8888"})
+
+
+def _own_script(moment: Moment) -> str:
+    job = moment.site.job
+    scenario = "agentic/" if job.is_on("IS_AGENTIC") else "fixed_seq_len/"
+    folder = f"{steps.SCRIPTS}/single_node/{moment.variables.get('SCENARIO_SUBDIR', scenario)}"
+    stem = f"{folder}{steps.script_name(job)}_{moment.arguments[0]}"
+    end = "_mtp.sh" if job.get("SPEC_DECODING") == "mtp" else ".sh"
+    if (method := job.get("SPEC_DECODING")) not in ("", "none", "mtp"):
+        moment.report(rules.SPEC_DECODING, f"SPEC_DECODING is {method!r}, so the script without _mtp runs")
+    script = f"{stem}_{job.get('FRAMEWORK')}{end}"
+    # A script without a framework in its name is SGLang's or vLLM's, never another engine's.
+    if job.get("FRAMEWORK") in ("sglang", "vllm") and not os.path.isfile(
+        f"{moment.launch.workspace}/{script}"
+    ):
+        return stem + end
+    return script
+
+
+def require_mountable(path: str) -> None:
+    if not path.startswith("/") or mount_problem(path):
+        raise NoAnswer(f"not an absolute path that can be mounted: {path}")
+
+
+def allocate(moment: Moment) -> None:
+    if moment.call.process != moment.launch.shell:
+        raise NoAnswer(
+            f"{moment.call.name} is in a subshell or a pipeline, so the node would never be given up"
+        )
+    moment.plan.kind = PYXIS
+    _describe(moment)
+    image = steps.find_image(moment.site, moment.variables["IMAGE"])
+    options = _allocation(moment)
+    steps.add_caches(moment)
+    if image.how != "compute":
+        steps.add_image(moment, image)
+    elif not any(one.reference == image.reference for one in moment.plan.images):
+        # The import on the node needs the job's id, so the library asks for it once it has one.
+        moment.assign(_to_import=image.reference)
+    moment.step("queue", How(via=("slurm::allocate",)), "salloc", *options, "--no-shell", *moment.arguments)
+
+
+def on_node(moment: Moment) -> None:
+    if moment.arguments[1] == "--jobid=":
+        raise NoAnswer(f"{moment.call.name} needs an allocation before it")
+    steps.add_own(moment, Step("own", moment.arguments, ONCE, source=""))
+
+
+def run_on_copy(moment: Moment) -> None:
+    variables = moment.variables
+    run(moment, f"{variables.get('NODE_TMPDIR') or '/tmp'}/inferencex-{variables['JOB_ID']}")
+
+
+def run(moment: Moment, copy: str | None = None) -> None:
+    """`copy` is the folder on the node that gets the workspace."""
+    plan, site, variables = moment.plan, moment.site, moment.variables
+    job_id, mounts = variables.get("JOB_ID", ""), _describe(moment, copy)
+    options = [f"--jobid={job_id}"] if job_id else _allocation(moment)
+    options += site.texts(site.facts.slurm.srun_options)
+    image = next((image for image in plan.images if image.reference == variables["IMAGE"]), None)
+    if image is None:
+        image = steps.find_image(site, variables["IMAGE"])
+        steps.add_caches(moment)
+        steps.add_image(moment, image, job_id)
+    if not job_id:
+        steps.cancel_at_exit(moment)
+    fetch = ("node::fetch_results", job_id, copy) if copy else None
+    if fetch:
+        moment.step("prepare", ONCE, "node::send_workspace", *fetch[1:])
+        moment.step("prepare", IN_SHELL, steps.AT_EXIT, *fetch)
+
+    values = {name: variables.get(name) for name in ("PORT", *moment.declared.exported)}
+    if unset := [name for name, value in values.items() if value is None]:
+        raise NoAnswer(f"variable is not set: {unset[0]}")
+    # A value with a comma cannot be listed, and a secret must not be. ALL carries them.
+    listed = [name for name, value in values.items() if "," not in str(value) and not is_secret(name)]
+    exported = [f"{name}={values[name]}" for name in listed]
+    options += [
+        f"--container-image={image.file or image.uri.removeprefix('docker://')}",
+        f"--container-mounts={','.join(mounts)}",
+        f"--container-workdir={variables['WORKDIR']}",
+        "--no-container-entrypoint",
+        f"--export={','.join(['ALL', *exported])}",
+    ]
+    plan.container_env = _container_env(moment, list(values))
+    how = How(via=("slurm::run", ",".join(plan.container_env)), shows_itself=True)
+    moment.step("run", how, "srun", *options, *moment.arguments, "bash", str(plan.script))
+    if fetch:
+        moment.step("results", OPEN_ENDED, *fetch)
+    steps.add_results(moment)
+
+
+def _allocation(moment: Moment) -> list[str]:
+    site = moment.site
+    return [*steps.slurm_options(moment, with_size=True), *site.texts(site.facts.slurm.salloc_options)]
+
+
+def _container_env(moment: Moment, listed: list[str]) -> list[str]:
+    """Return the job's own variables, and those that the launch has set.
+
+    An old pyxis gets their values on a command line. No image holds a secret of ours, so those stay out.
+    """
+    names = {*listed, *_JOB_VARIABLES.split(), *moment.launch.told, *moment.plan.environment}
+    names = (names & moment.call.exported).difference(_THE_IMAGES_OWN, steps.SHELLS_OWN)
+    return sorted(name for name in names if not is_secret(name))
+
+
+def use_nvidia_gpus(moment: Moment) -> Declarations:
+    count = int(gpu_count(Job(moment.variables)) or 0)
+    moment.export({"CUDA_VISIBLE_DEVICES": ",".join(map(str, range(count)))})
+    return Declarations(has_nvidia_gpus=True)
+
+
+def run_docker(moment: Moment) -> None:
+    plan, declared, variables = moment.plan, moment.declared, moment.variables
+    name, *own = moment.arguments
+    mounts, reference = _describe(moment), variables["IMAGE"]
+    image = ImageReference(reference).text.replace("#", "/", 1)
+    plan.images.append(Image(reference, None, f"docker://{image}", "direct"))
+    passed = [*_JOB_VARIABLES.split(), *declared.passed]
+    options = ["--rm", f"--name={name}", *_DOCKER_OPTIONS.split()]
+    if declared.has_nvidia_gpus:
+        passed.append("CUDA_VISIBLE_DEVICES")
+        options += ["--runtime=nvidia", f"--gpus={variables['GPU_COUNT']}"]
+    # Unlike pyxis, Docker gives a container only the variables that are named.
+    named = {word.partition("=")[0] for word in (*passed, *own)}.union(_THE_IMAGES_OWN)
+    wanted = (*declared.exported, *filter(variables.get, moment.site.facts.environment))
+    passed += [variable for variable in dict.fromkeys(wanted) if variable not in named]
+    passed += [f"PORT={variables.get('PORT', '')}", *_DOCKER_SETTINGS]
+    options += own
+    options += [word for mount in mounts for word in ("-v", mount)]
+    options += [word for variable in passed for word in ("-e", variable)]
+    options += ["-w", variables["WORKDIR"], "--entrypoint=/bin/bash"]
+    if moment.site.facts.has_slurm:
+        moment.report(
+            rules.IDLE_SETTING, "the config's settings under 'slurm' have no effect on a Docker job"
+        )
+    steps.add_caches(moment)
+    moment.step("import", IN_SHELL, "node::pull_image", reference, image)
+    moment.step("run", IN_SHELL, "node::claim_container", name)
+    moment.step("run", OPEN_ENDED, "docker", "run", *options, image, str(plan.script))
+    steps.add_results(moment)
+
+
+def _describe(moment: Moment, copy: str | None = None) -> list[str]:
+    """Fill in what the launcher has declared so far. Return the mounts as SOURCE:TARGET."""
+    plan, variables = moment.plan, moment.variables
+    plan.script = moment.declared.script or variables["SCRIPT"]
+    if moment.declared.script:
+        steps.require_script(moment, plan.script)
+    wanted = steps.placement(moment) if plan.kind == PYXIS else None
+    if not (plan.slurm and variables.get("JOB_ID")):
+        plan.slurm = wanted
+    elif wanted != plan.slurm:
+        moment.report(
+            rules.TOO_LATE, "Slurm's settings have changed since the allocation, which keeps its own"
+        )
+    pairs = [(copy or variables["HOST_WORKDIR"], variables["WORKDIR"])]
+    for source, target in moment.declared.mounts:
+        real = behind_links(moment.site, source) if source == variables.get("MODEL_PATH") else source
+        if (blobs := blobs_mount(real, target)) and blobs not in pairs:
+            pairs.append(blobs)
+        pairs.append((source, target))
+    for pair in pairs:
+        for path in pair:
+            require_mountable(path)
+    plan.mounts = {target: source for source, target in pairs}
+    return [":".join(pair) for pair in pairs]

@@ -1,0 +1,151 @@
+"""The questions that a launcher may ask for any kind of job."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+
+from runner_resolver.base import rules
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.findings import Fault
+from runner_resolver.lookup.clusters import find_cluster
+from runner_resolver.lookup.directories import resolve_paths
+from runner_resolver.lookup.images import resolve_image
+from runner_resolver.lookup.job import IN_DRY_RUN, Job
+from runner_resolver.lookup.lanes import resolve_producer
+from runner_resolver.lookup.models import resolve_model
+from runner_resolver.lookup.scheduler import resolve_cluster
+from runner_resolver.plan import shell, steps
+from runner_resolver.plan.moment import Moment
+from runner_resolver.plan.plan import IN_SHELL
+from runner_resolver.plan.wire import PROTOCOL
+from runner_resolver.recipe.submitted import (
+    as_srt_job,
+    find_submission,
+    optional_submission,
+    resolve_lane,
+    resolve_recipe,
+)
+
+_REQUIRED = ("RUNNER_NAME", "FRAMEWORK", "MODEL_PREFIX", "PRECISION", "MODEL", "IMAGE", "GITHUB_WORKSPACE")
+# The names under which the benchmark scripts know some directories.
+_ALSO_NAMED = {
+    "HF_HUB_CACHE_MOUNT": "HF_CACHE_DIR",
+    "HF_HUB_CACHE_HOST_PATH": "HF_CACHE_DIR",
+    "AIPERF_MMAP_CACHE_HOST_PATH": "AIPERF_CACHE_DIR",
+    "DYNAMO_WHEELS_CACHE_HOST_PATH": "DYNAMO_WHEELS_DIR",
+}
+
+
+def load(moment: Moment) -> None:
+    launch, plan = moment.launch, moment.plan
+    protocol, launcher, launch.directory = moment.arguments
+    launch.protocol, launch.shell = int(protocol), moment.call.process
+    if launch.protocol > PROTOCOL:
+        raise NoAnswer("these launchers need a newer resolver.pyz than this one; replace the cluster's copy")
+    prefix = launcher.rpartition("launch_")[2].removesuffix(".sh")
+    job = Job(moment.variables)
+    launch.is_dry = job.is_on("DRY_RUN")
+    # Not the working directory in a real launch: a job removes what the last one left in its workspace.
+    defaults = {"RUNNER_NAME": f"{prefix}_0", "GITHUB_WORKSPACE": "."} if launch.is_dry else {}
+    job = job.replace(**{name: value for name, value in defaults.items() if not job.raw(name)})
+    for name in _REQUIRED:
+        if not job.raw(name):
+            raise NoAnswer(f"variable is not set: {name}")
+    launch.runner, workspace = job.get("RUNNER_NAME"), job.raw("GITHUB_WORKSPACE") or ""
+    launch.workspace = os.path.normpath(os.path.join(launch.directory, workspace))
+    if not os.path.isdir(launch.workspace):
+        raise NoAnswer(f"GITHUB_WORKSPACE is not a directory: {workspace}")
+    if not launch.runner.startswith(prefix):
+        raise NoAnswer(f"this launcher is for {prefix}, not for: {launch.runner}")
+    if not re.fullmatch(r"[A-Za-z0-9_.+-]+", launch.runner):
+        raise NoAnswer(f"RUNNER_NAME is not a plain name: {launch.runner}")
+    if "/" in (job.raw("RESULT_FILENAME") or ""):
+        raise NoAnswer(f"RESULT_FILENAME holds a slash: {job.raw('RESULT_FILENAME')}")
+    job.check_switches()
+    plan.cluster = launch.cluster = find_cluster(launch.surroundings.config, job, launch.surroundings.cluster)
+    plan.site = moment.site
+
+    own = {"RUNNER_NAME": launch.runner, "GITHUB_WORKSPACE": launch.workspace}
+    own |= {"GPU_COUNT": count} if (count := gpu_count(job)) else {}
+    site = moment.site.with_job(**own)
+    scenario = "agentic" if job.is_on("IS_AGENTIC") else "fixed"
+    plan.workload = "/".join([*map(site.value, ("MODEL_PREFIX", "PRECISION", "FRAMEWORK")), scenario])
+    moment.answer.append(shell.command("cd", "--", launch.workspace))
+    moment.export({**own, IN_DRY_RUN: "1" if launch.is_dry else None})
+    moment.tell(resolve_cluster(site))
+    _paths(moment)
+    moment.assign(JOB=plan.workload)
+    moment.answer.append(shell.log(f"{plan.workload} on {launch.cluster}"))
+
+
+def gpu_count(job: Job) -> str:
+    count = "" if job.is_on("IS_MULTINODE") else job.get("GPU_COUNT") or job.get("TP")
+    if count and not re.fullmatch("[1-9][0-9]{0,8}", count):
+        raise NoAnswer(f"GPU_COUNT is not a positive whole number: {count}")
+    return count
+
+
+def _paths(moment: Moment) -> None:
+    found = resolve_paths(moment.site)
+    moment.tell(found | {name: found[key] for name, key in _ALSO_NAMED.items() if found.get(key)})
+
+
+def model(moment: Moment) -> None:
+    moment.launch.has_model, moment.plan.site = True, moment.site
+    try:
+        moment.tell(resolve_model(moment.site))
+    except NoAnswer as error:
+        raise Fault(rules.UNMAPPED_MODEL.found(str(error))) from None
+
+
+def resolve(moment: Moment) -> None:
+    site, words = moment.site, moment.arguments
+    multinode = as_srt_job(site)
+    lookups: dict[tuple[str, ...], Callable[[], None]] = {
+        ("model",): lambda: model(moment),
+        ("paths",): lambda: _paths(moment),
+        ("cluster",): lambda: moment.tell(resolve_cluster(site)),
+        ("image",): lambda: moment.tell(resolve_image(site, site.job.get("IMAGE"))),
+        ("recipe",): lambda: moment.tell(resolve_recipe(find_submission(multinode))),
+        ("power", "lane"): lambda: moment.export(resolve_lane(multinode, optional_submission(multinode))),
+        ("power", "producer"): lambda: moment.tell(resolve_producer(site)),
+    }
+    if words in lookups:
+        lookups[words]()
+        return
+    # With operands or flags of its own, a lookup is for the command line to read.
+    if words[0] == "model":
+        moment.launch.has_model, moment.plan.site = True, site
+    moment.answer.append(shell.command("resolver::load", *words, *_flags(moment)))
+
+
+def ask(moment: Moment) -> None:
+    """In a dry run the resolver itself skips a command that would change something, so the plan lists it."""
+    moment.step("prepare", IN_SHELL, shell.RESOLVER, *moment.arguments)
+    moment.answer.append(shell.command(shell.RESOLVER, *moment.arguments, *_flags(moment)))
+
+
+def _flags(moment: Moment) -> list[str]:
+    launch = moment.launch
+    return [
+        f"--cluster={launch.cluster}",
+        f"--current-model-path={launch.environment.get('MODEL_PATH', '')}",
+        *(f"--dir={key}={path}" for key, path in launch.moved.items()),
+    ]
+
+
+def move_directory(moment: Moment) -> None:
+    key, path = moment.arguments
+    moment.launch.moved = {**moment.launch.moved, key: path}
+    _paths(moment)
+
+
+def options(moment: Moment) -> None:
+    name, *rest = moment.arguments
+    if not name.isidentifier():
+        raise NoAnswer(f"{moment.call.name} needs the name of an array, not: {name}")
+    if rest not in ([], [""], ["all"]):
+        moment.report(rules.IDLE_CALL, f"{moment.call.name} knows only `all`, so it ignores: {rest[0]}")
+    moment.answer.append(shell.array(name, *steps.slurm_options(moment, rest == ["all"])))

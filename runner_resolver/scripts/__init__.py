@@ -1,0 +1,1 @@
+"""Reads Bash as text. Nothing is run."""

@@ -1,0 +1,1 @@
+"""The clusters' disks: checking, listing, staging and pruning checkpoints and images."""
