@@ -15,8 +15,9 @@ from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import UNCHECKED, Finding, Progress
 from runner_resolver.config.data import Config
 from runner_resolver.jobs.masters import Benchmark
+from runner_resolver.jobs.placement import place_jobs
 from runner_resolver.jobs.selection import EVERYTHING, Selection
-from runner_resolver.jobs.sweep import SweepJob, sweep
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.clusters import clusters_of_label
 from runner_resolver.lookup.models import needs_checkpoint, resolve_model
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
@@ -95,7 +96,7 @@ class Checkout:
             return any(not one.obstacle and one.branches_on(variable) for one in launchers)
 
         configs = [other.config for other in compared]
-        return sweep(self.config, benchmarks, configs, branches_on, self.workspace, selection)
+        return place_jobs(self.config, benchmarks, configs, branches_on, self.workspace, selection)
 
     def plans(self, jobs: Sequence[SweepJob], progress: Progress) -> list[Plan | None]:
         """Plan each job as on its cluster with `disks`. One whose launcher must not be run gets None."""

@@ -19,8 +19,9 @@ from runner_resolver.config.data import Config
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.jobs.checkout import Checkout, Planned
 from runner_resolver.jobs.masters import Benchmark
-from runner_resolver.jobs.runners import runners_of_label
-from runner_resolver.jobs.sweep import SweepJob, sweep
+from runner_resolver.jobs.placement import place_jobs
+from runner_resolver.jobs.runner_kinds import runners_of_label
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.clusters import clusters_of_runner
 from runner_resolver.lookup.job import FLAGS, Job
 from runner_resolver.lookup.lanes import exporter_image
@@ -149,7 +150,7 @@ def _every_job(checkout: Checkout, benchmarks: list[Benchmark]) -> tuple[list[Sw
         launcher = checkout.launcher(runner)
         return not launcher.obstacle and variable in launcher.text()
 
-    return sweep(checkout.config, benchmarks, branches_on=names, workspace=checkout.workspace)
+    return place_jobs(checkout.config, benchmarks, branches_on=names, workspace=checkout.workspace)
 
 
 def _astray(config: Config, benchmarks: list[Benchmark]) -> Iterator[str]:

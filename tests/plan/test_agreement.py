@@ -7,7 +7,7 @@ from hypothesis import event, given
 from hypothesis import strategies as st
 
 from runner_resolver.jobs.masters import read_master
-from runner_resolver.jobs.sweep import sweep
+from runner_resolver.jobs.placement import place_jobs
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.variants import load_recipes
 from tests.support.checkouts import multi_node, single_node
@@ -123,7 +123,7 @@ def test_audit_plan_and_launch_agree(sandbox, cluster, job, data, is_eval):
     config = write(sandbox.at("/runners.yaml"), text)
     master = save(sandbox.workspace / "configs/toy-master.yaml", {"toy": job})
     save(sandbox.workspace / IN_WORKSPACE / "toy.yaml", data)
-    jobs, _ = sweep(config_of(text), read_master(Document(str(master))))
+    jobs, _ = place_jobs(config_of(text), read_master(Document(str(master))))
     replay = Replay(sandbox, jobs[is_eval].variables)
     replay.env["RESOLVER_CONFIG"] = config
     where = ("--config", config, "--launchers", REPO / "runners", "--format=json")

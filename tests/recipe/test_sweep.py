@@ -3,7 +3,7 @@
 import pytest
 
 from runner_resolver.jobs.masters import read_master
-from runner_resolver.jobs.sweep import sweep
+from runner_resolver.jobs.placement import place_jobs
 from runner_resolver.recipe.document import Document
 from tests.support.checkouts import single_node
 from tests.support.fleet import LATER
@@ -14,7 +14,7 @@ from tests.support.recipes import save
 def concurrencies(tmp_path, row, cluster="h200-dgxc", compared=()):
     scenarios = {"agentic-coding": [{"search-space": [{"tp": 8, **row}]}]}
     master = save(tmp_path / "m.yaml", {"toy": single_node(runner=f"cluster:{cluster}", scenarios=scenarios)})
-    jobs, _ = sweep(config_of(LATER.read_text()), read_master(Document(str(master))), compared)
+    jobs, _ = place_jobs(config_of(LATER.read_text()), read_master(Document(str(master))), compared)
     return [job.variables["CONC"] for job in jobs if not job.is_eval]
 
 

@@ -13,7 +13,7 @@ from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import ResolverError, first_few
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.jobs.checkout import Checkout, Planned
-from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.site import Site

@@ -17,7 +17,7 @@ from runner_resolver.config.values import matches
 from runner_resolver.jobs.checkout import Checkout, Planned
 from runner_resolver.jobs.masters import Benchmark
 from runner_resolver.jobs.selection import EVERYTHING, Selection
-from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.plan.plan import Plan
 from runner_resolver.recipe.submitted import recipe_variable

@@ -15,7 +15,7 @@ from runner_resolver.checks.audit.baseline import lines_of
 from runner_resolver.checks.audit.recipes import submitted
 from runner_resolver.config.sections import Engine
 from runner_resolver.jobs.checkout import Checkout, Planned
-from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.recipe.fields import concurrencies, convert, is_true
 from runner_resolver.recipe.preflight import Verdict
 from runner_resolver.recipe.roles import Role

@@ -18,7 +18,7 @@ from runner_resolver.base.files import text_of
 from runner_resolver.base.findings import ERROR, WARNING, Finding, Progress
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.jobs.checkout import Checkout, Planned
-from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.scheduler import cluster_variable
 from runner_resolver.lookup.site import Site

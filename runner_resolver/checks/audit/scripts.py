@@ -16,7 +16,7 @@ from runner_resolver.checks.audit.recipes import submitted
 from runner_resolver.checks.audit.shell_file import ShellFile, Use
 from runner_resolver.checks.diff.files import Files
 from runner_resolver.jobs.checkout import Checkout, Planned
-from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.plan.plan import DOCKER, Plan
 from runner_resolver.plan.steps import SCRIPTS
 from runner_resolver.record.secrets import is_secret

@@ -15,7 +15,7 @@ from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER
 from runner_resolver.config.values import matches
 from runner_resolver.jobs.checkout import Checkout
-from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
 from runner_resolver.plan.dry_run import syntax_error
 from runner_resolver.plan.launchers import Launcher, has_library, inspect

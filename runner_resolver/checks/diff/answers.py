@@ -13,7 +13,7 @@ from runner_resolver.checks.diff.open_job import OpenJob, Values, explore, telli
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER, Cluster, Model
 from runner_resolver.config.values import meaning
-from runner_resolver.jobs.runners import tests_of_runners
+from runner_resolver.jobs.runner_kinds import tests_of_runners
 from runner_resolver.lookup import srtslurm
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
 from runner_resolver.lookup.directories import variable_name

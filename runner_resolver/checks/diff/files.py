@@ -14,7 +14,7 @@ from glob import escape, glob
 from runner_resolver.base import git
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.jobs.checkout import Checkout
-from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.plan.plan import Plan, Step
 from runner_resolver.plan.steps import SCRIPTS
 from runner_resolver.recipe.submitted import RECIPE_VARIABLES

@@ -15,7 +15,7 @@ from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.data import Config
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.values import RUNNER_LABELS, Override, Test, matches, parts
-from runner_resolver.jobs.runners import tests_of_runners, traits
+from runner_resolver.jobs.runner_kinds import tests_of_runners, traits
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner
 from runner_resolver.lookup.job import SWITCHES, Job
 from runner_resolver.node.presence import ABSENT, NO_WEIGHTS, PRESENT, WEIGHTS

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR
 from runner_resolver.jobs.checkout import Checkout
-from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.directories import resolve_paths
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.scheduler import resolve_cluster

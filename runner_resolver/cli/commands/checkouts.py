@@ -13,7 +13,7 @@ from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER
 from runner_resolver.jobs.checkout import Checkout, resolver_variables
 from runner_resolver.jobs.masters import MASTERS, Benchmark, masters_in, read_master
-from runner_resolver.jobs.runners import runners_of_label
+from runner_resolver.jobs.runner_kinds import runners_of_label
 from runner_resolver.jobs.selection import Selection
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.lookup.job import FLAGS

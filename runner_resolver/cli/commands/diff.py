@@ -21,7 +21,7 @@ from runner_resolver.cli.commands.output import count, markdown_code, markdown_t
 from runner_resolver.config.data import Config
 from runner_resolver.config.validate import validate
 from runner_resolver.jobs.masters import MASTERS
-from runner_resolver.jobs.sweep import SweepJob
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.plan.launchers import has_library
 
 _NO_CONFIG = b"labels:\n  none:\n    - none\n"

@@ -15,7 +15,7 @@ from runner_resolver.cli.commands.output import count, show_findings, table
 from runner_resolver.jobs.checkout import Checkout
 from runner_resolver.jobs.generator import GeneratedJob, generate
 from runner_resolver.jobs.masters import Benchmark
-from runner_resolver.jobs.runners import runners_of_label
+from runner_resolver.jobs.runner_kinds import runners_of_label
 from runner_resolver.jobs.selection import Selection
 from runner_resolver.lookup.clusters import find_cluster, runner_prefix
 from runner_resolver.lookup.job import FLAGS

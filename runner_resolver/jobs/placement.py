@@ -6,60 +6,19 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import groupby, product
-from typing import Any, NamedTuple
 
 from runner_resolver.base.findings import Finding
 from runner_resolver.config.data import Config
 from runner_resolver.config.values import Test, parts_of_kind
-from runner_resolver.jobs.generator import ROLES, SIZES, GeneratedJob, generate
+from runner_resolver.jobs.generator import GeneratedJob, generate
 from runner_resolver.jobs.masters import Benchmark
-from runner_resolver.jobs.rows import Row
-from runner_resolver.jobs.runners import runners_of_label
+from runner_resolver.jobs.runner_kinds import runners_of_label
 from runner_resolver.jobs.selection import EVERYTHING, Selection
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.record.secrets import HIDDEN
 
-_IN_VARIABLES = {
-    *("image", "model", "model-prefix", "runner", "precision", "framework"),
-    *("multinode", "disagg", "scenarios", "kv-p2p-transfer"),
-    *("isl", "osl", "search-space", "spec-decoding", "kv-offloading", "conc-list", "conc-start", "conc-end"),
-    *("additional-settings", "srt-recipe", "srt-recipe-dir", "power", "num-worker", "hardware"),
-    *(key for key, *_ in SIZES),
-}
 
-
-class SweepJob(NamedTuple):
-    """One job on one runner, as a benchmark or as an eval.
-
-    It `stands_for` those concurrencies of its row that neither the config nor the launcher tells apart.
-    """
-
-    benchmark: Benchmark
-    row: Row
-    runner: str
-    cluster: str
-    is_eval: bool
-    variables: dict[str, str]
-    stands_for: tuple[str, ...] = ()
-    unmodelled: frozenset[str] = frozenset()
-
-    @property
-    def subject(self) -> str:
-        return f"{self.benchmark.name} on {self.cluster}"
-
-    @property
-    def line(self) -> int:
-        return self.benchmark.document.line(*self.row.keys)
-
-    def details(self) -> dict[Any, Any]:
-        """Return what the master file says of the job besides its variables, and a workflow may pass on."""
-        said = _unknown(self.benchmark.entry | self.row.point | self.row.fields)
-        said |= {role: _unknown(said[role]) for role in ROLES if isinstance(said.get(role), dict)}
-        if self.variables["CONC"]:
-            said["concurrencies"] = " ".join(self.stands_for)
-        return {key: value for key, value in said.items() if value != {}}
-
-
-def sweep(
+def place_jobs(
     config: Config,
     benchmarks: list[Benchmark],
     compared: Sequence[Config] = (),
@@ -118,7 +77,3 @@ def _kinds(jobs: list[GeneratedJob], tests: list[Test] | None) -> list[list[Gene
         text = job.row.settings.get("CONC", " ".join(job.concurrencies))
         kinds[job.concurrencies if tests is None else tuple(test.passes(text) for test in tests)].append(job)
     return list(kinds.values())
-
-
-def _unknown(said: dict[Any, Any]) -> dict[Any, Any]:
-    return {key: value for key, value in said.items() if key not in _IN_VARIABLES}
