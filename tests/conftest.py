@@ -16,7 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-RELEASES = ("1.0", "1.1")
+RELEASES = ("1.0", "1.1", "1.2")
 
 
 @pytest.fixture(scope="session")

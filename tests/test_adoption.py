@@ -258,7 +258,7 @@ def test_a_launcher_of_theirs_can_ask_for_the_model(adopter):
 
 
 def test_a_launcher_of_the_last_release_runs_after_the_upgrade(releases, tarball, offline_path, tmp_path):
-    top = shutil.copytree(releases["1.1"], tmp_path / "theirs")
+    top = shutil.copytree(releases["1.2"], tmp_path / "theirs")
     commit_all(top)
     adopter = Adopter(top, None, PATH=offline_path, TARBALL=tarball)
     adopter.follow(UPGRADE)

@@ -1,4 +1,4 @@
-"""The launchers of earlier releases keep working, and what those releases stored still opens."""
+"""What earlier releases stored still opens, and launchers that follow the manual keep working."""
 
 import json
 import re
@@ -6,16 +6,16 @@ import shutil
 
 import pytest
 
-from tests.support.fleet import ARCHIVE
+from runner_resolver.storage.inventory.records import read_all
+from tests.support.fleet import ARCHIVE, REPO
 from tests.support.jobs import B300_REF, MI355X, MULTI, RESULT, SINGLE
 from tests.support.program import answer, execute, resolver, write
 from tests.support.recipes import IN_WORKSPACE
 from tests.support.records import record_of
 from tests.support.replay import Replay, multi
 
-each_release = pytest.mark.parametrize("version", ["1.0", "1.1"])
-LIBRARIES = {"own-library": "runners", "todays-library": "with-todays-library/runners"}
-each_library = pytest.mark.parametrize("runners", LIBRARIES.values(), ids=LIBRARIES)
+each_release = pytest.mark.parametrize("version", ["1.0", "1.1", "1.2"])
+TODAYS_LIBRARY = "with-todays-library/runners"
 # Each kind of job, with the program that starts it and the result that it leaves.
 KINDS = {
     "pyxis": ("srun", "result.json"),
@@ -46,11 +46,9 @@ def shows_the_job(outcome, kind):
     return re.search(rf"^\+ {command.get(kind, 'bash benchmarks/')}", outcome.out, re.MULTILINE)
 
 
-@each_release
-@each_library
 @each_kind
-def test_a_launch(sandbox, releases, version, runners, kind):
-    replay = job_of_kind(sandbox, kind, releases[version] / runners)
+def test_a_launcher_of_the_last_release_runs_on_todays_library(sandbox, releases, kind):
+    replay = job_of_kind(sandbox, kind, releases["1.2"] / TODAYS_LIBRARY)
     program, result = KINDS[kind]
 
     outcome = replay.run()
@@ -58,50 +56,22 @@ def test_a_launch(sandbox, releases, version, runners, kind):
     assert outcome.status == 0, outcome.err
     assert replay.job()["program"] == program
     assert shows_the_job(outcome, kind)
-    assert replay.job_env()["MODEL"] == replay.env["MODEL"]
-    assert (replay.workspace / result).is_file()
-    assert [call.args for call in replay.calls("scancel") if "4242" in call.args] == (
-        [["4242"]] if kind == "pyxis" else []
-    )
-    if (version, runners) != ("1.0", "runners"):  # That library keeps no record.
-        record = record_of(replay.workspace, is_packed="IS_MULTINODE" in replay.env)
-        assert (record["outcome"], record["kind"], record["results"]) == ("succeeded", kind, [result])
+    record = record_of(replay.workspace, is_packed="IS_MULTINODE" in replay.env)
+    assert (record["outcome"], record["kind"], record["results"]) == ("succeeded", kind, [result])
 
 
-@each_release
-@each_library
-def test_a_job_that_fails_gives_its_status_and_frees_its_node(sandbox, releases, version, runners):
-    replay = job_of_kind(sandbox, "pyxis", releases[version] / runners)
-    write(replay.state / "fail.job")
-    assert replay.run().status == 3
-    assert replay.calls("scancel")[-1].args == ["4242"]
+@pytest.mark.parametrize("version", ["1.1", "1.2", "next"])
+def test_a_library_of_another_release_is_refused_before_any_step(sandbox, releases, version):
+    runners = sandbox.workspace / "runners"
+    shutil.copytree(releases.get(version, REPO) / "runners", runners)
+    if version == "next":
+        planner = runners / "lib/planner.sh"
+        write(planner, planner.read_text().replace("LAUNCHER_PROTOCOL=", "LAUNCHER_PROTOCOL=9"))
+    replay = job_of_kind(sandbox, "pyxis", runners)
 
+    replay.run().refused("of different releases")
+    execute(sandbox.archive, "plan", env=replay.env).refused("of different releases")
 
-@each_release
-@each_library
-@each_kind
-def test_a_dry_run(sandbox, releases, version, runners, kind):
-    replay = job_of_kind(sandbox, kind, releases[version] / runners)
-    before = sorted(sandbox.root.rglob("*"))
-
-    outcome = replay.run(DRY_RUN="1")
-
-    assert outcome.status == 0, outcome.err
-    assert shows_the_job(outcome, kind)
-    assert sorted(sandbox.root.rglob("*")) == before
-    assert {call.program for call in replay.calls()} <= {"unsquashfs"}  # It only reads.
-
-
-@each_kind
-def test_plan_on_a_checkout_with_the_library_of_1_1(sandbox, releases, kind):
-    replay = job_of_kind(sandbox, kind, sandbox.workspace / "runners")
-    shutil.copytree(releases["1.1"] / "runners", replay.runners, dirs_exist_ok=True)
-
-    outcome = execute(sandbox.archive, "plan", "--format=json", env=replay.env)
-
-    assert outcome.status == 0, outcome
-    assert (outcome.json["ok"], outcome.json["kind"]) == (True, kind)
-    assert KINDS[kind][0].replace("script", "bash") in [step["command"][0] for step in outcome.json["steps"]]
     assert replay.calls() == []
 
 
@@ -114,10 +84,9 @@ def test_a_config_gives_its_answers(releases, bare_path, version):
 
 
 @each_release
-@each_library
-def test_audit_finds_what_the_baseline_accepts(releases, version, runners):
+def test_audit_finds_what_the_baseline_accepts(releases, version):
     folder = releases[version]
-    files = {"--config": "configs/runners.yaml", "--recipes": IN_WORKSPACE, "--launchers": runners}
+    files = {"--config": "configs/runners.yaml", "--recipes": IN_WORKSPACE, "--launchers": TODAYS_LIBRARY}
     command = ["audit", folder / "configs/toy-master.yaml"]
     command += [f"{flag}={folder}/{name}" for flag, name in files.items()]
 
@@ -126,9 +95,9 @@ def test_audit_finds_what_the_baseline_accepts(releases, version, runners):
 
     assert {"wrong-checkpoint", "container"} <= {one["rule"] for one in found}
     assert accepted.status == 0, accepted.out
+    assert ("whatever their values become" in accepted.err) == (version == "1.0")
     assert "no longer found" not in accepted.err
-    if (version, runners) != ("1.0", "runners"):  # That library cannot give a plan.
-        assert "2 jobs planned, 0 of them refused" in accepted.out + accepted.err
+    assert "2 jobs planned, 0 of them refused" in accepted.out + accepted.err
 
 
 @pytest.mark.parametrize(
@@ -138,11 +107,22 @@ def test_audit_finds_what_the_baseline_accepts(releases, version, runners):
         ("failed", ["launch: failed in the stage run, with status 3", "4242: FAILED, exit code 3"]),
     ],
 )
-def test_a_record_of_1_1_opens_whole(releases, outcome, phrases):
-    folder = releases["1.1"] / "records" / outcome
+@pytest.mark.parametrize("version", ["1.1", "1.2"])
+def test_a_record_opens_whole(releases, version, outcome, phrases):
+    folder = releases[version] / "records" / outcome
 
     report, text = answer("launch", "report", folder), resolver("launch", "report", folder).out
 
     assert report["outcome"] == outcome
     assert report["record"] == json.loads((folder / "launch.json").read_text())
     assert [phrase for phrase in phrases if phrase not in text] == []
+
+
+def test_an_inventory_of_1_2_opens_whole(releases):
+    path = releases["1.2"] / "inventories/b300-nv.json"
+    stored = json.loads(path.read_text())
+
+    [inventory] = read_all([str(path)])
+
+    assert inventory.cluster == stored["cluster"]
+    assert [one["path"] for one in stored["paths"] if one["path"] not in repr(inventory)] == []

@@ -61,7 +61,7 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "--help": (None, ""),
     "--version": (None, ""),
 }
-SYNONYMS = {"--runner-config": "--config", "--runner-name": "--runner", "-h": "--help", "-o": "--output"}
+SYNONYMS = {"--runner-config": "--config", "-h": "--help", "-o": "--output"}
 ACTING = ("--output", "--svg", "--write-baseline", "--delete", "--nodes", "--write-inventory", "--try-image")
 JOB_OPTIONS = ("--cluster", "--runner-label", *FLAGS.values(), "--dir", "--probe-timeout")
 

@@ -106,7 +106,7 @@ class Journal:
 
     def _answer(self, call: Call) -> list[str]:
         if call.name.startswith(FOR_THE_RECORD):
-            # A newer library may tell more than this planner knows.
+            # A library of another release is refused, but still tells how it ends.
             method = getattr(self, call.name.removeprefix(FOR_THE_RECORD), lambda *_: None)
             return method(*call.arguments) or []
         if call.name == shell.DIE and self._record.stage != "plan":
@@ -215,15 +215,6 @@ class Journal:
 
     def disown(self, folder: str, until: str) -> None:
         self._workspace.set_aside(self._job(), folder, float(until) if until else math.inf)
-
-    def require_results(self, subject: str) -> list[str]:
-        """Only the library of protocol 1 asks. Later ones look by themselves."""
-        if not (required := self._required()):
-            return [shell.command(shell.WARN, "RESULT_FILENAME is not set, so no result is looked for")]
-        found = self._workspace.find(required[0], *(f"{folder}/**" for folder in required[1:]))
-        if any(os.path.isfile(path) and os.path.getsize(path) for path in found):
-            return []
-        return [shell.command(shell.DIE, f"{subject} left no result: {required[0]} is absent or empty")]
 
     def judge_power(self, producer: str) -> list[str]:
         try:

@@ -70,16 +70,15 @@ Entry = Union[Declaration, Question, Action, Note, Message]
 
 def _load(moment: Moment) -> None:
     questions.load(moment)
-    if moment.launch.protocol > 1:
-        names = (entry.name for entry in _TABLE if isinstance(entry, Declaration))
-        moment.answer.append(shell.command("planner::define", *names))
+    names = (entry.name for entry in _TABLE if isinstance(entry, Declaration))
+    moment.answer.append(shell.command("planner::define", *names))
 
 
 LOAD = Question("job::load", "PROTOCOL LAUNCHER DIRECTORY", _load)
 SINGLE_PREPARE = Question(
-    "single::prepare", "HARDWARE [IMAGE_PATTERN...]", one_node.prepare, ("SCRIPT", "WORKDIR", "HOST_WORKDIR")
+    "single::prepare", "HARDWARE [IMAGE_PATTERN...]", one_node.prepare, ("SCRIPT", "WORKDIR")
 )
-SRT_PREPARE = Question("srt::prepare", "FRAMEWORK...", srt_job.prepare, ("SRT_CLONE", "INFMAX_WORKSPACE"))
+SRT_PREPARE = Question("srt::prepare", "FRAMEWORK...", srt_job.prepare, ("CONFIG_FILE", "INFMAX_WORKSPACE"))
 SCRIPT_FIND = Question("script::find", "SUFFIX [FOLDER]", script_job.find, ("SCRIPT",))
 ALLOCATE = Action(
     "single::allocate",

@@ -95,11 +95,8 @@ class Conversation:
             raise NoAnswer(f"{entry.name} needs {entry.usage}")
         if "..." not in entry.usage and (extra := given[len(names) :]):
             moment.arguments = given[: len(names)]
-            if self.launch.protocol > 1:  # An older library adds an argument of its own to some calls.
-                usage = entry.usage or "no argument"
-                moment.report(
-                    rules.IDLE_CALL, f"{entry.name} takes {usage}, so it ignores: {' '.join(extra)}"
-                )
+            usage = entry.usage or "no argument"
+            moment.report(rules.IDLE_CALL, f"{entry.name} takes {usage}, so it ignores: {' '.join(extra)}")
 
     def _describe_job(self, moment: Moment) -> None:
         launch, plan, variables, exported = self.launch, self.plan, moment.variables, moment.call.exported
@@ -145,7 +142,7 @@ class Conversation:
         """A dry run gets only the variable that the steps would set."""
         for step in taken:
             if not self.launch.is_dry:
-                moment.answer += shell.step(step, self.plan.shown(step.words), self.launch.protocol)
+                moment.answer += shell.step(step, self.plan.shown(step.words), wire.PROTOCOL)
             elif step.stage in ("queue", "submit"):
                 moment.assign(JOB_ID="0")
 

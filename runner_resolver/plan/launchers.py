@@ -13,7 +13,7 @@ from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.files import text_of
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.plan.calls import SRT_USE
-from runner_resolver.plan.wire import PROTOCOL
+from runner_resolver.plan.wire import MISMATCH, PROTOCOL
 
 _LIBRARY = "lib/launcher.sh"
 _MAX_CHAIN = 8
@@ -125,6 +125,4 @@ def _library_obstacle(directory: str) -> str | None:
     # An older release that was copied over a newer one leaves planner.sh behind, but does not load it.
     is_loaded = "library.sh" in text_of(os.path.join(directory, _LIBRARY))
     found = is_loaded and re.search(r"(?m)^readonly LAUNCHER_PROTOCOL=(\d+)", text_of(planner))
-    if not found:
-        return "its library is of a release that cannot give a plan"
-    return "its library needs a newer resolver.pyz" if int(found[1]) > PROTOCOL else None
+    return None if found and int(found[1]) == PROTOCOL else MISMATCH

@@ -16,7 +16,7 @@ from runner_resolver.lookup.site import Site
 from runner_resolver.plan import shell
 from runner_resolver.plan.declarations import Declarations
 from runner_resolver.plan.plan import How, Origin, Plan, Revision, Step
-from runner_resolver.plan.wire import PROTOCOL, Call
+from runner_resolver.plan.wire import Call
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.submitted import Submission
 from runner_resolver.recipe.tree import RecipeTree
@@ -53,7 +53,6 @@ class Launch:
         self.environment = environment
         self.plan = Plan()
         self.declared = Declarations()
-        self.protocol = PROTOCOL
         self.is_dry = False
         # The process of the launcher itself, which alone runs the clean-up.
         self.shell = ""

@@ -41,8 +41,7 @@ def prepare(moment: Moment) -> None:
         raise NoAnswer("a single-node job needs TP or GPU_COUNT; another needs IS_MULTINODE=true")
     if has and int(count) > has:
         raise NoAnswer(f"a node of {cluster} has {has} GPUs, but the job asks for: {count}")
-    # Launchers of release 1.0 name another script by that variable.
-    script = moment.declared.script or moment.variables.get("SCRIPT_OVERRIDE") or _own_script(moment)
+    script = moment.declared.script or _own_script(moment)
     steps.require_script(moment, script)
     require_mountable(moment.launch.workspace)
     moment.launch.declared = moment.declared._replace(script="")  # It has become SCRIPT.
@@ -206,7 +205,7 @@ def _describe(moment: Moment, copy: str | None = None) -> list[str]:
         moment.report(
             rules.TOO_LATE, "Slurm's settings have changed since the allocation, which keeps its own"
         )
-    pairs = [(copy or variables["HOST_WORKDIR"], variables["WORKDIR"])]
+    pairs = [(copy or moment.launch.workspace, variables["WORKDIR"])]
     for source, target in moment.declared.mounts:
         real = behind_links(moment.site, source) if source == variables.get("MODEL_PATH") else source
         if (blobs := blobs_mount(real, target)) and blobs not in pairs:

@@ -19,7 +19,7 @@ from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.plan import shell, steps
 from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import IN_SHELL
-from runner_resolver.plan.wire import PROTOCOL
+from runner_resolver.plan.wire import MISMATCH, PROTOCOL
 from runner_resolver.recipe.submitted import (
     as_srt_job,
     find_submission,
@@ -41,9 +41,9 @@ _ALSO_NAMED = {
 def load(moment: Moment) -> None:
     launch, plan = moment.launch, moment.plan
     protocol, launcher, launch.directory = moment.arguments
-    launch.protocol, launch.shell = int(protocol), moment.call.process
-    if launch.protocol > PROTOCOL:
-        raise NoAnswer("these launchers need a newer resolver.pyz than this one; replace the cluster's copy")
+    if protocol != str(PROTOCOL):
+        raise NoAnswer(MISMATCH)
+    launch.shell = moment.call.process
     prefix = launcher.rpartition("launch_")[2].removesuffix(".sh")
     job = Job(moment.variables)
     launch.is_dry = job.is_on("DRY_RUN")

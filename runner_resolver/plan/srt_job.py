@@ -63,12 +63,6 @@ def prepare(moment: Moment) -> None:
     moment.export(resolve_recipe(submission) | power)
     questions.model(moment)
     moment.export({"CONFIG_FILE": submission.argument, "INFMAX_WORKSPACE": launch.workspace})
-    # Launchers of release 1.0 assign to these, where later ones declare.
-    moment.assign(
-        SRT_CLONE=moment.declared.clone or f"{launch.workspace}/srt-slurm",
-        SRT_WORKLOAD="x".join(moment.variables.get(name, "") for name in ("ISL", "OSL")),
-        SRT_HAS_FIXED_RESULTS="1",
-    )
 
 
 def use(moment: Moment) -> Revision:
@@ -93,7 +87,7 @@ def run(moment: Moment) -> None:
     if submission.uses_power:
         plan.power = PlannedPower(variables["POWER_SRT_SLURM_PIN"], variables["DCGM_EXPORTER_IMAGE"])
     revision = _revision(moment)
-    clone = os.path.normpath(os.path.join(moment.launch.workspace, declared.clone or variables["SRT_CLONE"]))
+    clone = os.path.normpath(os.path.join(moment.launch.workspace, declared.clone or "srt-slurm"))
     settings = _settings(moment, clone)
     plan.slurm = Placement(*(settings.get(f"default_{name}") for name in Placement._fields))
     edits = _edits(moment, submission)
@@ -246,8 +240,7 @@ def _add_install(moment: Moment, srt: SrtJob) -> None:
     moment.step("install", IN_SHELL, steps.FIND_PROGRAMS, "srtctl")
     make = ("make", *(declared.make_targets or [("setup",)])[-1], f"ARCH={variables['CLUSTER_ARCH']}")
     moment.step("install", RETRIED, *make)
-    if moment.launch.protocol > 1:
-        moment.step("install", RETRIED, "srt::require_nodes_uv", *make)
+    moment.step("install", RETRIED, "srt::require_nodes_uv", *make)
     if venv != ".venv" or not srt.clone.startswith(f"{workspace}/"):
         # The job would inherit it, and use the login node's Python on the compute nodes.
         moment.step("install", IN_SHELL, "unset", "VIRTUAL_ENV")
@@ -286,7 +279,8 @@ def _add_job(moment: Moment, srt: SrtJob) -> None:
 
     keep_logs = ("srt::keep_logs", outputs, *(["with-stamps"] if plan.power else []))
     tags = [moment.arguments[0], job.get("MODEL_PREFIX"), job.get("PRECISION")]
-    tags += [declared.workload_tag or variables["SRT_WORKLOAD"], time.strftime("infmax-%Y%m%d")]
+    lengths = "x".join(variables.get(name, "") for name in ("ISL", "OSL"))
+    tags += [declared.workload_tag or lengths, time.strftime("infmax-%Y%m%d")]
     apply = ("srtctl", "apply", "-f", srt.submission.argument, "--tags", ",".join(tags), *srt.options)
     add("submit", "results::ignore_existing", variables["INFMAX_WORKSPACE"], "-maxdepth", "1")
     add("submit", steps.AT_EXIT, *keep_logs)
@@ -296,7 +290,7 @@ def _add_job(moment: Moment, srt: SrtJob) -> None:
     add("run", "srt::follow", outputs)
 
     add("results", "cd", "--", moment.launch.workspace)
-    if variables["SRT_HAS_FIXED_RESULTS"] and not declared.skips_fixed_results:
+    if not declared.skips_fixed_results:
         add("results", "results::take_fixed_length")
     if not job.is_on("IS_MULTINODE"):
         add("results", "results::take_single")

@@ -20,8 +20,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-# The newest LAUNCHER_PROTOCOL of planner.sh that this planner understands. It understands all older ones.
-PROTOCOL = 2
+# LAUNCHER_PROTOCOL of planner.sh. Both change whenever one side relies on something new in the other.
+PROTOCOL = 3
+MISMATCH = "runners/lib and resolver.pyz are of different releases; replace both together"
 # Calls with this prefix tell what happens in a real launch, and are no part of its plan.
 FOR_THE_RECORD = "record::"
 FINISH = "finish"

@@ -9,7 +9,7 @@ readonly TRIES=3 TIMED_OUT=124
 JOB_ID='' JOB_STATE='' JOB_LOGS='' RESULT_COUNT=0
 # `sudo` where the job's files are root's.
 RESULTS_READER=()
-NAME_IS_SHARED=
+_name_is_shared=
 INTERRUPTED=
 LAUNCHER_SCRATCH=/dev/null
 _is_dry=

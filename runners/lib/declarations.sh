@@ -78,7 +78,7 @@ image::prepare() { planner::ask image::prepare "$@"; }
 slurm::options() { planner::ask slurm::options "$@"; }
 
 # Usage: slurm::submit stdout|both PATTERN COMMAND...
-# slurm::start, as a launcher's own step. Launchers written for release 1.0 may call it.
+# slurm::start, as a launcher's own step.
 slurm::submit() {
     planner::tell_command common::run "${@:3}"
     ! common::is_dry || JOB_ID=0
@@ -94,11 +94,11 @@ common::require_script() { planner::ask common::require_script "$@"; }
 
 # Usage: single::prepare HARDWARE [IMAGE_PATTERN...]
 # Chooses the benchmark script. Images that match a pattern keep their own files in /workspace.
-# shellcheck disable=SC2034 # The planner reads them.
+# shellcheck disable=SC2034 # The planner reads it.
 single::prepare() {
     local pattern
 
-    WORKDIR=/workspace HOST_WORKDIR=${GITHUB_WORKSPACE}
+    WORKDIR=/workspace
     for pattern in "${@:2}"; do
         # shellcheck disable=SC2053 # It is a pattern.
         [[ ${IMAGE} != ${pattern} ]] || WORKDIR=/ix
@@ -158,10 +158,6 @@ docker::run() {
 # Finds the recipe, settles power and exports the checkpoint.
 srt::prepare() { planner::ask srt::prepare "$@"; }
 
-# Usage: srt::clone_into DIRECTORY
-# shellcheck disable=SC2034 # A launcher may read it.
-srt::clone_into() { planner::tell srt::clone_into "$@"; SRT_CLONE=${1-}; }
-
 # Usage: srt::after_clone COMMAND [ARGUMENT...]
 # Runs it in the clone, before the recipe is brought in and srtctl is installed.
 srt::after_clone() { planner::tell_step srt::after_clone "$@"; }
@@ -180,12 +176,12 @@ script::run() { planner::ask script::run "$@"; }
 
 # Where another project's job may have the runner's name, no job is cancelled by that name.
 # shellcheck disable=SC2034 # slurm::cancel reads it.
-script::name_is_shared() { planner::tell script::name_is_shared "$@"; NAME_IS_SHARED=1; }
+script::name_is_shared() { planner::tell script::name_is_shared "$@"; _name_is_shared=1; }
 
 # Usage: script::submit FUNCTION [READER...]
 # For a script that prints a job id. The function takes the results from JOB_LOGS.
 # READER is `sudo` where the job's files are root's.
 script::submit() {
     planner::tell_step script::take_results "${@:1:1}"
-    planner::ask script::submit "${RESULTS_READER[@]}" "${@:2}"
+    planner::ask script::submit "${@:2}"
 }

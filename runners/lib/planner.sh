@@ -7,8 +7,7 @@
 
 # A check reads this line to learn whether it may run the launchers beside this library.
 # shellcheck disable=SC2034 # job::load sends it.
-readonly LAUNCHER_PROTOCOL=2
-readonly LAUNCHER_NEEDS_RESOLVER=1.2.0
+readonly LAUNCHER_PROTOCOL=3
 # The resolver's status for a command that it does not have.
 readonly _BAD_USAGE=2
 _from_planner=
@@ -189,8 +188,7 @@ planner::_lost() {
         return 0
     fi
     (($1 != TIMED_OUT)) || common::die "the planner ${why}"
-    (($1 != _BAD_USAGE)) ||
-        common::die "these launchers need resolver.pyz ${LAUNCHER_NEEDS_RESOLVER} or newer; replace the cluster's copy"
+    (($1 != _BAD_USAGE)) || common::die "runners/lib and resolver.pyz are of different releases; replace both together"
     # An archive that was cut to nothing runs as an empty script, and succeeds.
     [[ -n $2 ]] || common::die "the resolver gave no answer; is the archive whole?"
     printf %s "$2" >&2

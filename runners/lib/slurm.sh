@@ -168,7 +168,7 @@ slurm::cancel() {
         job=("${JOB_ID}")
         # A step before the job may have failed because Slurm took the allocation away.
         [[ -z ${_is_allocation} || -n ${JOB_STATE}${INTERRUPTED} ]] || slurm::poll
-    elif [[ ${EXIT_STATUS} == 0 || -n ${NAME_IS_SHARED} ]]; then
+    elif [[ ${EXIT_STATUS} == 0 || -n ${_name_is_shared} ]]; then
         return 0
     fi
     job+=(${_job_cluster:+"--clusters=${_job_cluster}"})

@@ -152,23 +152,6 @@ def test_a_baseline_accepts_a_mistake_but_not_another_in_its_place(tmp_path, fil
     assert [one["rule"] for one in audit(tmp_path, "--baseline", baseline)[1]] == [rule]
 
 
-@pytest.mark.parametrize("launchers", ["runners", "with-todays-library/runners"])
-def test_the_first_releases_config_and_baseline_still_load(release, launchers):
-    files = {"--config": "configs/runners.yaml", "--recipes": IN_WORKSPACE, "--launchers": launchers}
-    command = (
-        "audit",
-        release / "configs/toy-master.yaml",
-        *(f"{flag}={release}/{name}" for flag, name in files.items()),
-    )
-    assert {"wrong-checkpoint", "container"} <= {
-        one["rule"] for one in resolver(*command, "--format=json").json["findings"]
-    }
-    outcome = resolver(*command, "--baseline", release / "configs/audit-baseline.txt")
-    assert outcome.status == 0, outcome.out
-    assert "no longer found" not in outcome.err
-    assert "accepts 2 errors whatever their values become" in outcome.err
-
-
 @pytest.fixture
 def clone(tmp_path):
     """A clone whose origin has a good recipe on a branch, and a bad one at a tag."""

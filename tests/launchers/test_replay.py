@@ -6,7 +6,7 @@ import pytest
 
 from runner_resolver.recipe.variants import load_recipes
 from tests.support.artifacts import write_flat_artifact
-from tests.support.fleet import NO_UPSTREAM, RECIPES, REPO, table
+from tests.support.fleet import NO_UPSTREAM, RECIPES, table
 from tests.support.jobs import STAMPS, TARBALL
 from tests.support.program import write
 from tests.support.recipes import IN_WORKSPACE
@@ -81,23 +81,14 @@ def sample(count):
 
 
 def cases():
-    """Release 1.0's launchers must work with today's library, and all its runners/ with today's archive."""
-    for runners, rows, quick in (
-        ("today", ONE_OF_EACH_KIND, sample(3)),
-        ("old-launchers", sample(1), sample(1)[:2]),
-        ("old-library", sample(3), sample(3)[:2]),
-    ):
-        for row in rows:
-            name = f"{runners}-{row['env']['RUNNER_NAME']}-{row['config']}"
-            yield pytest.param(runners, row, id=name, marks=() if row in quick else pytest.mark.long)
+    for row in ONE_OF_EACH_KIND:
+        name = f"{row['env']['RUNNER_NAME']}-{row['config']}"
+        yield pytest.param(row, id=name, marks=() if row in sample(3) else pytest.mark.long)
 
 
-@pytest.mark.parametrize(("runners", "row"), list(cases()))
-def test_a_whole_recorded_launch(sandbox, release, runners, row):
-    folder = {"today": REPO, "old-launchers": release / "with-todays-library", "old-library": release}[
-        runners
-    ]
-    check_launch(Replay(sandbox, row["env"], folder / "runners"), row)
+@pytest.mark.parametrize("row", list(cases()))
+def test_a_whole_recorded_launch(sandbox, row):
+    check_launch(Replay(sandbox, row["env"]), row)
 
 
 def check_launch(replay, row):
@@ -132,8 +123,7 @@ def check_launch(replay, row):
     # Every multi-node job has a tarball now, for its record.
     packed = {TARBALL} if env.get("IS_MULTINODE") == "true" else set()
     assert names - {EVAL, SCRIPTS_RESULT} - packed == set(seen["artifacts"]) - packed
-    if replay.runners.joinpath("lib/planner.sh").exists():
-        assert record_of(replay.workspace, is_packed=bool(packed))["outcome"] == "succeeded"
+    assert record_of(replay.workspace, is_packed=bool(packed))["outcome"] == "succeeded"
     if is_srt:
         check_multinode(replay, seen, source)
         assert source.read_bytes() == original

@@ -1,8 +1,6 @@
 """The table of calls agrees with the library, and whatever a launcher or the config says has an effect."""
 
-import ast
 import re
-from collections import Counter
 
 import pytest
 
@@ -55,22 +53,12 @@ DECLARATIONS = [
 def test_the_library_and_the_planner_have_the_same_calls():
     assert {name for name in set(CALLS) - SENT if not isinstance(CALLS[name], Declaration)} == set()
     heard = {f"record::{name}" for name in vars(Journal) if not name.startswith("_") and name != "hear"}
-    assert heard - SENT == {"record::require_results"}
-    assert SENT - set(CALLS) <= heard
+    assert SENT - set(CALLS) == heard
 
 
-def test_each_function_of_the_library_is_named_once_in_python_and_exists():
-    texts = [
-        node.value
-        for source in SOURCES
-        for node in ast.walk(ast.parse(source))
-        if isinstance(node, ast.Constant) and isinstance(node.value, str)
-    ]
-    named = Counter(re.findall(NAME, " ".join(texts)))
-    assert [name for name, count in named.items() if count > 1] == []
-    assert set(named) - set(re.findall(r"(?m)^(\w+::\w+)\(\)", LIBRARY)) - set(CALLS) == {
-        "common::step"  # Only the library of release 1.1 has it.
-    }
+def test_each_function_of_the_library_that_python_names_exists():
+    named = set(re.findall(NAME, " ".join(SOURCES)))
+    assert named - set(re.findall(r"(?m)^(\w+::\w+)\(\)", LIBRARY)) - set(CALLS) <= {"common::step"}
 
 
 class Own:

@@ -166,9 +166,9 @@ def test_the_usual_ways_to_source_the_library_are_known(workspace, start):
 
 
 def test_a_library_that_cannot_give_a_plan_is_never_run(workspace, release):
-    assert "cannot give a plan" in inspect(str(release / "runners/launch_h200-cw.sh")).obstacle
+    assert "of different releases" in inspect(str(release / "runners/launch_h200-cw.sh")).obstacle
     shutil.copytree(release / "runners", workspace.folder / "runners", dirs_exist_ok=True)
-    workspace.plan(SINGLE).refused("cannot give a plan")
+    workspace.plan(SINGLE).refused("of different releases")
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_launchers_that_need_a_newer_archive_say_so_in_one_line(workspace):
     said = "resolver: unknown command 'launch' (known: audit, cluster)"
     old = write(workspace.folder / "old.pyz", f'#!/bin/sh\necho "{said}" >&2\necho false\nexit 2\n', 0o755)
     outcome = workspace.dry_run(SINGLE, RESOLVER=old)
-    outcome.refused("need resolver.pyz 1.2.0 or newer")
+    outcome.refused("of different releases")
     assert outcome.err.count("\n") == 1
 
 
