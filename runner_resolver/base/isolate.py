@@ -13,7 +13,7 @@ import time
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
-    from typing import TypeVar
+    from typing import Any, TypeVar
 
     T = TypeVar("T")
 
@@ -24,17 +24,21 @@ _PATIENCE = 1 / 20
 _unreaped: list[int] = []
 
 
+class Crash(Exception):
+    """A task raised an exception, which the message names, or its process was killed."""
+
+
 def run_isolated(tasks: Sequence[Callable[[], T]], timeout: float) -> list[T | None]:
-    """Return each task's result, or None for one that has not returned `timeout` seconds after its start.
+    """For facts that the caller can do without: return each result, or None where there is none."""
+    results = {index: one for index, one in as_they_end(tasks, timeout) if not isinstance(one, Crash)}
+    return [results.get(index) for index in range(len(tasks))]
 
-    Results must be plain data that `marshal` can carry.
+
+def as_they_end(tasks: Sequence[Callable[[], T]], timeout: float) -> Iterator[tuple[int, T | Crash | None]]:
+    """Yield each task's index with its result, its Crash, or None after `timeout` seconds from its start.
+
+    One that hangs does not hold up the others. Results must be plain data that `marshal` can carry.
     """
-    results = dict(as_they_end(tasks, timeout))
-    return [results[index] for index in range(len(tasks))]
-
-
-def as_they_end(tasks: Sequence[Callable[[], T]], timeout: float) -> Iterator[tuple[int, T | None]]:
-    """Yield the index and the result of each task. One that hangs does not hold up the others."""
     running: dict[int, _Child] = {}
     poller, started, patience = select.poll(), 0, timeout * _PATIENCE
     while running or started < len(tasks):
@@ -58,7 +62,7 @@ def as_they_end(tasks: Sequence[Callable[[], T]], timeout: float) -> Iterator[tu
                 poller.unregister(reader)
                 del running[reader]
                 child.release(has_ended)
-                yield child.index, marshal.loads(child.received) if has_ended and child.received else None
+                yield child.index, child.outcome() if has_ended else None
 
 
 def fork(serve: Callable[[int], object]) -> tuple[int, int]:
@@ -95,6 +99,13 @@ class _Child:
         self.received += chunk
         return bool(chunk)
 
+    def outcome(self) -> Any:
+        try:
+            has_returned, value = marshal.loads(self.received)
+        except EOFError:
+            return Crash("its process was killed")
+        return value if has_returned else Crash(value)
+
     def release(self, has_ended: bool) -> None:
         """Wait for no child: its exit takes longer than a probe, and one on a dead mount outlives SIGKILL."""
         os.close(self.reader)
@@ -120,5 +131,9 @@ def _serve(task: Callable[[], object], writer: int) -> None:
     for descriptor in inherited:
         if descriptor != writer:
             os.closerange(descriptor, descriptor + 1)
+    try:
+        outcome = marshal.dumps((True, task()))  # type: ignore[arg-type]
+    except Exception as error:
+        outcome = marshal.dumps((False, f"{type(error).__name__}: {error}"))
     with open(writer, "wb") as pipe:
-        pipe.write(marshal.dumps(task()))  # type: ignore[arg-type]
+        pipe.write(outcome)

@@ -22,10 +22,12 @@ def disk_probe(timeout: float) -> Probe:
     """Return the probe of the real disk. It raises NoAnswer when it cannot tell."""
 
     def probe(path: str, wanted: str) -> str:
-        from runner_resolver.base.isolate import run_isolated
+        from runner_resolver.base.isolate import Crash, as_they_end
 
         judge = _judge() if wanted == WEIGHTS else None
-        [state] = run_isolated([lambda: look(path, wanted, judge)], timeout)
+        [(_, state)] = as_they_end([lambda: look(path, wanted, judge)], timeout)
+        if isinstance(state, Crash):
+            raise NoAnswer(f"looking at {path!r} failed: {state}")
         if wanted == REAL_PATH:
             return state if state and state.startswith("/") else ABSENT
         if state is None:

@@ -15,7 +15,7 @@ from importlib import import_module
 from typing import Any
 
 from runner_resolver.base.errors import ResolverError
-from runner_resolver.base.isolate import as_they_end
+from runner_resolver.base.isolate import Crash, as_they_end
 from runner_resolver.base.process import STOPPING, raise_on_first
 
 MARK = "resolver-event:"
@@ -39,7 +39,7 @@ def isolated(calls: list[list[Any]], timeout: float) -> list[dict[str, Any] | No
     tasks = [partial(_outcome, _function(name), arguments) for name, *arguments in calls]
     outcomes: list[dict[str, Any] | None] = [None] * len(calls)
     for index, outcome in as_they_end(tasks, timeout):
-        outcomes[index] = outcome
+        outcomes[index] = {"failure": str(outcome)} if isinstance(outcome, Crash) else outcome
         tell()
     return outcomes
 

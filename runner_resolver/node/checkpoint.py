@@ -11,6 +11,7 @@ import os
 import re
 from collections import defaultdict
 
+from runner_resolver.node.own_code import missing_imports, named_files
 from runner_resolver.node.weight_files import (
     ANNEX_POINTERS,
     LFS_POINTER,
@@ -44,7 +45,6 @@ _DRAFT = re.compile(r"eagle|draft|speculator|medusa|mtp|nextn|dflash|dspark", re
 _INDENTED = re.compile(rb"\{\r?\n[ \t]")
 _TIKTOKEN = re.compile(rb"[A-Za-z0-9+/=]+ 0\r?\n")
 _QUANTISED = (".weight_scale", ".weight_scale_2", ".weight_scale_inv", ".weight_packed", ".qweight")
-_RELATIVE_IMPORT = re.compile(r"^\s*from\s+\.(\w+)\s+import", re.MULTILINE)
 _END_BYTES = 1024
 _SHOWN = 3
 
@@ -268,8 +268,12 @@ class _Findings:
         self.lacks += [f"a readable {name}" for name, config in configs.items() if config is None]
         settings = {name: self._json(name) for name in names if name.endswith(("_config.json", "_map.json"))}
         tokenizer_config = settings.get(_TOKENIZER_CONFIG) or {}
-        code = {name for config in (*configs.values(), tokenizer_config) for name in _own_code(config or {})}
+        auto_maps = [(config or {}).get("auto_map") for config in (*configs.values(), tokenizer_config)]
+        code = set(named_files(auto_maps))
         self.lacks += sorted(code.difference(names))
+        # An engine may have its own code for the model, but it runs the tokenizer's.
+        tokenizer_code = {name for auto_map in auto_maps for name in _tokenizer_code(auto_map)}
+        self.damage += missing_imports(self._folder, tokenizer_code.intersection(names), only_certain=True)
         self.doubts += self._likely_lacks(names, code, str(configs))
         cut = filter(self._is_cut, [*tokenizers, *sorted({*code, "merges.txt"}.intersection(names))])
         unreadable = (name for name, data in settings.items() if data is None)
@@ -286,13 +290,7 @@ class _Findings:
 
     def _likely_lacks(self, names: list[str], code: set[str], config: str) -> Iterator[str]:
         """These are only doubts, as an engine may have code of its own, or be told the rest by its flags."""
-        modules = sorted(code.intersection(names))
-        for module in modules:  # It grows, since transformers follows the imports of imports.
-            for needed in (f"{name}.py" for name in _RELATIVE_IMPORT.findall(self._text(module))):
-                if needed not in names:
-                    yield f"{module} imports {needed}, which is not there"
-                elif needed not in modules:
-                    modules.append(needed)
+        yield from missing_imports(self._folder, code.intersection(names), only_certain=False)
         tokenizer_code = [name for name in names if re.fullmatch(r"tokenization_\w+\.py", name)]
         if tokenizer_code and _TOKENIZER_CONFIG not in names and code.isdisjoint(tokenizer_code):
             yield f"it has {tokenizer_code[0]}, but no {_TOKENIZER_CONFIG} that names it"
@@ -339,9 +337,9 @@ def _ends_within_a_line(tiktoken: bytes) -> bool:
     return not last_two or int(last_two[2]) < int(last_two[1])
 
 
-def _own_code(config: dict[str, Any]) -> list[str]:
-    """Return the files that `auto_map` names as MODULE.CLASS, and not as another repository's."""
-    return [f"{module}.py" for module in re.findall(r"'(\w+)\.\w+'", str(config.get("auto_map")))]
+def _tokenizer_code(auto_map: object) -> list[str]:
+    """Old versions of transformers wrote only the tokenizer's classes, as a list."""
+    return named_files(auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map)
 
 
 def _needs_no_tokenizer(config: dict[str, Any], names: list[str]) -> bool:

@@ -1,15 +1,18 @@
-"""Whether one file of weights is all there. Only headers are read, and nothing is unpickled."""
+"""Whether one file of weights is all there. Only headers and samples are read; nothing is unpickled."""
 
 from __future__ import annotations
 
+import errno
 import json
 import math
 import os
 import struct
 
+from runner_resolver.node.zeros import has_hole, unfilled_share
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Iterable
     from typing import BinaryIO
 
 LFS_POINTER = b"version https://git-lfs"
@@ -17,6 +20,8 @@ LFS_POINTER = b"version https://git-lfs"
 ANNEX_POINTERS = (b"/annex/objects/", b".git/annex/", b"../.git/annex/")
 _MAX_SAFETENSORS_HEADER = 100_000_000
 _SMALLEST = 10
+# So many of a zip archive's members are compared with its directory. Each costs a seek.
+_MEMBERS_OPENED = 16
 _ZIP, _PICKLE = b"PK\x03\x04", b"\x80\x02\x8a\x0a"
 
 # GGUF's kinds of metadata, with the bytes that a value takes.
@@ -98,7 +103,13 @@ def _safetensors(file: BinaryIO, size: int) -> Collection[str]:
         raise Damaged("has a header that cannot be read") from None
     if size != wanted:  # The library refuses a longer file too.
         raise Damaged(f"has {size:,} bytes where its header says {wanted:,}")
+    _require_filled(file, (8 + length + tensor["data_offsets"][0] for tensor in header.values()))
     return header.keys()
+
+
+def _require_filled(file: BinaryIO, tensor_starts: Iterable[int]) -> None:
+    if share := unfilled_share(file.fileno(), tensor_starts):
+        raise Damaged(f"is about {share:.0%} zeros, as a download is that set its size first and broke off")
 
 
 def _pytorch(file: BinaryIO, start: bytes) -> None:
@@ -112,9 +123,14 @@ def _pytorch(file: BinaryIO, start: bytes) -> None:
     if not start.startswith(_ZIP):
         raise UnknownFormat("is in an unknown format")
     try:
-        zipfile.ZipFile(file).close()
-    except (zipfile.BadZipFile, ValueError):
-        raise Damaged("is cut short: its archive has no end") from None
+        with zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+            for member in members[:: 1 if has_hole(file.fileno()) else len(members) // _MEMBERS_OPENED + 1]:
+                archive.open(member).close()
+    except Exception as error:  # For a wrong byte, zipfile raises nearly anything.
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # That one is a seek before the start.
+            raise
+        raise Damaged(f"is a zip archive that is cut short or damaged: {error}") from None
 
 
 def _gguf(file: BinaryIO, size: int) -> None:
@@ -132,11 +148,14 @@ def _gguf(file: BinaryIO, size: int) -> None:
             header.skip(kind)
     if not tensors:  # The first part of a split model may hold only metadata.
         return
-    offset, elements, kind = max(header.tensor() for _ in range(tensors))
-    start = file.tell() + -file.tell() % alignment + offset
+    listed = [header.tensor() for _ in range(tensors)]
+    offset, elements, kind = max(listed)
+    data = file.tell() + -file.tell() % alignment
+    start = data + offset
     lengths = [elements // block * sizes[kind] for block, sizes in _GGML_BLOCKS.items() if kind in sizes]
     if size < start + sum(lengths):
         raise Damaged(f"has {size:,} bytes where its header says {start + sum(lengths):,}")
+    _require_filled(file, (data + tensor[0] for tensor in listed))
     if not lengths:
         raise Opaque(f"ends in a tensor of the unknown type {kind}")
 

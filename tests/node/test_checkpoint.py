@@ -2,6 +2,7 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -182,3 +183,80 @@ def test_a_file_that_another_seems_to_need_is_a_doubt(tmp_path, files, phrase, c
     state, text = judge(str(lay_out(tmp_path, LAYOUTS["tiktoken"] | files)))
     assert (state, phrase in text) == (UNJUDGED, True)
     assert judge(str(lay_out(tmp_path, cure)))[0] == WHOLE
+
+
+@pytest.mark.parametrize(
+    ("code", "state"),
+    [
+        ("from .helper import f", NOT_WHOLE),
+        ("\ufefffrom .helper import (\r\n    f,\r\n)\r\n", NOT_WHOLE),
+        ("from . import there, helper", NOT_WHOLE),
+        ("from .imports_helper import f", NOT_WHOLE),
+        ("try:\n    from .helper import f\nexcept ImportError:\n    pass", UNJUDGED),
+        ("if TYPE_CHECKING:\n    from .helper import f", UNJUDGED),
+        ("def rarely():\n    from .helper import f", UNJUDGED),
+        ('"""\nfrom .helper import f\n"""', UNJUDGED),
+        ("from .helper import f\nnewer syntax", UNJUDGED),
+        ("from .there import f\nfrom .package import g\nimport regex\npattern = '\\d'", WHOLE),
+    ],
+)
+def test_a_tokenizer_needs_the_files_that_it_always_imports(tmp_path, code, state):
+    beside = {"there.py": "f = 1", "imports_helper.py": "from .helper import f", "package/__init__.py": ""}
+    own = {"tokenizer_config.json": OWN_TOKENIZER, "tokenization_own.py": code.encode()}
+    found, text = judge(str(lay_out(tmp_path, LAYOUTS["tiktoken"] | beside | own)))
+    assert (found, "imports helper.py" in text) == (state, state != WHOLE)
+
+
+def test_a_wrong_byte_in_a_zip_directory_is_damage_or_harmless(tmp_path):
+    whole = made.pytorch()
+    directory = whole.index(b"PK\x01\x02")
+    lay_out(tmp_path, {"config.json": CONFIG, "vocab.txt": "a"})
+    states = {}
+    for at in range(directory, len(whole)):
+        (tmp_path / "pytorch_model.bin").write_bytes(whole[:at] + b"\xff" + whole[at + 1 :])
+        states[at - directory] = judge(str(tmp_path))[0]
+    version, method, offset, name = 6, 10, 42, 46
+    assert {states[at] for at in (version, method, offset, name)} == {NOT_WHOLE}
+
+
+TENSOR = 1 << 16
+
+
+def with_zeros(folder, zeros, is_sparse):
+    """Lay out a model of ten tensors. `zeros` are ranges of its data, counted in tensors."""
+    content = made.safetensors([f"layer.{at}" for at in range(10)], TENSOR)
+    data = len(content) - 10 * TENSOR
+    lay_out(folder, LAYOUTS["tiktoken"])
+    with open(folder / "model.safetensors", "wb") as file:
+        for start, end in zeros:
+            file.write(content[file.tell() : data + int(start * TENSOR)])
+            length = data + int(end * TENSOR) - file.tell()
+            file.seek(length, os.SEEK_CUR) if is_sparse else file.write(bytes(length))
+        file.write(content[file.tell() :])
+        file.truncate(len(content))
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("zeros", "sparse", "written"),
+    [
+        pytest.param([(2.1, 10)], NOT_WHOLE, NOT_WHOLE, id="broke off early"),
+        pytest.param([(8.3, 10)], NOT_WHOLE, NOT_WHOLE, id="broke off late"),
+        pytest.param([(1.5, 2.5), (4.2, 5), (6.6, 7.5), (9.1, 10)], NOT_WHOLE, NOT_WHOLE, id="four streams"),
+        pytest.param([(1.5, 6)], NOT_WHOLE, WHOLE, id="only the first stream broke off"),
+        pytest.param([(2, 10)], NOT_WHOLE, WHOLE, id="broke off between tensors"),
+        pytest.param([(1, 8)], WHOLE, WHOLE, id="tensors of zeros"),
+        pytest.param([(3, 4), (7, 10)], WHOLE, WHOLE, id="tensors of zeros at the end"),
+        pytest.param([(9.5, 10)], WHOLE, WHOLE, id="a padded vocabulary"),
+    ],
+)
+def test_zeros_that_a_download_left_are_told_from_those_of_a_model(tmp_path, zeros, sparse, written):
+    assert judge(with_zeros(tmp_path / "sparse", zeros, is_sparse=True))[0] == sparse
+    assert judge(with_zeros(tmp_path / "written", zeros, is_sparse=False))[0] == written
+
+
+def test_a_file_with_few_blocks_is_whole_if_its_bytes_are_there(tmp_path, monkeypatch):
+    """So it is on a filesystem that compresses, and on NFS or Lustre just after it was written."""
+    folder, fstat = with_zeros(tmp_path, [(9.5, 10)], is_sparse=False), os.fstat
+    monkeypatch.setattr(os, "fstat", lambda file: SimpleNamespace(st_size=fstat(file).st_size, st_blocks=1))
+    assert judge(folder)[0] == WHOLE
