@@ -6,6 +6,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Sequence
 
+_OLD_WORKFLOW_COMMAND = ("##[", "##\\x5b")
+
 
 class ResolverError(Exception):
     """A failure whose message is written for the user."""
@@ -74,5 +76,12 @@ def first_few(names: Sequence[str], most: int) -> str:
 
 
 def printable(text: str) -> str:
-    """Escape control characters, so that other people's text cannot drive a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    """Escape control characters, so that other people's text can drive neither a terminal nor a workflow."""
+    escaped = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return escaped.replace(*_OLD_WORKFLOW_COMMAND)
+
+
+def without_workflow_commands(text: str) -> str:
+    """GitHub's runner obeys "::NAME::" where a line of a step's output begins, and "##[NAME]" anywhere."""
+    lines = text.replace(*_OLD_WORKFLOW_COMMAND).splitlines(keepends=True)
+    return "".join(line.replace("::", "\\x3a:", 1) if line.lstrip()[:2] == "::" else line for line in lines)

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from runner_resolver.base.errors import ResolverError
+from runner_resolver.base.errors import ResolverError, without_workflow_commands
 from runner_resolver.cli.commands.invocation import Invocation
 
 # The severities are spelt out, since base/findings.py is too slow for a lookup to import.
@@ -15,12 +15,12 @@ _REDRAW_SECONDS = 0.1
 
 
 class Terminal(Invocation):
-    def print(self, text: str, end: str = "\n") -> None:
+    def print_verbatim(self, text: str) -> None:
         """Write to stdout as UTF-8, whatever the locale. Bytes that came undecoded go out as they came."""
         try:
-            content = (text + end).encode("utf-8", "surrogateescape")
+            content = text.encode("utf-8", "surrogateescape")
         except UnicodeEncodeError:
-            content = (text + end).encode("utf-8", "backslashreplace")
+            content = text.encode("utf-8", "backslashreplace")
         if sys.stdout is None:
             raise ResolverError("cannot write the answer: stdout is closed")
         try:
@@ -35,7 +35,7 @@ class Terminal(Invocation):
         """Write to stderr. A closed one loses the message, but not the answer or the exit status."""
         try:
             if sys.stderr is not None:
-                sys.stderr.write(text + end)
+                sys.stderr.write(without_workflow_commands(text + end))
                 sys.stderr.flush()
         except OSError:
             pass

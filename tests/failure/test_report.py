@@ -215,7 +215,7 @@ def test_the_power_verdict_comes_from_the_record_or_else_from_one_run(job, tmp_p
     write_flat_artifact(job.logs)
     job.record(status=0, power={"producer_commit": PIN})
     job.report("--format=github", GITHUB_STEP_SUMMARY=tmp_path / "summary")
-    assert (tmp_path / "summary").read_text().count("### Power: valid") == 1
+    assert (tmp_path / "summary").read_text().count("### power: valid") == 1
     job.record(status=0, power={"producer_commit": "0" * 40})
     assert job.json()["power"] == "invalid"
     job.record(power={"producer_commit": PIN, "verdict": "invalid"}, failure={"stage": "power"})

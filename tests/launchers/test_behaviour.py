@@ -115,7 +115,7 @@ def test_void_power_data_fails_the_job_only_where_it_is_required(sandbox, requir
     outcome = replay.run(GITHUB_STEP_SUMMARY=sandbox.at("/tmp/summary"))
     assert outcome.status == status, outcome.err
     assert "power: INVALID" in outcome.out
-    assert sandbox.at("/tmp/summary").read_text().startswith("### Power: INVALID")
+    assert sandbox.at("/tmp/summary").read_text().startswith("### power: INVALID")
     assert (replay.workspace / RESULT).exists()
 
 

@@ -65,7 +65,7 @@ def test_the_power_verdict_and_the_report_share_the_step_summary(sandbox):
     outcome = replay.run(GITHUB_ACTIONS="true", GITHUB_STEP_SUMMARY=sandbox.at("/tmp/summary"))
 
     summary = sandbox.at("/tmp/summary").read_text()
-    assert (summary.count("### Power: INVALID"), summary.count("### launch: failed")) == (1, 1)
+    assert (summary.count("### power: INVALID"), summary.count("### launch: failed")) == (1, 1)
     assert (outcome.out.count("::error "), cause_of(replay.workspace)) == (1, "power")
     record = record_of(replay.workspace, is_packed=True)
     assert record["config_sha256"] == hashlib.sha256(sandbox.config.read_bytes()).hexdigest()

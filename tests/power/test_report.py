@@ -329,7 +329,7 @@ def test_progress_shows_on_a_terminal_and_colour_obeys_no_color(tmp_path, bare_p
     command = (ARCHIVE, "power", "report", tmp_path, "--producer-sha", PIN)
     shown = on_terminal(*command, env={"PATH": bare_path})
     assert "\rreading samples: 100%" in shown
-    assert "\x1b[32mvalid" in shown
+    assert "\x1b[32mpower: valid" in shown
     assert "\x1b" not in on_terminal(*command, env={"PATH": bare_path, "NO_COLOR": "1"})
 
 

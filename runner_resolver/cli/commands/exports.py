@@ -27,10 +27,12 @@ def print_exports(call: Invocation, site: Site, exports: Exports) -> int:
         call.print_json(values)
     elif call.arguments.format == "github-env":
         stale = {name: "" for name in cleared if call.environment.get(name)}
-        call.print("\n".join(_github_line(name, value) for name, value in {**values, **stale}.items()))
+        lines = [_github_line(name, value) for name, value in {**values, **stale}.items()]
+        call.print_verbatim("\n".join(lines) + "\n")
     else:
         lines = [f"export {name}={quote(value)}" for name, value in values.items()]
-        call.print("\n".join([*lines, f"unset {' '.join(cleared)}"] if cleared else lines))
+        lines += [f"unset {' '.join(cleared)}"] if cleared else []
+        call.print_verbatim("\n".join(lines) + "\n")
     return 0
 
 

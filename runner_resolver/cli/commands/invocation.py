@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from runner_resolver.base.errors import NoAnswer, UsageError, alternatives, printable
+from runner_resolver.base.errors import (
+    NoAnswer,
+    UsageError,
+    alternatives,
+    printable,
+    without_workflow_commands,
+)
 from runner_resolver.config.load import Installation, load_config
 from runner_resolver.lookup.clusters import clusters_of_label, find_cluster
 from runner_resolver.lookup.job import FLAGS, Job
@@ -126,13 +132,18 @@ class Invocation:
     def print_json(self, data: object, indent: int | None = 2) -> None:
         import json
 
-        self.print(json.dumps(data, indent=indent))
+        # A reader of JSON gets the same text back, and GitHub's runner sees no command in it.
+        self.print(json.dumps(data, indent=indent).replace("##[", "##\\u005b"))
 
     def tell_warnings(self) -> None:
         while self.warnings:
             self.tell(f"resolver: warning: {printable(self.warnings.pop(0))}")
 
     def print(self, text: str, end: str = "\n") -> None:
+        self.print_verbatim(without_workflow_commands(text + end))
+
+    def print_verbatim(self, text: str) -> None:
+        """For an answer that a program reads back, such as a path, and for text that is escaped already."""
         raise NotImplementedError
 
     def tell(self, text: str, end: str = "\n") -> None:

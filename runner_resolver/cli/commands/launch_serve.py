@@ -69,8 +69,10 @@ def _calls(launcher: int | None) -> Iterator[wire.Call]:
 
 
 def _check_power(call: Invocation, logs: str, producer: str) -> tuple[str, str]:
-    from runner_resolver.cli.commands import launch_report, power_report
+    from runner_resolver.cli.commands.output import add_to_summary
+    from runner_resolver.cli.render import as_text
+    from runner_resolver.power.report import check_power
 
-    checked = power_report.check(call, logs, producer, call.job().is_on("IS_AGENTIC"))
-    launch_report.add_to_summary(call, checked.markdown)
-    return checked.verdict, checked.text
+    verdict, page = check_power(logs, producer, call.job().is_on("IS_AGENTIC"))
+    add_to_summary(call, page)
+    return verdict, as_text(page)

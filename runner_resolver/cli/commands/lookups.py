@@ -18,11 +18,11 @@ def paths(call: Invocation) -> int:
 
     site, arguments = call.site(), call.arguments
     if arguments.has("--to-create"):
-        call.print("".join(f"{path}\n" for path in to_create(site)), end="")
+        call.print_verbatim("".join(f"{path}\n" for path in to_create(site)))
     elif not arguments.operands:
         print_exports(call, site, resolve_paths(site))
     elif arguments.format == "shell":
-        call.print(site.directory(arguments.operands[0]))
+        call.print_verbatim(f"{site.directory(arguments.operands[0])}\n")
     else:
         print_exports(call, site, {variable_name(key): site.directory(key) for key in arguments.operands})
     return 0

@@ -37,7 +37,7 @@ def srtslurm(call: Invocation) -> int:
     elif call.arguments.format == "json":
         call.print_json(data)
     else:
-        call.print(dump(data), end="")
+        call.print_verbatim(dump(data))
     return 0
 
 

@@ -7,10 +7,11 @@ from collections import Counter
 from typing import Any
 
 from runner_resolver.base.batches import grouped
-from runner_resolver.base.errors import InvalidFile, NoAnswer, first_few, printable
+from runner_resolver.base.errors import InvalidFile, NoAnswer, first_few
+from runner_resolver.base.page import Block, Code, Heading, Page, Table, Text, count, section
 from runner_resolver.cli.commands.checkouts import launchers_of_job
 from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import count, markdown_code, table
+from runner_resolver.cli.commands.output import show
 from runner_resolver.failure.sweep.artifacts import Artifacts
 from runner_resolver.failure.sweep.job import FAILED, PASSED, UNTOLD, SweptJob, expand
 from runner_resolver.failure.sweep.suspects import Node, Suspicion, by_node
@@ -51,8 +52,7 @@ def report(call: Invocation) -> int:
         call.print_json(data)
     else:
         grid = [(node, on_node[node]) for node in ranked[:_GRID_ROWS]]
-        # GitHub obeys "##[" anywhere in a line of a step's output.
-        call.print(_page(call.arguments.format, data, _grid(call, grid, groups)).replace("##[", "##\\x5b"))
+        show(call, _page(data, _grid(grid, groups)))
     return 0
 
 
@@ -94,9 +94,8 @@ def _exclude(call: Invocation, cluster: str, suspects: list[Node]) -> str:
     return f"exclude: {','.join(filter(None, dict.fromkeys(lists)))}"
 
 
-def _grid(call: Invocation, rows: list[tuple[Node, list[SweptJob]]], groups: list[list[SweptJob]]) -> str:
+def _grid(rows: list[tuple[Node, list[SweptJob]]], groups: list[list[SweptJob]]) -> Table:
     shown = [jobs[0].group for jobs in groups[:_GRID_COLUMNS]]
-    # A node's name is plain, so no line begins with a record's own text, which GitHub could obey.
     header = ("node", "cluster", PASSED, FAILED, *(f"group {number + 1}" for number in range(len(shown))))
     cells = []
     for node, jobs in rows:
@@ -104,38 +103,37 @@ def _grid(call: Invocation, rows: list[tuple[Node, list[SweptJob]]], groups: lis
         cells.append(
             (*reversed(node), tally[PASSED], tally[FAILED], *(of_group[group] or "." for group in shown))
         )
-    return table(call.arguments.format, header, cells) if cells else ""
+    return Table(header, cells)
 
 
-def _page(form: str, data: dict[str, Any], grid: str) -> str:
-    is_markdown = form == "markdown"
-    quoted = markdown_code if is_markdown else printable
+def _page(data: dict[str, Any], grid: Table) -> Page:
     jobs = data["jobs"]
     untold = f", {jobs[UNTOLD]} with no record and no failure in their logs" if jobs[UNTOLD] else ""
-    parts = [f"{'### ' * is_markdown}sweep: {jobs[PASSED]} passed, {jobs[FAILED]} failed{untold}"]
+    page: list[Block] = [Heading(f"sweep: {jobs[PASSED]} passed, {jobs[FAILED]} failed{untold}")]
 
-    def add(heading: str, items: list[str]) -> None:
+    def add(heading: str, items: list[Text]) -> None:
         more = [f"and {len(items) - _MAX_LISTED} more, which JSON lists"] * (len(items) > _MAX_LISTED)
-        lines = (f"{'-' if is_markdown else '  -'} {item}" for item in items[:_MAX_LISTED] + more)
-        parts.extend(["\n".join([f"{'#### ' * is_markdown}{heading}", *lines])] if items else [])
+        page.extend(section(heading, [*items[:_MAX_LISTED], *more]))
 
     for number, group in enumerate(data["groups"][:_MAX_LISTED], 1):
         told, evidence = group["jobs_with_gpu_hours"], group["evidence"]
         cost = f", {group['gpu_hours']:g} GPU hours" if told else ""
         cost += f" in the {told} whose records tell" if 0 < told < group["count"] else ""
-        heading = f"group {number}: {quoted(group['title'])} ({count(group['count'], 'job')}{cost})"
-        named = first_few(list(map(quoted, group["jobs"])), _JOBS_OF_GROUP)
-        add(heading, [*(quoted(text) for text in evidence.values() if text), f"in {named}"])
-    add("further groups", [quoted(group["title"]) for group in data["groups"][_MAX_LISTED:]])
-    said = [
-        f"{quoted(one['node'])} of {quoted(one['cluster'])}: {one[FAILED]} failed, {one[PASSED]} passed"
+        heading = f"group {number}: {group['title']} ({count(group['count'], 'job')}{cost})"
+        named = first_few(group["jobs"], _JOBS_OF_GROUP)
+        add(heading, [*(Code(text) for text in evidence.values() if text), f"in {named}"])
+    add("further groups", [group["title"] for group in data["groups"][_MAX_LISTED:]])
+    said: list[Text] = [
+        f"{one['node']} of {one['cluster']}: {one[FAILED]} failed, {one[PASSED]} passed"
         for one in data["suspect_nodes"]
     ]
     for nodes in data["inseparable_nodes"]:
-        said.append(f"one of {', '.join(quoted(one['node']) for one in nodes)}, which only failed together")
+        said.append(f"one of {', '.join(one['node'] for one in nodes)}, which only failed together")
     add("suspect nodes", said)
-    lines = [f"{quoted(f'cluster:{name}')} gets {quoted(line)}" for name, line in data["exclude"].items()]
-    add("for the section slurm of runners.yaml", lines)
-    add("worth another try", [f"{quoted(one['job'])} ({quoted(one['source'])})" for one in data["rerun"]])
-    add("damaged", list(map(quoted, data["damaged"])))
-    return "\n\n".join(filter(None, [*parts, grid]))
+    add(
+        "for the section slurm of runners.yaml",
+        [[Code(f"cluster:{name}"), " gets ", Code(line)] for name, line in data["exclude"].items()],
+    )
+    add("worth another try", [[Code(one["job"]), " (", Code(one["source"]), ")"] for one in data["rerun"]])
+    add("damaged", list(map(Code, data["damaged"])))
+    return [*page, grid]
