@@ -16,7 +16,6 @@ from threading import Event
 from typing import IO, NamedTuple
 
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.base.isolate import fork
 
 PIPE, NOWHERE, WITH_STDOUT = subprocess.PIPE, subprocess.DEVNULL, subprocess.STDOUT
 Process = subprocess.Popen
@@ -43,15 +42,11 @@ class Done(NamedTuple):
 
 
 class Program(NamedTuple):
-    """What `follow` runs.
-
-    A `function` runs in a fork of this process, in place of the words, and so saves a Python's start.
-    """
+    """What `follow` runs."""
 
     words: Sequence[str]
     stdin: bytes = b""
     is_shielded: bool = False
-    function: Callable[[], object] | None = None
 
 
 @contextmanager
@@ -138,7 +133,7 @@ def follow(
     stop: Event,
 ) -> int | None:
     """Pass on each line that a program prints. Return its status, or None if it had to be stopped."""
-    with _Fork(program.function) if program.function else _fed(program, env) as process:
+    with _fed(program, env) as process:
         assert process.stdout
         poller, unfinished, heard_at = select.poll(), b"", time.monotonic()
         poller.register(process.stdout, select.POLLIN)
@@ -157,7 +152,7 @@ def follow(
         return None
 
 
-def wait(process: Process[bytes] | _Fork, seconds: float) -> int | None:
+def wait(process: Process[bytes], seconds: float) -> int | None:
     """Return the status, or None if the process has not ended in time."""
     deadline = time.monotonic() + seconds
     while process.poll() is None and time.monotonic() < deadline:
@@ -165,7 +160,7 @@ def wait(process: Process[bytes] | _Fork, seconds: float) -> int | None:
     return process.poll()
 
 
-def kill(process: Process[bytes] | _Fork, is_shielded: bool, number: int = signal.SIGKILL) -> None:
+def kill(process: Process[bytes], is_shielded: bool, number: int = signal.SIGKILL) -> None:
     with suppress(ProcessLookupError):
         if is_shielded:
             os.killpg(process.pid, number)
@@ -190,40 +185,11 @@ def raise_on_first(numbers: Iterable[int], exception: Callable[[int], BaseExcept
         signal.signal(number, handle)
 
 
-def _stop(process: Process[bytes] | _Fork, is_shielded: bool, signals: Sequence[tuple[int, float]]) -> None:
+def _stop(process: Process[bytes], is_shielded: bool, signals: Sequence[tuple[int, float]]) -> None:
     for number, seconds in signals:
         if process.poll() is None:
             kill(process, is_shielded, number)
             wait(process, seconds)
-
-
-class _Fork:
-    """A function in a child process, with as much of `started` and of Popen as `follow` uses."""
-
-    def __init__(self, function: Callable[[], object]) -> None:
-        def serve(writer: int) -> None:
-            for descriptor in (1, 2):
-                os.dup2(writer, descriptor)
-            function()
-
-        self.pid, reader = fork(serve)
-        self.stdout = open(reader, "rb")  # noqa: SIM115
-        self._status: int | None = None
-
-    def __enter__(self) -> _Fork:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        _stop(self, False, _GENTLY)
-        self.stdout.close()
-
-    def poll(self) -> int | None:
-        try:
-            if self._status is None and (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
-                self._status = os.waitstatus_to_exitcode(ended[1])
-        except ChildProcessError:  # A caller that ignores SIGCHLD has no zombies.
-            self._status = 0
-        return self._status
 
 
 @contextmanager

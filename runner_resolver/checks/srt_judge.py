@@ -10,8 +10,6 @@ import io
 import json
 import sys
 from contextlib import redirect_stderr, redirect_stdout
-from copy import deepcopy
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -35,24 +33,8 @@ def _stay_offline(event: str, _: object) -> None:
         raise OSError("an audit gives srtctl no network")
 
 
-def _parse_once(yaml: Any, templates: Any) -> None:
-    """srtctl parses a recipe four times, and compiles its template for every job."""
-    load, compile_template = cache(yaml.safe_load), templates.compile
-    compiled: dict[str, Any] = {}
-
-    def load_once(source: Any) -> Any:
-        return deepcopy(load(source.read() if hasattr(source, "read") else source))
-
-    def compile_once(self: Any, source: str, *others: Any) -> Any:
-        if source not in compiled:
-            compiled[source] = compile_template(self, source, *others)
-        return compiled[source]
-
-    yaml.safe_load, templates.compile = load_once, compile_once
-
-
 class _Srtctl:
-    """The real command, spared what takes most of its time and decides nothing."""
+    """The real command. It is only watched, to learn which configs it makes of a recipe with variants."""
 
     def __init__(self) -> None:
         command: Any = import_module("srtctl.cli.submit")
@@ -61,14 +43,9 @@ class _Srtctl:
         self._configs: list[Any] = []
         self._make_script = command.generate_minimal_sbatch_script
         command.generate_minimal_sbatch_script = self._note_config
-        command.Syntax = lambda *_, **__: ""  # It colours the batch script.
-        config: Any = import_module("srtctl.core.config")
-        self._settings = config.load_cluster_config = cache(config.load_cluster_config)
-        _parse_once(import_module("yaml"), import_module("jinja2").Environment)
 
     def judge(self, argument: str) -> dict[str, Any]:
         sys.argv = ["srtctl", "dry-run", "-f", argument]
-        self._settings.cache_clear()
         self._configs.clear()
         is_refused = False
         with redirect_stdout(io.StringIO()) as said, redirect_stderr(said):

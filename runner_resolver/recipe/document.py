@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from copy import copy
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
 
 import yaml
 
@@ -125,20 +123,6 @@ class Document:
         if error.context and error.context_mark:
             problem += f" ({error.context}, line {error.context_mark.line + 1})"
         return InvalidFile(self.path, problem, mark.line + 1 if mark else None)
-
-
-_read: WeakValueDictionary[bytes, Document] = WeakValueDictionary()
-
-
-def read_once(path: str) -> Document:
-    """Parse a file unless one with its bytes is still in use, as is the other checkout's in a comparison."""
-    content = read_bytes(path)
-    if twin := _read.get(content):
-        document = copy(twin)
-        document.path = path
-    else:
-        document = _read[content] = Document(path, content)
-    return document
 
 
 class _Loader(yaml.SafeLoader):

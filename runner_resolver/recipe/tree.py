@@ -6,7 +6,7 @@ import os
 
 from runner_resolver.base.files import may_exist
 from runner_resolver.config.data import Config
-from runner_resolver.recipe.document import Document, read_once
+from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.variants import Recipe, select, split_selector
 
 _PREFIX = "recipes/"
@@ -47,7 +47,7 @@ class RecipeTree:
     def document(self, path: str) -> Document:
         key = os.path.realpath(path)
         if key not in self._documents:
-            self._documents[key] = read_once(path)
+            self._documents[key] = Document(path)
         return self._documents[key]
 
     def is_workspaces(self, config_file: str) -> bool:

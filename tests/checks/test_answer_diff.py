@@ -9,7 +9,6 @@ from hypothesis import assume, event, given
 from hypothesis import strategies as st
 
 from runner_resolver.base.errors import InvalidConfig, ResolverError
-from runner_resolver.checks.diff import answers as answer_diff
 from runner_resolver.checks.diff.answers import differences
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import Job
@@ -167,18 +166,6 @@ def test_mounts_with_overrides_are_compared_one_by_one():
         return {"paths": paths, "srtslurm": {"mounts": {**mounts, "/m0": first}}}
 
     assert changed_names(config("/old"), config("/new")) == {"mount at /m0"}
-
-
-def test_one_edit_among_many_models_runs_few_lookups(monkeypatch):
-    def config(last):
-        paths = [*(f"/m{n}" for n in range(199)), last]
-        entries = [{"when": {"model": f"*/M{n}"}, "model-paths": [path]} for n, path in enumerate(paths)]
-        return {"models": {"default": {"default": {"default": entries}}}}
-
-    asked = []
-    monkeypatch.setattr(answer_diff, "resolve_model", lambda site: asked.append(site) or resolve_model(site))
-    assert changed_names(config("/old"), config("/new")) == {"MODEL_PATH"}
-    assert len(asked) < 40
 
 
 def first_of(when, first, rest):

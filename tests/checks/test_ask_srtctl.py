@@ -60,8 +60,6 @@ class Fleet:
         write(self.clone / COMMAND, SUBMIT.format(calls=str(self.calls)))
         write(self.clone / "src/srtctl/core/config.py", CONFIG)
         write(self.clone / "src/srtctl/benchmarks.py", BENCHMARKS)
-        write(self.clone / "src/jinja2.py", "class Environment:\n    compile = None\n")
-        write(self.clone / "src/yaml.py", "def safe_load(text): pass\n")
         for script in ("configs/here.sh", "configs/patches/patch.sh"):
             write(self.clone / script, "echo: {\n")
         git(self.clone, "tag", "v1", commit_all(self.clone))

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import Progress
-from runner_resolver.checks.diff.edited_models import reaching_an_edit
-from runner_resolver.checks.diff.open_job import OpenJob, Values, explore, telling_values
+from runner_resolver.checks.diff.open_job import OpenJob, explore, telling_values
 from runner_resolver.config.data import Config
-from runner_resolver.config.sections import CLUSTER, Cluster, Model
+from runner_resolver.config.sections import CLUSTER
 from runner_resolver.config.values import meaning
 from runner_resolver.jobs.runner_kinds import tests_of_runners
 from runner_resolver.lookup import srtslurm
@@ -20,7 +19,7 @@ from runner_resolver.lookup.directories import variable_name
 from runner_resolver.lookup.images import enroot_folders, resolve_image
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.lanes import exporter_image, find_lane, resolve_producer
-from runner_resolver.lookup.models import resolve_entry, resolve_model
+from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import cluster_variable, cluster_variables
 from runner_resolver.lookup.site import Site
@@ -42,15 +41,12 @@ class Change(NamedTuple):
 
 
 class _Question(NamedTuple):
-    """`reads` gives the facts that it depends on, besides directories and named values."""
-
     lookup: str
-    reads: Callable[[Cluster], object]
     ask: Callable[[Site], Answer]
 
 
 def differences(old: Config, new: Config, progress: Progress) -> list[Change]:
-    before, after = _inventory(old, new), _inventory(new, old)
+    before, after = _of_the_fleet(old, new), _of_the_fleet(new, old)
     changes = [
         Change("fleet", "inventory", "any job", name, before.get(name), after.get(name))
         for name in sorted({*before, *after})
@@ -64,40 +60,20 @@ def differences(old: Config, new: Config, progress: Progress) -> list[Change]:
 
 
 def _on_cluster(old: Config, new: Config, cluster: str) -> Iterator[Change]:
-    before, after = old.cluster(cluster), new.cluster(cluster)
-    is_settled = _ground(old, cluster) == _ground(new, cluster)
-    if is_settled and meaning(before) == meaning(after):
+    if _all_about(old, cluster) == _all_about(new, cluster):
         return
-    values = cache(partial(telling_values, (old, new), cluster))
+    values = telling_values((old, new), cluster)
     for question in _questions(old, new, cluster):
-        if is_settled and meaning(question.reads(before)) == meaning(question.reads(after)):
-            continue
-        is_worthwhile = None
-        if question.lookup == "model" and _ground(old, cluster)[1] == _ground(new, cluster)[1]:
-            moved = [] if is_settled else _moved(old, new, cluster, values())
-            is_worthwhile = reaching_an_edit(before, after, moved)
-        found = explore(partial(_compare, old, new, cluster, question), values(), is_worthwhile)
+        found = explore(partial(_compare, old, new, cluster, question), values)
         cases = [(job, *outcome) for outcome, jobs in found.items() for job in jobs]
         for case in sorted(cases, key=lambda one: one[:2]):
             yield Change(cluster, question.lookup, *case)
 
 
-def _ground(config: Config, cluster: str) -> tuple[object, object]:
-    """Return what every question on a cluster can depend on: what values refer to, and what selects them."""
-    facts = config.cluster(cluster)
-    own = meaning([facts.directories, facts.values])
+def _all_about(config: Config, cluster: str) -> object:
+    """Return everything that an answer on this cluster can depend on."""
     labels = config.labels if tests_of_runners(config, cluster) else None
-    return (own, facts.mounted_directories()), (cluster in config.clusters(), labels)
-
-
-def _moved(old: Config, new: Config, cluster: str, values: Values) -> list[Model]:
-    """Return the entries whose answer can differ though they are not edited, since a directory is."""
-
-    def differs(entry: Model) -> bool:
-        question = _Question("model", lambda _: None, lambda site: resolve_entry(site, entry))
-        return bool(explore(partial(_compare, old, new, cluster, question), values))
-
-    return list(filter(differs, new.cluster(cluster).model_entries()))
+    return cluster in config.clusters(), meaning(config.cluster(cluster)), labels
 
 
 def _compare(old: Config, new: Config, cluster: str, question: _Question, job: OpenJob) -> list[Outcome]:
@@ -119,7 +95,7 @@ def _compare(old: Config, new: Config, cluster: str, question: _Question, job: O
     return outcomes
 
 
-def _inventory(config: Config, other: Config) -> dict[str, str]:
+def _of_the_fleet(config: Config, other: Config) -> dict[str, str]:
     """Return the answers that do not depend on a job."""
     runners = {*all_runners(config), *all_runners(other)}
     prefixes = {
@@ -154,24 +130,22 @@ def _questions(old: Config, new: Config, cluster: str) -> Iterator[_Question]:
 
     for key in sorted(keys(lambda site: list(site.facts.directories))):
         if not key.endswith("-root"):
-            yield _Question("paths", lambda _: None, partial(_directory, key))
+            yield _Question("paths", partial(_directory, key))
     for key in keys(lambda site: list(site.facts.values)):
-        yield _Question("values", lambda _: None, partial(_named_value, key))
-    yield _Question("model", lambda facts: facts.model_entries(), resolve_model)
-    yield _Question(
-        "image", lambda facts: facts.images, lambda site: resolve_image(site, site.job.get("IMAGE"))
-    )
-    yield _Question("image", lambda facts: facts.enroot, enroot_folders)
+        yield _Question("values", partial(_named_value, key))
+    yield _Question("model", resolve_model)
+    yield _Question("image", lambda site: resolve_image(site, site.job.get("IMAGE")))
+    yield _Question("image", enroot_folders)
     for key in keys(cluster_variables):
-        yield _Question("cluster", partial(_of_variable, key), partial(_variable, key))
-    yield _Question("cluster", lambda facts: facts.slurm, _options)
+        yield _Question("cluster", partial(_variable, key))
+    yield _Question("cluster", _options)
     for key in keys(srtslurm.setting_keys):
-        yield _Question("srtslurm", partial(_of_setting, key), partial(_setting, key))
+        yield _Question("srtslurm", partial(_setting, key))
     for key in keys(lambda site: list(site.facts.srtslurm.mounts)):
-        yield _Question("srtslurm", partial(_of_mount, key), partial(_mount, key))
-    yield _Question("srtslurm", lambda facts: facts.srtslurm.eval_recipe, _eval_recipe)
-    yield _Question("srtslurm", _of_aliases, _aliases)
-    yield _Question("power lane", lambda facts: facts.power, _power)
+        yield _Question("srtslurm", partial(_mount, key))
+    yield _Question("srtslurm", _eval_recipe)
+    yield _Question("srtslurm", _aliases)
+    yield _Question("power lane", _power)
 
 
 def _directory(key: str, site: Site) -> Answer:
@@ -186,15 +160,6 @@ def _named_value(key: str, site: Site) -> Answer:
     return {key: site.text(site.facts.values.get(key, ()))}
 
 
-def _of_variable(name: str, facts: Cluster) -> object:
-    return facts.environment.get(name) or [
-        facts.has_slurm,
-        facts.slurm,
-        facts.hardware,
-        facts.srtslurm.nginx_image,
-    ]
-
-
 def _variable(name: str, site: Site) -> Answer:
     return {name: cluster_variable(site, name)}
 
@@ -205,19 +170,10 @@ def _options(site: Site) -> Answer:
     return {f"{kind} options": " ".join(site.texts(items)) or None for kind, items in kinds.items()}
 
 
-def _of_setting(key: str, facts: Cluster) -> object:
-    own = facts.srtslurm
-    return own.settings.get(key) or [facts.has_srtslurm, facts.slurm, facts.hardware, own]
-
-
 def _setting(key: str, site: Site) -> Answer:
     value = srtslurm.setting(site, key) if site.facts.has_srtslurm else None
     # With further keys, the text "8" and the number 8 are different answers.
     return {key: repr(value) if key in site.facts.srtslurm.settings and value is not None else value}
-
-
-def _of_mount(target: str, facts: Cluster) -> object:
-    return facts.srtslurm.mounts.get(target)
 
 
 def _mount(target: str, site: Site) -> Answer:
@@ -226,10 +182,6 @@ def _mount(target: str, site: Site) -> Answer:
 
 def _eval_recipe(site: Site) -> Answer:
     return {"EVAL_CONFIG_FILE counts": "yes"} if site.switch(site.facts.srtslurm.eval_recipe) else {}
-
-
-def _of_aliases(facts: Cluster) -> object:
-    return [facts.srtslurm.container_aliases, facts.srtslurm.model_aliases, facts.srtslurm.exporter_aliases]
 
 
 def _aliases(site: Site) -> Answer:

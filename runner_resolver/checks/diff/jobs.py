@@ -36,7 +36,7 @@ from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.plan.dry_run import syntax_error
 from runner_resolver.plan.launchers import Launcher
 from runner_resolver.plan.plan import Plan
-from runner_resolver.recipe.document import read_once
+from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.submitted import RECIPE_VARIABLES
 from runner_resolver.record.names import NAMED_AFTER_RUNNER
 
@@ -153,9 +153,7 @@ def _jobs(
 
 
 def _benchmarks(checkout: Checkout) -> list[Benchmark]:
-    return [
-        benchmark for path in masters_in(checkout.workspace) for benchmark in read_master(read_once(path))
-    ]
+    return [benchmark for path in masters_in(checkout.workspace) for benchmark in read_master(Document(path))]
 
 
 def _configs(checkout: Checkout) -> list[object]:

@@ -71,16 +71,10 @@ class OpenJob(Job):
         return NO_WEIGHTS if wanted == WEIGHTS and not self.raw(f"has-weights({path})") else PRESENT
 
 
-def explore(
-    run: Callable[[OpenJob], Iterable[T]],
-    values: Values,
-    is_worthwhile: Callable[[Decided], bool] | None = None,
-) -> dict[T, list[str]]:
+def explore(run: Callable[[OpenJob], Iterable[T]], values: Values) -> dict[T, list[str]]:
     """Return each outcome of `run`, with the kinds of job that have it."""
 
     def below(decided: Decided) -> dict[T, list[Case]]:
-        if is_worthwhile and not is_worthwhile(decided):
-            return {}
         try:
             return {outcome: [()] for outcome in run(OpenJob(decided))}
         except _Undecided as undecided:

@@ -6,9 +6,8 @@ import json
 import re
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
-from threading import active_count
 from typing import Any
 
 from runner_resolver.base.process import Program
@@ -49,8 +48,6 @@ def program(call: Sequence[Any], is_here: bool) -> Program:
 
     name, *arguments = json.loads(json.dumps(call, default=name_of))
     words = [sys.executable if is_here else "python3", "-IS", "-c", _BOOTSTRAP, _BOOTSTRAP]
-    if is_here and active_count() == 1:  # Only without threads is it safe to fork.
-        return Program(words, function=partial(agent.serve, name, arguments))
     sources = {}
     while pending:
         if (module := pending.pop()) not in sources:
