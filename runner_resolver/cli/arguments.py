@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from runner_resolver.base.errors import UsageError, alternatives, did_you_mean
-from runner_resolver.cli.commands.invocation import Arguments
-from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, SYNONYMS, Command
-from runner_resolver.lookup.job import FLAGS, SWITCHES
+from runner_resolver.cli.invocation import Arguments
+from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, SELECTING, SYNONYMS
+from runner_resolver.lookup.job import FLAGS, OFF, SWITCHES
 
 _SWITCH_VALUES = {FLAGS[name]: on for name, on in SWITCHES.items() if name in FLAGS}
 
 
 class CommandLine(Arguments):
     """Options may stand anywhere. What was read before an error stays, to choose how to report it."""
-
-    command: Command | None = None
 
     def parse(self, words: list[str]) -> None:
         try:
@@ -35,13 +33,15 @@ class CommandLine(Arguments):
             flag, equals, value = word.partition("=")
             flag = SYNONYMS.get(flag, flag)
             if "--" + flag.removeprefix("--no-") in _SWITCH_VALUES and not equals:
-                flag, value = "--" + flag.removeprefix("--no-"), "0"
+                flag = "--" + flag.removeprefix("--no-")
+                value = OFF[_SWITCH_VALUES[flag]]
             elif flag not in OPTIONS:
                 raise UsageError(f"unknown option {flag}{did_you_mean(flag, OPTIONS)}")
             elif flag in _SWITCH_VALUES:
                 if not equals:
                     value = pending.pop() if pending[-1:] in (["true"], ["false"], ["1"], ["0"]) else "1"
-                value = _SWITCH_VALUES[flag] if value in ("true", "1") else value
+                on = _SWITCH_VALUES[flag]
+                value = {"true": on, "1": on, "false": OFF[on], "0": OFF[on]}.get(value, value)
             elif OPTIONS[flag][0] is None:
                 if equals:
                     raise UsageError(f"{flag} takes no value")
@@ -56,7 +56,7 @@ class CommandLine(Arguments):
             self.options[f"--{self.operands.pop(0)}"] = [""]
         for length in (2, 1):
             if command := COMMANDS.get(" ".join(self.operands[:length])):
-                self.command, self.formats = command, command.formats
+                self.command = command
                 del self.operands[:length]
                 return
 
@@ -70,7 +70,8 @@ class CommandLine(Arguments):
         # The reference resolver has flags but no commands.
         command = self.command = self.command or COMMANDS["model"]
 
-        allowed = ("--config", "--format", *command.options, *(JOB_OPTIONS if command.takes_job else ()))
+        allowed = ["--config", "--format", *command.options]
+        allowed += [*SELECTING, *JOB_OPTIONS] if command.takes_job else []
         for flag in self.options:
             if flag not in allowed:
                 raise UsageError(f"{command.name} has no option {flag}{did_you_mean(flag, allowed)}")

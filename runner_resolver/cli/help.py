@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 
 from runner_resolver import __version__
-from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, Command
+from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, SELECTING, Command
 from runner_resolver.config.data import Config
 
 _PROGRAM = "resolver.pyz"
@@ -59,7 +59,8 @@ def help_text(command: Command | None) -> str:
     if len(command.formats) > 1:
         lines.append(_option("--format", f"{', '.join(command.formats)}; the first is the default"))
     if command.takes_job:
-        lines += ["", "the job:", *map(_option, JOB_OPTIONS)]
+        lines += ["", "the job, by its key:", *map(_option, SELECTING)]
+        lines += ["", "or by its variables, each of which also beats a key's:", *map(_option, JOB_OPTIONS)]
     example = f"  ./{_PROGRAM} {command.name} {command.example}".rstrip()
     return "\n".join([*lines, "", "example:", example, "", _EXIT_CODES])
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import sys
 
-from runner_resolver.base.errors import InvalidConfig, ResolverError, printable
+from runner_resolver.base.errors import InvalidConfig, ResolverError, UsageError, printable
 from runner_resolver.cli.arguments import CommandLine
+from runner_resolver.cli.invocation import Invocation, SeveralJobs
 from runner_resolver.cli.table import ACTING
 from runner_resolver.cli.terminal import Terminal
 from runner_resolver.config.load import Installation
-from runner_resolver.lookup.job import IN_DRY_RUN
+from runner_resolver.lookup.job import IN_DRY_RUN, Job
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def main(installation: Installation) -> NoReturn:
 
 def run(words: list[str], environment: Mapping[str, str], installation: Installation) -> int:
     arguments = CommandLine()
-    call = Terminal(arguments, environment, installation)
+    call = Terminal(arguments, environment, installation, _select_job)
     try:
         try:
             arguments.parse(words)
@@ -44,6 +45,8 @@ def run(words: list[str], environment: Mapping[str, str], installation: Installa
         message, status = str(error), error.exit_code
     except ResolverError as error:
         message, status = f"resolver: {printable(str(error))}", error.exit_code
+    except SeveralJobs as error:
+        message, status = f"{error.listed}\nresolver: {printable(str(error))}", UsageError.exit_code
     except BrokenPipeError:
         return _BROKEN_PIPE
     except KeyboardInterrupt:
@@ -60,6 +63,12 @@ def run(words: list[str], environment: Mapping[str, str], installation: Installa
     call.tell(message)
     _fail_the_shell(call, arguments)
     return status
+
+
+def _select_job(call: Invocation) -> tuple[Job, str]:
+    from runner_resolver.cli.selection import select_job  # A lookup without --key must not pay for it.
+
+    return select_job(call)
 
 
 def _dispatch(call: Terminal, arguments: CommandLine) -> int:

@@ -63,13 +63,15 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
 }
 SYNONYMS = {"--runner-config": "--config", "-h": "--help", "-o": "--output"}
 ACTING = ("--output", "--svg", "--write-baseline", "--delete", "--nodes", "--write-inventory", "--try-image")
+SELECTING = ("--key", "--conc", "--nth")
 JOB_OPTIONS = ("--cluster", "--runner-label", *FLAGS.values(), "--dir", "--probe-timeout")
+MASTERS = "[MASTER...]"
 
 _EXPORTS = "shell json github-env"
 _JOB = "--cluster b200-dgxc --framework sglang --model-prefix dsr1 --precision fp8"
 _CHECKOUT = "--workspace --recipes --launchers --timeout"
 _SELECTING = "--key --conc --cluster"
-_ONE_JOB = "--key --conc --nth --launchers --timeout"
+_PLANNING = "--launchers --timeout"
 _KEY = "--key dsr1-fp8-h200-sglang --conc 4"
 
 
@@ -77,6 +79,7 @@ class Command:
     """`function` is `module.name` in commands/. `operands` reads as it does in a usage line.
 
     A command that `acts` changes something unless told not to. Any other does so only by one of ACTING.
+    One that works `in_checkout` takes the working directory for its workspace, unless another is named.
     """
 
     def __init__(
@@ -90,6 +93,7 @@ class Command:
         formats: str = "text json",
         takes_job: bool = True,
         acts: bool = False,
+        in_checkout: bool = False,
     ) -> None:
         self.name = name
         self.function = function
@@ -100,6 +104,7 @@ class Command:
         self.formats = formats.split()
         self.takes_job = takes_job
         self.acts = acts
+        self.in_checkout = in_checkout
 
 
 _ALL = (
@@ -145,7 +150,7 @@ _ALL = (
     ),
     Command(
         "recipe",
-        "recipes.recipe",
+        "recipes.lookup",
         "the recipe that the job will submit, and where it comes from",
         "--cluster b300-nv --workspace . --config-file recipes/a.yaml",
         formats=_EXPORTS,
@@ -171,14 +176,14 @@ _ALL = (
     ),
     Command(
         "power lane",
-        "recipes.lane",
+        "recipes.lookup",
         "whether the job records power, and with which producer and exporter",
         f"{_JOB} --workspace . --config-file recipes/a.yaml",
         formats=_EXPORTS,
     ),
     Command(
         "power producer",
-        "recipes.producer",
+        "recipes.lookup",
         "the cluster's pinned srt-slurm, whatever the job",
         "--cluster h200-dgxc",
         formats=_EXPORTS,
@@ -192,6 +197,7 @@ _ALL = (
         options="--recipes --dry-run --check",
         formats="text json github",
         acts=True,
+        in_checkout=True,
     ),
     Command(
         "power report",
@@ -215,10 +221,11 @@ _ALL = (
         "launch_run.run",
         "on a login node: run one job of the master files, as its workflow would",
         f"{_KEY} --cluster h200-dgxc --dry-run",
-        operands="[MASTER...]",
-        options=f"{_ONE_JOB} --cluster --runner --eval-only --image --workspace --dry-run",
+        operands=MASTERS,
+        options=f"{_SELECTING} --nth {_PLANNING} --runner --eval-only --image --workspace --dry-run",
         takes_job=False,
         acts=True,
+        in_checkout=True,
     ),
     Command(
         "launch again",
@@ -229,6 +236,7 @@ _ALL = (
         options="--workspace --launchers --timeout --dry-run",
         takes_job=False,
         acts=True,
+        in_checkout=True,
     ),
     Command(
         "launch report",
@@ -248,6 +256,7 @@ _ALL = (
         operands="DIR...",
         formats="text json markdown",
         takes_job=False,
+        in_checkout=True,
     ),
     Command(
         "validate",
@@ -267,6 +276,7 @@ _ALL = (
         options=f"{_SELECTING} --since --workspace --timeout --verbose",
         formats="text json markdown",
         takes_job=False,
+        in_checkout=True,
     ),
     Command(
         "embed",
@@ -283,8 +293,8 @@ _ALL = (
         "plan.plan",
         "the whole launch of one job, from its real launcher",
         f"{_JOB} --model deepseek-ai/DeepSeek-R1-0528 --image lmsysorg/sglang:v0.5.16-cu130 --gpu-count 8",
-        operands="[MASTER...]",
-        options=f"{_ONE_JOB} --recipes",
+        operands=MASTERS,
+        options=f"{_PLANNING} --recipes",
     ),
     Command(
         "explain",
@@ -292,11 +302,11 @@ _ALL = (
         "every rule and candidate behind a job's answers, with its line",
         _JOB,
         operands="[LOOKUP...]",
-        options=f"--fallback-model-path {_ONE_JOB}",
+        options=f"--fallback-model-path {_PLANNING}",
     ),
     Command(
         "list",
-        "inventory.inventory",
+        "list_tables.tables",
         "clusters, runners, and which model is where",
         "models --cluster b300-nv --format markdown",
         operands="[clusters|runners|models]",
@@ -306,13 +316,14 @@ _ALL = (
     ),
     Command(
         "list jobs",
-        "jobs.inventory",
+        "list_jobs.jobs",
         "the jobs that the master files give, and in JSON their variables",
         f"{_KEY} --format json",
-        operands="[MASTER...]",
+        operands=MASTERS,
         options=f"{_SELECTING} --eval-only --workspace",
         formats="text json markdown",
         takes_job=False,
+        in_checkout=True,
     ),
     Command(
         "list rules",
@@ -335,11 +346,12 @@ _ALL = (
         "audit.audit",
         "plan every job of the master files on every launcher that its label reaches",
         "--baseline configs/audit-baseline.txt",
-        operands="[MASTER...]",
+        operands=MASTERS,
         options=f"{_SELECTING} {_CHECKOUT} --srt-slurm --ask-srtctl --ask-registries --inventory --max-age"
         " --baseline --write-baseline --verbose",
         formats="text json github",
         takes_job=False,
+        in_checkout=True,
     ),
     Command(
         "doctor",
@@ -362,13 +374,14 @@ _ALL = (
         "images.stage",
         "import every image that the cluster's planned jobs need",
         "--cluster b300-nv --dry-run",
-        operands="[MASTER...]",
+        operands=MASTERS,
         options="--launchers --recipes --nodes --parallel --wait --renew --timeout --dry-run",
         acts=True,
+        in_checkout=True,
     ),
     Command(
         "list images",
-        "images.inventory",
+        "images.list_images",
         "the cluster's squash files, with their size, age and last use",
         "--cluster b300-nv",
         options="--nodes --timeout",
@@ -379,8 +392,9 @@ _ALL = (
         "images.prune",
         "free the squash files that no planned job needs and none has used lately",
         "--cluster b300-nv --unused-for 30d",
-        operands="[MASTER...]",
+        operands=MASTERS,
         options="--launchers --recipes --srt-slurm --nodes --unused-for --delete --timeout --dry-run",
+        in_checkout=True,
     ),
 )
 COMMANDS = {command.name: command for command in _ALL}

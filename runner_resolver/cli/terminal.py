@@ -7,7 +7,7 @@ import sys
 import time
 
 from runner_resolver.base.errors import ResolverError, without_workflow_commands
-from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.cli.invocation import Invocation
 
 # The severities are spelt out, since base/findings.py is too slow for a lookup to import.
 _COLOURS = {"error": "31", "warning": "33", "not checkable": "36", "ok": "32", "title": "1"}

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 BUILT_IN = "built-in runners.yaml"
+IN_CHECKOUT = "configs/runners.yaml"
+# How the lines begin in the file that InferenceX's sweep generator had before the resolver came.
+_OF_THE_GENERATOR = (b"labels:", b"hardware:", b" ", b"#", b"-")
 _ALWAYS_READ = ("labels", "runner-prefixes", "frameworks", "recipes")
 
 
@@ -60,6 +63,24 @@ def _key_paths(data: object, keys: KeyPath = ()) -> Iterator[KeyPath]:
             yield from _key_paths(unpacked(child), (*keys, key))
 
 
+def config_in(checkout: str) -> str | None:
+    """Return a checkout's config, unless it has none or has not begun to use the resolver."""
+    path = os.path.normpath(os.path.join(checkout, IN_CHECKOUT))
+    if not may_exist(path):
+        return None
+    is_used = may_exist(os.path.join(checkout, "runners/runner_model_utils.sh"))
+    return path if is_used or not _has_only_labels_and_hardware(path) else None
+
+
+def _has_only_labels_and_hardware(path: str) -> bool:
+    """Parsing the file would take ten times as long as the lookup that asks."""
+    try:
+        lines = read_bytes(path).splitlines()
+    except InvalidFile:
+        return False
+    return bool(lines) and all(line.startswith(_OF_THE_GENERATOR) for line in lines if line)
+
+
 def load_config(path: str | None, installation: Installation, set_by: str = "") -> Config:
     """Load `path`, else configs/runners.yaml beside the executable, else the built-in copy."""
     path = path or _beside(installation.executable)
@@ -81,7 +102,7 @@ def load_config(path: str | None, installation: Installation, set_by: str = "") 
 
 def _beside(executable: str) -> str | None:
     for program in (os.path.abspath(executable), os.path.realpath(executable)):
-        path = os.path.join(os.path.dirname(program), "configs", "runners.yaml")
+        path = os.path.join(os.path.dirname(program), IN_CHECKOUT)
         if may_exist(path):  # In doubt it counts: the built-in copy could be stale.
             return path
     return None

@@ -4,11 +4,22 @@ from __future__ import annotations
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.values import RUNNER_LABELS, Condition, Test, Variant, matches
-from runner_resolver.lookup.job import FLAGS
+from runner_resolver.lookup.job import FLAGS, Job
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from runner_resolver.lookup.site import Site
+    from typing import Protocol
+
+    from runner_resolver.config.data import Config
+
+    class Site(Protocol):
+        """What a condition asks of the Site of lookup/site.py, which is built on this module."""
+
+        config: Config
+        job: Job
+
+        def value(self, name: str) -> str: ...
+
 
 _SWITCH_WORDS = {"agentic": ("fixed-sequence", "agentic"), "multinode": ("single-node", "multi-node")}
 # To guess one of these would be to guess the checkpoint.

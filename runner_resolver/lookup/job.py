@@ -33,6 +33,10 @@ SWITCHES = {
     **dict.fromkeys(("IS_MULTINODE", "EVAL_ONLY", "RUN_EVAL", "SYNTHETIC_ACCEPTANCE"), "true"),
     **dict.fromkeys(("IS_AGENTIC", "USES_DCGM_POWER", "REQUIRE_POWER", "KEEP_LOGS", "DRY_RUN"), "1"),
 }
+# How "off" goes with each spelling of "on".
+OFF = {"true": "false", "1": "0"}
+# No workflow sets these, so either spelling turns them off.
+_SET_BY_HAND = ("SYNTHETIC_ACCEPTANCE", "KEEP_LOGS", "DRY_RUN")
 # The planner exports it in a dry run, where a command that would change something is skipped.
 IN_DRY_RUN = "RESOLVER_DRY_RUN"
 # Before a variable's name, it holds what a lookup exported there. That is no operator's override.
@@ -50,6 +54,10 @@ class Job:
         """Return the same job with some variables changed."""
         flags = {name: value for name, value in self._flags.items() if name not in values}
         return Job({**self._environment, **values}, flags)
+
+    def variables(self) -> dict[str, str]:
+        """Return the whole environment in which a launcher would see this job."""
+        return {**self._environment, **self._flags}
 
     def raw(self, name: str) -> str | None:
         """Return a variable exactly as it was set, or None."""
@@ -79,10 +87,10 @@ class Job:
 
     def is_on(self, name: str) -> bool:
         value, on = self.get(name), SWITCHES[name]
-        if value in ("", "false", "0", on):
+        off = OFF[on]
+        if value in ("", on, off) or (name in _SET_BY_HAND and value in OFF.values()):
             return value == on
-        off = "false" if on == "true" else "0"
-        meant = off if value.lower() in ("false", "no", "off") else on
+        meant = off if value.lower() in ("0", "false", "no", "off") else on
         raise NoAnswer(f"{self.describe(name)} is neither {on!r} nor {off!r}; did you mean {meant!r}?")
 
     def check_switches(self) -> None:

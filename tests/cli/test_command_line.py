@@ -37,5 +37,5 @@ def test_bad_usage_exits_2(words, phrase):
 @pytest.mark.parametrize(("severity", "code"), [(ERROR, 31), (WARNING, 33), (UNCHECKED, 36)])
 def test_each_severity_has_its_colour_on_a_terminal(severity, code, monkeypatch):
     monkeypatch.setattr(os, "isatty", lambda stream: True)
-    terminal = Terminal(CommandLine(), {}, Installation("resolver.pyz"))
+    terminal = Terminal(CommandLine(), {}, Installation("resolver.pyz"), select_job=None)
     assert terminal.paint("text", severity) == f"\033[{code}mtext\033[0m"

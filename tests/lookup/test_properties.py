@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.cli.commands.exports import quote
+from runner_resolver.cli.exports import quote
 from runner_resolver.config.data import Config
 from runner_resolver.lookup.directories import resolve_paths
 from runner_resolver.lookup.images import resolve_image

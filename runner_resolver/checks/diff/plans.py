@@ -15,12 +15,10 @@ from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR
 from runner_resolver.jobs.checkout import Checkout
 from runner_resolver.jobs.sweep_job import SweepJob
-from runner_resolver.lookup.directories import resolve_paths
-from runner_resolver.lookup.images import resolve_image
-from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.plan import plan_text, shell
 from runner_resolver.plan.plan import Plan, SrtJob
 from runner_resolver.plan.steps import AT_EXIT
+from runner_resolver.recipe.lookups import LOOKUPS
 from runner_resolver.recipe.submitted import optional_submission
 from runner_resolver.record.secrets import HIDDEN, is_secret
 
@@ -82,7 +80,7 @@ def facts_by_config(job: SweepJob, checkout: Checkout) -> Facts:
         return {"lookups": f"refused: {next(one.message for one in plan.findings if one.severity == ERROR)}"}
     site = plan.site
     facts = {"checkpoint": plan.model_path} if plan.model_path else {}
-    for lookup in (resolve_paths, resolve_cluster, lambda site: resolve_image(site, site.job.get("IMAGE"))):
+    for lookup in (LOOKUPS["paths"], LOOKUPS["cluster"], LOOKUPS["image"]):
         with suppress(ResolverError):
             facts |= {f"variable {name}": value for name, value in lookup(site).items() if value}
     for number, recipe in enumerate(optional_submission(site, checkout.recipes).edited, 1):

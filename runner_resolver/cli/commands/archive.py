@@ -8,7 +8,7 @@ import zipfile
 
 from runner_resolver.base.errors import UsageError, printable
 from runner_resolver.base.files import write_atomically
-from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.cli.invocation import Invocation
 from runner_resolver.config.data import Config
 from runner_resolver.config.load import compile_config
 

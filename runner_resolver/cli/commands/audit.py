@@ -9,18 +9,14 @@ from itertools import groupby
 from runner_resolver.base import rules
 from runner_resolver.base.errors import UsageError, printable
 from runner_resolver.base.findings import ERROR, Finding, Progress, has_errors
+from runner_resolver.base.page import count
 from runner_resolver.checks.audit import baseline, disks, registries, srtctl
 from runner_resolver.checks.audit.jobs import Check, check_all
-from runner_resolver.cli.commands.checkouts import (
-    benchmarks_of_masters,
-    checkout_of_masters,
-    selection_of,
-    shortened,
-)
-from runner_resolver.cli.commands.inventory import recent_inventories
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.jobs import selected_jobs
-from runner_resolver.cli.commands.output import count, show_findings, tally
+from runner_resolver.cli.checkouts import benchmarks_of_masters, checkout_of_masters, shortened
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import show_findings, tally
+from runner_resolver.cli.selection import selected_benchmarks, selection_of
+from runner_resolver.cli.storage_options import recent_inventories
 
 # Kinds that are many and rarely urgent. Each gets one paragraph, unless it is an error.
 _COUNTED: dict[str, str] = {
@@ -46,11 +42,8 @@ def audit(call: Invocation) -> int:
     checkout.disks = {cluster: one.probe_or_empty for cluster, one in inventories.items()}
     with call.progress("auditing") as update:
         update(0, 1)
-        benchmarks = benchmarks_of_masters(call)
-        if selection := selection_of(call):
-            chosen, unread = selected_jobs(call, checkout, benchmarks)
-            keys = {job.benchmark.name for job in chosen} | {finding.subject for finding in unread}
-            benchmarks = [one for one in benchmarks if one.name in keys]
+        selection = selection_of(call)
+        benchmarks = selected_benchmarks(call, checkout, benchmarks_of_masters(call))
         checks = _asked_for(call, update)
         if arguments.has("--inventory"):
             checks.append(partial(disks.check, inventories=inventories))

@@ -12,13 +12,16 @@ from typing import Any
 from runner_resolver.base import git
 from runner_resolver.base.errors import InvalidConfig, UsageError, first_few, printable
 from runner_resolver.base.files import may_exist
+from runner_resolver.base.page import count
 from runner_resolver.checks.diff.answers import REFUSED, Change, differences
 from runner_resolver.checks.diff.jobs import Comparison, Group, compare
 from runner_resolver.checks.diff.plans import CONTENT
-from runner_resolver.cli.commands.checkouts import CONFIG, checkout_at, launchers_in, selection_of
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import count, markdown_code, markdown_text
+from runner_resolver.cli.checkouts import checkout_at, launchers_in, workspace_of
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.render import markdown_code, markdown_text
+from runner_resolver.cli.selection import selection_of
 from runner_resolver.config.data import Config
+from runner_resolver.config.load import IN_CHECKOUT
 from runner_resolver.config.validate import validate
 from runner_resolver.jobs.masters import MASTERS
 from runner_resolver.jobs.sweep_job import SweepJob
@@ -40,13 +43,13 @@ def diff(call: Invocation) -> int:
     if len(operands) != (2 if since is None else 0):
         raise UsageError("diff needs OLD NEW, or else --since REF; see `diff --help`")
     if call.arguments.has("--config") and (folders or since is not None):
-        raise UsageError(f"each checkout is compared with its own {CONFIG}, so leave --config out")
+        raise UsageError(f"each checkout is compared with its own {IN_CHECKOUT}, so leave --config out")
     if folders == 1:
         raise UsageError("diff compares two configs or two checkouts, not one of each")
     if selection_of(call) and not folders and since is None:
         raise UsageError("two configs have no jobs to select; compare two checkouts, or use --since REF")
     if since is not None:
-        workspace = call.job().get("GITHUB_WORKSPACE") or "."
+        workspace = workspace_of(call)
         new = _config_of(call, workspace)
         with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
             folder = git.export(workspace, since, scratch)
@@ -67,15 +70,15 @@ def diff(call: Invocation) -> int:
 
 
 def _config_of(call: Invocation, folder: str) -> Config:
-    path = os.path.normpath(os.path.join(folder, CONFIG))
+    path = os.path.normpath(os.path.join(folder, IN_CHECKOUT))
     if not may_exist(path):
-        raise UsageError(f"{folder!r} is not the top of a checkout: it has no {CONFIG}")
+        raise UsageError(f"{folder!r} is not the top of a checkout: it has no {IN_CHECKOUT}")
     return call.named_config(path)
 
 
 def _config_at(call: Invocation, folder: str, ref: str, new: Config) -> Config:
     """A pull request that adds the config, or mends it, must not fail for what it replaces."""
-    path = os.path.join(folder, CONFIG)
+    path = os.path.join(folder, IN_CHECKOUT)
     try:
         return _completed(call, folder, call.named_config(path), new)
     except InvalidConfig as error:

@@ -6,9 +6,10 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, UsageError
 from runner_resolver.base.files import decode, may_exist, read_bytes
 from runner_resolver.base.findings import UNCHECKED, Finding, has_errors
-from runner_resolver.cli.commands.checkouts import launchers_of_job
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import count, show_findings, tally
+from runner_resolver.base.page import count
+from runner_resolver.cli.checkouts import launchers_of_job
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import show_findings, tally
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.recipe.against_job import check_power
 from runner_resolver.recipe.preflight import preflight

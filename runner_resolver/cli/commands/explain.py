@@ -9,21 +9,19 @@ from typing import NamedTuple
 from runner_resolver.base.errors import ResolverError, known_names, printable
 from runner_resolver.base.findings import ERROR
 from runner_resolver.checks.diff.plans import flat
-from runner_resolver.cli.commands.checkouts import launcher_of_job, launchers_of_job, plan_of_job
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.jobs import enter_selected_job, names_a_job
-from runner_resolver.lookup.directories import resolve_paths
-from runner_resolver.lookup.images import resolve_image
+from runner_resolver.cli.checkouts import launchers_of_job
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.planning import launcher_of_job, plan_of_job
 from runner_resolver.lookup.models import needs_checkpoint, resolve_model
-from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import srtslurm
 from runner_resolver.plan import plan_text
 from runner_resolver.plan.plan import Plan
-from runner_resolver.recipe.submitted import as_srt_job, optional_submission, resolve_lane, with_power_settled
+from runner_resolver.recipe.lookups import LOOKUPS
+from runner_resolver.recipe.submitted import as_srt_job, with_power_settled
 
 _PLAN = "plan"
-_LOOKUPS = ("model", "paths", "image", "cluster", "power", "srtslurm")
+_Lookup = Callable[[Site], Mapping[str, "str | None"]]
 
 
 class _Explanation(NamedTuple):
@@ -39,23 +37,23 @@ class _Explanation(NamedTuple):
 
 
 def explain(call: Invocation) -> int:
+    known = _explainable(call.arguments.get("--fallback-model-path"))
     words = " ".join(call.arguments.operands).replace("power lane", "power").split()
-    named = known_names(words, (*_LOOKUPS, _PLAN), "lookup")
-    call.arguments.operands = []  # They are no master files.
+    named = known_names(words, (*known, _PLAN), "lookup")
     # The working directory's launchers are run only if the plan is asked for.
-    launchers = enter_selected_job(call) if names_a_job(call) else launchers_of_job(call, _PLAN in named)
-    is_asked = _PLAN in named or names_a_job(call)
+    launchers = launchers_of_job(call, _PLAN in named)
+    is_asked = _PLAN in named or call.arguments.selects_jobs
     site = with_power_settled(call.site())
     plan = _plan(call, site, launchers, is_asked) if _PLAN in named or not named else None
     lookups = [name for name in named or _usual_lookups(site) if name != _PLAN]
     if not named and plan and plan.ok and plan.model_path is None:  # Its launcher asks for no checkpoint.
         lookups = [name for name in lookups if name != "model"]
-    found = [_explanation(site, lookup, call.arguments.get("--fallback-model-path")) for lookup in lookups]
+    found = [_explanation(site, lookup, known[lookup]) for lookup in lookups]
     if call.arguments.format == "json":
         answers = {"lookups": [one.as_json() for one in found], _PLAN: plan and _plan_json(plan)}
         call.print_json({"cluster": site.cluster, "config": site.config.origin, **answers})
     else:
-        is_named = call.arguments.get("--cluster") or call.arguments.get("--runner-label")
+        is_named = any(map(call.arguments.get, ("--key", "--cluster", "--runner-label")))
         origin = "as named" if is_named else f"from {site.job.describe('RUNNER_NAME')}"
         call.print(printable(f"cluster {site.cluster}, {origin}; config {site.config.origin}"))
         for one in found:
@@ -70,7 +68,7 @@ def _plan(call: Invocation, site: Site, launchers: str, is_named: bool) -> Plan 
     runner, launcher = launcher_of_job(call, site, launchers)
     is_whole = site.job.get("MODEL") and site.job.get("IMAGE")
     if is_named or (is_whole and not launcher.obstacle):
-        return plan_of_job(call, call.site(), runner, launcher)
+        return plan_of_job(call, runner, launcher)
     return None
 
 
@@ -115,25 +113,26 @@ def _usual_lookups(site: Site) -> list[str]:
         "paths": site.facts.directories,
         "image": site.job.get("IMAGE"),
         "cluster": True,
-        "srtslurm": False,  # The plan covers it.
         "power": any(map(site.job.get, ("CONFIG_FILE", "SRT_RECIPE"))) and site.job.get("GITHUB_WORKSPACE"),
     }
-    return [name for name in _LOOKUPS if has[name]]
+    return [name for name, is_possible in has.items() if is_possible]
 
 
-def _explanation(site: Site, lookup: str, fallback: str | None) -> _Explanation:
-    functions: dict[str, Callable[[Site], Mapping[str, str | None]]] = {
+def _explainable(fallback: str | None) -> dict[str, _Lookup]:
+    """An operand is one word."""
+    return {
+        **{name: lookup for name, lookup in LOOKUPS.items() if " " not in name},
         "model": lambda site: resolve_model(site, fallback),
-        "paths": resolve_paths,
-        "image": lambda site: resolve_image(site, site.job.require("IMAGE", "the image")),
-        "cluster": resolve_cluster,
-        "power": lambda site: resolve_lane(site, optional_submission(site)),
+        "power": LOOKUPS["power lane"],
         "srtslurm": lambda site: dict(flat("", srtslurm(as_srt_job(site), "srt-slurm"))),
     }
+
+
+def _explanation(site: Site, lookup: str, function: _Lookup) -> _Explanation:
     site = Site(site.config, site.cluster, site.job, site.probe, site.moved)
     answer, refusal = {}, None
     try:
-        answer = {name: value for name, value in functions[lookup](site).items() if value is not None}
+        answer = {name: value for name, value in function(site).items() if value is not None}
     except ResolverError as error:
         refusal = str(error)
         if lookup == "model" and site.trail and not needs_checkpoint(site):

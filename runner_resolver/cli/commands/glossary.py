@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from runner_resolver.base.findings import Rule
 from runner_resolver.base.rules import ALL
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import table
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import table
 from runner_resolver.failure.causes import CAUSES
 
 

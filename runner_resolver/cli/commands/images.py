@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import NoAnswer, UsageError, printable
+from runner_resolver.base.page import count
 from runner_resolver.base.process import Program
-from runner_resolver.cli.commands.checkouts import checkout_of_masters, masters_of
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.on_machines import age_text, at_once, machines_of, seconds_of
-from runner_resolver.cli.commands.output import count, table
+from runner_resolver.cli.checkouts import checkout_of_masters, masters_of
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import table
+from runner_resolver.cli.selection import selected_benchmarks
+from runner_resolver.cli.storage_options import age_text, at_once, machines_of, seconds_of
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.jobs.masters import read_master
 from runner_resolver.lookup.clusters import all_runners, runner_prefix
@@ -151,7 +153,7 @@ def _import_all(
     return [ended.get(at, task) for at, task in enumerate(tasks)]
 
 
-def inventory(call: Invocation) -> int:
+def list_images(call: Invocation) -> int:
     site, form = call.site(), call.arguments.format
     files, failures = find_files(site, machines_of(call, site), call.arguments.get("--nodes"))
     files = [found for found in files if found.entry.kind != OTHER]
@@ -256,6 +258,8 @@ def _planned(call: Invocation, for_pruning: bool) -> tuple[Site, Needs]:
     if for_pruning:
         paths = [*paths, *_other_masters(call, paths, checkout.workspace)]
     benchmarks = [benchmark for path in paths for benchmark in read_master(Document(path))]
+    if call.arguments.selects_jobs and not for_pruning:  # Pruning must know the images of all jobs.
+        benchmarks = selected_benchmarks(call, checkout, benchmarks)
     with call.progress("planning") as update:
         return site, needs_of(checkout, benchmarks, site, call.environment, update, for_pruning)
 

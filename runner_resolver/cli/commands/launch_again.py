@@ -10,9 +10,9 @@ from functools import partial
 
 from runner_resolver.base.errors import InvalidFile, printable
 from runner_resolver.base.isolate import run_isolated
-from runner_resolver.cli.commands.checkouts import launchers_of_job
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.launch_run import run_by_hand
+from runner_resolver.cli.by_hand import run_by_hand
+from runner_resolver.cli.checkouts import launchers_of_job, workspace_of
+from runner_resolver.cli.invocation import Invocation
 from runner_resolver.failure.sweep.tarballs import SUFFIXES, record_in
 from runner_resolver.jobs.workflows import read_workflow
 from runner_resolver.launch import job_variables, provenance
@@ -25,7 +25,7 @@ from runner_resolver.record.record import Stored
 
 def again(call: Invocation) -> int:
     path = call.arguments.operands[0]
-    record, workspace = _read(call, path), call.job().raw("GITHUB_WORKSPACE") or "."
+    record, workspace = _read(call, path), workspace_of(call)
     recorded, commit = record.get(dict, "variables") or {}, record.text("srt_slurm", "commit")
     if commit and not re.fullmatch(COMMIT, commit):
         raise InvalidFile(path, f"srt_slurm.commit is no commit: {commit!r:.60}")

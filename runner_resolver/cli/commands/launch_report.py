@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from runner_resolver.base.errors import InvalidFile, UsageError
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import add_to_summary, show
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import add_to_summary, show
 from runner_resolver.failure.diagnosis import log_files
 from runner_resolver.failure.report import read_report
 from runner_resolver.record import record as records

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from runner_resolver.base.errors import ResolverError, UsageError
-from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.cli.invocation import Invocation
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, disk_probe
 from runner_resolver.plan import wire
 from runner_resolver.plan.conversation import Conversation, Refuser
@@ -69,7 +69,7 @@ def _calls(launcher: int | None) -> Iterator[wire.Call]:
 
 
 def _check_power(call: Invocation, logs: str, producer: str) -> tuple[str, str]:
-    from runner_resolver.cli.commands.output import add_to_summary
+    from runner_resolver.cli.output import add_to_summary
     from runner_resolver.cli.render import as_text
     from runner_resolver.power.report import check_power
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from runner_resolver.cli.commands.exports import print_exports
-from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.base.errors import UsageError
+from runner_resolver.cli.exports import print_exports
+from runner_resolver.cli.invocation import Invocation
 
 
 def model(call: Invocation) -> int:
@@ -17,7 +18,11 @@ def paths(call: Invocation) -> int:
     from runner_resolver.lookup.directories import resolve_paths, to_create, variable_name
 
     site, arguments = call.site(), call.arguments
-    if arguments.has("--to-create"):
+    if arguments.has("--to-create") and arguments.format == "json":
+        call.print_json({"to_create": to_create(site)})
+    elif arguments.has("--to-create"):
+        if arguments.format != "shell":
+            raise UsageError(f"--to-create prints no variables, so it has no --format {arguments.format}")
         call.print_verbatim("".join(f"{path}\n" for path in to_create(site)))
     elif not arguments.operands:
         print_exports(call, site, resolve_paths(site))

@@ -8,10 +8,12 @@ import os
 from runner_resolver.base.errors import UsageError, printable
 from runner_resolver.base.files import require_writable, write_atomically
 from runner_resolver.base.findings import has_errors
+from runner_resolver.base.page import count
 from runner_resolver.checks.enrol import Enrolment
-from runner_resolver.cli.commands.checkouts import masters_of
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import count, show_findings, tally
+from runner_resolver.cli.checkouts import checkout_of_masters, masters_of, workspace_of
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import show_findings, tally
+from runner_resolver.cli.selection import selected_benchmarks
 from runner_resolver.jobs.masters import is_master, read_master
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.tree import RecipeTree, recipe_directory, recipe_folder
@@ -51,7 +53,7 @@ def enable(call: Invocation) -> int:
 def _enrolment(call: Invocation) -> Enrolment:
     enrolment = Enrolment()
     benchmarks = []
-    for argument in masters_of(call):
+    for argument in call.arguments.operands or masters_of(call):
         path, selector = split_selector(argument)
         document = Document(path)
         if is_master(document):
@@ -60,10 +62,12 @@ def _enrolment(call: Invocation) -> Enrolment:
             recipes, site = select(document, selector), call.site()
             for recipe in recipes:
                 enrolment.add_recipe(recipe, site)
+    if benchmarks and call.arguments.selects_jobs:
+        benchmarks = selected_benchmarks(call, checkout_of_masters(call), benchmarks)
     if benchmarks:
         directory = call.arguments.get("--recipes")
         if not (directory or call.arguments.operands):
-            directory = recipe_directory(call.config(), call.job().raw("GITHUB_WORKSPACE") or ".")
+            directory = recipe_directory(call.config(), workspace_of(call))
         if not directory:
             usual = recipe_folder(call.config())
             raise UsageError(f"master files need the folder of their recipes: pass --recipes {usual}")
@@ -72,7 +76,7 @@ def _enrolment(call: Invocation) -> Enrolment:
             for done, benchmark in enumerate(benchmarks):
                 enrolment.add_benchmark(call.config(), benchmark, tree)
                 update(done, len(benchmarks))
-            if call.arguments.has("--check"):
+            if call.arguments.has("--check") and not call.arguments.selects_jobs:
                 enrolment.add_unnamed(tree)
     return enrolment
 

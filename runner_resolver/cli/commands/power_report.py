@@ -6,8 +6,8 @@ import re
 
 from runner_resolver.base.errors import UsageError
 from runner_resolver.base.files import write_atomically
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import show
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import show
 from runner_resolver.power import chart
 from runner_resolver.power.artifact import is_agentic
 from runner_resolver.power.logs import Logs

@@ -5,8 +5,9 @@ from __future__ import annotations
 from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, printable
 from runner_resolver.base.findings import has_errors
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import count, show_findings
+from runner_resolver.base.page import count
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import show_findings
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.recipe import preflight as checking
 from runner_resolver.recipe.against_job import check_against_job

@@ -7,19 +7,15 @@ from typing import Any
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.files import write_atomically
-from runner_resolver.cli.commands.exports import print_exports
-from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.cli.exports import print_exports
+from runner_resolver.cli.invocation import Invocation
 from runner_resolver.lookup import srtslurm as srtslurm_data
-from runner_resolver.lookup.lanes import resolve_producer
 from runner_resolver.recipe import changes
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.edit import dump
+from runner_resolver.recipe.lookups import LOOKUPS
 from runner_resolver.recipe.submitted import (
     as_srt_job,
-    find_submission,
-    optional_submission,
-    resolve_lane,
-    resolve_recipe,
     with_power_settled,
 )
 from runner_resolver.recipe.variants import BASE, load_recipes, select
@@ -41,19 +37,10 @@ def srtslurm(call: Invocation) -> int:
     return 0
 
 
-def recipe(call: Invocation) -> int:
-    site = as_srt_job(call.site())
-    return print_exports(call, site, resolve_recipe(find_submission(site)))
-
-
-def lane(call: Invocation) -> int:
-    site = as_srt_job(call.site())
-    return print_exports(call, site, resolve_lane(site, optional_submission(site)))
-
-
-def producer(call: Invocation) -> int:
+def lookup(call: Invocation) -> int:
+    assert call.arguments.command
     site = call.site()
-    return print_exports(call, site, resolve_producer(site))
+    return print_exports(call, site, LOOKUPS[call.arguments.command.name](site))
 
 
 def edit(call: Invocation) -> int:

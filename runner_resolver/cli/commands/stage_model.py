@@ -7,8 +7,8 @@ import time
 from typing import Any
 
 from runner_resolver.base.errors import NoAnswer, UsageError, printable
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.on_machines import at_once, machines_of
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.storage_options import at_once, machines_of
 from runner_resolver.node.space import size_text
 from runner_resolver.node.staging import WANTED, Survey, put, survey
 from runner_resolver.node.transfer import Source

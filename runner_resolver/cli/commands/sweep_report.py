@@ -9,9 +9,8 @@ from typing import Any
 from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import InvalidFile, NoAnswer, first_few
 from runner_resolver.base.page import Block, Code, Heading, Page, Table, Text, count, section
-from runner_resolver.cli.commands.checkouts import launchers_of_job
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import show
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import show
 from runner_resolver.failure.sweep.artifacts import Artifacts
 from runner_resolver.failure.sweep.job import FAILED, PASSED, UNTOLD, SweptJob, expand
 from runner_resolver.failure.sweep.suspects import Node, Suspicion, by_node
@@ -37,7 +36,6 @@ def report(call: Invocation) -> int:
     on_node = by_node(found.jobs)
     ranked = sorted(on_node, key=lambda node: (node not in suspicion.suspects, -_failed(on_node[node]), node))
     tallies = {node: _tally(node, on_node[node]) for node in ranked}
-    launchers_of_job(call, or_here=True)  # In a checkout, the config is the one that its launchers use.
     data = {
         "jobs": {outcome: outcomes[outcome] for outcome in (PASSED, FAILED, UNTOLD)},
         "groups": list(map(_group, groups)),

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import yaml
 
 from runner_resolver.base.errors import InvalidConfig, printable
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.output import count
+from runner_resolver.base.page import count
+from runner_resolver.cli.invocation import Invocation
 from runner_resolver.config.data import Config
 from runner_resolver.config.schema import json_schema
 from runner_resolver.config.values import Place

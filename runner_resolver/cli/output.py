@@ -7,12 +7,9 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding
-from runner_resolver.base.page import Findings, Page, Table
-from runner_resolver.base.page import count as count
-from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.base.page import Findings, Page, Table, count
+from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.render import as_markdown, as_text
-from runner_resolver.cli.render import markdown_code as markdown_code
-from runner_resolver.cli.render import markdown_text as markdown_text
 
 
 def show(call: Invocation, page: Page, *, form: str = "", unfold: bool = True) -> None:

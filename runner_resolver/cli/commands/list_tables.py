@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from runner_resolver.base.errors import ResolverError, UsageError, known_names
-from runner_resolver.cli.commands.invocation import Invocation
-from runner_resolver.cli.commands.on_machines import age_text, seconds_of
-from runner_resolver.cli.commands.output import table
+from runner_resolver.base.errors import ResolverError, known_names
+from runner_resolver.cli.invocation import Invocation
+from runner_resolver.cli.output import table
+from runner_resolver.cli.storage_options import recent_inventories
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER, DEFAULT
 from runner_resolver.config.values import references
@@ -22,14 +21,13 @@ from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import cluster_variable, gpus_per_node
 from runner_resolver.lookup.site import Site
-from runner_resolver.storage.inventory.records import Inventory, read_all
+from runner_resolver.storage.inventory.records import Inventory
 
 _MAX_CELL = 70
-_MAX_AGE_SECONDS, _CLOCKS_DIFFER_SECONDS = 7 * 86400, 3600
 Rows = list[dict[str, Any]]
 
 
-def inventory(call: Invocation) -> int:
+def tables(call: Invocation) -> int:
     config, named, form = call.config(), call.arguments.get("--cluster"), call.arguments.format
     clusters = [find_cluster(config, call.job(), named)] if named else config.clusters()
     makers: dict[str, Callable[[Config, list[str]], Rows]]
@@ -37,42 +35,18 @@ def inventory(call: Invocation) -> int:
     if call.arguments.has("--inventory") or call.arguments.has("--max-age"):
         makers["models"] = partial(_copies, recent_inventories(call))
     names = known_names(call.arguments.operands, makers, "table") or makers
-    tables = {name: makers[name](config, clusters) for name in names}
+    found = {name: makers[name](config, clusters) for name in names}
     if form == "json":
-        call.print_json(tables)
+        call.print_json(found)
         return 0
     parts = []
-    for name, rows in tables.items():
+    for name, rows in found.items():
         cells = [[_cell(*item) for item in row.items()] for row in rows]
         drawn = table(form, list(rows[0]), cells) if rows else "none"
         title = f"## {name.capitalize()}\n\n" if form == "markdown" else call.paint(name, "title") + "\n"
-        parts.append(title + drawn if len(tables) > 1 else drawn)
+        parts.append(title + drawn if len(found) > 1 else drawn)
     call.print("\n\n".join(parts))
     return 0
-
-
-def recent_inventories(call: Invocation) -> dict[str, Inventory]:
-    """Return each cluster's newest inventory among those of --inventory, and warn if that does not count."""
-    sources, limit = call.arguments.all("--inventory"), seconds_of(call, "--max-age")
-    if limit is not None and not sources:
-        raise UsageError("--max-age goes with --inventory")
-    if "" in sources:
-        raise UsageError("--inventory is empty; is a variable unset?")
-    recent, too_old = {}, {}
-    for one in read_all(sources):
-        age = time.time() - one.written.timestamp()
-        if age < -_CLOCKS_DIFFER_SECONDS:
-            call.warnings.append(f"an inventory of {one.cluster} does not count, as it is from the future")
-        elif age > (_MAX_AGE_SECONDS if limit is None else limit):
-            too_old[one.cluster] = age_text(age)
-        else:
-            recent[one.cluster] = one
-    call.warnings += [
-        f"the inventory of {cluster} does not count, as it is {age} old; --max-age sets the limit"
-        for cluster, age in too_old.items()
-        if cluster not in recent
-    ]
-    return recent
 
 
 def _cell(column: str, value: Any) -> str:

@@ -6,7 +6,7 @@ from runner_resolver.lookup.job import ANSWERED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from runner_resolver.cli.commands.invocation import Invocation
+    from runner_resolver.cli.invocation import Invocation
     from runner_resolver.lookup.site import Exports, Site
 
 _PLAIN = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"

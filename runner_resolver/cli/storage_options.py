@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
+import time
 
 from runner_resolver.base.errors import UsageError
-from runner_resolver.cli.commands.invocation import Invocation
+from runner_resolver.cli.invocation import Invocation
 from runner_resolver.lookup.site import Site
+from runner_resolver.storage.inventory.records import Inventory, read_all
 from runner_resolver.storage.remote.machines import DEFAULT_WAIT_SECONDS, Machines
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DEFAULT_AT_ONCE = 4
+_MAX_AGE_SECONDS, _CLOCKS_DIFFER_SECONDS = 7 * 86400, 3600
 
 
 def seconds_of(call: Invocation, flag: str) -> float | None:
@@ -31,6 +34,30 @@ def at_once(call: Invocation) -> int:
 def machines_of(call: Invocation, site: Site) -> Machines:
     wait = seconds_of(call, "--wait")
     return Machines(site, call.timeout(), DEFAULT_WAIT_SECONDS if wait is None else wait)
+
+
+def recent_inventories(call: Invocation) -> dict[str, Inventory]:
+    """Return each cluster's newest inventory among those of --inventory, and warn if that does not count."""
+    sources, limit = call.arguments.all("--inventory"), seconds_of(call, "--max-age")
+    if limit is not None and not sources:
+        raise UsageError("--max-age goes with --inventory")
+    if "" in sources:
+        raise UsageError("--inventory is empty; is a variable unset?")
+    recent, too_old = {}, {}
+    for one in read_all(sources):
+        age = time.time() - one.written.timestamp()
+        if age < -_CLOCKS_DIFFER_SECONDS:
+            call.warnings.append(f"an inventory of {one.cluster} does not count, as it is from the future")
+        elif age > (_MAX_AGE_SECONDS if limit is None else limit):
+            too_old[one.cluster] = age_text(age)
+        else:
+            recent[one.cluster] = one
+    call.warnings += [
+        f"the inventory of {cluster} does not count, as it is {age} old; --max-age sets the limit"
+        for cluster, age in too_old.items()
+        if cluster not in recent
+    ]
+    return recent
 
 
 def age_text(seconds: float) -> str:

@@ -1,6 +1,11 @@
-"""One run of the program: its arguments and environment, the config and job they name, and its output."""
+"""One run of the program: its arguments and environment, what they settle, and its output.
+
+The workspace, the config and the job each follow from those two by one rule, whatever the command.
+"""
 
 from __future__ import annotations
+
+import os
 
 from runner_resolver.base.errors import (
     NoAnswer,
@@ -9,7 +14,8 @@ from runner_resolver.base.errors import (
     printable,
     without_workflow_commands,
 )
-from runner_resolver.config.load import Installation, load_config
+from runner_resolver.cli.table import COMMANDS, MASTERS, Command
+from runner_resolver.config.load import Installation, config_in, load_config
 from runner_resolver.lookup.clusters import clusters_of_label, find_cluster
 from runner_resolver.lookup.job import FLAGS, Job
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, disk_probe
@@ -17,22 +23,37 @@ from runner_resolver.lookup.site import Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
     from contextlib import AbstractContextManager
+    from typing import Final
 
     from runner_resolver.base.findings import Progress
     from runner_resolver.config.data import Config
 
+    # Given a call with --key, returns the job that it selects, and that job's cluster.
+    SelectJob = Callable[["Invocation"], tuple[Job, str]]
+
 _MAX_TIMEOUT = 86400
 
 
+class SeveralJobs(Exception):
+    """--key has left more than one job, and the command needs one. `listed` is a table of them.
+
+    It is no ResolverError, since a lookup may take that for "this job has no such thing" and go on.
+    """
+
+    def __init__(self, message: str, listed: str) -> None:
+        super().__init__(message)
+        self.listed = listed
+
+
 class Arguments:
-    """The values of a command line. The first of `formats` is the default."""
+    """The values of a command line, and the command that they are for."""
 
     def __init__(self) -> None:
         self.operands: list[str] = []
         self.options: dict[str, list[str]] = {}
-        self.formats = ["shell", "json", "github-env"]
+        self.command: Command | None = None
 
     def has(self, flag: str) -> bool:
         return flag in self.options
@@ -45,6 +66,21 @@ class Arguments:
         return self.options.get(flag, [])
 
     @property
+    def formats(self) -> list[str]:
+        """The first is the default. Without a command, the flags are those of `model`."""
+        return (self.command or COMMANDS["model"]).formats
+
+    @property
+    def masters(self) -> list[str]:
+        """The master files that the operands name."""
+        return self.operands if self.command and MASTERS in self.command.operands else []
+
+    @property
+    def selects_jobs(self) -> bool:
+        """--cluster alone only says where the job of the variables and flags runs."""
+        return any(map(self.has, ("--key", "--conc", "--nth")))
+
+    @property
     def format(self) -> str:
         return self.get("--format") or self.formats[0]
 
@@ -53,15 +89,32 @@ class Invocation:
     """What a command is given. cli/terminal.py supplies the four methods that reach the user."""
 
     def __init__(
-        self, arguments: Arguments, environment: Mapping[str, str], installation: Installation
+        self,
+        arguments: Arguments,
+        environment: Mapping[str, str],
+        installation: Installation,
+        select_job: SelectJob,
     ) -> None:
-        self.arguments = arguments
-        self.environment = environment
-        self.installation = installation
+        self.arguments: Final = arguments
+        self.environment: Final = environment
+        self.installation: Final = installation
         self.warnings: list[str] = []
+        self._select_job = select_job
         self._config: Config | None = None
+        self._selected: tuple[Job, str] | None = None
 
-    def config_path(self) -> tuple[str | None, str]:
+    def workspace(self) -> str | None:
+        """Return the checkout that the command is about.
+
+        The working directory is one only for a command that must read a checkout's files.
+        """
+        arguments = self.arguments
+        if arguments.masters and not arguments.get("--workspace"):
+            return _checkout_of(arguments.masters[0], arguments.get("--recipes"))
+        needs_one = arguments.selects_jobs or (arguments.command and arguments.command.in_checkout)
+        return self.given_job().raw("GITHUB_WORKSPACE") or ("." if needs_one else None)
+
+    def chosen_config(self) -> tuple[str | None, str]:
         """Return the config that the user named, if any, and what named it."""
         if path := self.arguments.get("--config"):
             return path, "--config"
@@ -69,8 +122,12 @@ class Invocation:
         return (path, "RESOLVER_CONFIG") if path else (None, "")
 
     def config(self) -> Config:
+        """Return the config that counts. runners/runner_model_utils.sh chooses in the same order."""
         if self._config is None:
-            path, set_by = self.config_path()
+            path, set_by = self.chosen_config()
+            launchers = self.arguments.get("--launchers")
+            for checkout in filter(None, [launchers and f"{launchers}/..", self.workspace()]):
+                path = path or config_in(checkout)
             self._config = load_config(path, self.installation, set_by)
         return self._config
 
@@ -80,9 +137,27 @@ class Invocation:
             raise UsageError("the name of a config is empty; is a variable unset?")
         return load_config(path, self.installation)
 
+    def given_job(self) -> Job:
+        """Return the job of the variables and the flags, whatever --key selects."""
+        return Job(self.environment, self.job_flags())
+
+    def job_flags(self) -> dict[str, str]:
+        return {
+            name: self.arguments.all(flag)[-1] for name, flag in FLAGS.items() if self.arguments.has(flag)
+        }
+
     def job(self) -> Job:
-        given = {name: self.arguments.get(flag) for name, flag in FLAGS.items()}
-        return Job(self.environment, {name: value for name, value in given.items() if value is not None})
+        return self._selection()[0] if self.arguments.selects_jobs else self.given_job()
+
+    def cluster(self) -> str:
+        if self.arguments.selects_jobs:
+            return self._selection()[1]
+        named = self.arguments.get("--cluster") or self._labelled_cluster()
+        return find_cluster(self.config(), self.given_job(), named)
+
+    def _selection(self) -> tuple[Job, str]:
+        self._selected = self._selected or self._select_job(self)
+        return self._selected
 
     def site(self) -> Site:
         """Return the job on its cluster. Its warnings are printed when the command ends."""
@@ -91,7 +166,7 @@ class Invocation:
             if "=" not in item[1:]:
                 raise UsageError(f"--dir takes KEY=PATH, not {item!r}")
         moved = dict(item.split("=", 1) for item in self.arguments.all("--dir"))
-        cluster = find_cluster(config, job, self.arguments.get("--cluster") or self._labelled_cluster())
+        cluster = self.cluster()
         site = Site(config, cluster, job, disk_probe(self.timeout()), moved)
         for key in moved:
             if key not in site.facts.directories:
@@ -102,9 +177,10 @@ class Invocation:
 
     def optional_site(self) -> Site | None:
         """Return the site if a job is given. RUNNER_NAME alone is none: every GitHub runner sets it."""
-        job = self.job()
-        named = any(map(self.arguments.get, ("--cluster", "--runner-label", "--runner")))
-        return self.site() if named or (job.get("RUNNER_NAME") and job.get("MODEL_PREFIX")) else None
+        job = self.given_job()
+        is_named = any(map(self.arguments.get, ("--cluster", "--runner-label", "--runner")))
+        is_in_shell = job.get("RUNNER_NAME") and job.get("MODEL_PREFIX")
+        return self.site() if self.arguments.selects_jobs or is_named or is_in_shell else None
 
     def _labelled_cluster(self) -> str | None:
         label = self.arguments.get("--runner-label")
@@ -154,3 +230,12 @@ class Invocation:
 
     def progress(self, what: str) -> AbstractContextManager[Progress]:
         raise NotImplementedError
+
+
+def _checkout_of(master: str, recipes: str | None) -> str:
+    """Master files are in configs/ of their checkout, and recipes below its benchmarks/."""
+    folder = os.path.dirname(master)
+    if os.path.basename(os.path.abspath(folder)) == "configs":
+        return os.path.normpath(os.path.join(folder, ".."))
+    above, found, _ = os.path.abspath(recipes or "/").rpartition("/benchmarks/")
+    return above or "/" if found else folder or "."
