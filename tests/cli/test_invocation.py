@@ -18,9 +18,9 @@ labels:
     - b_0
 models:
   cluster:a:
-    dsr1:
-      fp8:
-        default:
+    default:
+      dsr1:
+        fp8:
           - when:
               at-least:
                 CONC: 64
@@ -28,9 +28,8 @@ models:
               - /models/busy
           - model-paths:
               - /models/usual
-    dsv4:
-      fp4:
-        default:
+      dsv4:
+        fp4:
           model-paths:
             - /models/dsv4
 """
