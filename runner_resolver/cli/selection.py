@@ -14,10 +14,11 @@ from runner_resolver.cli.invocation import Invocation, SeveralJobs
 from runner_resolver.cli.output import show_findings, table
 from runner_resolver.config.sections import CLUSTER
 from runner_resolver.jobs.checkout import Checkout
-from runner_resolver.jobs.generator import GeneratedJob, generate
+from runner_resolver.jobs.generator import generate
 from runner_resolver.jobs.masters import Benchmark
 from runner_resolver.jobs.runner_kinds import runners_of_label
 from runner_resolver.jobs.selection import Selection
+from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.clusters import find_cluster, runner_prefix
 from runner_resolver.lookup.job import FLAGS, Job
 from runner_resolver.lookup.probe import empty_disk
@@ -31,7 +32,7 @@ _OF_A_JOB = {*FLAGS, "CONC_LIST", "EVAL_CONC"} - {"MODEL_PATH"}
 
 
 class _Placed(NamedTuple):
-    job: GeneratedJob
+    job: SweepJob
     cluster: str
     runner: str
 
@@ -57,7 +58,7 @@ def selected_benchmarks(call: Invocation, checkout: Checkout, benchmarks: list[B
 
 def selected_jobs(
     call: Invocation, checkout: Checkout, benchmarks: list[Benchmark]
-) -> tuple[list[GeneratedJob], list[Finding]]:
+) -> tuple[list[SweepJob], list[Finding]]:
     """Return the jobs, and the rows that give none. A selection of nothing is an error."""
     config, selection = checkout.config, selection_of(call)
     selection.check({one.name for one in benchmarks}, config.clusters())
@@ -115,7 +116,7 @@ class _Selected(Job):
         return value
 
 
-def _tell_what_is_unknown(call: Invocation, job: GeneratedJob) -> None:
+def _tell_what_is_unknown(call: Invocation, job: SweepJob) -> None:
     if job.gaps and call.arguments.command and call.arguments.command.acts:
         raise NoAnswer(lacks(job))
     call.warnings += [lacks(job)] if job.gaps else []
@@ -139,7 +140,7 @@ def _placed_jobs(call: Invocation) -> list[_Placed]:
 
 def _as_job(call: Invocation, placed: _Placed) -> Job:
     shell = {name: value for name, value in call.environment.items() if name not in _OF_A_JOB}
-    own = placed.job.variables(is_eval(call), placed.runner)
+    own = placed.job.on(placed.runner, placed.cluster, is_eval(call)).variables
     own |= {name: shell[name] for name in placed.job.guesses if name in shell}
     environment = {**shell, **own, "GITHUB_WORKSPACE": workspace_of(call)}
     return Job(environment, {**call.job_flags(), "RUNNER_NAME": placed.runner})
@@ -177,13 +178,13 @@ def is_eval(call: Invocation) -> bool:
     return call.arguments.has("--eval-only") and call.given_job().is_on("EVAL_ONLY")
 
 
-def cells(job: GeneratedJob) -> tuple[str, ...]:
+def cells(job: SweepJob) -> tuple[str, ...]:
     benchmark, concurrencies = job.benchmark, " ".join(job.concurrencies)
     scenario = str(benchmark.scenario) if benchmark.is_agentic else f"{job.of_row['ISL']}/{job.of_row['OSL']}"
     return benchmark.name, benchmark.label, scenario, _sizes(job), concurrencies, _place(job)
 
 
-def _sizes(job: GeneratedJob) -> str:
+def _sizes(job: SweepJob) -> str:
     said = job.of_row
     if not job.benchmark.is_multinode:
         return f"tp{said['TP']} ep{said['EP_SIZE']}"
@@ -192,12 +193,12 @@ def _sizes(job: GeneratedJob) -> str:
     )
 
 
-def _place(job: GeneratedJob) -> str:
+def _place(job: SweepJob) -> str:
     document = job.benchmark.document
     return f"{shortened(document.path)}:{document.line(*job.row.keys)}"
 
 
-def lacks(job: GeneratedJob) -> str:
+def lacks(job: SweepJob) -> str:
     return f"{_place(job)}: this row of {job.benchmark.name} gives no valid {', '.join(job.gaps)}"
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.findings import Finding, Rule
 from runner_resolver.config.data import Config
+from runner_resolver.jobs.row_keys import REQUIRED
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.site import Site
@@ -17,13 +18,6 @@ from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.fields import brief, is_true
 
 MASTERS = "configs/*-master.yaml"
-_VARIABLES = {
-    "framework": "FRAMEWORK",
-    "model-prefix": "MODEL_PREFIX",
-    "precision": "PRECISION",
-    "model": "MODEL",
-    "image": "IMAGE",
-}
 
 
 class Benchmark(NamedTuple):
@@ -52,6 +46,11 @@ class Benchmark(NamedTuple):
     @property
     def is_agentic(self) -> bool:
         return self.variables["IS_AGENTIC"] == "1"
+
+    @property
+    def has_one_job_per_row(self) -> bool:
+        """On several nodes, a row with fixed lengths runs all of its concurrencies against one server."""
+        return self.is_multinode and not self.is_agentic
 
     def finding(self, rule: Rule, message: str, *keys: Any, severity: str = "") -> Finding:
         """Return a finding about this config, on the line of the master file to which `keys` lead."""
@@ -89,7 +88,7 @@ def _read(document: Document, name: Any, entry: Any) -> Iterator[Benchmark]:
             raise InvalidFile(document.path, problem, document.line(name, key))
         return value
 
-    variables = {variable: field(key, str, "text") for key, variable in _VARIABLES.items()}
+    variables = {key.variable: field(key.name, str, "text") for key in REQUIRED}
     variables["IS_MULTINODE"] = str(is_true(entry.get("multinode"))).lower()
     for scenario, points in field("scenarios", dict, "a mapping").items():
         yield Benchmark(

@@ -10,7 +10,7 @@ from itertools import groupby, product
 from runner_resolver.base.findings import Finding
 from runner_resolver.config.data import Config
 from runner_resolver.config.values import Test, parts_of_kind
-from runner_resolver.jobs.generator import GeneratedJob, generate
+from runner_resolver.jobs.generator import generate
 from runner_resolver.jobs.masters import Benchmark
 from runner_resolver.jobs.runner_kinds import runners_of_label
 from runner_resolver.jobs.selection import EVERYTHING, Selection
@@ -47,20 +47,10 @@ def place_jobs(
             tests = [test for one in (config, *compared) for test in _tests_of_conc(one, cluster)]
             kinds = _kinds(of_row, None if selection or branches_on(runner, "CONC") else tests)
             for alike, is_eval in product(kinds, (False, True)):
-                job, stands_for = alike[0], tuple(text for one in alike for text in one.concurrencies)
-                variables = dict.fromkeys(job.workflow.secrets, HIDDEN) | job.variables(is_eval, runner)
-                jobs.append(
-                    SweepJob(
-                        job.benchmark,
-                        job.row,
-                        runner,
-                        cluster,
-                        is_eval,
-                        variables,
-                        stands_for,
-                        job.unmodelled,
-                    )
-                )
+                job = alike[0].on(runner, cluster, is_eval)
+                variables = dict.fromkeys(job.workflow.secrets, HIDDEN) | job.variables
+                stands_for = tuple(text for one in alike for text in one.concurrencies)
+                jobs.append(job._replace(variables=variables, stands_for=stands_for))
     return jobs, unread
 
 
@@ -70,9 +60,9 @@ def _tests_of_conc(config: Config, cluster: str) -> list[Test]:
     return [test for test in tests if test.variable == "CONC"]
 
 
-def _kinds(jobs: list[GeneratedJob], tests: list[Test] | None) -> list[list[GeneratedJob]]:
+def _kinds(jobs: list[SweepJob], tests: list[Test] | None) -> list[list[SweepJob]]:
     """Group a row's jobs by how the tests of their concurrency come out, or else each by itself."""
-    kinds: dict[object, list[GeneratedJob]] = defaultdict(list)
+    kinds: dict[object, list[SweepJob]] = defaultdict(list)
     for job in jobs:
         text = job.row.settings.get("CONC", " ".join(job.concurrencies))
         kinds[job.concurrencies if tests is None else tuple(test.passes(text) for test in tests)].append(job)

@@ -53,6 +53,11 @@ def read_rows(config: Config, benchmark: Benchmark) -> tuple[list[Row], list[Fin
     return rows, unread
 
 
+def as_count(value: Any) -> int:
+    """Return a whole number above zero, or else zero."""
+    return int(text) if (text := str(value)).isascii() and text.isdecimal() and len(text) < 20 else 0
+
+
 def additional_settings(node: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[str, str, tuple[Any, ...]]]:
     """Yield the name, value and keys of each variable that an `additional-settings` from `node` down sets."""
     for place, item in _items(node, keys):

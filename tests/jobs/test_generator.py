@@ -111,7 +111,7 @@ def ours(is_eval):
     benchmarks = [one for path in MASTERS for one in read_master(Document(str(path)))]
     jobs, unread = generate(config_of(fleet_text()), benchmarks, str(CLONE))
     assert not unread
-    return [job.variables(is_eval, RUNNER) for job in jobs]
+    return [job.on(RUNNER, is_eval=is_eval).variables for job in jobs]
 
 
 def test_the_jobs_are_the_generators_with_every_variable_of_their_workflow(tmp_path):

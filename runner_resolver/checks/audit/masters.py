@@ -11,20 +11,12 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import did_you_mean, nearest
 from runner_resolver.base.findings import Finding
 from runner_resolver.config.data import Config
-from runner_resolver.jobs.generator import ROLES, SIZES, generate
+from runner_resolver.jobs.generator import generate
 from runner_resolver.jobs.masters import Benchmark
+from runner_resolver.jobs.row_keys import CONFIG, POINT, ROLE, ROLES, ROW, SCENARIOS, names_at
 from runner_resolver.jobs.rows import read_rows
 from runner_resolver.lookup.clusters import clusters_of_label
 
-_OF_CONFIG = ("multinode", "disagg", "router", "kv-p2p-transfer")
-_SCENARIOS = ("fixed-seq-len", "agentic-coding")
-_OF_POINT = ("isl", "osl", "dram-utilization")
-_SIZES = tuple(key for key, *_ in SIZES)
-_OF_ROLE = (*_SIZES, "num-worker", "hardware", "additional-settings")
-_OF_ROW = (
-    *(*_SIZES, *ROLES, "conc-list", "conc-start", "conc-end", "spec-decoding"),
-    *("kv-offloading", "kv-offload-backend", "router", "kv-p2p-transfer"),
-)
 # Only a slip of the fingers is reported, since a key that we do not know may be a new one.
 _SLIP = 0.82
 
@@ -48,12 +40,12 @@ def _label(config: Config, benchmark: Benchmark) -> Iterator[Finding]:
 
 def _misspelt(config: Config, benchmark: Benchmark) -> Iterator[Finding]:
     places: list[tuple[tuple[Any, ...], Any, tuple[str, ...]]] = [
-        ((benchmark.key,), benchmark.entry, _OF_CONFIG),
-        ((benchmark.key, "scenarios"), benchmark.entry["scenarios"], _SCENARIOS),
+        ((benchmark.key,), benchmark.entry, names_at(CONFIG)),
+        ((benchmark.key, "scenarios"), benchmark.entry["scenarios"], SCENARIOS),
     ]
     for row in read_rows(config, benchmark)[0]:
-        places += [(row.keys[:-2], row.point, _OF_POINT), (row.keys, row.fields, _OF_ROW)]
-        places += [((*row.keys, role), row.fields.get(role), _OF_ROLE) for role in ROLES]
+        places += [(row.keys[:-2], row.point, names_at(POINT)), (row.keys, row.fields, names_at(ROW))]
+        places += [((*row.keys, role), row.fields.get(role), names_at(ROLE)) for role in ROLES]
     for keys, mapping, known in places:
         for key in mapping if isinstance(mapping, dict) else ():
             if (meant := _meant(str(key), known)) and meant not in mapping:

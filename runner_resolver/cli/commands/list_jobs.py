@@ -16,7 +16,11 @@ def jobs(call: Invocation) -> int:
         is_eval = selection.is_eval(call)
         call.print_json(
             [
-                {"key": job.benchmark.name, "label": job.benchmark.label, "env": job.variables(is_eval)}
+                {
+                    "key": job.benchmark.name,
+                    "label": job.benchmark.label,
+                    "env": job.on(is_eval=is_eval).variables,
+                }
                 for job in found
             ]
         )
