@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+import glob
+import json
+import os
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache
 from typing import Any
+from urllib.parse import quote
+
+from runner_resolver.base.errors import InvalidFile
+from runner_resolver.base.files import text_of
+from runner_resolver.record.names import STARTS_LAUNCHER
 
 HIDDEN = "(secret)"
 # Most text has none of these, which spares it the patterns below. They are slow, also to compile.
@@ -30,6 +39,10 @@ _SECRET_NAME = rf"{_NAME}\Z"
 # A shorter value, such as the 1 of a switch, would hide innocent text wherever it occurs.
 # It is hidden only where its place gives it away.
 _SHORTEST = 6
+# A value with several lines, fields or words may be printed in parts, so the long ones count too.
+_COMPOUND, _LONG_PART = r"""[\s"'@]""", r"[\w+/=-]{16,}"
+# Every result and artifact is published under these, so what they contain is no secret.
+_LABELS = ("MODEL", "RESULT_FILENAME")
 
 # A log may show a secret that this process was never given, as in a shell's trace or an engine's arguments.
 # What matches one of these is kept, and the value that follows it is hidden.
@@ -63,20 +76,61 @@ def is_secret(name: str) -> bool:
     return bool(_SUSPECT.search(name.lower()) and re.search(_SECRET_NAME, name))
 
 
+def launching_workflows(workspace: str) -> dict[str, str]:
+    """Return the path and the text of each workflow that may start a launcher."""
+    texts = {}
+    for path in sorted(glob.glob(f"{glob.escape(workspace)}/.github/workflows/*.y*ml")):
+        with suppress(InvalidFile):
+            texts[path] = text_of(path) if os.path.isfile(path) else ""
+    return {path: text for path, text in texts.items() if STARTS_LAUNCHER in text}
+
+
+@cache
+def _named_by_workflows(workspace: str) -> set[str]:
+    names = set()
+    for path, text in launching_workflows(workspace).items():
+        # Parsing would double the time of a dry run, and most secrets have a name that gives them away.
+        lines = (line for line in text.lower().splitlines() if "secrets" in line or "github.token" in line)
+        if not all(line.count(":") == 1 and is_secret(line.split(":")[0].upper()) for line in lines):
+            from runner_resolver.record.workflow_file import WorkflowFile
+
+            with suppress(InvalidFile):  # GitHub does not run such a workflow.
+                names |= WorkflowFile(path).secret_names()
+    return names
+
+
 class Secrets:
-    """Knows a secret by its variable's name, and hides its value wherever that turns up."""
+    """Hides a secret's value wherever that turns up.
+
+    A variable is one by its name, or because a workflow of $GITHUB_WORKSPACE takes it from GitHub's secrets.
+    """
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
 
+    def __contains__(self, name: str) -> bool:
+        workspace = self._environment.get("GITHUB_WORKSPACE")
+        return is_secret(name) or bool(workspace and name in _named_by_workflows(workspace))
+
     @cached_property
-    def _values(self) -> str:
-        values = {one for name, one in self._environment.items() if len(one) >= _SHORTEST and is_secret(name)}
+    def variables(self) -> dict[str, str]:
+        return {name: value for name, value in self._environment.items() if value and name in self}
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """Return the texts that give a secret away, the longest first."""
+        labels = [self._environment.get(name, "") for name in _LABELS]
+        found = {text for value in self.variables.values() for text in _spellings(value.strip())}
+        telling = (text for text in found if not any(text in label for label in labels))
+        return sorted(telling, key=len, reverse=True)
+
+    @cached_property
+    def _pattern(self) -> str:
         # With the mark among them, a value that is a part of the mark is not hidden again and again.
-        return "|".join(map(re.escape, sorted({HIDDEN, *values}, key=len, reverse=True)))
+        return "|".join(map(re.escape, sorted([*self.spellings, HIDDEN], key=len, reverse=True)))
 
     def hide(self, text: str) -> str:
-        text = re.sub(self._values, HIDDEN, text)
+        text = re.sub(self._pattern, HIDDEN, text)
         if not _SUSPECT.search(text.lower()):
             return text
         text = re.sub(_PLACED, _without_value, text)
@@ -95,18 +149,26 @@ class Secrets:
         if isinstance(data, Mapping):
             return {self.hide(str(key)): self.hide_in(value, str(key)) for key, value in data.items()}
         if isinstance(data, (list, tuple)):
-            if all(isinstance(item, str) for item in data) and not is_secret(name):
+            if all(isinstance(item, str) for item in data) and name not in self:
                 return self.hide_words(data)
             return [self.hide_in(item, name) for item in data]
         if isinstance(data, (int, float, type(None))):
             return data
         # YAML also has dates and sets, which JSON lacks.
-        return HIDDEN if is_secret(name) else self.hide(str(data))
+        return HIDDEN if name in self else self.hide(str(data))
+
+
+def _spellings(value: str) -> list[str]:
+    """Return a value as it is, in JSON, in a shell's trace and in a URL, and its long parts."""
+    if len(value) < _SHORTEST:
+        return []
+    escaped = [json.dumps(value)[1:-1], value.replace("'", r"'\''"), quote(os.fsencode(value), safe="")]
+    return [value, *escaped, *(re.findall(_LONG_PART, value) if re.search(_COMPOUND, value) else ())]
 
 
 def _without_value(found: re.Match[str]) -> str:
-    quote = found["quote"] or ""
-    return f"{found['place']}{quote}{HIDDEN}{quote}"
+    mark = found["quote"] or ""
+    return f"{found['place']}{mark}{HIDDEN}{mark}"
 
 
 def _hide_by_place(word: str, before: Sequence[str]) -> str:

@@ -148,22 +148,20 @@ results::bundle() {
     : > "${LAUNCHER_SCRATCH}/logs-copied"
 }
 
-# Usage: results::_unpack LOGS TARBALL
-# A script that runs the whole job may have made the tarball itself, and its files must stay in it.
-results::_unpack() { tar --extract --gzip --skip-old-files --no-same-owner --file="$2" --directory="$1"; }
+# Usage: results::finish_uploads [--pack]
+# Takes the secrets out of all that the workflow uploads. It comes last, so that a tarball holds the final record.
+results::finish_uploads() {
+    local name
 
-# Usage: results::pack LOGS TARBALL
-# It comes last, so that the tarball holds the final record.
-results::pack() {
-    local RESULTS_READER=()
-
-    if { [[ ! -e $2 ]] || results::_unpack "$@"; } && results::_tar "$1" | gzip > "$2.part"; then
-        mv -f -- "$2.part" "$2"
-    else
-        rm -f -- "$2.part"
-        common::log "warning: cannot pack the logs, which stay in: $1"
-    fi
+    ! common::within "${LAUNCHER_STEP_SECONDS}" resolver::run launch finish "$@" || return 0
+    for name in LOGS multinode_server_logs.tar.gz server.log results; do
+        mv -fT -- "${GITHUB_WORKSPACE}/${name}" "${GITHUB_WORKSPACE}/.withheld-$$-${name}" 2> /dev/null || true
+    done
+    common::log "error: the logs could not be searched for secrets, so they stay in: ${GITHUB_WORKSPACE}/.withheld*"
+    return 1
 }
+
+results::pack() { results::finish_uploads --pack; }
 
 # tar's status 1 means only that a log grew meanwhile.
 results::_tar() { "${RESULTS_READER[@]}" tar --create --directory="$1" . || (($? == 1)); }
