@@ -50,6 +50,12 @@ REFUSED = Cause("refused", "the launch was refused", "no", "Mend what the messag
 VOID_POWER = Cause(
     "power", "the power data is required, but not valid", "maybe", "`power report LOGS` says what is wrong."
 )
+WORKFLOW_CHECK = Cause(
+    "workflow-check",
+    "the workflow did not accept the result",
+    "no",
+    "The log of the workflow's job says more.",
+)
 CANCELLED = Cause(
     "cancelled",
     "the job was cancelled",

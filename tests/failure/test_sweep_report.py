@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from runner_resolver.failure.sweep import tarballs
-from runner_resolver.failure.sweep.job import expand
+from runner_resolver.failure.sweep.node_lists import expand
 from tests.support.fleet import REPO
 from tests.support.program import answer, resolver, write
 from tests.support.sweeps import BAD_FLAG, FULL_GPU, STRANGE, leave, pack, record

@@ -4,7 +4,7 @@ import io
 import json
 import tarfile
 
-from runner_resolver.failure.sweep.job import expand
+from runner_resolver.failure.sweep.node_lists import expand
 from tests.support.jobs import TARBALL
 from tests.support.program import write
 

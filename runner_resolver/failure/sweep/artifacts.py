@@ -1,121 +1,150 @@
-"""Finds the jobs below folders. `gh run download` gives each artifact one, named KIND_RESULT_FILENAME."""
+"""Finds what jobs have uploaded. `gh run download` gives each artifact a folder of its name."""
 
 from __future__ import annotations
 
 import os
 import re
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
-from runner_resolver.failure.summary import cause_of
 from runner_resolver.failure.sweep import tarballs
-from runner_resolver.failure.sweep.job import PASSED, UNTOLD, SweptJob, swept_job
 from runner_resolver.record import record as records
-from runner_resolver.record.names import LOGS
+from runner_resolver.record.names import LOGS, TARBALL
 from runner_resolver.record.record import Stored
 
-_OF_LOGS = re.compile("(eval_|multinode_)?server_logs_")
+
+class Kind(Enum):
+    """What InferenceX's benchmark workflows upload. Each name is one of these, and then RESULT_FILENAME.
+
+    The first that fits counts.
+    """
+
+    AGENTIC_RESULT = "bmk_agentic_"
+    RESULT = "bmk_"
+    AGENTIC_OUTPUT = "agentic_"
+    POWER_AUDIT = "power_audit_"
+    GPU_METRICS = "gpu_metrics_"
+    SERVER_LOGS = "server_logs_"
+    MULTINODE_LOGS = "multinode_server_logs_"
+    EVAL_GPU_METRICS = "eval_gpu_metrics_"
+    EVAL_SERVER_LOGS = "eval_server_logs_"
+    EVAL_RESULT = "eval_"
+    # A record, a tarball or a server's log in a folder with any other name.
+    OTHER = ""
 
 
-class Artifacts:
-    """`damage` names what could not be read."""
+_OF_LOGS = (Kind.SERVER_LOGS, Kind.MULTINODE_LOGS, Kind.EVAL_SERVER_LOGS, Kind.OTHER)
+# The scores of a whole sweep.
+_OF_NO_JOB = "eval_results_"
+# A single-node eval's result has EXP_NAME before its RESULT_FILENAME, which begins with that too.
+_REPEATED_START = re.compile(r"^(.+_)(?=\1)")
 
-    def __init__(self, folders: Sequence[str], hide: Callable[[str], str]) -> None:
-        self.damage: list[str] = []
-        self._hide = hide
-        self._jobs: dict[object, SweptJob] = {}
-        self._recorded: set[str] = set()
-        self._damaged_copies: dict[object, SweptJob] = {}
-        # The folders of single-node logs that no record has claimed.
-        self._loose: dict[str, None] = {}
-        sources = [source for folder in folders for source in self._find(os.path.normpath(folder))]
-        for source in sources:
-            self._read(source)
-        for folder in self._loose:
-            self._add(Stored(), folder, folder)
-        self.jobs = list(self._jobs.values())
-        for job in self._damaged_copies.values():
-            if not any(name.endswith(job.name) for name in self._recorded):
-                self.jobs.append(job)
 
-    def _find(self, top: str) -> list[str]:
-        """Return the records and tarballs, and note the loose logs."""
-        sources, taken = [], set()
-        for folder, below, files in os.walk(top, onerror=self._unread):
-            below[:] = sorted(name for name in below if not name.startswith(records.EARLIER_ATTEMPT))
-            own = sorted(name for name in files if name == records.NAME or name.endswith(tarballs.SUFFIXES))
-            sources += [os.path.join(folder, name) for name in own]
-            parent, name = os.path.split(folder)
-            # An agentic job uploads its logs a second time, with its results.
-            if records.NAME in own or parent in taken or name.startswith("agentic_"):
-                taken.add(folder)
-            elif not own and (_OF_LOGS.match(name) or "server.log" in files):
-                taken.add(folder)
-                self._loose[folder] = None
-        return sources
+class DownloadedArtifact(NamedTuple):
+    """A folder, or a tarball in one.
 
-    def _unread(self, error: OSError) -> None:
-        self.damage.append(f"{error.filename}: {error.strerror}")
+    `name` is its job's RESULT_FILENAME, if that is known. `source` is what `launch again` takes, and `logs`
+    is the folder or tarball to search, if it can have logs.
+    """
 
-    def _read(self, source: str) -> None:
-        folder = os.path.dirname(source) or "."
-        self._loose.pop(_artifact(source), None)
-        if not os.path.isfile(source):
-            self.damage.append(f"{source}: not a regular file")
-        elif source.endswith(tarballs.SUFFIXES):
-            self._add(tarballs.record_in(source, self.damage) or Stored(), source, source)
-        else:
-            try:
-                record = records.read_file(source)
-            except InvalidFile as error:
-                record = Stored()
-                self.damage.append(str(error))
-            self._add(record, source, folder, *self._logs_apart(record, _artifact(source)))
+    kind: Kind
+    name: str
+    folder: str
+    source: str
+    logs: str = ""
+    record: Stored = Stored()
+    is_zipped: bool = False
 
-    def _logs_apart(self, record: Stored, artifact: str) -> list[str]:
-        """A record may be an artifact of its own, whose name ends as that of the job's logs does."""
-        parent, name = os.path.split(artifact)
-        is_eval = record.text("variables", "EVAL_ONLY") == "true" or name.startswith("eval_")
-        endings = [name[found.end() :] for found in re.finditer("[_-]", name)]
-        for ending in (record.text("variables", "RESULT_FILENAME"), *endings):
-            if (folder := os.path.join(parent, f"{'eval_' * is_eval}server_logs_{ending}")) in self._loose:
-                del self._loose[folder]
-                return [folder]
-        return []
 
-    def _add(self, record: Stored, source: str, *logs: str) -> None:
-        parent, artifact = os.path.split(_artifact(source))
-        name = record.text("variables", "RESULT_FILENAME") or _OF_LOGS.sub("", artifact, count=1) or source
-        # The workflow uploads one of these only for a benchmark that gave a result.
-        results = [] if record.data or artifact.startswith("eval_") else ["bmk_", "bmk_agentic_"]
-        has_result = any(os.path.isdir(os.path.join(parent, kind + name)) for kind in results)
-        if record.outcome == records.SUCCEEDED or has_result:
-            job = swept_job(record, name, source, PASSED)
-        else:
-            causes = [*(self._cause(record, one) for one in logs), Stored(record.data.get("cause"))]
-            job = max((swept_job(record, name, source, cause=one) for one in causes), key=SweptJob.evidence)
-        # Copies of one record are one job. Without its times, two jobs could have the same.
-        place = "" if record.each("stages") else os.path.realpath(_artifact(source))
-        key = hash(repr(record.data)), place
-        if record.data:
-            self._recorded.add(name)
-        elif source not in self._loose:
-            # A damaged copy of a job is no second job, and not every tarball is a job's.
-            if job.outcome != UNTOLD:
-                self._damaged_copies[key] = job
+def find_artifacts(folders: Sequence[str], damage: list[str]) -> list[DownloadedArtifact]:
+    """What cannot be read is added to `damage`."""
+    found = [artifact for folder in folders for artifact in _walk(os.path.normpath(folder), damage)]
+    names = {artifact.name for artifact in found if artifact.name and artifact.kind != Kind.EVAL_RESULT}
+    return [artifact._replace(name=_name_of_job(artifact, names)) for artifact in found]
+
+
+def _walk(top: str, damage: list[str]) -> Iterator[DownloadedArtifact]:
+    def unread(error: OSError) -> None:
+        damage.append(f"{error.filename}: {error.strerror}")
+
+    for folder, below, files in os.walk(top, onerror=unread):
+        below[:] = sorted(name for name in below if not name.startswith(records.EARLIER_ATTEMPT))
+        # The folder of a whole download may have any name, such as eval_run.
+        is_download = any(_split(name)[0] not in (Kind.OTHER, Kind.EVAL_RESULT) for name in below)
+        kind, name = (Kind.OTHER, "") if is_download else _split(os.path.basename(os.path.abspath(folder)))
+        if kind in _OF_LOGS:
+            for file in sorted(files):
+                yield from _packed(kind, name, os.path.join(folder, file), damage)
+        if artifact := _unpacked(kind, name, folder, files, damage):
+            yield artifact
+            below[:] = [one for one in below if is_download and one != LOGS]
+
+
+def _split(artifact_name: str) -> tuple[Kind, str]:
+    kind = next(kind for kind in Kind if artifact_name.startswith(kind.value))
+    if kind == Kind.OTHER or artifact_name.startswith(_OF_NO_JOB):
+        return Kind.OTHER, ""
+    return kind, artifact_name.removeprefix(kind.value)
+
+
+def _packed(kind: Kind, name: str, path: str, damage: list[str]) -> Iterator[DownloadedArtifact]:
+    folder, file = os.path.split(path)
+    if file.endswith(".zip"):
+        damage.append(f"{path}: not read, since it is still a zip; unpack it into a folder of that name")
+        if kind == Kind.OTHER:
+            folder = path.removesuffix(".zip")
+            kind, name = _split(os.path.basename(folder))
+        if kind != Kind.OTHER:
+            yield DownloadedArtifact(kind, name, folder, path, is_zipped=True)
+    elif file.endswith(tarballs.SUFFIXES):
+        if not os.path.isfile(path):
+            damage.append(f"{path}: not a regular file")
             return
-        self._jobs[key] = max(self._jobs.get(key, job), job, key=SweptJob.evidence)
-
-    def _cause(self, record: Stored, logs: str) -> Stored:
-        if os.path.isdir(logs):
-            return Stored(cause_of(record, logs, self._hide))
-        with tempfile.TemporaryDirectory(prefix="sweep-") as scratch:
-            tarballs.copy_logs(logs, scratch, self.damage)
-            cause = Stored(cause_of(record, scratch, self._hide))
-        return Stored(cause.data and cause.data | {"file": cause.text("file").replace(scratch, logs, 1)})
+        record = _slim(tarballs.record_in(path, damage) or Stored())
+        name = record.text("variables", "RESULT_FILENAME") or name
+        yield DownloadedArtifact(
+            Kind.MULTINODE_LOGS if file == TARBALL else kind, name, folder, path, path, record
+        )
 
 
-def _artifact(source: str) -> str:
-    folder = source if os.path.isdir(source) else os.path.dirname(source)
-    return os.path.dirname(folder) if os.path.basename(folder) == LOGS else folder
+def _unpacked(
+    kind: Kind, name: str, folder: str, files: list[str], damage: list[str]
+) -> DownloadedArtifact | None:
+    for place in (folder, os.path.join(folder, LOGS)):
+        path = os.path.join(place, records.NAME)
+        if record := _record_at(path, damage):
+            name = record.text("variables", "RESULT_FILENAME") or name
+            return DownloadedArtifact(kind, name, folder, path, place, record)
+    if kind == Kind.OTHER and "server.log" not in files:
+        return None
+    # Their tarball is an artifact by itself.
+    has_logs = kind in (*_OF_LOGS, Kind.AGENTIC_OUTPUT) and files != [TARBALL]
+    return DownloadedArtifact(kind, name, folder, folder, folder if has_logs else "")
+
+
+def _record_at(path: str, damage: list[str]) -> Stored | None:
+    try:
+        if os.path.isfile(path):
+            return _slim(records.read_file(path))
+        if os.path.lexists(path):
+            damage.append(f"{path}: not a regular file")
+    except InvalidFile as error:
+        damage.append(str(error))
+    return None
+
+
+def _slim(record: Stored) -> Stored:
+    """The steps are most of a record, and a sweep has thousands of records."""
+    record.data.pop("steps", None)
+    return record
+
+
+def _name_of_job(artifact: DownloadedArtifact, known: set[str]) -> str:
+    """An artifact's name may only end with its job's. The job's other artifacts tell where that begins."""
+    if artifact.name and (artifact.kind != Kind.EVAL_RESULT or artifact.record.data):
+        return artifact.name
+    whole = os.path.basename(artifact.folder)
+    endings = (whole[separator.end() :] for separator in re.finditer("[_-]", whole))
+    return next((ending for ending in endings if ending in known), _REPEATED_START.sub("", artifact.name))
