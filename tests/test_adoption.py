@@ -27,7 +27,7 @@ pytestmark = pytest.mark.long
 needs_checkout = pytest.mark.skipif(not CHECKOUT.is_dir(), reason=NO_UPSTREAM)
 
 PAGE = (REPO / "docs/adopting.md").read_text()
-CHECKS, BASELINE, OPTIONAL, LAUNCHER, RETIRE, POWER, END_POWER, RESTORE, UPGRADE = blocks(PAGE, "sh")
+CHECKS, BASELINE, OPTIONAL, LAUNCHER, RETIRE, RECORDS, POWER, END_POWER, RESTORE, UPGRADE = blocks(PAGE, "sh")
 INFERENCEX, SRT_SLURM = os.environ.get("INFERENCEX_CLONE"), os.environ.get("SRT_SLURM_CLONE")
 COMMIT = "843c6254f"
 FIRST_CLUSTER = "h200-cw"
@@ -41,6 +41,17 @@ FEW_CONFIGS = (
     "dsv4-fp4-b300-dynamo-vllm",
 )
 CLASSES = "class A(B):\n extra='forbid'\nclass RunnerConfig(B):\n extra='{}'\nclass C(B):\n extra='forbid'\n"
+SINGLE_NODE_WORKFLOW = ".github/workflows/benchmark-tmpl.yml"
+UPLOADS_LOGS = """\
+env: {HF_HUB_CACHE: /mnt/hf_hub_cache/, RESULT_DIR: /workspace/results, RANDOM_RANGE_RATIO: 0.8}
+jobs:
+  benchmark:
+    steps:
+      - with:
+          name: server_logs_a
+          path: |
+            server.log
+"""
 # What the page's edits look for in InferenceX's own code, and what they must make of it.
 THEIR_CODE = {
     "utils/matrix_logic/validation.py": (CLASSES.format("forbid"), CLASSES.format("ignore")),
@@ -146,7 +157,10 @@ def follow_the_stages(adopter, check_theirs):
         launchers = git(top, "diff", "--name-only", "runners").split()
         assert all(name.startswith(f"runners/launch_{cluster}") for name in launchers)
         git(top, "add", "--all")
-    adopter.follow(RETIRE)
+    adopter.follow(RETIRE, RECORDS)
+    steps = yaml.safe_load((top / SINGLE_NODE_WORKFLOW).read_text())["jobs"]["benchmark"]["steps"]
+    [logs] = [step["with"] for step in steps if "server_logs_" in step.get("with", {}).get("name", "")]
+    assert {"server.log", "LOGS/launch.json", "LOGS/failed-step.log"} <= set(logs["path"].split())
     files, summary = adopter.pull_request(check_theirs)
     for ours in REPO.glob("runners/launch_*.sh"):
         assert (top / "runners" / ours.name).read_text() == ours.read_text()
@@ -204,6 +218,7 @@ def small_inferencex(top):
         write(top / "runners" / path.name, "salloc --partition=gpu\n")
     for name, (text, _) in THEIR_CODE.items():
         write(top / name, text)
+    write(top / SINGLE_NODE_WORKFLOW, UPLOADS_LOGS)
     commit_all(top)
     return top
 
