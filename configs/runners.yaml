@@ -33,6 +33,9 @@ paths:
     scratch-dir: /scratch/fsw
     model-weights-dir: ${lustre-root}/models  # Owned by root.
     model-staging-dir: ${lustre-root}/gharunners/models  # Day-zero models go here.
+    kimi-k26-root:
+      path: ${model-weights-dir}/Kimi-K2.6-NVFP4
+      node-local: true  # The login node does not have these weights (PR 2360).
     hf-cache-dir:
       path: ${lustre-root}/gharunners/hf-hub-cache
       create: true
@@ -233,15 +236,18 @@ models:
           model-paths:
             - ${model-weights-dir}/GLM-5-NVFP4
           srt-slurm-model-prefix: glm5-fp4
+          hub-ids: nvidia/GLM-5-NVFP4
         fp8:
           model-paths:
             - ${model-weights-dir}/GLM-5-FP8
           srt-slurm-model-prefix: glm5-fp8
+          hub-ids: zai-org/GLM-5-FP8
       glm5.1:
         fp8:
           model-paths:
             - ${home-mount}/models/GLM-5.1-FP8  # Retired from the tree that only root can write (PR 2533).
           srt-slurm-model-prefix: glm5.1-fp8
+          hub-ids: zai-org/GLM-5.1-FP8
       glm5.2:
         fp4:
           model-paths:
@@ -252,58 +258,70 @@ models:
           fallback: ${model-staging-dir}/GLM-5.2-NVFP4  # The job can download to here.
           allow-model-path-override: true
           srt-slurm-model-prefix: glm5.2-fp4
+          hub-ids: nvidia/GLM-5.2-NVFP4
       gptoss:
         fp4:
           model-paths:
             - ${model-weights-dir}/gpt-oss-120b
           srt-slurm-model-prefix: gptoss
+          hub-ids: openai/gpt-oss-120b
       kimik2.5:
         fp4:
           model-paths:
             - ${model-weights-dir}/Kimi-K2.5-NVFP4
           srt-slurm-model-prefix: kimik2.5-fp4
+          hub-ids: nvidia/Kimi-K2.5-NVFP4
         int4:
           model-paths:
             - ${model-weights-dir}/Kimi-K2.5
           srt-slurm-model-prefix: kimik2.5
+          hub-ids: moonshotai/Kimi-K2.5
       kimik2.6:
         fp4:
           model-paths:
-            - ${model-weights-dir}/Kimi-K2.6-NVFP4
+            - ${kimi-k26-root}
           override: MODEL_PATH
           srt-slurm-model-prefix: kimi-k2.6-nvfp4
+          hub-ids: nvidia/Kimi-K2.6-NVFP4
       kimik3:
         fp4:
           model-paths:
             - ${model-weights-dir}/Kimi-K3
           srt-slurm-model-prefix: kimik3
+          hub-ids: moonshotai/Kimi-K3
       minimaxm2.5:
         fp4:
           model-paths:
             - ${model-weights-dir}/MiniMax-M2.5-NVFP4
           srt-slurm-model-prefix: minimax-m2.5-nvfp4
+          hub-ids: nvidia/MiniMax-M2.5-NVFP4
         fp8:
           model-paths:
             - ${model-weights-dir}/MiniMax-M2.5
           srt-slurm-model-prefix: minimax-m2.5-fp8
+          hub-ids: MiniMaxAI/MiniMax-M2.5
       minimaxm3:
         fp4:
           model-paths:
             - ${scratch-dir}/models/MiniMax-M3-NVFP4  # It was staged there, not on Lustre (PR 1932).
           srt-slurm-model-prefix: nvidia/MiniMax-M3-NVFP4
+          hub-ids: nvidia/MiniMax-M3-NVFP4
         fp8:
           model-paths:
             - ${model-staging-dir}/MiniMax-M3-MXFP8  # A day-zero model, which root has not staged (PR 1723).
           srt-slurm-model-prefix: minimax-m3-mxfp8
+          hub-ids: MiniMaxAI/MiniMax-M3-MXFP8
       qwen3.5:
         bf16:
           model-paths:
             - ${model-weights-dir}/Qwen3.5-397B-A17B
           srt-slurm-model-prefix: qwen3.5
+          hub-ids: Qwen/Qwen3.5-397B-A17B
         fp8:
           model-paths:
             - ${model-weights-dir}/Qwen3.5-397B-A17B-FP8
           srt-slurm-model-prefix: qwen3.5-fp8
+          hub-ids: Qwen/Qwen3.5-397B-A17B-FP8
         fp4:
           # Two exports share this key: SGLang moved to V2, and TRT-LLM did not (PR 2205).
           - when:
@@ -311,9 +329,11 @@ models:
             model-paths:
               - ${scratch-dir}/models/Qwen3.5-397B-A17B-NVFP4-V2
             srt-slurm-model-prefix: qwen3.5-fp4
+            hub-ids: nvidia/Qwen3.5-397B-A17B-NVFP4-V2
           - model-paths:
               - ${model-weights-dir}/Qwen3.5-397B-A17B-NVFP4
             srt-slurm-model-prefix: qwen3.5-fp4
+            hub-ids: nvidia/Qwen3.5-397B-A17B-NVFP4
   cluster:b200-nscale:
     dynamo-sglang:
       dsv4:
@@ -322,6 +342,7 @@ models:
             - ${model-weights-dir}/DeepSeek-V4-Pro
           override: MODEL_PATH
           srt-slurm-model-prefix: deepseek-v4-pro
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
     dynamo-vllm:
       dsv4:
         fp4:
@@ -329,18 +350,21 @@ models:
             - ${model-weights-dir}/DeepSeek-V4-Pro
           override: MODEL_PATH
           srt-slurm-model-prefix: deepseek-v4-pro
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
       kimik2.6:
         fp4:
           model-paths:
             - ${model-weights-dir}/Kimi-K2.6-NVFP4
           override: MODEL_PATH
           srt-slurm-model-prefix: kimi-k2.6-nvfp4
+          hub-ids: nvidia/Kimi-K2.6-NVFP4
       kimik3:
         fp4:
           model-paths:
             - ${model-weights-dir}/Kimi-K3
           override: MODEL_PATH
           srt-slurm-model-prefix: kimik3
+          hub-ids: moonshotai/Kimi-K3
   cluster:b300-nv:
     default:
       default:
@@ -414,6 +438,7 @@ models:
             - ${model-weights-dir}/DeepSeek-V4-Pro
           override: MODEL_PATH
           srt-slurm-model-prefix: deepseek-v4-pro
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
     dynamo-vllm:
       dsv4:
         fp4:
@@ -434,12 +459,14 @@ models:
           model-paths:
             - ${model-staging-dir}/MiniMax-M2.5-NVFP4
           srt-slurm-model-prefix: minimax-m2.5-nvfp4
+          hub-ids: nvidia/MiniMax-M2.5-NVFP4
         fp8:
           when:
             multinode: true
           model-paths:
             - ${model-staging-dir}/MiniMax-M2.5
           srt-slurm-model-prefix: minimax-m2.5-fp8
+          hub-ids: MiniMaxAI/MiniMax-M2.5
       minimaxm3:
         fp4:
           when:
@@ -447,12 +474,14 @@ models:
           model-paths:
             - ${model-weights-dir}/MiniMax-M3-NVFP4
           srt-slurm-model-prefix: nvidia/MiniMax-M3-NVFP4
+          hub-ids: nvidia/MiniMax-M3-NVFP4
         fp8:
           when:
             multinode: true
           model-paths:
             - ${model-staging-dir}/MiniMax-M3-MXFP8
           srt-slurm-model-prefix: MiniMaxAI/MiniMax-M3-MXFP8
+          hub-ids: MiniMaxAI/MiniMax-M3-MXFP8
   cluster:gb200-nv:
     default:
       default:
@@ -476,6 +505,7 @@ models:
           model-paths:
             - ${model-weights-dir}/deepseek-r1-0528
           srt-slurm-model-prefix: dsr1-fp8
+          hub-ids: deepseek-ai/DeepSeek-R1-0528
       dsv4:
         fp4:
           - when:
@@ -484,165 +514,30 @@ models:
               # The Lustre path below was missing when the lane was tried (PR 2507).
               - ${scratch-dir}/models/DeepSeek-V4-Pro
             srt-slurm-model-prefix: deepseek-v4-pro
+            hub-ids: deepseek-ai/DeepSeek-V4-Pro
           - model-paths:
               - ${model-weights-dir}/deepseek-v4-pro  # Not DeepSeek-V4-Pro beside it, and said to be FP8 (PR 1675).
             srt-slurm-model-prefix: deepseek-v4-pro
+            hub-ids: deepseek-ai/DeepSeek-V4-Pro
       glm5.1:
         fp4:
           model-paths:
             - ${model-weights-dir}/GLM-5.1-NVFP4
           srt-slurm-model-prefix: glm-5-fp4  # Its recipes use the alias of GLM-5 (PR 1780).
+          hub-ids: nvidia/GLM-5.1-NVFP4
         fp8:
           model-paths:
             - ${model-weights-dir}/GLM-5.1-FP8
           srt-slurm-model-prefix: glm-5.1-fp8
+          hub-ids: zai-org/GLM-5.1-FP8
       glm5.2:
         fp4:
           model-paths:
             - ${shared-root}/models/GLM-5.2-NVFP4  # No reason is recorded for this folder (PR 2620).
           srt-slurm-model-prefix: glm-5.2-fp4
+          hub-ids: nvidia/GLM-5.2-NVFP4
       qwen3.5:
         fp4:
-          model-paths:
-            - ${model-weights-dir}/Qwen3.5-397B-A17B-NVFP4-V2
-          srt-slurm-model-prefix: qwen3.5-fp4
-        fp8:
-          model-paths:
-            - ${model-weights-dir}/Qwen3.5-397B-A17B-FP8
-          srt-slurm-model-prefix: qwen3.5-fp8
-    dynamo-trt:
-      dsr1:
-        fp4:
-          model-paths:
-            - ${scratch-dir}/models/DeepSeek-R1-0528-NVFP4-v2
-          srt-slurm-model-prefix: dsr1
-          served-model-name: deepseek-r1-fp4
-        fp8:
-          model-paths:
-            - ${scratch-dir}/models/DeepSeek-R1-0528
-          srt-slurm-model-prefix: dsr1-fp8
-          served-model-name: deepseek-r1-fp8
-      glm5:
-        fp4:
-          model-paths:
-            - ${lustre-root}/slurm-shared/glm-model/GLM-5-NVFP4  # Every compute node mounts this folder (PR 1803).
-          srt-slurm-model-prefix: nvidia/GLM-5-NVFP4
-          served-model-name: glm-5-nvfp4
-      gptoss:
-        default:
-          model-paths:
-            - ${model-weights-dir}/gpt-oss-120b
-          served-model-name: gpt-oss-120b
-      kimik2.5:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/kimi-k2.5-nvfp4
-          srt-slurm-model-prefix: nvidia/Kimi-K2.5-NVFP4
-          served-model-name: kimi-k2.5-nvfp4
-    dynamo-vllm:
-      dsv4:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/DeepSeek-V4-Pro  # vLLM 0.20.1 cannot load the NVFP4 export (commit 2e9406b6f).
-          srt-slurm-model-prefix: deepseek-v4-pro
-      kimik2.5:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/kimi-k2.5-nvfp4
-          srt-slurm-model-prefix: kimi-k2.5-nvfp4
-      kimik3:
-        fp4:
-          model-paths:
-            - ${scratch-dir}/models/Kimi-K3  # It starts faster from NVMe, so every node needs a copy (PR 2404).
-          srt-slurm-model-prefix: kimi-k3
-      minimaxm2.5:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/MiniMax-M2.5-NVFP4
-          srt-slurm-model-prefix: minimax-m2.5-nvfp4
-        fp8:
-          model-paths:
-            - ${model-weights-dir}/MiniMax-M2.5
-          srt-slurm-model-prefix: minimax-m2.5-fp8
-      minimaxm3:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/MiniMax-M3-NVFP4
-          srt-slurm-model-prefix: minimax-m3-nvfp4
-        fp8:
-          model-paths:
-            - ${model-weights-dir}/MiniMax-M3-MXFP8
-          srt-slurm-model-prefix: minimax-m3-mxfp8
-    llmd-vllm:
-      dsv4:
-        fp4:
-          model-paths:
-            - ${scratch-dir}/models/DeepSeek-V4-Pro
-          model-name: deepseek-ai/DeepSeek-V4-Pro
-  cluster:gb300-nv:
-    default:
-      dsr1:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/DeepSeek-R1-0528-NVFP4-v2
-          srt-slurm-model-prefix: dsr1
-          served-model-name: deepseek-r1-fp4
-        fp8:
-          model-paths:
-            - ${model-weights-dir}/DeepSeek-R1-0528
-          srt-slurm-model-prefix: dsr1-fp8
-          served-model-name: deepseek-r1-fp8
-      dsv4:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/DeepSeek-V4-Pro
-          srt-slurm-model-prefix: deepseek-v4-pro
-      glm5:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/GLM-5-NVFP4
-          srt-slurm-model-prefix: glm-5-fp4
-        fp8:
-          model-paths:
-            - ${model-weights-dir}/GLM-5-FP8
-          srt-slurm-model-prefix: glm-5-fp8
-      glm5.1:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/GLM-5.1-NVFP4
-          srt-slurm-model-prefix: glm-5-fp4  # Its recipes use the alias of GLM-5 (PR 2114).
-      glm5.2:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/GLM-5.2-NVFP4
-          srt-slurm-model-prefix: glm-5.2-fp4
-      kimik2.5:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/Kimi-K2.5-NVFP4
-          srt-slurm-model-prefix: nvidia/Kimi-K2.5-NVFP4
-      kimik3:
-        fp4:
-          model-paths:
-            - ${model-weights-dir}/Kimi-K3
-          srt-slurm-model-prefix: moonshotai/Kimi-K3
-      minimaxm2.5:
-        fp4:
-          model-paths:
-            - ${model-staging-dir}/MiniMax-M2.5-NVFP4
-          srt-slurm-model-prefix: minimax-m2.5-nvfp4
-        fp8:
-          model-paths:
-            - ${model-staging-dir}/MiniMax-M2.5
-          srt-slurm-model-prefix: minimax-m2.5-fp8
-      minimaxm3:
-        fp8:
-          model-paths:
-            - ${model-staging-dir}/MiniMax-M3-MXFP8
-          srt-slurm-model-prefix: minimax-m3-mxfp8
-      qwen3.5:
-        fp4:
-          # Jobs that name the first export get V2 as well (PR 2238). `audit` lists them.
           model-paths:
             - ${model-weights-dir}/Qwen3.5-397B-A17B-NVFP4-V2
           srt-slurm-model-prefix: qwen3.5-fp4
@@ -651,18 +546,200 @@ models:
           model-paths:
             - ${model-weights-dir}/Qwen3.5-397B-A17B-FP8
           srt-slurm-model-prefix: qwen3.5-fp8
+          hub-ids: Qwen/Qwen3.5-397B-A17B-FP8
+    dynamo-trt:
+      dsr1:
+        fp4:
+          model-paths:
+            - ${scratch-dir}/models/DeepSeek-R1-0528-NVFP4-v2
+          srt-slurm-model-prefix: dsr1
+          served-model-name: deepseek-r1-fp4
+          hub-ids:
+            - deepseek-r1-fp4
+            - nvidia/DeepSeek-R1-0528-NVFP4-v2
+            - nvidia/DeepSeek-R1-0528-FP4-V2
+        fp8:
+          model-paths:
+            - ${scratch-dir}/models/DeepSeek-R1-0528
+          srt-slurm-model-prefix: dsr1-fp8
+          served-model-name: deepseek-r1-fp8
+          hub-ids: deepseek-ai/DeepSeek-R1-0528
+      glm5:
+        fp4:
+          model-paths:
+            - ${lustre-root}/slurm-shared/glm-model/GLM-5-NVFP4  # Every compute node mounts this folder (PR 1803).
+          srt-slurm-model-prefix: nvidia/GLM-5-NVFP4
+          served-model-name: glm-5-nvfp4
+          hub-ids: nvidia/GLM-5-NVFP4
+      gptoss:
+        default:
+          model-paths:
+            - ${model-weights-dir}/gpt-oss-120b
+          served-model-name: gpt-oss-120b
+          hub-ids: openai/gpt-oss-120b
+      kimik2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/kimi-k2.5-nvfp4
+          srt-slurm-model-prefix: nvidia/Kimi-K2.5-NVFP4
+          served-model-name: kimi-k2.5-nvfp4
+          hub-ids: nvidia/Kimi-K2.5-NVFP4
+    dynamo-vllm:
+      dsv4:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-V4-Pro  # vLLM 0.20.1 cannot load the NVFP4 export (commit 2e9406b6f).
+          srt-slurm-model-prefix: deepseek-v4-pro
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
+      kimik2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/kimi-k2.5-nvfp4
+          srt-slurm-model-prefix: kimi-k2.5-nvfp4
+          hub-ids: nvidia/Kimi-K2.5-NVFP4
+      kimik3:
+        fp4:
+          model-paths:
+            - ${scratch-dir}/models/Kimi-K3  # It starts faster from NVMe, so every node needs a copy (PR 2404).
+          srt-slurm-model-prefix: kimi-k3
+          hub-ids: moonshotai/Kimi-K3
+      minimaxm2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M2.5-NVFP4
+          srt-slurm-model-prefix: minimax-m2.5-nvfp4
+          hub-ids: nvidia/MiniMax-M2.5-NVFP4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M2.5
+          srt-slurm-model-prefix: minimax-m2.5-fp8
+          hub-ids: MiniMaxAI/MiniMax-M2.5
+      minimaxm3:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M3-NVFP4
+          srt-slurm-model-prefix: minimax-m3-nvfp4
+          hub-ids: nvidia/MiniMax-M3-NVFP4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/MiniMax-M3-MXFP8
+          srt-slurm-model-prefix: minimax-m3-mxfp8
+          hub-ids: MiniMaxAI/MiniMax-M3-MXFP8
+    llmd-vllm:
+      dsv4:
+        fp4:
+          model-paths:
+            - ${scratch-dir}/models/DeepSeek-V4-Pro
+          model-name: deepseek-ai/DeepSeek-V4-Pro
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
+  cluster:gb300-nv:
+    default:
+      dsr1:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-R1-0528-NVFP4-v2
+          srt-slurm-model-prefix: dsr1
+          served-model-name: deepseek-r1-fp4
+          hub-ids:
+            - deepseek-r1-fp4
+            - nvidia/DeepSeek-R1-0528-NVFP4-v2
+            - nvidia/DeepSeek-R1-0528-FP4-V2
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-R1-0528
+          srt-slurm-model-prefix: dsr1-fp8
+          served-model-name: deepseek-r1-fp8
+          hub-ids: deepseek-ai/DeepSeek-R1-0528
+      dsv4:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/DeepSeek-V4-Pro
+          srt-slurm-model-prefix: deepseek-v4-pro
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
+      glm5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5-NVFP4
+          srt-slurm-model-prefix: glm-5-fp4
+          hub-ids: nvidia/GLM-5-NVFP4
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/GLM-5-FP8
+          srt-slurm-model-prefix: glm-5-fp8
+          hub-ids: zai-org/GLM-5-FP8
+      glm5.1:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5.1-NVFP4
+          srt-slurm-model-prefix: glm-5-fp4  # Its recipes use the alias of GLM-5 (PR 2114).
+          hub-ids: nvidia/GLM-5.1-NVFP4
+      glm5.2:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/GLM-5.2-NVFP4
+          srt-slurm-model-prefix: glm-5.2-fp4
+          hub-ids: nvidia/GLM-5.2-NVFP4
+      kimik2.5:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K2.5-NVFP4
+          srt-slurm-model-prefix: nvidia/Kimi-K2.5-NVFP4
+          hub-ids: nvidia/Kimi-K2.5-NVFP4
+      kimik3:
+        fp4:
+          model-paths:
+            - ${model-weights-dir}/Kimi-K3
+          srt-slurm-model-prefix: moonshotai/Kimi-K3
+          hub-ids: moonshotai/Kimi-K3
+      minimaxm2.5:
+        fp4:
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M2.5-NVFP4
+          srt-slurm-model-prefix: minimax-m2.5-nvfp4
+          hub-ids: nvidia/MiniMax-M2.5-NVFP4
+        fp8:
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M2.5
+          srt-slurm-model-prefix: minimax-m2.5-fp8
+          hub-ids: MiniMaxAI/MiniMax-M2.5
+      minimaxm3:
+        fp8:
+          model-paths:
+            - ${model-staging-dir}/MiniMax-M3-MXFP8
+          srt-slurm-model-prefix: minimax-m3-mxfp8
+          hub-ids: MiniMaxAI/MiniMax-M3-MXFP8
+      qwen3.5:
+        fp4:
+          # Two exports share this key, and only some configs moved to V2 (PR 2238).
+          - when:
+              model: nvidia/Qwen3.5-397B-A17B-NVFP4
+            model-paths:
+              - ${model-weights-dir}/Qwen3.5-397B-A17B-NVFP4
+            srt-slurm-model-prefix: qwen3.5-fp4
+            hub-ids: nvidia/Qwen3.5-397B-A17B-NVFP4
+          - model-paths:
+              - ${model-weights-dir}/Qwen3.5-397B-A17B-NVFP4-V2
+            srt-slurm-model-prefix: qwen3.5-fp4
+            hub-ids: nvidia/Qwen3.5-397B-A17B-NVFP4-V2
+        fp8:
+          model-paths:
+            - ${model-weights-dir}/Qwen3.5-397B-A17B-FP8
+          srt-slurm-model-prefix: qwen3.5-fp8
+          hub-ids: Qwen/Qwen3.5-397B-A17B-FP8
     dynamo-trt:
       dsv4:
         fp4:
           model-paths:
             - ${model-weights-dir}/DeepSeek-V4-Pro
           srt-slurm-model-prefix: deepseek-ai/DeepSeek-V4-Pro  # These recipes name the model by its Hub id (PR 1689).
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
       glm5:
         fp4:
           model-paths:
             - ${model-weights-dir}/GLM-5-NVFP4
           srt-slurm-model-prefix: nvidia/GLM-5-NVFP4
           served-model-name: glm-5-nvfp4
+          hub-ids: nvidia/GLM-5-NVFP4
       glm5.2:
         fp4:
           when:
@@ -671,6 +748,7 @@ models:
             - ${model-weights-dir}/GLM-5.2-NVFP4
           srt-slurm-model-prefix: nvidia/GLM-5.2-NVFP4
           served-model-name: GLM-5.2-NVFP4
+          hub-ids: nvidia/GLM-5.2-NVFP4
     dynamo-vllm:
       minimaxm3:
         fp4:
@@ -679,6 +757,7 @@ models:
           model-paths:
             - ${model-weights-dir}/MiniMax-M3-NVFP4
           srt-slurm-model-prefix: nvidia/MiniMax-M3-NVFP4
+          hub-ids: nvidia/MiniMax-M3-NVFP4
   cluster:h100-dgxc:
     dynamo-sglang:
       dsr1:
@@ -702,12 +781,14 @@ models:
           model-paths:
             - ${model-weights-dir}/DeepSeek-R1-0528
           srt-slurm-model-prefix: dsr1-fp8
+          hub-ids: deepseek-ai/DeepSeek-R1-0528
       dsv4:
         fp8:
           model-paths:
             - ${hf-cache-dir}/DeepSeek-V4-Pro  # The cache had a copy, and srtctl failed on the Hub id (PR 2364).
           override: DSV4_MODEL_PATH
           srt-slurm-model-prefix: deepseek-v4-pro
+          hub-ids: deepseek-ai/DeepSeek-V4-Pro
       glm5.2:
         fp8:
           model-paths:
@@ -715,6 +796,7 @@ models:
           override: GLM52_FP8_MODEL_PATH
           fallback: hf:zai-org/GLM-5.2-FP8  # Also when the override does not exist.
           srt-slurm-model-prefix: glm5.2-fp8
+          hub-ids: zai-org/GLM-5.2-FP8
     dynamo-trt:
       dsr1:
         fp8:
@@ -722,6 +804,7 @@ models:
             - ${model-weights-dir}/DeepSeek-R1-0528
           srt-slurm-model-prefix: DeepSeek-R1-0528
           served-model-name: DeepSeek-R1-0528
+          hub-ids: deepseek-ai/DeepSeek-R1-0528
     vllm:
       kimik3:
         fp4:
@@ -730,6 +813,7 @@ models:
           model-paths:
             - ${model-weights-dir}/gharunners/hf-hub-cache/Kimi-K3  # HF_HUB_CACHE_MOUNT does not move it.
           srt-slurm-model-prefix: kimik3
+          hub-ids: moonshotai/Kimi-K3
 
 # A cluster that is not here imports on a compute node, to ${squash-dir}.
 images:

@@ -38,12 +38,8 @@ dsv4/fp4/dynamo-vllm/*) srt::use NVIDIA/srt-slurm aflowers/vllm-gb200-v0.20.0 ;;
 glm5/fp8/dynamo-sglang/* | minimaxm3/fp4/dynamo-vllm/*) srt::use NVIDIA/srt-slurm main ;;
 # No reason is recorded (PR 2249).
 kimik2.5/fp4/dynamo-trt/*) srt::use NVIDIA/srt-slurm v1.0.29 ;;
-kimik2.6/fp4/dynamo-vllm/*)
-    # This is v1.0.38, whose recipes let vLLM choose the engine ids of several prefill workers (PR 2360).
-    srt::use NVIDIA/srt-slurm c180328b98c3793ca84a1e24a030f90545eb7d5d
-    # The login node does not have these weights (PR 2360).
-    srt::option --no-preflight
-    ;;
+# This is v1.0.38, whose recipes let vLLM choose the engine ids of several prefill workers (PR 2360).
+kimik2.6/fp4/dynamo-vllm/*) srt::use NVIDIA/srt-slurm c180328b98c3793ca84a1e24a030f90545eb7d5d ;;
 # The recipes that the workspace lacks are on this branch (PR 1201).
 *) srt::use NVIDIA/srt-slurm sa-submission-q2-2026 ;;
 esac

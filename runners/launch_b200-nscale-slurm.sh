@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# B200 at Nscale. The weights are on the nodes, where srtctl's own preflight cannot see them.
+# B200 at Nscale.
 source "$(dirname -- "${BASH_SOURCE[0]}")/lib/launcher.sh"
 
 # A runner that cannot write the shared folder of images still gets its job (PR 2390).
@@ -19,8 +19,6 @@ kimik3/*/agentic) srt::use NVIDIA/srt-slurm 217f9438 ;;
 # This is v1.0.38, as for Kimi K2.6 on DGX Cloud (PR 2360, PR 2390).
 *) srt::use NVIDIA/srt-slurm c180328b98c3793ca84a1e24a030f90545eb7d5d ;;
 esac
-# The vLLM 0.20 branch does not have the option.
-[[ ${JOB} == dsv4/*/dynamo-vllm/* ]] || srt::option --no-preflight
 # Large models need more than the recipes' one hour to load (PR 2390). Kimi K2.6's recipes set no limit.
 [[ ${JOB} == kimik2.6/* ]] || srt::edit --replace health_check.max_attempts=720
 export SERVED_MODEL_NAME=${MODEL}

@@ -19,7 +19,6 @@ if ! job::is_multinode; then
 fi
 
 srt::prepare dynamo-sglang dynamo-trt dynamo-vllm
-# Where a row has --no-preflight, the weights are on the nodes, and its srtctl would look for them here (PR 2184).
 case ${JOB}:${RECIPE_FILE} in
 # This fork brought custom benchmarks (PR 1201). Releases have them too by v1.0.36, so try one.
 */agentic:*) srt::use cquil11/srt-slurm-nv cam/sa-submission-q2-2026 ;;
@@ -30,12 +29,10 @@ dsv4/*/dynamo-vllm/*) srt::use NVIDIA/srt-slurm aflowers/vllm-gb200-v0.20.0 ;;
 minimaxm3/fp4/*:recipes/vllm/minimax-m3/b300-fp4/8k1k/mtp/*.yaml)
     # This is v1.0.29. No reason is recorded (PR 2182).
     srt::use NVIDIA/srt-slurm c1b6b5c97f323baefad577d70c4e8392b6f537d9
-    srt::option --no-preflight
     ;;
 minimaxm3/fp4/*:recipes/vllm/minimax-m3/b300-fp4/8k1k/*-tp1-*.yaml)
     # This is v1.0.2. No reason is recorded (PR 2184).
     srt::use NVIDIA/srt-slurm c1fb6989fc5aca803b4ca0f2d17d8be85fad9732
-    srt::option --no-preflight
     ;;
 minimaxm3/*)
     # No reason is recorded (PR 1863).
@@ -46,8 +43,4 @@ minimaxm3/*)
 # The recipes that the workspace lacks are on this branch (PR 1201).
 *) srt::use NVIDIA/srt-slurm sa-submission-q2-2026 ;;
 esac
-# srtctl's own preflight cannot see weights that are on the nodes (PR 2362).
-if [[ ${JOB} == dsv4/*/dynamo-sglang/* && ${MODEL_PATH} == "${MODEL_WEIGHTS_DIR}"/* ]]; then
-    srt::option --no-preflight
-fi
 srt::run b300

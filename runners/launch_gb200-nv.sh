@@ -71,7 +71,7 @@ case ${JOB} in
 dsv4/*/dynamo-vllm/* | glm5.2/* | kimik2.5/* | kimik3/* | minimaxm* | qwen3.5/*) move_to_shared_storage ;;
 esac
 
-# The login node does not see the weights reliably (PR 2615).
+# Also for weights outside the node-local folders, since this login node sees Lustre unreliably (PR 2615).
 srt::option --no-preflight
 # No reason is recorded for installing torchao (PR 510). This replaces a recipe's own setup script.
 [[ ${FRAMEWORK} != dynamo-sglang ]] || srt::option --setup-script install-torchao.sh

@@ -38,10 +38,8 @@ qwen3.5/fp4/dynamo-trt/*) srt::use NVIDIA/srt-slurm v1.0.29 ;;
 *) srt::use NVIDIA/srt-slurm sa-submission-q2-2026 ;;
 esac
 
-# srtctl's own preflight cannot see weights that are on the nodes (PR 2114, PR 2507).
-case ${JOB}/${USES_DCGM_POWER} in
-*/1 | */agentic/* | glm5.1/* | qwen3.5/fp8/* | qwen3.5/fp4/dynamo-trt/*) srt::option --no-preflight ;;
-esac
+# Agentic jobs skip srtctl's own preflight, also where their weights are on shared storage (PR 2114).
+! job::is_agentic || srt::option --no-preflight
 # An eval must measure the real acceptance of draft tokens (PR 2612).
 if job::is_eval_only && [[ ${FRAMEWORK} == dynamo-trt ]]; then
     for role in prefill decode aggregated; do

@@ -15,11 +15,8 @@ fi
 
 srt::prepare dynamo-sglang dynamo-trt vllm
 case ${JOB} in
-glm5.2/*/agentic)
-    job::resolve power producer
-    # The power lane's fork, also for jobs without power (PR 2683). Those ran on v1.0.44 before (PR 2529).
-    srt::use "${POWER_SRT_SLURM_URL}" "${POWER_SRT_SLURM_PIN}" "${POWER_SRT_SLURM_PIN}"
-    ;;
+# The release that these recipes were accepted on (PR 2529). A power job gets its producer instead (PR 2683).
+glm5.2/*/agentic) srt::use NVIDIA/srt-slurm v1.0.44 ;;
 # From this release, AIPerf gets the metrics address of each SGLang worker (PR 2364).
 dsv4/*/agentic) srt::use NVIDIA/srt-slurm v1.0.38 ;;
 # This fork runs `vllm serve` over several nodes (PR 2353). v1.0.53 does too, so try that.

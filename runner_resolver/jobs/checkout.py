@@ -19,10 +19,11 @@ from runner_resolver.jobs.placement import place_jobs
 from runner_resolver.jobs.selection import EVERYTHING, Selection
 from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.clusters import clusters_of_label
-from runner_resolver.lookup.models import needs_checkpoint, resolve_model
+from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.models import needs_checkpoint
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
 from runner_resolver.lookup.site import Site
-from runner_resolver.plan import srt_recipe
+from runner_resolver.plan import checkpoint, srt_recipe
 from runner_resolver.plan.dry_run import plan_job
 from runner_resolver.plan.launchers import Launcher, inspect, launcher_path
 from runner_resolver.plan.moment import CloneReader, Surroundings, finding_of
@@ -120,9 +121,11 @@ class Checkout:
             plan.findings.append(finding_of(error))
         try:
             if plan.site and self._must_be_mapped(job, site):
-                plan.model_path = resolve_model(site)["MODEL_PATH"]
+                plan.choice = checkpoint.choose(site)
+                plan.model_path = plan.choice.path
         except ResolverError as error:
-            plan.findings.append(rules.UNMAPPED_MODEL.found(str(error)))
+            plan.findings.append(finding_of(error))
+        plan.checkpoint = checkpoint.of_job(plan, site)
         return plan
 
     def portable(self, text: str) -> str:
@@ -147,7 +150,8 @@ class Checkout:
         return plan
 
     def _site(self, job: SweepJob, cluster: str) -> Site:
-        return job.benchmark.site(self.config, cluster).with_job(**{**_RUNNER, **job.variables})
+        variables = Job({**_RUNNER, **job.variables})
+        return Site(self.config, cluster, variables, self.disks.get(cluster, empty_disk))
 
     def _must_be_mapped(self, job: SweepJob, site: Site) -> bool:
         """What one cluster of a label maps, another must map too, unless it can download it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from runner_resolver.base.errors import NoAnswer, did_you_mean
 from runner_resolver.config.sections import DEFAULT, Model
-from runner_resolver.config.values import Place
+from runner_resolver.config.values import Place, matches
 from runner_resolver.lookup.conditions import refuse_case
 from runner_resolver.lookup.site import Exports, Site
 from runner_resolver.node.presence import ABSENT, DIRECTORY, NOT_VISIBLE, PRESENT, WEIGHTS
@@ -20,19 +20,35 @@ _NAMES = ("SRT_SLURM_MODEL_PREFIX", "SERVED_MODEL_NAME", "MODEL_NAME")
 _KEYS = ("FRAMEWORK", "MODEL_PREFIX", "PRECISION")
 
 
+class WrongCheckpoint(NoAnswer):
+    """The job's entry holds another model than the job's, at `path`."""
+
+    def __init__(self, message: str, path: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+class Choice:
+    """The checkpoint that an entry gives a job. `seen` has the state of each path that was looked at."""
+
+    def __init__(self, entry: Model, path: str, seen: dict[str, str]) -> None:
+        self.entry = entry
+        self.path = path
+        self.seen = seen
+
+
 def resolve_model(site: Site, fallback: str | None = None) -> Exports:
     """Return what `model` exports. `fallback` serves a model that is not mapped here."""
     entry = find_entry(site)
     if fallback and (not entry or (entry.prefix == entry.basename == DEFAULT and not entry.candidates)):
         site.note(None, f"no checkpoint is mapped, so --fallback-model-path gives {fallback}")
         return {"MODEL_PATH": fallback, **dict.fromkeys(_NAMES)}
-    if not entry:
-        raise NoAnswer(_unmapped(site))
-    return resolve_entry(site, entry)
+    return model_exports(site, choose_checkpoint(site, entry))
 
 
-def resolve_entry(site: Site, entry: Model) -> Exports:
-    exports: Exports = {"MODEL_PATH": _choose_path(site, entry)}
+def model_exports(site: Site, choice: Choice) -> Exports:
+    entry = choice.entry
+    exports: Exports = {"MODEL_PATH": choice.path}
     given, variable = site.job.given("MODEL_PATH"), entry.override and entry.override.variable
     if given and given != exports["MODEL_PATH"] and variable != "MODEL_PATH":
         reason = f"takes its override from {variable}" if variable else "allows no override"
@@ -104,39 +120,93 @@ def _under(site: Site, table: Mapping[str, T], variable: str, key: str) -> T | N
     return table.get(key)
 
 
-def _choose_path(site: Site, entry: Model) -> str:
-    override = site.override(entry, site.look)
-    variable = entry.override.variable if entry.override else ""
+def choose_checkpoint(site: Site, entry: Model | None) -> Choice:
+    """Return the operator's override, or else the best of the entry's own checkpoints."""
+    if not entry:
+        raise NoAnswer(_unmapped(site))
+    seen: dict[str, str] = {}
+    override = site.override(entry, lambda path: seen.setdefault(path, site.look(path)))
     if override is None or entry.override is None:
-        candidates = [(site.expand(template), template.place) for template in entry.candidates]
+        candidates = {site.expand(template): template.place for template in entry.candidates}
+        _require_own_model(site, entry, list(candidates))
     elif entry.fallback and not entry.override.must_exist:
-        candidates = [(override, entry.override.place)]
+        candidates = {override: entry.override.place}
     else:
-        return override
+        return Choice(entry, override, seen)
 
-    for index, (path, place) in enumerate(candidates):
-        wanted = WEIGHTS if entry.requires_weights else DIRECTORY
-        state = site.look(path, wanted) if path.startswith("/") else ABSENT
-        if state in (PRESENT, NOT_VISIBLE):
-            site.note(place, f"candidate {path}: {state}" + (" (node-local)" if state == NOT_VISIBLE else ""))
-            for later, later_place in candidates[index + 1 :]:
-                site.note(later_place, f"candidate {later}: not needed")
-            return path
+    path, states = _best_candidate(site, entry, candidates)
+    if path is None and entry.fallback:
         if override:
-            site.warn(place, f"ignoring {site.job.describe(variable)}: {state}")
-        elif state != ABSENT:
-            site.warn(place, f"candidate {path}: {state}, so it is passed over")
-        else:
-            site.note(place, f"candidate {path}: {state}")
-
-    if entry.fallback:
+            _require_own_model(site, entry, [])
         path = site.expand(entry.fallback)
         site.note(entry.fallback.place, f"no candidate counts, so the fallback is the answer: {path}")
-        return path
-    if not candidates:
+    if path is None:
+        variable = entry.override.variable if entry.override else ""
         raise NoAnswer(f"{entry.place} takes the checkpoint from {variable} alone, which gives none")
-    site.note(candidates[0][1], "no candidate counts, so the first is the answer")
-    return candidates[0][0]
+    _warn(site, entry, path, states, override)
+    return Choice(entry, path, seen | states)
+
+
+def _warn(site: Site, entry: Model, path: str, states: dict[str, str], override: str | None) -> None:
+    """It is usual that some candidates are absent, and that a fallback is still to be downloaded."""
+    place = entry.place
+    for other, state in states.items():
+        if other == path and state not in (PRESENT, NOT_VISIBLE):
+            problem = "it does not exist" if state == ABSENT else state
+            if state != ABSENT or not entry.fallback:
+                site.warn(place, f"no whole checkpoint was found, so the answer is {path}: {problem}")
+        elif other != path and override and entry.override:
+            site.warn(place, f"ignoring {site.job.describe(entry.override.variable)}: {state}")
+        elif other != path and state != ABSENT:
+            site.warn(place, f"candidate {other}: {state}, so it is passed over")
+
+
+def holds(entry: Model, model: str) -> bool:
+    """Say whether an entry's `hub-ids` allow this MODEL. An entry without them allows any."""
+    return not entry.hub_ids or any(matches(known, model) for known in entry.hub_ids)
+
+
+def _require_own_model(site: Site, entry: Model, paths: list[str]) -> None:
+    """A launcher may have put the checkpoint's own path into MODEL, which is no other model."""
+    model = site.job.get("MODEL") if entry.hub_ids else ""
+    if not model or holds(entry, model) or model in (path.rstrip("/") for path in paths):
+        return
+    path = site.expand(entry.fallback) if entry.fallback else "".join(paths[:1])
+    line = f"{site.config.origin}:{entry.place.at('hub-ids').line}"
+    raise WrongCheckpoint(
+        f"{site.job.describe('MODEL')} would get {path or 'a checkpoint'} on {site.cluster}, which holds "
+        f"{' or '.join(entry.hub_ids)}; give the model an entry of its own, or if it is the same checkpoint, "
+        f"add it to the hub-ids at {line}",
+        path,
+    )
+
+
+def _best_candidate(
+    site: Site, entry: Model, candidates: dict[str, Place]
+) -> tuple[str | None, dict[str, str]]:
+    """Return the best path, or None if it is the fallback's turn, and the state of each that was looked at.
+
+    Judging a checkpoint takes far longer than a lookup otherwise does, so it is done only for a choice.
+    """
+    must_judge = entry.requires_weights or len(candidates) > 1 or bool(entry.fallback)
+    seen: dict[str, str] = {}
+    best, existing = None, []
+    for path, place in candidates.items():
+        if best:
+            site.note(place, f"candidate {path}: not needed")
+            continue
+        state = site.look(path, DIRECTORY) if path.startswith("/") else ABSENT
+        if state == PRESENT and must_judge:
+            existing.append(path)
+            state = site.look(path, WEIGHTS)
+        seen[path] = state
+        site.note(place, f"candidate {path}: {state}" + (" (node-local)" if state == NOT_VISIBLE else ""))
+        best = path if state in (PRESENT, NOT_VISIBLE) else None
+    if best is None and existing and not entry.requires_weights:
+        best = existing[0]
+    if best is None and not entry.fallback:
+        best = next(iter(candidates), None)
+    return best, seen
 
 
 def _unmapped(site: Site) -> str:

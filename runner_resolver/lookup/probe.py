@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     Probe = Callable[[str, str], str]
 
 DEFAULT_TIMEOUT = 10.0
+# A folder is judged only once it has answered, and a busy disk needs a while for hundreds of headers.
+_JUDGE_FACTOR = 6
 
 
 def disk_probe(timeout: float) -> Probe:
@@ -24,15 +26,15 @@ def disk_probe(timeout: float) -> Probe:
     def probe(path: str, wanted: str) -> str:
         from runner_resolver.base.isolate import Crash, as_they_end
 
-        judge = _judge() if wanted == WEIGHTS else None
-        [(_, state)] = as_they_end([lambda: look(path, wanted, judge)], timeout)
+        judge, seconds = (_judge(), timeout * _JUDGE_FACTOR) if wanted == WEIGHTS else (None, timeout)
+        [(_, state)] = as_they_end([lambda: look(path, wanted, judge)], seconds)
         if isinstance(state, Crash):
             raise NoAnswer(f"looking at {path!r} failed: {state}")
         if wanted == REAL_PATH:
             return state if state and state.startswith("/") else ABSENT
         if state is None:
             raise NoAnswer(
-                f"{path!r} did not answer within {timeout:g} s: is its mount dead? "
+                f"{path!r} did not answer within {seconds:g} s: is its mount dead? "
                 "--probe-timeout or RESOLVER_PROBE_TIMEOUT sets the limit"
             )
         if state.startswith(UNKNOWN):
@@ -48,7 +50,7 @@ def empty_disk(path: str, wanted: str) -> str:
 
 
 def _judge() -> Judge:
-    """Only a lookup that requires weights pays for this import."""
+    """Only a lookup that has a choice pays for this import."""
     from runner_resolver.node.checkpoint import as_candidate
 
     return as_candidate

@@ -7,7 +7,16 @@ from typing import NamedTuple, Union
 
 from runner_resolver.base import rules
 from runner_resolver.base.findings import Rule
-from runner_resolver.plan import one_node, questions, script_job, shell, srt_job, srt_recipe, steps
+from runner_resolver.plan import (
+    checkpoint,
+    one_node,
+    questions,
+    script_job,
+    shell,
+    srt_job,
+    srt_recipe,
+    steps,
+)
 from runner_resolver.plan.declarations import Declarations as Fills
 from runner_resolver.plan.declarations import Mount, Patch
 from runner_resolver.plan.moment import Moment
@@ -109,6 +118,7 @@ _TABLE: tuple[Entry, ...] = (
     Question("job::move_directory", "KEY PATH", questions.move_directory),
     Question("slurm::options", "ARRAY [all]", questions.options),
     Question("common::require_script", "PATH", lambda m: steps.require_script(m, m.arguments[0])),
+    Question(checkpoint.REQUIRE, "PATH", checkpoint.require),
     Declaration(
         "job::after_results",
         "COMMAND...",

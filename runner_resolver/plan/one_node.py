@@ -12,7 +12,7 @@ from runner_resolver.lookup.directories import behind_links, blobs_mount
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.scheduler import gpus_per_node
-from runner_resolver.plan import steps
+from runner_resolver.plan import checkpoint, steps
 from runner_resolver.plan.declarations import Declarations
 from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import IN_SHELL, ONCE, OPEN_ENDED, PYXIS, How, Image, Step
@@ -198,6 +198,7 @@ def _describe(moment: Moment, copy: str | None = None) -> list[str]:
     plan.script = moment.declared.script or variables["SCRIPT"]
     if moment.declared.script:
         steps.require_script(moment, plan.script)
+    checkpoint.add_step(moment)
     wanted = steps.placement(moment) if plan.kind == PYXIS else None
     if not (plan.slurm and variables.get("JOB_ID")):
         plan.slurm = wanted

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from runner_resolver.base.findings import ERROR, Finding, has_errors
 from runner_resolver.config.values import Place
+from runner_resolver.lookup.models import Choice
 from runner_resolver.lookup.site import Site
 from runner_resolver.recipe.changes import Edit
 from runner_resolver.recipe.submitted import Submission
@@ -78,6 +79,22 @@ class Image(NamedTuple):
     import_arguments: tuple[str, ...] = ()
 
 
+class Checkpoint(NamedTuple):
+    """The weights that a job loads.
+
+    A fallback `is_downloaded`, whatever is there already. A script leaves a folder in the staging directory
+    alone if that holds anything, so such a folder `is_filled` only if it has no weights.
+    """
+
+    path: str
+    is_downloaded: bool = False
+    is_filled: bool = False
+
+    def is_still_to_come(self, has_no_weights: bool) -> bool:
+        """Say whether the job is meant to download a checkpoint that is not whole."""
+        return self.is_downloaded or (self.is_filled and has_no_weights)
+
+
 class Placement(NamedTuple):
     partition: str | None
     account: str | None
@@ -139,6 +156,9 @@ class Plan:
         self.workload: str | None = None
         self.kind: str | None = None
         self.model_path: str | None = None
+        # What the config gave, and what the job loads. A launcher or a recipe can make them differ.
+        self.choice: Choice | None = None
+        self.checkpoint: Checkpoint | None = None
         self.images: list[Image] = []
         self.slurm: Placement | None = None
         self.mounts: dict[str, str] | None = None

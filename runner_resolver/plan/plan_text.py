@@ -77,8 +77,6 @@ def _srt_facts(srt: SrtJob) -> Iterator[str]:
     unread = "" if srt.submitted else ", so it is checked once the clone is there"
     place = "the workspace" if srt.submission.source else "srt-slurm"
     yield f"recipe: {srt.submission.argument}, from {place}{unread}"
-    if limit := srt.submitted and srt.submitted.get("slurm", "time_limit"):
-        yield f"  its own time limit, {limit}, replaces the cluster's"
     for key, new in srt.changes.items():
         yield f"  {key}: {'(removed)' if new is None else value(new)}"
     yield "srtslurm.yaml:"

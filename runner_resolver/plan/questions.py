@@ -8,15 +8,14 @@ from collections.abc import Callable
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.base.findings import Fault
 from runner_resolver.lookup.clusters import find_cluster
 from runner_resolver.lookup.directories import resolve_paths
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import IN_DRY_RUN, Job
 from runner_resolver.lookup.lanes import resolve_producer
-from runner_resolver.lookup.models import resolve_model
+from runner_resolver.lookup.models import model_exports
 from runner_resolver.lookup.scheduler import resolve_cluster
-from runner_resolver.plan import shell, steps
+from runner_resolver.plan import checkpoint, shell, steps
 from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import IN_SHELL
 from runner_resolver.plan.wire import MISMATCH, PROTOCOL
@@ -94,10 +93,8 @@ def _paths(moment: Moment) -> None:
 
 def model(moment: Moment) -> None:
     moment.launch.has_model, moment.plan.site = True, moment.site
-    try:
-        moment.tell(resolve_model(moment.site))
-    except NoAnswer as error:
-        raise Fault(rules.UNMAPPED_MODEL.found(str(error))) from None
+    choice = moment.plan.choice = checkpoint.choose(moment.site)
+    moment.tell(model_exports(moment.site, choice))
 
 
 def resolve(moment: Moment) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, alternatives
-from runner_resolver.plan import steps
+from runner_resolver.plan import checkpoint, steps
 from runner_resolver.plan.declarations import Handover
 from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import IN_SHELL, OPEN_ENDED, How, Image
@@ -62,6 +62,7 @@ def _describe(moment: Moment) -> str:
     plan, reference = moment.plan, moment.variables["IMAGE"]
     plan.script, plan.slurm = moment.variables["SCRIPT"], steps.placement(moment)
     _hand_over(moment)
+    checkpoint.add_step(moment)
     if not any(image.reference == reference for image in plan.images):
         plan.images.insert(0, Image(reference, None, "", "direct"))
     steps.add_caches(moment)

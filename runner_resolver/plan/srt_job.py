@@ -12,7 +12,7 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, NoAnswer
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.srtslurm import srtslurm
-from runner_resolver.plan import questions, srt_recipe, steps
+from runner_resolver.plan import checkpoint, questions, srt_recipe, steps
 from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import (
     IN_SHELL,
@@ -20,7 +20,6 @@ from runner_resolver.plan.plan import (
     OPEN_ENDED,
     RETRIED,
     How,
-    Placement,
     PlannedPower,
     Revision,
     SrtJob,
@@ -42,6 +41,7 @@ from runner_resolver.recipe.variants import Recipe, select
 PINNED_COMMIT = "RESOLVER_SRT_SLURM_COMMIT"
 COMMIT = "[0-9a-f]{40}"
 _SUBMIT = How(via=("srt::submit",), shows_itself=True)
+_NO_PREFLIGHT = "--no-preflight"
 _REMOVE = "common::remove"
 _ACCEPTANCE_SCRIPT = "runners/inject_synthetic_acceptance.py"
 _POWER_ADAPTER = ("python", "-m", "utils.agentic.aggregation.power_adapter")
@@ -89,15 +89,15 @@ def run(moment: Moment) -> None:
     revision = _revision(moment)
     clone = os.path.normpath(os.path.join(moment.launch.workspace, declared.clone or "srt-slurm"))
     settings = _settings(moment, clone)
-    plan.slurm = Placement(*(settings.get(f"default_{name}") for name in Placement._fields))
     edits = _edits(moment, submission)
     recipe = _read_recipe(moment, submission, revision)
     submitted = recipe and changes.in_memory(recipe, edits)
+    plan.slurm = srt_recipe.placement(settings, submitted)
     srt = plan.srt_slurm = SrtJob(
         revision=revision,
         patches=() if plan.power else declared.patches,
         clone=clone,
-        options=declared.apply_options,
+        options=_apply_options(moment, submitted),
         submission=submission,
         edits=edits,
         changes=changes.values(edits, recipe),
@@ -111,6 +111,7 @@ def run(moment: Moment) -> None:
     _require_own_outputs(srt)
 
     _add_clone(moment, srt)
+    checkpoint.add_step(moment)
     _add_install(moment, srt)
     if declared.has_synthetic_acceptance:
         _add_acceptance(moment, submission.file)
@@ -163,9 +164,17 @@ def _edits(moment: Moment, submission: Submission) -> list[changes.Edit]:
     # The variants of an override file keep their names, if they have any.
     if submission.selector is None or any(recipe.get("name") is None for recipe in submission.recipes):
         words += ["--set-text", f"name={variables['RUNNER_NAME']}"]
+    edits = [*submission.edits, *changes.read_edits(words)]
     if excluded := variables.get("CLUSTER_EXCLUDE"):
-        words += ["--set-text", f"sbatch_directives.exclude={excluded}"]
-    return [*submission.edits, *changes.read_edits(words)]
+        edits.append(changes.Edit("sbatch_directives.exclude", excluded, if_present=False, joins=True))
+    return edits
+
+
+def _apply_options(moment: Moment, recipe: Recipe | None) -> tuple[str, ...]:
+    """srtctl's own preflight looks for the checkpoint on the login node, where a node-local one is not."""
+    given, path = moment.declared.apply_options, checkpoint.path_of(moment.plan, recipe)
+    is_unseen = path is not None and moment.site.is_node_local(path)
+    return (_NO_PREFLIGHT, *given) if is_unseen and _NO_PREFLIGHT not in given else given
 
 
 def _read_recipe(moment: Moment, submission: Submission, revision: Revision) -> Recipe | None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
@@ -13,8 +13,9 @@ from runner_resolver.base.findings import ERROR, WARNING, Finding
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
+from runner_resolver.plan import checkpoint
 from runner_resolver.plan.moment import Moment
-from runner_resolver.plan.plan import SrtJob
+from runner_resolver.plan.plan import Checkpoint, Placement, SrtJob
 from runner_resolver.recipe import changes
 from runner_resolver.recipe.against_job import check_against_job
 from runner_resolver.recipe.document import Document
@@ -62,14 +63,32 @@ def check_setup_script(recipe: Recipe, srt: SrtJob, may_exist: Callable[[str], b
         report.found(rules.SETUP_REPLACED, "setup_script", message)
     script = given or own
     places = [os.path.normpath(f"{folder}/{script}") for folder in ("configs", "configs/patches")]
-    # The container has the clone's configs/ at /configs. A mount may put something else there, or beside it.
-    mounts = (recipe.get("extra_mount"), recipe.get("container_mounts"), srt.settings.get("default_mounts"))
-    is_in_clone = places[0].startswith("configs/") and not re.search("[:']/configs[/:']", repr(mounts))
+    # The container has the clone's configs/ at /configs, unless a mount puts something else there.
+    targets = _mount_targets(recipe, srt)
+    is_covered = any(f"/{place}/".startswith(f"{target}/") for place in places for target in targets)
+    is_in_clone = places[0].startswith("configs/") and not is_covered
     if script and is_in_clone and not any(map(may_exist, places)):
         named = "the launcher's --setup-script" if given else "setup_script"
         message = f"{named} {script!r} is not in configs/ of srt-slurm at {srt.revision.ref}"
         report.found(rules.MISSING_SETUP, "setup_script", f"{message}, so the workers start without it")
     return [finding._replace(subject="") for finding in report.findings]
+
+
+def _mount_targets(recipe: Recipe, srt: SrtJob) -> list[str]:
+    tables = (recipe.get("container_mounts"), srt.settings.get("default_mounts"))
+    targets = [target for table in tables if isinstance(table, dict) for target in table.values()]
+    targets += [str(mount).split(":")[1] for mount in recipe.get("extra_mount") or () if ":" in str(mount)]
+    return [os.path.normpath(str(target)) for target in targets]
+
+
+def placement(settings: Mapping[str, Any], recipe: Recipe | None) -> Placement:
+    """Return what Slurm will get. A recipe's directive beats its `slurm`, which beats srtslurm.yaml."""
+    counts = {}
+    for name in Placement._fields:
+        directive = name.removesuffix("_limit")
+        own = recipe and (recipe.get("sbatch_directives", directive) or recipe.get("slurm", name))
+        counts[name] = str(own) if own else settings.get(f"default_{name}")
+    return Placement(**counts)
 
 
 def option(srt: SrtJob, *names: str) -> str | None:
@@ -92,6 +111,9 @@ def write_files(moment: Moment) -> None:
     recipe = srt.submitted or changes.in_memory(_in_clone(srt), srt.edits)
     if not srt.submitted:
         moment.plan.report(*check(recipe, srt.submission, srt.site))
+        moment.plan.slurm = placement(srt.settings, recipe)
+        if path := checkpoint.path_of(moment.plan, recipe):
+            moment.plan.checkpoint = Checkpoint(path)
     moment.plan.report(*check_setup_script(recipe, srt, lambda name: os.path.isfile(f"{srt.clone}/{name}")))
     if moment.plan.ok:
         os.makedirs(os.path.dirname(f"{srt.clone}/{file}"), exist_ok=True)

@@ -12,6 +12,7 @@ from runner_resolver.lookup.directories import to_create
 from runner_resolver.lookup.images import IMPORTED, enroot_folders, resolve_image
 from runner_resolver.lookup.job import IN_DRY_RUN, Job
 from runner_resolver.lookup.site import Site
+from runner_resolver.plan import checkpoint
 from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import (
     ASKS_SLURM,
@@ -123,6 +124,7 @@ def find_image(site: Site, reference: str) -> Image:
 
 def prepare_image(moment: Moment) -> None:
     reference = moment.arguments[0]
+    checkpoint.add_step(moment)  # An import may take a node.
     add_image(moment, find_image(moment.site, reference), moment.variables.get("JOB_ID", ""))
     moment.export(resolve_image(moment.site, reference))
 

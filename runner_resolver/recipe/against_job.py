@@ -7,13 +7,13 @@ from typing import Any
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, alternatives, nearest
 from runner_resolver.base.findings import Finding
-from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import EXPORTER_ALIAS
 from runner_resolver.lookup.lanes import require_lane, require_power
 from runner_resolver.lookup.models import find_entry
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
 from runner_resolver.lookup.srtslurm import NGINX_ALIAS, container_aliases, model_aliases, setting
+from runner_resolver.recipe.labels import check_labels
 from runner_resolver.recipe.preflight import Verdict
 from runner_resolver.recipe.report import Report
 from runner_resolver.recipe.telemetry import exporter_port, inherits_exporter, uses_power
@@ -40,11 +40,10 @@ def check_against_job(verdict: Verdict, site: Site) -> list[Finding]:
         report.found(rules.SINGLE_NODE, "resources" if recipe.schema == 1 else "roles", message)
     if site.job.get("MODEL_PREFIX"):
         _check_model(recipe, site, report)
-    if site.job.get("IMAGE"):
-        _check_container(recipe, site, report)
-        if verdict.lacking:
-            message = f"a fragment cannot be launched unless its launcher gives {', '.join(verdict.lacking)}"
-            report.found(rules.FRAGMENT, "model", f"{message}; the launcher's edits must set them")
+    report.findings += check_labels(verdict, site)
+    if site.job.get("IMAGE") and verdict.lacking:
+        message = f"a fragment cannot be launched unless its launcher gives {', '.join(verdict.lacking)}"
+        report.found(rules.FRAGMENT, "model", f"{message}; the launcher's edits must set them")
     _check_mounts(recipe, report)
     if not (verdict.lacking or site.job.is_on("EVAL_ONLY")):  # An eval alone runs no benchmark.
         _check_benchmark(recipe, report)
@@ -116,15 +115,6 @@ def _check_model(recipe: Recipe, site: Site, report: Report) -> None:
         report.found(rules.ALIAS_UNUSED, "model.path", message)
 
 
-def _check_container(recipe: Recipe, site: Site, report: Report) -> None:
-    container, image = recipe.get("model", "container"), site.job.get("IMAGE")
-    if container and container not in container_aliases(site) and _name(container) != _name(image):
-        message = f"model.container is {container!r}, but the job's image is {image!r}"
-        if not set(container) & set("/:"):
-            message += f", and the container-aliases of {site.cluster} lack that name"
-        report.found(rules.CONTAINER, "model.container", message)
-
-
 def _check_benchmark(recipe: Recipe, report: Report) -> None:
     """srtctl looks at the benchmark only once the servers are up."""
     kind, known = recipe.get("benchmark", "type"), _BENCHMARKS.split()
@@ -155,10 +145,3 @@ def _check_nginx(recipe: Recipe, site: Site, report: Report) -> None:
         fault = f"{image!r} is no alias" if image else "is not set"
         message = f"frontend.nginx_container {fault}, so the job pulls nginx in its allocation"
         report.found(rules.NGINX, "frontend.nginx_container", f"{message}; {advice}")
-
-
-def _name(image: str) -> str:
-    try:
-        return ImageReference(image).pyxis_name()
-    except NoAnswer:
-        return image

@@ -28,11 +28,15 @@ _AS_ARGUMENT = re.compile(_AS_TYPED.pattern + r"|[-+]?\d*\.\d*(e[-+]\d+)?")
 
 
 class Edit(NamedTuple):
-    """`value` may be REMOVE. With `if_present`, a recipe that lacks the key stays as it is."""
+    """`value` may be REMOVE. With `if_present`, a recipe that lacks the key stays as it is.
+
+    With `joins`, the value is a list with commas, and what the recipe lists there stays after it.
+    """
 
     key: str
     value: Any
     if_present: bool
+    joins: bool = False
 
 
 def read_edits(words: Sequence[str]) -> list[Edit]:
@@ -92,13 +96,16 @@ def in_text(recipe: Recipe, edits: Sequence[Edit], is_copy: bool) -> Document:
 def _wanted(edits: Sequence[Edit], recipe: Recipe | None) -> dict[str, Any]:
     """A launcher serves recipes of both schemas, so an edit's key may be in the spelling of either."""
     if recipe is None:
-        return {key: value for key, value, _ in edits}
+        return {one.key: one.value for one in edits}
     wanted: dict[str, Any] = {}
     for one in edits:
         key, value = respelt(recipe, one.key, one.value)
         engine, option = _in_bare_engine(recipe, key)
         if one.if_present and recipe.get(*key.split(".")) is None and option != ["type"]:
             continue
+        before = wanted.get(key, recipe.get(*key.split(".")))
+        if one.joins and before and before is not REMOVE and str(before) != value:
+            value = f"{value},{before}"
         if option:  # An engine that is written as its name alone has to become a mapping.
             before = wanted.get(engine, recipe.get(*engine.split(".")))
             after = changed(before if isinstance(before, dict) else {"type": before}, option, value)

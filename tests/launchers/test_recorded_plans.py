@@ -5,10 +5,10 @@ import pytest
 from tests.support.fleet import CHECKOUT, NO_UPSTREAM, RECIPES, table
 from tests.support.plans import Planner
 from tests.support.recipes import IN_WORKSPACE
-from tests.support.recordings import check_plan, commands
+from tests.support.recordings import check_plan, commands, recorded, site_of, with_real_model
 
-LAUNCHES = table("fleet/launches.jsonl")
-SWEEP = table("fleet/sweep.jsonl")
+LAUNCHES = recorded("launches")
+SWEEP = recorded("sweep")
 
 
 def mostly_long(cases):
@@ -90,13 +90,15 @@ def test_recorded_revision(planner, row, env):
         "CONFIG_FILE": "recipes/toy.yaml",
     }
 
-    plan = planner.plan({**env, **rest})
+    plan = planner.plan(with_real_model({**env, **rest}))
 
     assert plan["ok"] == (row["github-repo"] != "refused"), plan["findings"]
     if plan["ok"]:
         srt = plan["srt_slurm"]
         assert (srt["url"], srt["ref"]) == (f"https://github.com/{row['github-repo']}.git", row["ref"])
         assert ",".join(":".join(patch.values()) for patch in srt["patches"]) == row["patch"]
-        options = ["--no-preflight"] * bool(row["no-preflight"])
+        options = ["--no-preflight"] * bool(
+            row["no-preflight"] or site_of(env).is_node_local(plan["model_path"])
+        )
         assert srt["options"] == options + ["--setup-script", row["setup-script"]] * bool(row["setup-script"])
         assert (not srt["clone"].startswith("/ws/")) == bool(row["clone-on-shared-fs"])

@@ -6,15 +6,23 @@ import pytest
 
 from runner_resolver.recipe.variants import load_recipes
 from tests.support.artifacts import write_flat_artifact
-from tests.support.fleet import NO_UPSTREAM, RECIPES, table
+from tests.support.fleet import NO_UPSTREAM, RECIPES
 from tests.support.jobs import STAMPS, TARBALL
 from tests.support.program import write
 from tests.support.recipes import IN_WORKSPACE
-from tests.support.recordings import check_settings, flattened, meaning, plain, recipe_of, recorded_edits
+from tests.support.recordings import (
+    check_settings,
+    flattened,
+    meaning,
+    plain,
+    recipe_of,
+    recorded,
+    recorded_edits,
+)
 from tests.support.records import record_of
 from tests.support.replay import Replay
 
-LAUNCHES = table("fleet/launches.jsonl")
+LAUNCHES = recorded("launches")
 # The recorded jobs left no such files, without which a launch now fails.
 EVAL, SCRIPTS_RESULT = "results_gsm8k.json", "result_c8.json"
 

@@ -5,8 +5,9 @@ import pytest
 from tests.support.checkpoints import safetensors
 from tests.support.fleet import ARCHIVE, MODEL_NAMES, UPSTREAM, exports_of, job_of, needs_upstream, table
 from tests.support.program import answer, config_of, execute, fleet_text, resolver, write
+from tests.support.recordings import recorded
 
-MODELS = table("fleet/models.jsonl")
+MODELS = recorded("models")
 DIRECTORIES = table("fleet/directories.tsv")
 MULTINODE = table("fleet/multinode-56.tsv")
 LAUNCHES = table("fleet/launches.jsonl")

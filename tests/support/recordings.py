@@ -1,11 +1,57 @@
 """Compares what a launch does, or plans to do, with a recording of the old launchers."""
 
+import json
 import re
 
+from runner_resolver.base.errors import ResolverError
+from runner_resolver.lookup.clusters import find_cluster
+from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.models import find_entry
+from runner_resolver.lookup.probe import empty_disk
+from runner_resolver.lookup.site import Site
+from tests.support.fleet import table
+from tests.support.program import config_of, fleet_text
 from tests.support.recipes import placeholder
 
 SPELLINGS = {"-v": "--volume", "-w": "--workdir", "-e": "--env", "-N": "--nodes", "-f": "--file"}
 TAKES_VALUE = {*SPELLINGS.values(), "--ulimit", "--group-add", "--security-opt", "--tags", "--setup-script"}
+
+
+FIRST_EXPORT = "Qwen3.5-397B-A17B-NVFP4"
+
+
+def site_of(env):
+    config, job = config_of(fleet_text()), Job(env)
+    return Site(config, find_cluster(config, job, None), job, empty_disk)
+
+
+def with_real_model(env):
+    """A MODEL of `org/` stands for any, so where the entry says which it holds, the job gets that one."""
+    try:
+        entry = env.get("MODEL", "").startswith("org/") and find_entry(site_of(env))
+    except ResolverError:
+        return env
+    return {**env, "MODEL": entry.hub_ids[0]} if entry and entry.hub_ids else env
+
+
+def recorded(name):
+    """Return a table's rows as our launchers must behave, which is without the old ones' mistakes."""
+    return [_mended({**row, "env": with_real_model(row["env"])}) for row in table(f"fleet/{name}.jsonl")]
+
+
+def _mended(row):
+    env = row["env"]
+    if env["RUNNER_NAME"].startswith("gb300") and env.get("MODEL") == f"nvidia/{FIRST_EXPORT}":
+        row = json.loads(json.dumps(row).replace(f"{FIRST_EXPORT}-V2", FIRST_EXPORT))
+    seen = row.get("seen", {})
+    if "clone" not in seen:
+        return row
+    is_glm = env["RUNNER_NAME"].startswith("h200") and env["MODEL_PREFIX"] == "glm5.2"
+    if is_glm and "power-producer-sha.txt" not in seen["artifacts"]:
+        seen["clone"] = {"url": "https://github.com/NVIDIA/srt-slurm.git", "ref": "v1.0.44"}
+    if any(map(site_of(env).is_node_local, seen["srtslurm"]["model_paths"].values())):
+        seen["job"]["args"] = list(dict.fromkeys([*seen["job"]["args"], "--no-preflight"]))
+    return row
 
 
 def plain(text):

@@ -46,6 +46,7 @@ class Replay:
             "USER": "ci",
             **sandbox.moved(env),
         }
+        self.checkpoint = sandbox.stage_checkpoint(self.env)
         write(self.state / "calls")
         write(self.logs / "sweep_4242.log", "the job's log\n")
         write(self.workspace / HOOK, _HOOK_SOURCE)

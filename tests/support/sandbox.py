@@ -3,9 +3,11 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
+from tests.support.checkpoints import checkpoint
 from tests.support.fleet import ARCHIVE
-from tests.support.program import execute, fleet_text, write
+from tests.support.program import execute, fleet_text, resolver, write
 
 
 class Sandbox:
@@ -38,6 +40,14 @@ class Sandbox:
     def restored(self, data):
         """Take the root off again, wherever it stands in the data."""
         return json.loads(json.dumps(data).replace(str(self.root), ""))
+
+    def stage_checkpoint(self, env):
+        """Put a whole checkpoint where the job will look for one, unless something is there."""
+        found = resolver("model", "--format=json", env=env, config=self.text)
+        path = Path(found.json["MODEL_PATH"]) if found.status == 0 else None
+        if path and self.root in path.parents and not path.exists():
+            checkpoint(path)
+        return path
 
     def launcher_env(self):
         return {

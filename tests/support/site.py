@@ -53,6 +53,7 @@ class Site:
         hardware = runner.partition("-")[0]
         write(self.workspace / f"benchmarks/single_node/fixed_seq_len/dsr1_fp8_{hardware}.sh", body)
         self.env |= {**SINGLE, "RUNNER_NAME": runner}
+        self.checkpoint = self.sandbox.stage_checkpoint(self.env)
         # The site provides these, and pyxis refuses to mount what does not exist.
         paths = execute(self.sandbox.archive, "paths", "--format=json", env=self.env).json
         for name in paths.keys() & {"HF_CACHE_DIR", "AIPERF_CACHE_DIR"}:
@@ -85,6 +86,7 @@ class Site:
             f'#!/bin/bash\nlogs=outputs/$SLURM_JOB_ID/logs\necho "job started"\n{body}\n',
         )
         self.env |= {**MULTI, "RESOLVER_CONFIG": config}
+        self.checkpoint = self.sandbox.stage_checkpoint(self.env)
 
     def own_launcher(self, lines):
         self.runners = self.state / "runners"

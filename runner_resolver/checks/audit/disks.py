@@ -15,31 +15,21 @@ from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.jobs.checkout import Checkout, Planned
 from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.images import resolve_image
-from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.checkpoint import NO_WEIGHTS, NOT_WHOLE, WHOLE
 from runner_resolver.node.image_files import DAMAGED, IMAGE, OTHER
-from runner_resolver.node.presence import ABSENT, PRESENT
-from runner_resolver.plan.plan import DOCKER, PYXIS, Plan
+from runner_resolver.node.presence import ABSENT, NOT_VISIBLE, PRESENT
+from runner_resolver.plan.plan import Plan
 from runner_resolver.storage.inventory.records import Inventory, Record, Unknown, for_anyone, is_personal
 from runner_resolver.storage.remote.machines import ANY_NODE, HERE
 
 _SHOWN = 3
-_OWN_CHOICE = "the launcher chooses it by itself"
 
 
 class _Fault(NamedTuple):
     severity: str
     path: str
     text: str
-
-
-class _Choice(NamedTuple):
-    """A job's checkpoint. `passed_over` has the state of each other path that the operator should hear of."""
-
-    path: str
-    may_download: bool
-    passed_over: dict[str, str]
 
 
 def check(checkout: Checkout, planned: Planned, inventories: Mapping[str, Inventory]) -> Iterator[Finding]:
@@ -93,26 +83,24 @@ class _Disks:
         self.copies: set[tuple[str, str, str]] = set()
 
     def checkpoint(self, plan: Plan, site: Site) -> Iterator[_Fault]:
-        if not (planned := _checkpoint_of(plan)):
+        if not (path := _checkpoint_of(plan)):
             return
-        try:
-            path, may_download, passed_over = self._choice(plan, site, planned)
-        except ResolverError as error:
-            unknown = error if isinstance(error, Unknown) else Unknown(planned, str(error))
-            self.unknown[unknown.why].add(unknown.path)
+        if gap := self._gap(plan, site, path):
+            self.unknown[gap.why].add(gap.path)
             return
-        for other, state in passed_over.items():
+        for other, state in _passed_over(plan).items():
             yield _Fault(WARNING, other, f"{self._told(other, state)}, so the job gets {path}")
         if not path.startswith("/"):
             return
-        seen, faults = self._seen(site, path), {}
+        seen, faults, may_download = self._seen(site, path), {}, True
         for machine, record in seen.items():
             if record.state == WHOLE:
                 if record.fingerprint:
                     self.copies.add((site.job.get("MODEL"), record.fingerprint, f"{site.cluster}:{path}"))
             elif record.state in (NOT_WHOLE, NO_WEIGHTS) or record.directory not in (PRESENT, "EACCES"):
                 faults[machine] = record.text or self._told(path, record.directory)
-                may_download = may_download and (record.state == NO_WEIGHTS or record.directory == ABSENT)
+                is_empty = record.state == NO_WEIGHTS or record.directory == ABSENT
+                may_download &= bool(plan.checkpoint and plan.checkpoint.is_still_to_come(is_empty))
             else:
                 yield _Fault(UNCHECKED, path, record.text or f"{path} could not be read")
         if faults and may_download:
@@ -136,32 +124,22 @@ class _Disks:
             if faults:
                 yield _verdict(file, faults, seen)
 
-    def _choice(self, plan: Plan, its_site: Site, planned: str) -> _Choice:
-        """Repeat the plan's lookup, this time with a probe that raises where the inventory cannot tell."""
-        if not plan.model_path:
-            raise Unknown(planned, _OWN_CHOICE)
-        if planned != plan.model_path:  # It is the recipe's.
-            if "$" in planned or planned.startswith("~"):
-                raise Unknown(planned, "srtctl expands it on the runner")
-            return _Choice(planned, False, {})
-        states = {}
-
-        def probe(path: str, wanted: str) -> str:
-            states[path] = self._inventory.probe(path, wanted)
-            return states[path]
-
-        site = for_anyone(Site(its_site.config, its_site.cluster, its_site.job, probe, its_site.moved))
-        entry = find_entry(site)
-        if not entry or resolve_model(its_site)["MODEL_PATH"] != planned:
-            raise Unknown(planned, _OWN_CHOICE)
-        path = str(resolve_model(site)["MODEL_PATH"])
-        fallback = site.expand(entry.fallback) if entry.fallback else None
-        # It is usual that only one of the candidates exists, but not that none does.
-        usual = (PRESENT,) if path == fallback and states.get(path) != PRESENT else (PRESENT, ABSENT)
-        passed_over = {
-            other: state for other, state in states.items() if other != path and state not in usual
-        }
-        return _Choice(path, path == fallback or _may_download(plan, site, path), passed_over)
+    def _gap(self, plan: Plan, site: Site, path: str) -> Unknown | None:
+        """The plan went on as if an unknown path were absent, so its choice counts only without any."""
+        choice = plan.choice
+        if plan.model_path and path != plan.model_path:  # It is the recipe's.
+            is_plain = "$" not in path and not path.startswith("~")
+            return None if is_plain else Unknown(path, "srtctl expands it on the runner")
+        if not choice or choice.path != path:
+            return Unknown(path, "the launcher chooses it by itself")
+        templates = filter(None, [*choice.entry.candidates, choice.entry.fallback])
+        anyones = {site.expand(one): for_anyone(site).expand(one) for one in templates}
+        for looked_at in (*choice.seen, path):
+            spelt = anyones.get(looked_at, looked_at)
+            is_asked = looked_at in choice.seen and choice.seen[looked_at] != NOT_VISIBLE
+            if (is_asked or is_personal(spelt)) and (why := self._inventory.at(HERE, spelt).unknown):
+                return Unknown(spelt, why)
+        return None
 
     def _seen(self, site: Site, path: str) -> dict[str, Record]:
         """Return the records that tell something, and note the others."""
@@ -180,12 +158,22 @@ class _Disks:
 
 
 def _checkpoint_of(plan: Plan) -> str | None:
-    """A recipe may name a checkpoint in place of an alias, and a launcher may set one without a lookup."""
-    if not plan.model_path:
-        return plan.environment.get("MODEL_PATH")
-    recipe = plan.srt_slurm and plan.srt_slurm.submitted
-    named = str(recipe.get("model", "path")) if recipe else ""
-    return named if named.startswith(("/", "hf:", "~")) or "$" in named else plan.model_path
+    """A launcher may set one without a lookup."""
+    return plan.checkpoint.path if plan.checkpoint else plan.environment.get("MODEL_PATH")
+
+
+def _passed_over(plan: Plan) -> dict[str, str]:
+    """Return the other paths that the operator should hear of, with their states.
+
+    It is usual that only one of the candidates exists, but not that none does.
+    """
+    choice = plan.choice
+    if not (choice and plan.checkpoint and choice.path == plan.checkpoint.path):
+        return {}
+    usual = {PRESENT, NOT_VISIBLE}
+    if not plan.checkpoint.is_downloaded or choice.seen.get(choice.path) == PRESENT:
+        usual.add(ABSENT)
+    return {path: state for path, state in choice.seen.items() if path != choice.path and state not in usual}
 
 
 def _personal_file(site: Site, reference: str) -> str | None:
@@ -193,13 +181,6 @@ def _personal_file(site: Site, reference: str) -> str | None:
         file = resolve_image(for_anyone(site), reference)["SQUASH_FILE"]
         return file if file and is_personal(file) else None
     return None
-
-
-def _may_download(plan: Plan, site: Site, path: str) -> bool:
-    """A script on one node fills an empty path in the staging directory, if it is told the Hub's name."""
-    staging = site.find_directory("model-staging-dir")
-    is_staged = staging is not None and path.startswith(staging[0].rstrip("/") + "/")
-    return is_staged and plan.kind in (PYXIS, DOCKER) and plan.environment.get("MODEL") != plan.model_path
 
 
 def _verdict(path: str, faults: dict[str, str], seen: dict[str, Record]) -> _Fault:

@@ -13,12 +13,11 @@ from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
 from runner_resolver.checks.audit import conventions, labels, masters, registries, scripts, whole_fleet
 from runner_resolver.checks.audit.baseline import lines_of
-from runner_resolver.config.values import matches
 from runner_resolver.jobs.checkout import Checkout, Planned
 from runner_resolver.jobs.masters import Benchmark
 from runner_resolver.jobs.selection import EVERYTHING, Selection
 from runner_resolver.jobs.sweep_job import SweepJob
-from runner_resolver.lookup.models import find_entry
+from runner_resolver.lookup.models import find_entry, holds
 from runner_resolver.plan.plan import Plan
 from runner_resolver.recipe.submitted import recipe_variable
 
@@ -27,9 +26,11 @@ Check = Callable[[Checkout, Planned], Iterable[Finding]]
 _CHECKS: tuple[Check, ...] = (labels.check, scripts.check, conventions.check, registries.check)
 _SEVERITIES = (ERROR, WARNING, UNCHECKED)
 # At submission a warning must do, but here there is time to mend these.
-_ERRORS_HERE = (rules.CONTAINER, rules.BENCHMARK_TYPE, rules.EXTRA_MOUNT, rules.MISSING_SETUP)
+_ERRORS_HERE = (rules.BENCHMARK_TYPE, rules.EXTRA_MOUNT, rules.MISSING_SETUP)
 # The key of a config that a finding about its jobs points at. Any other points at the job's row.
 _KEYS: dict[str, str] = {rules.UNMAPPED_MODEL: "model-prefix", rules.WRONG_CHECKPOINT: "model"}
+# The plan has these at the recipe's line, but it is nearly always the row that must be mended.
+_OF_ROW = (rules.GPU_COUNT, rules.SEQUENCE_LENGTH)
 # Findings of a job's plan that are the fault of a launcher, and so are not told for each config.
 _OF_LAUNCHER = (
     rules.LAUNCHER_HANGS,
@@ -93,7 +94,7 @@ class _Audit:
                 self._used.add(plan.site.select(plan.site.facts.lanes))
         for finding in (*plan.findings, *self._checkpoint(plan), *self._launcher(job)):
             if found := self._named(job, finding, recipe):
-                key = (*lines_of(found), found.message)
+                key = (*lines_of(found), found.message, found.place if found.rule in _OF_ROW else "")
                 self._first.setdefault(key, found)
                 self._jobs[key] += 1
         srt = plan.srt_slurm
@@ -122,13 +123,15 @@ class _Audit:
 
     def _named(self, job: SweepJob, finding: Finding, recipe: str) -> Finding | None:
         """Give a job's finding the subject, the place and the values by which a baseline knows it."""
-        severity, rule, message, path, line, subject, _ = finding
+        severity, rule, message, path, line, subject, values = finding
         variables, benchmark = job.variables, job.benchmark
         if rule == rules.NO_SCRIPTS:
             message = "the workspace has no benchmark script at all, so none was looked for"
             return rules.NO_SCRIPTS.found(message, subject="benchmarks/", severity=UNCHECKED)
         if rule in _OF_LAUNCHER:
             return finding._replace(subject=subject or os.path.basename(path))
+        if rule in _OF_ROW:
+            return _at_row(job, finding, recipe)
         if path.endswith((".yaml", ".yml")):  # It is in the job's recipe.
             values = _line_of(self._checkout, path, line)
             if rule == rules.CONTAINER:
@@ -140,7 +143,7 @@ class _Audit:
             return None
         telling: dict[str, str] = {
             rules.UNMAPPED_MODEL: "{FRAMEWORK} {MODEL_PREFIX} {PRECISION}".format_map(variables),
-            rules.WRONG_CHECKPOINT: f"{variables['MODEL']} gets {subject}",
+            rules.WRONG_CHECKPOINT: f"{variables['MODEL']} gets {values}",
             rules.MISSING_RECIPE: recipe,
         }
         said = f" ({os.path.basename(path)}:{line})" if line else ""
@@ -159,21 +162,28 @@ class _Audit:
             yield rules.NO_LAUNCHER.found(f"its jobs need {launcher.name}, which does not exist")
 
     def _checkpoint(self, plan: Plan) -> Iterator[Finding]:
+        """Where no `hub-ids` vouch for a checkpoint, its name must. That is too weak to stop a launch."""
         site, path = plan.site, plan.model_path
         if site is None or path is None or not (entry := find_entry(site)):
             return
         config, model = site.config, site.job.get("MODEL")
         self._used.add(entry)
-        if holds := entry.hub_ids:
-            agrees = any(matches(known, model) for known in holds)
-            reason = f"which holds {' or '.join(holds)}"
-        else:
-            agrees = path.rstrip("/").rpartition("/")[2].lower() == model.rpartition("/")[2].lower()
-            reason = "whose name differs; if it is that model, say so in the entry's hub-ids"
-        if not agrees:
+        is_named_so = path.rstrip("/").rpartition("/")[2].lower() == model.rpartition("/")[2].lower()
+        if not (is_named_so or (entry.hub_ids and holds(entry, model))):
             entry_at = f"{os.path.basename(config.origin)}:{entry.place.line}"
+            reason = "whose name differs; if it is that model, say so in the entry's hub-ids"
             message = f"its model is {model}, but it gets {path} ({entry_at}), {reason}"
-            yield rules.WRONG_CHECKPOINT.found(message, subject=path)
+            yield rules.WRONG_CHECKPOINT.found(message, values=path)
+
+
+def _at_row(job: SweepJob, finding: Finding, recipe: str) -> Finding:
+    if finding.rule == rules.SEQUENCE_LENGTH:  # Its values start with the key.
+        keys = (*job.row.keys[:-2], finding.values.partition(" ")[0])
+    else:
+        keys = (*job.row.keys, "prefill") if "prefill" in job.row.fields else job.row.keys
+    message = f"{finding.message} at {os.path.basename(finding.path)}:{finding.line}"
+    moved = job.benchmark.finding(finding.rule, message, *keys, severity=finding.severity)
+    return moved._replace(subject=f"{moved.subject} ({os.path.basename(recipe)})", values=finding.values)
 
 
 def _line_of(checkout: Checkout, path: str, line: int | None) -> str:

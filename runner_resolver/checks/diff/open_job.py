@@ -140,6 +140,7 @@ def telling_values(configs: Sequence[Config], cluster: str) -> Values:
     for entry in (entry for one in facts for entry in one.model_entries()):
         for variable, key in entry.keys.items():
             patterns[variable].add(key)
+        patterns["MODEL"].update(entry.hub_ids)
 
     basenames = patterns.pop("MODEL_BASENAME", set())
     patterns.pop(RUNNER_LABELS, None)
