@@ -10,9 +10,9 @@ from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.sections import Model
 from runner_resolver.config.values import Template, mount_problem
-from runner_resolver.lookup.directories import behind_links, blobs_mount
 from runner_resolver.lookup.images import squash_file
 from runner_resolver.lookup.lanes import exporter_image, require_lane
+from runner_resolver.lookup.link_mounts import link_mounts
 from runner_resolver.lookup.models import find_entry, resolve_model
 from runner_resolver.lookup.scheduler import gpus_per_node, time_limit
 from runner_resolver.lookup.site import Site
@@ -45,9 +45,8 @@ def srtslurm(site: Site, srtctl_root: str, checkpoint: str | None = None) -> dic
         )
     data = {key: setting(site, key) for key in setting_keys(site)}
     mounts, checkpoint = _mounts(site), _mountable(checkpoint or str(resolve_model(site)["MODEL_PATH"]))
-    blobs = blobs_mount(behind_links(site, checkpoint), _MODEL_MOUNT)
-    if blobs and blobs[1] not in mounts.values() and not mount_problem(blobs[0]):
-        mounts.setdefault(*blobs)
+    for source, target in link_mounts(site, checkpoint, [(checkpoint, _MODEL_MOUNT), *mounts.items()]):
+        mounts.setdefault(source, target)
     data["default_mounts"] = mounts or None
     return {
         **{key: value for key, value in data.items() if value is not None},

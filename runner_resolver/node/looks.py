@@ -12,7 +12,7 @@ from runner_resolver.node.checkpoint import as_candidate
 from runner_resolver.node.health import checkpoint
 from runner_resolver.node.identity import identity
 from runner_resolver.node.image_files import condition
-from runner_resolver.node.presence import DIRECTORY, FILE, PRESENT, REAL_PATH, UNKNOWN, WEIGHTS, look
+from runner_resolver.node.presence import DIRECTORY, FILE, LINKS, PRESENT, REAL_PATH, UNKNOWN, WEIGHTS, look
 from runner_resolver.node.space import filesystem
 
 
@@ -34,6 +34,8 @@ def examine(path: str, may_be_staged: bool) -> dict[str, Any]:
     }
     if found["directory"] == PRESENT:
         found["real"] = look(path, REAL_PATH)
+        if (links := look(path, LINKS)).startswith("{"):
+            found["links"] = links
         with suppress(PermissionError):
             counts, found["state"], found["text"] = judge(path)
             found.update(identity(path) if counts else {})

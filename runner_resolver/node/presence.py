@@ -15,6 +15,7 @@ DIRECTORY = "a directory"
 WEIGHTS = "a whole checkpoint"
 FILE = "a file"
 REAL_PATH = "where it leads"
+LINKS = "where the links in it lead"
 
 PRESENT = "present"
 ABSENT = "absent"
@@ -32,6 +33,10 @@ def look(path: str, wanted: str, judge: Judge | None = None) -> str:
         os.stat(path + "/.")  # Through the directory, so that a file or a closed directory fails.
         if wanted == REAL_PATH:
             return os.path.realpath(path)
+        if wanted == LINKS:
+            from runner_resolver.node.links import describe
+
+            return describe(path)
         counts, state, text = judge(path) if judge else (True, "", "")
         if counts:
             return PRESENT

@@ -19,7 +19,7 @@ from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.probe import disk_probe
 from runner_resolver.lookup.site import Site
 from runner_resolver.node import looks
-from runner_resolver.node.presence import DIRECTORY, FILE, REAL_PATH, WEIGHTS
+from runner_resolver.node.presence import DIRECTORY, FILE, LINKS, REAL_PATH, WEIGHTS
 from runner_resolver.storage.inventory import records
 from runner_resolver.storage.inventory.taking import take
 from runner_resolver.storage.remote.machines import HERE, Machines
@@ -480,5 +480,5 @@ def test_a_lookup_against_an_inventory_equals_the_one_against_its_disk(folder, k
         sites = [Site(config_of(later), "a", job, probe) for probe in (disk, stored)]
         first, second = ((resolve_model(one), resolve_image(one, "x/y:1"), one.trail) for one in sites)
         assert first == second
-        for wanted in (DIRECTORY, WEIGHTS, FILE, REAL_PATH):
+        for wanted in (DIRECTORY, WEIGHTS, FILE, LINKS, REAL_PATH):
             assert stored(f"{root}/{candidates[0]}", wanted) == disk(f"{root}/{candidates[0]}", wanted)

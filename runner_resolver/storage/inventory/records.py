@@ -17,7 +17,7 @@ from runner_resolver.base.files import MAX_FILE_BYTES, decode, read_bytes, write
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.checkpoint import NOT_WHOLE, UNJUDGED, WHOLE
 from runner_resolver.node.image_files import IMAGE
-from runner_resolver.node.presence import ABSENT, DIRECTORY, FILE, PRESENT, REAL_PATH, WEIGHTS
+from runner_resolver.node.presence import ABSENT, DIRECTORY, FILE, LINKS, PRESENT, REAL_PATH, WEIGHTS
 from runner_resolver.storage.remote.machines import HERE
 
 VERSION = 1
@@ -43,6 +43,7 @@ class Record(NamedTuple):
     weights: str = ""
     file: str = ""
     real: str = ""
+    links: str = ""
     state: str = ""
     text: str = ""
     fingerprint: str = ""
@@ -101,7 +102,8 @@ class Inventory(NamedTuple):
         if record.unknown:
             raise Unknown(path, record.unknown)
         answers = {DIRECTORY: record.directory, WEIGHTS: record.weights, FILE: record.file}
-        return record.real or ABSENT if wanted == REAL_PATH else answers[wanted]
+        answers |= {REAL_PATH: record.real or ABSENT, LINKS: record.links or ABSENT}
+        return answers[wanted]
 
     def probe_or_empty(self, path: str, wanted: str) -> str:
         """For a plan, which goes on as it would without an inventory."""

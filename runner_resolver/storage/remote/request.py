@@ -35,7 +35,7 @@ sys.meta_path.insert(0, Sent())
 from runner_resolver.node.agent import serve
 serve(name, arguments)
 """
-_IMPORT = re.compile(r"^from (runner_resolver[\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^ *from (runner_resolver[\w.]+) import", re.MULTILINE)
 
 
 def program(call: Sequence[Any], is_here: bool) -> Program:
