@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 
 from runner_resolver.base.errors import InvalidFile
@@ -100,7 +101,7 @@ def require_writable(path: str) -> os.stat_result | None:
 
 
 def write_atomically(path: str, content: bytes, mode: int | None = None) -> None:
-    """Write beside the file, then rename. Links are followed, and a file keeps its mode and owner."""
+    """Write beside the file, flush, and rename. Links are followed, and a file keeps its mode and owner."""
     target, old = os.path.realpath(path), require_writable(path)
     temporary = f"{target}.{os.urandom(4).hex()}.tmp"
     try:
@@ -118,3 +119,18 @@ def write_atomically(path: str, content: bytes, mode: int | None = None) -> None
     finally:
         if os.path.lexists(temporary):
             os.unlink(temporary)
+    flush(os.path.dirname(target))
+
+
+def flush(path: str) -> None:
+    """Wait until a file's bytes, or the names in a folder, are on the disk."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # Some filesystems cannot flush a folder, and some folders may be written but not read.
+        if not (os.path.isdir(path) and error.errno in (errno.EINVAL, errno.ENOTSUP, errno.EACCES)):
+            raise OSError(error.errno, error.strerror, path) from None

@@ -85,6 +85,11 @@ def _dispatch(call: Terminal, arguments: CommandLine) -> int:
             f"resolver: a dry run skips this, since it would change something: {arguments.command.name}"
         )
         return 0
+    for option in ("--output", "--svg", "--write-baseline", "--write-inventory"):
+        if path := arguments.get(option):
+            from runner_resolver.cli.output_files import require_replaceable
+
+            require_replaceable(arguments.command.name, option, path)
     module, name = arguments.command.function.split(".")
     status: int = getattr(__import__(f"runner_resolver.cli.commands.{module}", fromlist=[name]), name)(call)
     return status

@@ -83,11 +83,11 @@ def _fit(folders: list[Mount], mounts: list[Mount]) -> bool:
     return True
 
 
-def _lacking(site: Site, wanted: list[Mount], mounts: list[Mount]) -> list[Mount]:
+def _lacking(site: Site, wanted: list[Mount], mounts: Sequence[Mount]) -> list[Mount]:
     return [mount for mount in dict.fromkeys(wanted) if not _is_served(site, mount, mounts)]
 
 
-def _is_served(site: Site, wanted: Mount, mounts: list[Mount]) -> bool:
+def _is_served(site: Site, wanted: Mount, mounts: Sequence[Mount]) -> bool:
     """Say whether the innermost mount around a target already shows the source there."""
     around = [(source, target) for source, target in mounts if _is_within(wanted[1], target)]
     if not around:

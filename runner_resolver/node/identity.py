@@ -46,6 +46,17 @@ def identity(path: str) -> dict[str, str | None]:
     return {"fingerprint": fingerprint, "revision": revision if _COMMIT.fullmatch(revision) else None}
 
 
+def certain_revision(folder: str) -> str | None:
+    """Return the Hub's commit only if no file has been written since the record that names it."""
+    settings, weights = _deciding_files(folder)
+    revision, names = identity(folder)["revision"], {*settings, *weights}
+    if revision is None or revision in (_of_snapshot(folder), _of_download(folder, names)):
+        return revision
+    written = max(os.path.getmtime(f"{folder}/{name}") for name in names)
+    records = filter(os.path.exists, (f"{folder}/{NOTE}", f"{folder}/.git/index"))
+    return revision if any(written <= os.path.getmtime(record) for record in records) else None
+
+
 def _deciding_files(folder: str) -> tuple[list[str], list[str]]:
     """Return the settings and the weights. Subfolders count only where there are no weights beside them."""
     with os.scandir(folder) as found:

@@ -29,7 +29,7 @@ _MAX_NOTE_BYTES = 4096
 HUB = "registry-1.docker.io#"
 
 
-class Note(NamedTuple):
+class ImageNote(NamedTuple):
     """What an image is. `reference` is enroot's URI, and `imported` a time in ISO 8601."""
 
     reference: str
@@ -41,7 +41,7 @@ class Note(NamedTuple):
 class Entry(NamedTuple):
     """`used` is when a launcher last asked for the file, or anything read it, where the disk records that.
 
-    `is_container` is false for a file that may be any other squashfs, such as somebody's data set.
+    `was_imported` is false for a file with neither a note nor a lock, which may be somebody's own build.
     """
 
     path: str
@@ -51,11 +51,11 @@ class Entry(NamedTuple):
     written: float
     used: float
     is_busy: bool
-    is_container: bool
-    note: Note | None
+    was_imported: bool
+    note: ImageNote | None
 
 
-def read_note(file: str) -> Note | None:
+def read_note(file: str) -> ImageNote | None:
     """Return the note beside a squash file. One that is damaged, or is of an earlier file, counts as none."""
     try:
         status = os.stat(file)
@@ -66,7 +66,7 @@ def read_note(file: str) -> Note | None:
     fields = {key: value for key, _, value in (line.strip().partition("=") for line in lines) if value}
     if fields.get("file") != f"{status.st_size} {int(status.st_mtime)}" or "reference" not in fields:
         return None
-    return Note(fields["reference"], *map(fields.get, Note._fields[1:]))
+    return ImageNote(fields["reference"], *map(fields.get, ImageNote._fields[1:]))
 
 
 def survey(file: str, uri: str) -> str:
@@ -76,7 +76,7 @@ def survey(file: str, uri: str) -> str:
     note = read_note(file)
     if note and note.reference.replace(HUB, "") != uri.replace(HUB, ""):
         raise NoAnswer(f"it holds {note.reference}; name one of the two by its digest")
-    return THERE if _content(file) == IMAGE and _listed(file, "etc") is not None else DAMAGED
+    return THERE if _content(file) == IMAGE and _can_be_listed(file) else DAMAGED
 
 
 def condition(file: str, may_be_staged: bool) -> str:
@@ -89,7 +89,7 @@ def condition(file: str, may_be_staged: bool) -> str:
     return _content(file) if may_be_staged or _is_ours(file, os.stat(file)) else ""
 
 
-def inventory(directory: str) -> list[Entry]:
+def list_folder(directory: str) -> list[Entry]:
     """Return the squash files and the importer's leftovers in a directory, but not below it."""
     if not exists(directory):
         return []
@@ -127,7 +127,7 @@ def remove(path: str, used: float) -> None:
 def _entry(path: str, opened: set[int]) -> Entry:
     status, name, note = os.lstat(path), os.path.basename(path), read_note(path)
     used, is_busy = max(status.st_mtime, status.st_atime, _asked_for(path)), status.st_ino in opened
-    is_container, is_ours = True, _is_ours(path, status)
+    was_imported, is_ours = True, _is_ours(path, status)
     if not stat.S_ISREG(status.st_mode):
         kind = LINK if stat.S_ISLNK(status.st_mode) else OTHER
     elif partial := _PARTIAL.fullmatch(name):
@@ -140,9 +140,9 @@ def _entry(path: str, opened: set[int]) -> Entry:
     else:
         kind = _content(path) if is_ours and not note else IMAGE
         is_busy = is_busy or _is_locked(path)
-        is_container = bool(note or _asked_for(path)) or (is_ours and kind == IMAGE and _has_root(path))
+        was_imported = bool(note or _asked_for(path))
     return Entry(
-        path, os.path.realpath(path), kind, status.st_size, status.st_mtime, used, is_busy, is_container, note
+        path, os.path.realpath(path), kind, status.st_size, status.st_mtime, used, is_busy, was_imported, note
     )
 
 
@@ -163,19 +163,11 @@ def _content(path: str) -> str:
     return IMAGE if len(start) == 48 and int.from_bytes(start[40:], "little") <= before.st_size else DAMAGED
 
 
-def _has_root(path: str) -> bool:
-    """Say whether a squashfs holds what enroot writes into every image, or a shell."""
-    signs = ("etc/environment", "etc/rc", "bin/sh", "usr/bin/sh")
-    listed = _listed(path, *signs) or b""
-    return any(f"-root/{sign}\n".encode() in listed for sign in signs)
-
-
-def _listed(path: str, *names: str) -> bytes | None:
-    """Return what unsquashfs lists of some names, or None if it cannot read the tables at the file's end."""
+def _can_be_listed(path: str) -> bool:
+    """Say whether unsquashfs can read the tables at the file's end."""
     with suppress(Missing), _unnoticed(path):
-        done = run(["unsquashfs", "-l", path, *names], seconds=None)
-        return None if done.status else done.stdout
-    return b""
+        return run(["unsquashfs", "-l", path, "etc"], seconds=None).status == 0
+    return True
 
 
 @contextmanager

@@ -1,26 +1,37 @@
 """Puts a checkpoint in its place on one machine, so that no lookup ever sees half of it.
 
-It is filled in a hidden folder beside its place, judged, and renamed. What a killed run leaves there is
-the start of the next.
+It is filled in a hidden folder beside its place, judged, flushed, and renamed. What a killed run leaves
+there is the start of the next.
 """
 
 from __future__ import annotations
 
 import errno
-import fcntl
 import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.files import flush, write_atomically
+from runner_resolver.base.locks import take_lock
 from runner_resolver.node.agent import tell
-from runner_resolver.node.checkpoint import NOT_WHOLE, WHOLE, is_started, judge
-from runner_resolver.node.identity import NOTE, identity
+from runner_resolver.node.checkpoint import NOT_WHOLE, WEIGHTS, WHOLE, is_started, judge
+from runner_resolver.node.identity import NOTE, certain_revision, identity
+from runner_resolver.node.sameness import (
+    differing_bytes,
+    differing_sizes,
+    is_noted_as_same,
+    note_as_same,
+    version,
+)
 from runner_resolver.node.space import nearest_folder, size_text
 from runner_resolver.node.transfer import (
-    Source,
+    ModelSource,
+    boot,
     copy,
     download,
     is_same_file,
@@ -29,9 +40,12 @@ from runner_resolver.node.transfer import (
     size_below,
 )
 
-THERE, WANTED, STAGED = "already there", "to stage", "staged"
+THERE, TO_COMPARE, WANTED, STAGED = "already there", "to compare", "to stage", "staged"
+# A survey must be brief, so it leaves the comparison of more than this to `put`.
+_BRIEF_BYTES = 64 << 20
 # The part of a disk that is left free, up to a limit.
 _RESERVE, _MAX_RESERVE = 1 / 100, 5 << 30
+_LEFT_ALONE = "so it is left alone; move it away to stage this one"
 
 
 class Survey(NamedTuple):
@@ -41,9 +55,9 @@ class Survey(NamedTuple):
 
 def survey(target: str, source_fields: list[Any]) -> Survey:
     """Say what `put` would do, and change nothing. Raise NoAnswer if it would be refused."""
-    source, place = Source(*source_fields), os.path.realpath(target)
+    source, place = ModelSource(*source_fields), os.path.realpath(target)
     occupant = _occupant(place, source)
-    if occupant.state == THERE:
+    if occupant.state != WANTED:
         return occupant
     workshop = _beside(place, "staging")
     for name in () if source.is_hub else listing(source.name):
@@ -68,21 +82,30 @@ def survey(target: str, source_fields: list[Any]) -> Survey:
 
 
 def put(target: str, source_fields: list[Any], wait: float) -> Survey:
-    source, place = Source(*source_fields), os.path.realpath(target)
-    if (found := survey(target, source_fields)).state == THERE:
-        return found
-    workshop = _beside(place, "staging")
-    lock = _lock(workshop, wait)
-    try:
-        remove_unfinished(f"{workshop}/files")
-        if (found := survey(target, source_fields)).state == WANTED:
-            found = _fill_and_rename(place, source, workshop, lock)
-        shutil.rmtree(workshop, ignore_errors=True)
-    finally:
-        os.close(lock)
-    with suppress(OSError):  # NFS keeps a file, and so its folder, for as long as the file is open.
-        os.rmdir(workshop)
+    source, place = ModelSource(*source_fields), os.path.realpath(target)
+    if (found := survey(target, source_fields)).state == WANTED:
+        with _locked_workshop(place, wait) as (workshop, lock):
+            remove_unfinished(f"{workshop}/files")
+            if (found := survey(target, source_fields)).state == WANTED:
+                found = _fill_and_rename(place, source, workshop, lock)
+    if found.state == TO_COMPARE:
+        before = version(source.name)
+        _require_same_bytes(place, source, _reporter())
+        note_as_same(place, before)
+        found = Survey(THERE, found.text)
     return found
+
+
+def _reporter() -> Callable[[int], None]:
+    told_at = 0.0
+
+    def report(done: int) -> None:
+        nonlocal told_at
+        if time.monotonic() - told_at > 1:
+            told_at = time.monotonic()
+            tell(done=done)
+
+    return report
 
 
 def _beside(place: str, ending: str) -> str:
@@ -90,7 +113,7 @@ def _beside(place: str, ending: str) -> str:
     return os.path.join(parent, f".{name}.{ending}")
 
 
-def _occupant(place: str, source: Source) -> Survey:
+def _occupant(place: str, source: ModelSource) -> Survey:
     """For a place that may be filled, the text says what is wrong with anything that it holds."""
     if not os.path.lexists(place) or not os.listdir(place):
         return Survey(WANTED, "")
@@ -105,37 +128,48 @@ def _occupant(place: str, source: Source) -> Survey:
         raise NoAnswer(f"{place} holds something other than a checkpoint, so it is left alone")
     if state != WHOLE and not _is_copy(place, source):
         raise NoAnswer(f"{text}; so it is left alone")
-    return Survey(THERE, text + _compared(place, source))
+    return _compared(place, source, text)
 
 
-def _is_copy(place: str, source: Source) -> bool:
+def _is_copy(place: str, source: ModelSource) -> bool:
     if source.is_hub:
         return identity(place)["revision"] == source.commit
-    return not _differing(place, source.name)
+    return not differing_sizes(place, source.name)
 
 
-def _differing(place: str, folder: str) -> list[str]:
-    sizes = {name: status.st_size for name, status in listing(folder).items()}
-    there = {name: os.path.getsize(path) for name in sizes if os.path.isfile(path := f"{place}/{name}")}
-    return [name for name in sizes if there.get(name) != sizes[name]]
-
-
-def _compared(place: str, source: Source) -> str:
-    """Refuse another checkpoint than the source's, and return what is left to say of the same one."""
-    found, advice = identity(place), "so it is left alone; move it away to stage this one"
+def _compared(place: str, source: ModelSource, text: str) -> Survey:
+    """Refuse another checkpoint than the source's. One that only lacks a README or the like is the same."""
     if source.is_hub:
-        if found["revision"] not in (None, source.commit):
-            raise NoAnswer(f"{place} is commit {found['revision']} and not {source.commit}, {advice}")
-        return "" if found["revision"] else ", but its commit is not known, so it may differ from the source"
-    where = "".join(f" in {name}" for name in _differing(place, source.name)[:1])
-    if found["fingerprint"] != identity(source.name)["fingerprint"]:
-        raise NoAnswer(f"{place} is another checkpoint: it differs from the source{where}, {advice}")
-    return f", but differs from the source{where}" if where else ""
+        if (revision := certain_revision(place)) != source.commit:
+            found = f"is commit {revision} and not" if revision else "is whole, but nothing shows that it is"
+            raise NoAnswer(f"{place} {found} {source.commit}, {_LEFT_ALONE}")
+        return Survey(THERE, text)
+    differing = differing_sizes(place, source.name)
+    is_loaded = [name for name in differing if name.endswith(".py") or WEIGHTS.fullmatch(name)]
+    deciding = [name for name in is_loaded if os.path.exists(f"{place}/{name}")]
+    if deciding or identity(place)["fingerprint"] != identity(source.name)["fingerprint"]:
+        raise _another(place, next(iter(deciding or differing), None))
+    text += f", but differs from the source in {differing[0]}" if differing else ""
+    if not is_noted_as_same(place, source.name):
+        if source.size > _BRIEF_BYTES:
+            return Survey(TO_COMPARE, text)
+        _require_same_bytes(place, source, lambda _: None)
+    return Survey(THERE, text)
 
 
-def _kept(workshop: str, source: Source) -> int:
+def _require_same_bytes(place: str, source: ModelSource, on_block: Callable[[int], None]) -> None:
+    if name := differing_bytes(place, source.name, on_block):
+        raise _another(place, name)
+
+
+def _another(place: str, file: str | None) -> NoAnswer:
+    where = f" in {file}" if file else ""
+    return NoAnswer(f"{place} is another checkpoint: it differs from the source{where}, {_LEFT_ALONE}")
+
+
+def _kept(workshop: str, source: ModelSource) -> int:
     """Return the bytes of an earlier run that need not be copied again."""
-    if _label(workshop) != source.label:
+    if not _can_resume(workshop, source):
         return 0
     if source.is_hub:
         return size_below(f"{workshop}/files") - size_below(f"{workshop}/files/.cache")
@@ -144,22 +178,43 @@ def _kept(workshop: str, source: Source) -> int:
     return done + size_below(f"{workshop}/parts")
 
 
-def _label(workshop: str) -> str | None:
-    with suppress(FileNotFoundError), open(f"{workshop}/source", "rb") as file:
+def _can_resume(workshop: str, source: ModelSource) -> bool:
+    """hf flushes nothing, so what it had finished before this machine went down may not be whole."""
+    began_on, now = _text(f"{workshop}/boot"), boot()
+    has_restarted = began_on != now and began_on.split()[:1] == now.split()[:1]
+    return _text(f"{workshop}/source") == source.label and not (source.is_hub and has_restarted)
+
+
+def _text(path: str) -> str:
+    with suppress(FileNotFoundError), open(path, "rb") as file:
         return os.fsdecode(file.read())
-    return None
+    return ""
+
+
+@contextmanager
+def _locked_workshop(place: str, wait: float) -> Iterator[tuple[str, int]]:
+    """Yield the hidden folder and its lock. After an error the folder stays, for the next run."""
+    workshop = _beside(place, "staging")
+    lock = _lock(workshop, wait)
+    try:
+        yield workshop, lock
+        shutil.rmtree(workshop, ignore_errors=True)
+    finally:
+        os.close(lock)
+    with suppress(OSError):  # NFS keeps a file, and so its folder, for as long as the file is open.
+        os.rmdir(workshop)
 
 
 def _lock(workshop: str, wait: float) -> int:
     """Nodes may turn out to share the folder. Then one does the work, and the others find it done."""
     deadline, path = time.monotonic() + wait, f"{workshop}/lock"
-    while True:
-        with suppress(FileNotFoundError):  # The run that held the lock has just removed the folder.
+    while True:  # The run that held the lock removes the folder, and then the lock must be taken anew.
+        with suppress(FileNotFoundError):
             os.makedirs(workshop, exist_ok=True)
             lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.path.exists(path) and os.path.samestat(os.fstat(lock), os.stat(path)):
+                is_taken = take_lock(lock, deadline - time.monotonic(), tell)
+                if is_taken and os.path.samestat(os.fstat(lock), os.stat(path)):
                     return lock
             except OSError as error:
                 if error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
@@ -167,19 +222,18 @@ def _lock(workshop: str, wait: float) -> int:
             os.close(lock)
         if time.monotonic() > deadline:
             raise NoAnswer(f"another run is still filling {workshop}")
-        tell(waiting=True)
-        time.sleep(0.2)
 
 
-def _fill_and_rename(place: str, source: Source, workshop: str, lock: int) -> Survey:
+def _fill_and_rename(place: str, source: ModelSource, workshop: str, lock: int) -> Survey:
     files, parts = f"{workshop}/files", f"{workshop}/parts"
-    if _label(workshop) != source.label:
+    if not _can_resume(workshop, source):
         for folder in filter(os.path.exists, (files, parts)):
             shutil.rmtree(folder)
-        with open(f"{workshop}/source", "wb") as file:
-            file.write(os.fsencode(source.label))
+        for name, text in {"source": source.label, "boot": boot()}.items():
+            write_atomically(f"{workshop}/{name}", os.fsencode(text))
     for folder in (files, parts):
         os.makedirs(folder, exist_ok=True)
+    source_version = "" if source.is_hub else version(source.name)
     try:
         if source.is_hub:
             download(source, files, lock)
@@ -193,15 +247,29 @@ def _fill_and_rename(place: str, source: Source, workshop: str, lock: int) -> Su
     state, text = judge(files)
     if state == NOT_WHOLE:
         raise NoAnswer(f"the copy is not put in place: {text}")
-    if (occupant := _occupant(place, source)).state == THERE:
-        return occupant
-    if commit := source.commit or identity(source.name)["revision"]:
+    if commit := source.commit or certain_revision(source.name):
         with open(f"{files}/{NOTE}", "w") as note:
             print(commit, identity(files)["fingerprint"], file=note)
+    _flush_all(files)
+    if (occupant := _occupant(place, source)).state != WANTED:
+        return occupant
     text = text.replace(files, place)
     if occupant.text:
         aside = _beside(place, time.strftime("not-whole.%Y%m%d-%H%M%S"))
         os.rename(place, aside)
         text += f"; what was there is now {aside}"
     os.rename(files, place)  # It replaces an empty folder, but no other.
+    if source_version:
+        note_as_same(place, source_version)
+    for above in Path(place).parents:  # Some of them may be new too.
+        flush(str(above))
+        if above.is_mount():
+            break
     return Survey(STAGED, text)
+
+
+def _flush_all(folder: str) -> None:
+    for parent, _, names in os.walk(folder):
+        for name in (*names, "."):
+            flush(os.path.join(parent, name))
+            tell()

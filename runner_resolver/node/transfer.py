@@ -10,13 +10,14 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from functools import partial
-from threading import Lock
+from threading import Event, Lock
 from typing import NamedTuple
 
+from runner_resolver.base.batches import in_threads
 from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.files import flush
 from runner_resolver.base.process import PIPE, WITH_STDOUT, Process, kill, started
 from runner_resolver.node.agent import tell
 from runner_resolver.node.checkpoint import NOT_WHOLE, WHOLE, is_hub_cache, judge
@@ -26,17 +27,18 @@ from runner_resolver.node.identity import NOTE
 _LEFT_OUT = (".git", ".cache", NOTE)
 # One stream rarely fills the line to a network filesystem.
 _AT_ONCE = 4
-_TICK_SECONDS, _STALL_SECONDS = 0.5, 600
+_STALL_SECONDS = 600
 _TOTAL = re.compile(r"totalling (?:([\d.]+) ?([KMGTP]?)|an unknown size)")
 _HUB_STATUS = re.compile(r"429 Too Many Requests|(?<=error ')[45]\d\d [^']*")
 # hf ends well after this warning, though it has fetched nothing.
 _GAVE_UP = re.compile(r"remote repo cannot be accessed.*?\)$", re.DOTALL | re.MULTILINE)
 # The pauses before further tries where the Hub names none, and the longest that it may ask for.
 _PAUSES, _MAX_PAUSE = (2, 10), 300
+_PAUSE_ASKED = re.compile(r"Retry after (\d+) seconds")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
-class Source(NamedTuple):
+class ModelSource(NamedTuple):
     """A folder, or with `is_hub` a repository's id. The size is 0 where the Hub gives none."""
 
     name: str
@@ -79,7 +81,14 @@ def is_same_file(path: str, wanted: os.stat_result) -> bool:
     return os.path.isfile(path) and _identity(os.stat(path)) == _identity(wanted)
 
 
-def local_source(folder: str, revision: str | None) -> tuple[Source, str | None]:
+def boot() -> str:
+    """Return a name for this machine until it starts again. What was not flushed by then may be lost."""
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
+        return f"{os.uname().nodename} {file.read().strip()}"
+    return f"{os.uname().nodename} "
+
+
+def local_source(folder: str, revision: str | None) -> tuple[ModelSource, str | None]:
     """Return a folder as a source, and why it cannot be judged if that is so."""
     if not os.path.isdir(folder):
         raise NoAnswer(f"{folder} is no folder; a repository of the Hub is written hf:ID")
@@ -97,10 +106,10 @@ def local_source(folder: str, revision: str | None) -> tuple[Source, str | None]
     if state == NOT_WHOLE:
         raise NoAnswer(text)
     size = sum(status.st_size for status in listing(folder).values())
-    return Source(folder, False, None, size), None if state == WHOLE else text
+    return ModelSource(folder, False, None, size), None if state == WHOLE else text
 
 
-def hub_source(name: str, revision: str | None) -> Source:
+def hub_source(name: str, revision: str | None) -> ModelSource:
     """Ask the Hub for a repository's commit, and for its size, which `hf` gives to four digits."""
     if not shutil.which("hf"):
         raise NoAnswer("Hugging Face's hf is not on PATH; `pip install huggingface_hub` provides it")
@@ -112,10 +121,10 @@ def hub_source(name: str, revision: str | None) -> Source:
     if not total or not (commit := re.search(r"/snapshots/([0-9a-f]{40})", said)):
         raise NoAnswer(f"hf did not describe {name}; it must be of huggingface_hub 1.0 or newer")
     size = float(total[1] or 0) * 1000 ** " KMGTP".index(total[2] or " ")
-    return Source(name, True, revision, int(size), commit[1])
+    return ModelSource(name, True, revision, int(size), commit[1])
 
 
-def download(source: Source, files: str, lock: int) -> None:
+def download(source: ModelSource, files: str, lock: int) -> None:
     programs = _Programs((lock,))
     programs.follow([partial(_hf, programs, source.name, source.commit, f"--local-dir={files}")], files)
 
@@ -133,7 +142,7 @@ def copy(source: str, files: str, parts: str, lock: int) -> None:
         if name not in wanted or not is_same_file(f"{files}/{name}", wanted[name]):
             os.remove(f"{files}/{name}")
     pending = {
-        hashlib.sha256(ascii((os.uname().nodename, name, _identity(status))).encode()).hexdigest(): name
+        hashlib.sha256(ascii((boot(), name, _identity(status))).encode()).hexdigest(): name
         for name, status in wanted.items()
         if not os.path.exists(f"{files}/{name}")
     }
@@ -151,6 +160,7 @@ def copy(source: str, files: str, parts: str, lock: int) -> None:
         if not (is_same_file(part, status) and is_same_file(origin, status)):
             os.remove(part)
             raise NoAnswer(f"{origin} changed while it was copied")
+        flush(part)
         os.makedirs(os.path.dirname(f"{files}/{name}"), exist_ok=True)
         os.rename(part, f"{files}/{name}")
 
@@ -177,27 +187,11 @@ def _hf(programs: _Programs, name: str, revision: str | None, *flags: str) -> st
             reason = f"hf failed: the Hub answered {answers[-1]} for {name}"
             if not answers[-1].startswith(("429", "5")):
                 raise NoAnswer(f"{reason}; is the name right, and does HF_TOKEN give access to it?") from None
-            asked = _pause_asked(failure.said)
+            asked = int(told[1]) if (told := _PAUSE_ASKED.search(failure.said)) else 0
             if not pauses or asked > _MAX_PAUSE:
                 raise NoAnswer(f"{reason}; try again {f'in {asked} s' if asked else 'later'}") from None
         pause = pauses.pop(0)
-        time.sleep(asked or pause)
-
-
-def _pause_asked(said: str) -> int:
-    """hf repeats the Hub's RateLimit header, but Retry-After is seen only by asking the same address."""
-    from urllib.error import HTTPError
-    from urllib.request import urlopen
-
-    if told := re.search(r"Retry after (\d+) seconds", said):
-        return int(told[1])
-    seconds = ""
-    with suppress(OSError, IndexError):
-        try:
-            urlopen(re.findall(r"for url:? '?(http[^\s']*\w)", said)[-1], timeout=10).close()
-        except HTTPError as answer:
-            seconds = answer.headers.get("Retry-After", "")
-    return int(seconds) if seconds.isdecimal() else 0
+        programs.stopped.wait(asked or pause)
 
 
 class _Failed(NoAnswer):
@@ -215,7 +209,7 @@ class _Programs:
         self._descriptors = descriptors
         self._started: list[Process[bytes]] = []
         self._starting = Lock()
-        self._is_stopped = False
+        self.stopped = Event()
 
     def run(self, *command: str) -> str:
         program = started(
@@ -228,11 +222,11 @@ class _Programs:
         )
         with ExitStack() as stack:
             with self._starting:
-                if self._is_stopped:
+                if self.stopped.is_set():
                     raise NoAnswer("stopped")
                 self._started.append(process := stack.enter_context(program))
             said = _COLOUR.sub("", process.communicate()[0].decode("utf-8", "replace"))
-        if self._is_stopped:  # A signal during `kill` can lose the status, which Popen then gives as 0.
+        if self.stopped.is_set():  # A signal during `kill` can lose the status, which Popen then gives as 0.
             raise NoAnswer("stopped")
         if process.returncode:
             raise _Failed(command[0], said.strip() or f"status {process.returncode}")
@@ -240,21 +234,20 @@ class _Programs:
 
     def follow(self, tasks: list[Callable[[], object]], *folders: str) -> None:
         """Run the tasks, and report the bytes in the folders. The first failure stops all of them."""
-        pool, size, grew_at = ThreadPoolExecutor(_AT_ONCE), -1, time.monotonic()
-        try:
-            running = {pool.submit(task) for task in tasks}
-            while running:
-                ended, running = wait(running, _TICK_SECONDS, FIRST_EXCEPTION)
-                for future in ended:
-                    future.result()
-                before, size = size, sum(map(size_below, folders))
-                grew_at = grew_at if size == before else time.monotonic()
-                if time.monotonic() - grew_at > _STALL_SECONDS:
-                    raise NoAnswer(f"no byte has arrived for {_STALL_SECONDS} s")
-                tell(done=size)
-        finally:
-            with self._starting:
-                self._is_stopped = True
-            for process in self._started:
-                kill(process, is_shielded=False)
-            pool.shutdown(wait=False)
+        size, grew_at = -1, time.monotonic()
+
+        def report(*_: int) -> None:
+            nonlocal size, grew_at
+            before, size = size, sum(map(size_below, folders))
+            grew_at = grew_at if size == before else time.monotonic()
+            if time.monotonic() - grew_at > _STALL_SECONDS:
+                raise NoAnswer(f"no byte has arrived for {_STALL_SECONDS} s")
+            tell(done=size)
+
+        in_threads(lambda task: task(), tasks, _AT_ONCE, report, self._stop)
+
+    def _stop(self) -> None:
+        with self._starting:
+            self.stopped.set()
+        for process in self._started:
+            kill(process, is_shielded=False)

@@ -25,7 +25,7 @@ from runner_resolver.recipe.fields import is_true
 from runner_resolver.recipe.ports import infra_ports
 from runner_resolver.recipe.preflight import Verdict
 from runner_resolver.recipe.telemetry import exporter_port
-from runner_resolver.storage.remote.machines import HERE, Failure, Look, Machines
+from runner_resolver.storage.remote.machines import HERE, Look, MachineError, Machines
 
 OK = health.OK
 # The state and the text of each check on one machine.
@@ -92,17 +92,17 @@ def examine(
         ended.append(machine)
         progress(len(ended), len(nodes) + 1)
         return made | {
-            check: (ERROR, str(result)) if isinstance(result, Failure) else (result[0], result[1])
+            check: (ERROR, str(result)) if isinstance(result, MachineError) else (result[0], result[1])
             for check, result in zip(checks, results)
         }
 
     progress(0, len(nodes) + 1)
     local, *remote = machines.each(look, [HERE, *nodes])
-    if isinstance(local, Failure):
+    if isinstance(local, MachineError):
         raise local
     findings, answered = [], {}
     for node, results in zip(nodes, remote):
-        if isinstance(results, Failure):
+        if isinstance(results, MachineError):
             findings.append(rules.NODE.found(str(results), subject=node))
         else:
             answered[node] = results

@@ -14,7 +14,8 @@ from runner_resolver.lookup.site import Site
 from runner_resolver.node.health import OK
 from runner_resolver.plan.plan import Image
 from runner_resolver.plan.steps import find_image
-from runner_resolver.storage.remote.machines import ANY_NODE, HERE, Busy, Failure, Machines
+from runner_resolver.storage.importer import Importer
+from runner_resolver.storage.remote.machines import ANY_NODE, HERE, Busy, MachineError, Machines
 
 _QUEUE_SECONDS = _SILENT_SECONDS = 300
 _AT_ONCE = 4
@@ -25,8 +26,9 @@ docker run --rm --entrypoint=echo "$1" "$2"
 """
 
 
-def try_image(site: Site, reference: str, importer: str, nodes: list[str], timeout: float) -> list[Finding]:
-    """`importer` is the text of the library's import_image.sh."""
+def try_image(
+    site: Site, reference: str, importer: Importer, nodes: list[str], timeout: float
+) -> list[Finding]:
     kinds = [site.with_job(IS_MULTINODE=switch) for switch in ("true", "false")]
     try:
         trials = {find_image(one, reference): one for one in kinds}
@@ -39,7 +41,7 @@ def try_image(site: Site, reference: str, importer: str, nodes: list[str], timeo
     return [found for image, one in ways for found in _try(one, image, importer, nodes, timeout)]
 
 
-def _try(site: Site, image: Image, importer: str, nodes: list[str], timeout: float) -> Iterator[Finding]:
+def _try(site: Site, image: Image, importer: Importer, nodes: list[str], timeout: float) -> Iterator[Finding]:
     machines, cleaners = Machines(site, timeout, max(timeout, _QUEUE_SECONDS)), Machines(site, timeout)
     is_local = image.file is not None and site.is_node_local(image.file)
     if nodes or is_local:
@@ -53,13 +55,14 @@ def _try(site: Site, image: Image, importer: str, nodes: list[str], timeout: flo
         name = image.uri.removeprefix("docker://")
         if not site.facts.has_slurm:
             name = ImageReference(image.reference).text.replace("#", "/", 1)
-            return _run(machines, HERE, _STARTED, "bash", "-c", _WITH_DOCKER, "bash", name, _STARTED)
+            return _start_container(machines, HERE, "bash", "-c", _WITH_DOCKER, "bash", name, _STARTED)
         if image.import_arguments:
             name, (uri, _, *settings) = f"{folders[node]}/image.sqsh", image.import_arguments
-            words = ["bash", "-c", importer, "import_image", uri, name, *settings]
-            _run(machines, HERE if image.how == "login" else node, "import: imported: ", *words)
+            importer.run(
+                machines, HERE if image.how == "login" else node, [uri, name, *settings], _SILENT_SECONDS
+            )
         options = [*site.texts(site.facts.slurm.srun_options), "--no-container-entrypoint"]
-        return _run(machines, node, _STARTED, *options, f"--container-image={name}", "echo", _STARTED)
+        return _start_container(machines, node, *options, f"--container-image={name}", "echo", _STARTED)
 
     def clean_up(node: str) -> None:
         removal = Program(["rm", "-rf", "--", folders[node]])
@@ -82,13 +85,13 @@ def _try(site: Site, image: Image, importer: str, nodes: list[str], timeout: flo
             )
 
 
-def _run(machines: Machines, machine: str, success: str, *words: str) -> None:
+def _start_container(machines: Machines, machine: str, *words: str) -> None:
     """srun may end with 0 when its node fails, so only the program's own word counts."""
     said: list[str] = []
     try:
         machines.run(machine, Program(words, is_shielded=True), said.append, _SILENT_SECONDS)
-    except Failure as error:
+    except MachineError as error:
         causes = [line for line in said if "[ERROR]" in line or "curl:" in line or "pyxis:" in line]
         raise type(error)("; ".join(dict.fromkeys([*causes[-3:], str(error)]))) from None
-    if not any(line.startswith(success) for line in said):
-        raise Failure("it ended without an answer")
+    if not any(line.startswith(_STARTED) for line in said):
+        raise MachineError("it ended without an answer")

@@ -31,7 +31,7 @@ from runner_resolver.lookup.site import Site
 from runner_resolver.plan.plan import Image, Plan
 from runner_resolver.plan.steps import SCRIPTS
 from runner_resolver.recipe.submitted import recipe_variable
-from runner_resolver.storage.pruning import neighbours
+from runner_resolver.storage.sharing import Sharing
 
 # A word of the characters that an image's reference has. It is also found in ${NAME:-word}.
 _WORD = re.compile(r"\w(?:[\w.#/@-]|:\w)*")
@@ -49,7 +49,7 @@ class Needs(NamedTuple):
     Only pruning gets `unread_recipes` and `mentions`, which has every line and name of a squash file.
     """
 
-    importer: str
+    launchers: str
     jobs: int
     images: list[Need]
     refused: list[str]
@@ -68,11 +68,11 @@ def needs_of(
     site: Site,
     environment: Mapping[str, str],
     progress: Progress,
-    for_pruning: bool,
+    sharing: Sharing | None = None,
 ) -> Needs:
-    """Pruning must miss no job, so it also counts the clusters whose images have the same directory."""
+    """Pruning must miss no job, so it gives the `sharing`, and the jobs of those clusters count too."""
     config = site.config
-    clusters = {site.cluster, *(one.cluster for one in neighbours(site) if for_pruning)}
+    for_pruning, clusters = sharing is not None, sharing.clusters if sharing else {site.cluster}
     reached = {label: runners_of_label(config, label) for label in {one.label for one in benchmarks}}
     ours = [one for one in benchmarks if clusters & {*reached[one.label].values()}]
     jobs, unread = _every_job(checkout, ours) if for_pruning else checkout.jobs(ours)
@@ -87,7 +87,7 @@ def needs_of(
     planned: list[tuple[SweepJob, Plan]] = []
     refused: list[str] = []
     unplanned = [f"{finding.subject}: {finding.message}" for finding in unread]
-    unplanned += _astray(config, benchmarks) if for_pruning else ()
+    unplanned += _without_cluster(config, benchmarks) if for_pruning else ()
     for job, plan in zip(jobs, checkout.plans(jobs, progress)):
         if plan is None:
             launcher = checkout.launcher(job.runner)
@@ -102,7 +102,7 @@ def needs_of(
             unplanned.append(f"{job.subject}: {plan.findings[0].message}")
     mentions, unread_recipes, doubts = _all_mentions(checkout, planned) if for_pruning else ("", 0, [])
     return Needs(
-        importer=f"{checkout.launchers}/lib/import_image.sh",
+        launchers=checkout.launchers,
         jobs=len(jobs),
         images=_images(plan for _, plan in planned if plan.ok and plan.kind),
         refused=list(dict.fromkeys(refused)),
@@ -153,7 +153,7 @@ def _every_job(checkout: Checkout, benchmarks: list[Benchmark]) -> tuple[list[Sw
     return place_jobs(checkout.config, benchmarks, branches_on=names, workspace=checkout.workspace)
 
 
-def _astray(config: Config, benchmarks: list[Benchmark]) -> Iterator[str]:
+def _without_cluster(config: Config, benchmarks: list[Benchmark]) -> Iterator[str]:
     """Tell of the configs that may be meant for any cluster."""
     for one in benchmarks:
         if lost := [

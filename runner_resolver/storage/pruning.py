@@ -5,69 +5,70 @@ from __future__ import annotations
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from runner_resolver.base.batches import grouped
+from runner_resolver.base.errors import NoAnswer
+from runner_resolver.lookup.clusters import all_runners, runner_prefix
 from runner_resolver.lookup.images import IMPORTED, enroot_folders, image_directories
 from runner_resolver.lookup.site import Site
 from runner_resolver.node import leftovers
-from runner_resolver.node.image_files import LINK, OTHER, PARTIAL, REPLACED, Entry, Note, inventory, remove
-from runner_resolver.storage.remote.machines import HERE, Failure, Look, Machines
+from runner_resolver.node.image_files import (
+    LINK,
+    OTHER,
+    PARTIAL,
+    REPLACED,
+    Entry,
+    ImageNote,
+    list_folder,
+    remove,
+)
+from runner_resolver.storage.needs import Needs
+from runner_resolver.storage.remote.machines import HERE, Look, MachineError, Machines
+from runner_resolver.storage.remote.slurm import submissions
+from runner_resolver.storage.sharing import Sharing
 
 # A launcher asks for its images before it submits its job, and may wait for each of them.
 _BEFORE_SUBMISSION_SECONDS = 12 * 3600
 # No job can ask for a replaced image, so it waits only for those that had it, also from outside the queue.
 _REPLACED_SECONDS = 86400
+# How old a job is taken to be at most, if Slurm does not say.
+_OLDEST_DAYS = 7
 _MEASURING_SECONDS, _REMOVAL_SECONDS = 120, 600
 
 
 class Found(NamedTuple):
-    """`may_be_staged` says that jobs expect pre-staged images in its directory."""
+    """`folder` is as the config spells it."""
 
     machine: str
+    folder: str
     entry: Entry
-    may_be_staged: bool
-
-
-def neighbours(site: Site) -> list[Site]:
-    """Return the cluster, and those whose images have one of its directories and maybe the same disk."""
-    others = (Site(site.config, name, site.job, site.probe) for name in site.config.clusters())
-    ours = image_directories(site).keys()
-    return [
-        site,
-        *(one for one in others if one.cluster != site.cluster and ours & image_directories(one).keys()),
-    ]
 
 
 def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[list[Found], list[str]]:
     """Return the files, and what could not be looked at."""
-    directories, nodes = image_directories(site), machines.nodes(node_list)
-    staged = {
-        directory
-        for one in neighbours(site)
-        for directory, kinds in image_directories(one).items()
-        if not kinds <= IMPORTED
-    }
+    nodes = machines.nodes(node_list)
     seen_by = defaultdict(list)
-    for directory in sorted(directories):
-        is_local = site.is_node_local(directory)
+    for folder in sorted(image_directories(site)):
+        is_local = site.is_node_local(folder)
         nodes = nodes or (machines.partition() if is_local else [])
         for machine in nodes if is_local else [HERE]:
-            seen_by[machine].append(directory)
+            seen_by[machine].append(folder)
 
     files: dict[tuple[str, str, str], Found] = {}
     failures = []
-    for machine, directory, rows in machines.look_at(seen_by, lambda directory: (inventory, directory)):
-        if isinstance(rows, Failure):
+    # Through a link, two folders may be one. Its files then count as those of the one with pre-staged images.
+    staged = {folder for folder, kinds in image_directories(site).items() if not kinds <= IMPORTED}
+    for machine, folder, rows in machines.look_at(seen_by, lambda folder: (list_folder, folder)):
+        if isinstance(rows, MachineError):
             failures.append(f"{machine}: {rows}")
             continue
         for *fields, note in rows:
-            entry = Entry._make([*fields, note and Note._make(note)])
-            # Through a link, two directories may be one.
+            entry = Entry._make([*fields, note and ImageNote._make(note)])
             key = machine, entry.real, os.path.basename(entry.path)
-            if key not in files or directory in staged:
-                files[key] = Found(machine, entry, directory in staged)
+            if key not in files or folder in staged:
+                files[key] = Found(machine, folder, entry)
     return list(files.values()), list(dict.fromkeys(failures))
 
 
@@ -82,25 +83,38 @@ def find_leftovers(site: Site, machines: Machines, nodes: Iterable[str]) -> tupl
     for machine, _, rows in machines.look_at(
         seen_by, lambda one: (leftovers.find, "enroot's folders", one), seconds
     ):
-        if isinstance(rows, Failure):
+        if isinstance(rows, MachineError):
             failures.append(f"{machine}: {rows}")
         else:
-            found += [Found(machine, Entry._make(row), False) for row in rows]
+            found += [Found(machine, "", Entry._make(row)) for row in rows]
     return found, failures
+
+
+def oldest_job(site: Site, timeout: float, warnings: list[str]) -> float | None:
+    """Return when the oldest of the runners' jobs was submitted. Each has its runner's name."""
+    if not site.facts.has_slurm:
+        return None
+    try:
+        jobs = submissions(timeout)
+    except NoAnswer as error:
+        warnings.append(f"{error}; so what was used in the last {_OLDEST_DAYS} days is kept")
+        return time.time() - _OLDEST_DAYS * 86400
+    prefixes = tuple({runner_prefix(runner) for runner in all_runners(site.config)})
+    return min((when for name, when in jobs if any(prefix in name for prefix in prefixes)), default=None)
 
 
 def reasons_to_keep(
     files: list[Found],
-    is_needed: Callable[[str], bool],
-    has_unread_recipes: bool,
+    needs: Needs,
+    sharing: Sharing,
     unused_for: float,
-    oldest_job: float | None,
+    oldest: float | None,
 ) -> list[str | None]:
-    """`is_needed` takes a file's name. `oldest_job` is when the oldest job in the queue was submitted."""
+    """`oldest` is when the oldest job in the queue was submitted."""
     linked = {(found.machine, found.entry.real) for found in files if found.entry.kind == LINK}
     now = time.time()
 
-    def reason(machine: str, entry: Entry, may_be_staged: bool) -> str | None:
+    def reason(machine: str, folder: str, entry: Entry) -> str | None:
         if entry.kind in (LINK, OTHER):
             return "no image"
         if entry.kind in (leftovers.CACHE, leftovers.CONTAINER):
@@ -109,19 +123,19 @@ def reasons_to_keep(
             return "in use"
         if entry.kind in (PARTIAL, leftovers.PRIVATE):
             return None
-        if is_needed(os.path.basename(entry.path)):
+        if needs.has(os.path.basename(entry.path)):
             return "needed"
-        if (machine, entry.real) in linked:
+        if (machine, entry.real) in linked or entry.real in sharing.linked:
             return "a link leads to it"
-        if may_be_staged and entry.kind != REPLACED and not entry.note:
+        if folder in sharing.staged and entry.kind != REPLACED and not entry.note:
             return "may be pre-staged"
-        if not entry.is_container:
-            return "not known as a container"
+        if not entry.was_imported:
+            return "not imported by a launcher"
         if entry.used > now - (min(unused_for, _REPLACED_SECONDS) if entry.kind == REPLACED else unused_for):
             return "used lately"
-        if oldest_job is not None and entry.used > oldest_job - _BEFORE_SUBMISSION_SECONDS:
+        if oldest is not None and entry.used > oldest - _BEFORE_SUBMISSION_SECONDS:
             return "a job may still use it"
-        if has_unread_recipes and entry.kind != REPLACED:
+        if needs.unread_recipes and entry.kind != REPLACED:
             return "an unread recipe may name it"
         return None
 

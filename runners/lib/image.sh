@@ -3,60 +3,87 @@
 
 # Usage: image::import URI FILE LOCK_SECONDS [SETTING=VALUE...] [SRUN...]
 # import_image.sh lists the settings. It travels as text, since a compute node may not see the workspace.
-image::import() {
-    local -r log=$(mktemp --tmpdir="${LAUNCHER_SCRATCH-}")
-    local -r telling='^import: (pulling|imported|already there|error): |^srun: error: Node failure'
-    local count=3 next=4 importer status=0 last
-
-    while [[ ${!next-} == *=* ]]; do count=$((next++)); done
-    importer=(bash -c "$(< "${LAUNCHER_LIB}/import_image.sh")" import_image "${@:1:count}")
-    (($# == count)) || importer=(image::_on_node "${@:next}" "${importer[@]}")
-    (set -o pipefail && "${importer[@]}" 2>&1 | common::_tee "${log}" >&2) || status=$?
-    last=$(grep -aE "${telling}" "${log}" | tail -n 1) || true
-    rm -f -- "${log}"
-    [[ ! ${last} =~ ^import:\ already\ there:.*,\ imported\ ([0-9]+)\ days ]] || image::warn_if_old "$1" \
-        "${BASH_REMATCH[1]}" "resolver.pyz stage images --renew --image '${1#docker://}'"
-    case ${last} in
-    '' | 'import: imported: '* | 'import: already there: '*) return "${status}" ;;
-    'import: error: '*) planner::tell record::explain "the import failed: ${last#import: error: }" ;;
-    # srun may end with 0 when its node fails, so only the importer's own word counts.
-    *) planner::tell record::explain "the import was cut off" ;;
-    esac
-    return "$((status ? status : 1))"
-}
+image::import() { image::_import '' "$@"; }
 
 # Usage: image::import_unless_whole URI FILE LOCK_SECONDS [SETTING=VALUE...] SRUN...
 # Does not queue for a node to learn what the login node can see.
 image::import_unless_whole() {
+    local -r own=$(image::_count_own "$@")
     local status=0
 
-    image::import "${@:1:3}" mode=look || status=$?
-    ((status == 3)) || return "${status}"
-    image::import "$@"
+    image::_import '' "${@:1:own}" mode=look || status=$?
+    case ${status} in
+    3) image::_import '' "$@" ;;
+    4) image::_import renewal "$@" "--immediate=$(image::_renewal_seconds)" ;;
+    *) return "${status}" ;;
+    esac
 }
 
+# Usage: image::_import IS_RENEWAL URI FILE LOCK_SECONDS [SETTING=VALUE...] [SRUN...]
+# However a renewal fails, the job runs on the build that is there.
+image::_import() {
+    local is_renewal=$1
+    shift
+    local -r log=$(mktemp --tmpdir="${LAUNCHER_SCRATCH-}") own=$(image::_count_own "$@")
+    local -r telling='^import: (pulling|imported|already there|not renewed|error): |^srun: error: Node failure'
+    local importer status=0 last
+
+    importer=(bash -c "$(< "${LAUNCHER_LIB}/import_image.sh")" import_image "${@:1:own}")
+    importer+=("renewal=$(image::_renewal_seconds)")
+    (($# == own)) || importer=(image::_on_node "${@:own+1}" "${importer[@]}")
+    (set -o pipefail && "${importer[@]}" 2>&1 | common::_tee "${log}" >&2) || status=$?
+    last=$(grep -aE "${telling}" "${log}" | tail -n 1) || true
+    [[ ${!own} == mode=look ]] || ! grep -aq '^import: renewing: ' "${log}" || is_renewal=1
+    rm -f -- "${log}"
+    case ${last} in
+    'import: imported: '* | 'import: already there: '*) return "${status}" ;;
+    'import: error: '*) planner::tell record::explain "the import failed: ${last#import: error: }" ;;
+    'import: not renewed: '*) image::warn_not_renewed "$1" "${last#import: not renewed: }"; return 0 ;;
+    *)
+        [[ -z ${is_renewal} ]] || { image::warn_not_renewed "$1" "its import did not end"; return 0; }
+        [[ -n ${last} ]] || return "${status}"
+        # srun may end with 0 when its node fails, so only the importer's own word counts.
+        planner::tell record::explain "the import was cut off"
+        ;;
+    esac
+    return "$((status ? status : 1))"
+}
+
+# Usage: image::_count_own URI FILE LOCK_SECONDS [SETTING=VALUE...] [SRUN...]
+# Prints how many of the words are the importer's.
+image::_count_own() {
+    local next=4
+
+    while [[ ${!next-} == *=* ]]; do next=$((next + 1)); done
+    echo "$((next - 1))"
+}
+
+# A renewal must give up well before the deadline of its step would fail the job.
+image::_renewal_seconds() { echo "$((${LAUNCHER_IMPORT_SECONDS:-3600} / 3))"; }
+
+# Usage: image::is_meant_to_move URI
+image::is_meant_to_move() { bash "${LAUNCHER_LIB}/import_image.sh" "$1"; }
+
 # Usage: image::expect FILE [URI]
+# A pre-staged image is the operator's to renew.
 image::expect() {
-    if [[ ! -r $1 ]]; then
-        common::warn "cannot see the pre-staged image: $1"
-    elif (($# > 1)); then
-        image::warn_if_old "$2" "$((($(date +%s) - $(stat -L -c %Y -- "$1")) / 86400))" "a new import to $1"
+    local days
+
+    [[ -r $1 ]] || { common::warn "cannot see the pre-staged image: $1"; return 0; }
+    days=$((($(date +%s) - $(stat -L -c %Y -- "$1")) / 86400))
+    if (($# > 1 && days >= 7)) && image::is_meant_to_move "$2"; then
+        image::_warn_of_old "the build of ${2#docker://} is ${days} days old, and its tag may have moved; renew it with: a new import to $1"
     fi
 }
 
-# Usage: image::warn_if_old URI DAYS REMEDY
-# Any tag can move, but only one that names a line of builds, and no date, commit or digest, is meant to.
-image::warn_if_old() {
-    local -r name=${1##*[/#]}
-    local -r moving='(^|[-_.])(nightly|latest|main|master|dev|edge|stable)($|[-_])' pinned='[0-9]{4}|[0-9a-f]{7}'
-    local -r message="the build of ${1#docker://} is $2 days old, and its tag may have moved; renew it with: $3"
-    local tag=latest
+# Usage: image::warn_not_renewed URI REASON
+image::warn_not_renewed() { image::_warn_of_old "an old build of ${1#docker://} runs, as it could not be renewed: $2"; }
 
-    [[ ${name} != *:* ]] || tag=${name#*:}
-    [[ $2 -ge 7 && ${tag} =~ ${moving} && ! ${tag} =~ ${pinned} ]] || return 0
-    common::warn "${message}"
+image::_warn_of_old() {
+    common::warn "$1"
     # Nobody opens the log of a job that passes, but an annotation is on the page of its run.
-    [[ ${GITHUB_ACTIONS-} != true ]] || printf '::warning title=old image::%s\n' "${message//%/%25}"
+    local -r text=${1//%/%25}
+    [[ ${GITHUB_ACTIONS-} != true ]] || printf '::warning title=old image::%s\n' "${text//$'\r'/%0D}"
 }
 
 # Usage: image::_on_node SRUN...

@@ -1,34 +1,67 @@
 #!/usr/bin/env bash
 # Usage: import_image.sh URI FILE LOCK_SECONDS [SETTING=VALUE...]
+#        import_image.sh URI             says by its status whether the tag is meant to move
 #
 # Makes FILE a whole squashfs image, and never writes into one that is. The lock only saves work: where
 # flock does not reach across nodes, each imports to a name of its own and the first to finish wins.
 # runner_resolver/node/image_files.py reads what this leaves beside FILE.
 #
+# The image of a tag that is meant to move is renewed once the registry has another digest or, where that is
+# not known, once it is a day old. If such a renewal fails, the old image serves, with a warning.
+#
 #   arch=NAME             what the image must run on, as `uname -m` says it; by default, this machine
 #   ENROOT_..._PATH=PATH  one of enroot's folders; `private` is a fresh one on local disk
-#   mode=look             import nothing, and exit with 3 if FILE is not there
+#   mode=look             import nothing, and exit with 3 if FILE is not there, or with 4 if it is to be renewed
 #   mode=renew            replace FILE, unless the registry still has the same digest
+#   renewal=SECONDS       how long a renewal may take before the old image serves
 set -euo pipefail
 shopt -s nullglob lastpipe
 
-readonly uri=$1 file=$2 lock_seconds=$3
+# Any tag can move, but only one that names a line of builds, and no date, commit or digest, is meant to.
+is_meant_to_move() {
+    local -r name=${1##*[/#]}
+    local -r moving='(^|[-_.])(nightly|latest|main|master|dev|edge|stable)($|[-_])' pinned='[0-9]{4}|[0-9a-f]{7}'
+    local tag=latest
+
+    [[ ${name} != *:* ]] || tag=${name#*:}
+    [[ ${tag} =~ ${moving} && ! ${tag} =~ ${pinned} ]]
+}
+
+if (($# == 1)); then
+    is_meant_to_move "$1"
+    exit
+fi
+
+readonly uri=$1 file=$2
+lock_seconds=$3
 # Not $HOSTNAME, which srun may bring along from the login node.
 host=$(uname -n)
 readonly host partial_prefix="${file%/*}/.import.${UID}.${host}."
 # Not $TMPDIR, which may be on root-squashed NFS.
 readonly private_prefix="${NODE_TMPDIR:-/tmp}/enroot-import.${UID}.${host}."
 readonly partial=${partial_prefix}$$ private=${private_prefix}$$ guard=${file}.rename
-readonly tries=3 hub='registry-1.docker.io#'
+readonly tries=3 days_to_keep_renewed=3 hub='registry-1.docker.io#'
 arch=$(uname -m) mode=import folders=() for_arch=() holds_guard='' outdated='' digest='' found_arch=''
+# may_keep_old is set during a renewal that nobody has asked for.
+may_keep_old='' renewal_seconds=3600
 
 log() { printf 'import: %s\n' "$*" >&2; }
-die() { log "error: $*"; exit 1; }
+
+die() {
+    if [[ -n ${may_keep_old} ]] && is_whole "${file}"; then
+        log "not renewed: $*"
+        exit 0
+    fi
+    log "error: $*"
+    exit 1
+}
 
 # `unsquashfs -s` would accept a truncated file.
 is_whole() { unsquashfs -l "$1" &> /dev/null; }
 identity() { stat -L -c '%s %Y' -- "$1" 2> /dev/null; }
 is_current() { is_whole "${file}" && [[ $(identity "${file}") != "${outdated}" ]]; }
+
+age_in_days() { echo "$((($(date +%s) - $(stat -L -c %Y -- "${file}")) / 86400))"; }
 
 # Usage: noted KEY
 # A note that was written for an earlier file of this name says nothing.
@@ -54,9 +87,9 @@ exit_if_current() {
     [[ ! -e ${file} ]] || mark_use
     is_current || return 0
     require_same_reference
-    days=$((($(date +%s) - $(stat -L -c %Y -- "${file}")) / 86400))
+    days=$(age_in_days)
     ((days < 1)) || advice=", imported ${days} day$( ((days == 1)) || echo s) ago"
-    [[ -z ${advice} || ${uri} == *sha256:* ]] ||
+    [[ -z ${advice} || ${uri} == *sha256:* ]] || is_meant_to_move "${uri}" ||
         advice+="; if its tag has moved since, renew it with: resolver.pyz stage images MASTER... --renew"
     log "already there: ${file}${advice}"
     exit 0
@@ -86,6 +119,13 @@ remove_leftovers() {
             rm -rf -- "${path}" 2> /dev/null || true
         fi
     done
+    # Daily renewals would fill the disk. No job lasts this long.
+    for path in "${file%/*}"/.replaced.*.renewed.*; do
+        if [[ ${path} =~ /\.replaced\.([0-9]{1,11})\.renewed\.[^/]+$ ]] &&
+            ((10#${BASH_REMATCH[1]} < $(date +%s) - days_to_keep_renewed * 86400)); then
+            rm -f -- "${path}" 2> /dev/null || true
+        fi
+    done
 }
 
 # enroot downloads through GNU parallel, which outlives HUP and USR1, and gives each download a process group
@@ -104,10 +144,11 @@ clean_up() {
     rm -rf -- "${partial}" ${holds_guard:+"${guard}"} "${private}"
 }
 
+# Usage: set_folders ENROOT_..._PATH=PATH...
 set_folders() {
     local setting path
 
-    for setting in "${folders[@]}"; do
+    for setting; do
         path=${setting#*=}
         if [[ ${path} == private ]]; then
             path=${private}/${setting%%=*}
@@ -128,7 +169,25 @@ ask_digest() {
     fi
 }
 
-enroot_import() { IMPORTING_TO=${partial} enroot import -o "${partial}" "${for_arch[@]}" "${uri}" 2>&1 9>&-; }
+# enroot creates its folders whatever it is asked, and the configured ones may be those of another machine.
+ask_digest_privately() (set_folders ENROOT_{CACHE,DATA,RUNTIME,TEMP}_PATH=private && ask_digest)
+
+may_have_moved() {
+    local -r imported=$(noted digest)
+    local now=
+
+    [[ -z ${imported} ]] || now=$(ask_digest_privately 2> /dev/null) || true
+    if [[ -n ${now} ]]; then [[ ${now} != "${imported}" ]]; else (($(age_in_days) >= 1)); fi
+}
+
+enroot_import() {
+    local -a limit=()
+
+    [[ -z ${may_keep_old} ]] || limit=(timeout --foreground "$((renewal_seconds > SECONDS ? renewal_seconds - SECONDS : 1))")
+    IMPORTING_TO=${partial} "${limit[@]}" enroot import -o "${partial}" "${for_arch[@]}" "${uri}" 2>&1 9>&- && return
+    stop_enroot # What it has started would hold the pipe open.
+    return 1
+}
 
 # The tries share enroot's cache. One that finds fewer layers missing than the last did is not counted.
 pull() {
@@ -147,6 +206,7 @@ pull() {
             return 0
         fi
         rm -f -- "${partial}"
+        [[ -z ${may_keep_old} ]] || ((SECONDS < renewal_seconds)) || die "the pull took more than ${renewal_seconds} s: ${uri}"
         if ((${missing:-0} >= ${before:-0} && ++failures >= tries)); then
             # The cause is often a line or two before the end, as when tar finds the disk full.
             printf -v reason '; %s' "${said[@]:${#said[@]} > 3 ? -3 : 0}"
@@ -177,13 +237,16 @@ write_note() {
     rm -f -- "${file}.note" &&
         printf '%s\n' "reference=${uri}" "digest=${digest}" "architecture=${found_arch:-${arch}}" \
             "imported=$(date -u +%FT%TZ)" "file=$(identity "${partial}")" > "${file}.note" &&
-        chmod a+r -- "${file}.note"
+        chmod a+r -- "${file}.note" && sync -- "${file}.note"
 }
 
 # On NFS, a job on another node loses an open file when its last name goes. `prune images` frees these.
 keep_replaced() {
-    local -r name=${file%/*}/.replaced.$(date +%s).${host}.$$
+    local name kind=
 
+    # A file without a note may be somebody's own build, which no later import may remove.
+    [[ -z ${may_keep_old} || -z $(noted reference) ]] || kind=renewed.
+    name=${file%/*}/.replaced.$(date +%s).${kind}${host}.$$
     ln -T -- "${file}" "${name}" 2> /dev/null || mv -T -- "${file}" "${name}"
 }
 
@@ -200,21 +263,34 @@ publish() {
     exit_if_current
     ! is_whole "${file}" || keep_replaced
     write_note || log "warning: cannot write: ${file}.note"
-    mv -f -T -- "${partial}" "${file}"
+    mv -f -T -- "${partial}" "${file}" || die "cannot put the image in place: ${file}"
+    sync -- "${file%/*}" 2> /dev/null || true # Some filesystems cannot flush a folder.
 }
 
 for setting in "${@:4}"; do
     case ${setting} in
     arch=?*) arch=${setting#*=} ;;
     mode=look | mode=renew) mode=${setting#*=} ;;
+    renewal=?*) renewal_seconds=${setting#*=} ;;
     ENROOT_*_PATH=?*) folders+=("${setting}") ;;
     *) die "unknown setting: ${setting}" ;;
     esac
 done
 [[ ${arch} == "$(uname -m)" ]] || for_arch=(--arch "${arch}")
+if [[ ${mode} != renew && -e ${file} ]] && is_meant_to_move "${uri}"; then
+    trap clean_up EXIT
+    mark_use
+    require_same_reference
+    version=$(identity "${file}")
+    if may_have_moved && is_whole "${file}"; then
+        outdated=${version} may_keep_old=1
+        log "renewing: ${file}"
+        ((10#${lock_seconds} <= renewal_seconds)) || lock_seconds=${renewal_seconds}
+    fi
+fi
 if [[ ${mode} == look ]]; then
     exit_if_current
-    exit 3
+    exit "$((may_keep_old ? 4 : 3))"
 fi
 
 command -v unsquashfs > /dev/null || die "program is not on PATH of ${host}: unsquashfs"
@@ -233,7 +309,7 @@ exit_if_current
 
 remove_leftovers
 trap clean_up EXIT
-set_folders
+set_folders "${folders[@]}"
 digest=$(ask_digest)
 if [[ -n ${digest} && ${digest} == "$(noted digest)" ]] && is_whole "${file}"; then
     log "already there: ${file}, and its tag has not moved"
@@ -247,5 +323,6 @@ found_arch=$(image_arch)
 # The tag may have moved during the pull.
 [[ -z ${digest} || ${digest} == "$(ask_digest)" ]] || digest=
 chmod a+r -- "${partial}"
+sync -- "${partial}" || die "cannot write the image to the disk: ${file}"
 publish
 log "imported: ${file}"

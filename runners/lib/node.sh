@@ -64,22 +64,15 @@ node::pull_image() {
     # The JSON's own spelling, .Id, makes Docker read it untyped, and then `join` refuses the list.
     local -r inspect=(docker image inspect --format '{{.ID}} {{join .RepoDigests " "}}' "$2")
 
-    if common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${LAUNCHER_SCRATCH}/image" 2> /dev/null; then
-        node::_warn_if_old "$2"
-    else
+    if ! common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${LAUNCHER_SCRATCH}/image" 2> /dev/null; then
         common::retry "${LAUNCHER_STEP_SECONDS}" docker pull "$2"
+        common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${LAUNCHER_SCRATCH}/image" || return 0
+    # An image without a registry's digest was built here, and a pull would take its name from it.
+    elif [[ $(< "${LAUNCHER_SCRATCH}/image") == *@* ]] && image::is_meant_to_move "$2"; then
+        common::within "${LAUNCHER_STEP_SECONDS}" docker pull "$2" || image::warn_not_renewed "$2" "docker pull failed"
         common::within "${LAUNCHER_SLURM_SECONDS}" "${inspect[@]}" > "${LAUNCHER_SCRATCH}/image" || return 0
     fi
     planner::tell record::image "$1" "$(< "${LAUNCHER_SCRATCH}/image")"
-}
-
-# Usage: node::_warn_if_old IMAGE
-node::_warn_if_old() {
-    local built
-
-    built=$(common::within "${LAUNCHER_SLURM_SECONDS}" docker image inspect --format '{{.Created}}' "$1") &&
-        [[ -n ${built} ]] && built=$(date --date="${built}" +%s 2> /dev/null) || return 0
-    image::warn_if_old "docker://$1" "$((($(date +%s) - built) / 86400))" "docker pull $1"
 }
 
 # Usage: node::claim_container NAME

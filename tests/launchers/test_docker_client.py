@@ -16,7 +16,6 @@ from tests.support.program import execute
 IMAGE = {
     "Id": "sha256:1d",
     "RepoDigests": ["org/x@sha256:d1", "mirror/x@sha256:d1"],
-    "Created": "2020-01-02T03:04:05.6Z",
 }
 
 
@@ -59,8 +58,9 @@ def test_the_identity_of_an_image(engine, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("docker", path=SYSTEM_PATH), reason="Docker's client is not installed")
-def test_an_old_build_of_a_moving_tag_is_warned_of(engine, tmp_path):
+def test_a_moving_tag_is_pulled_again_and_serves_if_that_fails(engine, tmp_path):
     script = 'source "$0"; LAUNCHER_SCRATCH=$HOME; node::pull_image org/x:nightly org/x:nightly'
     env = {"PATH": SYSTEM_PATH, "HOME": tmp_path, "DOCKER_HOST": engine}
-    said = execute(BASH, "-c", script, REPO / "runners/lib/library.sh", env=env).err
-    assert "days old, and its tag may have moved; renew it with: docker pull org/x:nightly" in said
+    outcome = execute(BASH, "-ec", script, REPO / "runners/lib/library.sh", env=env)
+    assert outcome.status == 0
+    assert "an old build of org/x:nightly runs, as it could not be renewed: docker pull failed" in outcome.err

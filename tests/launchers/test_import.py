@@ -193,34 +193,119 @@ def has_ended(pid):
         return True
 
 
-@pytest.mark.parametrize("function", ["image::import", "image::import_unless_whole", "image::expect"])
+NIGHTLY = "docker://example.test:5000#org/dev:nightly"
+
+
+def make_old(image, days):
+    """Age an image, and keep its note valid."""
+    note, then = image.with_suffix(".sqsh.note"), int(time.time() - days * 86400)
+    note.write_text(note.read_text().replace(f" {int(image.stat().st_mtime)}\n", f" {then}\n"))
+    os.utime(image, (then, then))
+
+
 @pytest.mark.parametrize(
-    ("tag", "days", "warns"),
+    ("tag", "moves"),
     [
-        (":nightly", 30, True),
-        (":nightly-cu130", 30, True),
-        ("", 30, True),
-        (":nightly", 2, False),
-        (":v0.5.16", 30, False),
-        (":nightly-20260517", 30, False),
-        (f":{DIGEST}", 30, False),
+        *((tag, True) for tag in (":nightly", ":nightly-cu130", ":latest", "")),
+        *((tag, False) for tag in (":v0.5.16", ":nightly-20260517", ":dev-0a1b2c3", f":{DIGEST}")),
     ],
 )
-def test_an_old_build_of_a_moving_tag_is_a_warning_on_the_page_of_the_run(
-    importer, function, tag, days, warns
-):
-    uri = f"docker://example.test:5000#org/dev{tag}"
-    execute("mksquashfs", importer.folder / "bin", write(importer.image), "-noappend", env=importer.env)
-    os.utime(importer.image, (time.time() - (days + 0.5) * 86400,) * 2)
-    words = [importer.image, uri] if function == "image::expect" else [uri, importer.image, "60"]
+def test_only_a_tag_that_names_a_line_of_builds_is_meant_to_move(importer, tag, moves):
+    asked = execute(*importer.command()[:2], f"docker://example.test:5000#org/dev{tag}", env=importer.env)
+    assert asked.status == (0 if moves else 1)
+
+
+@pytest.mark.parametrize(
+    ("uri", "digests", "days", "imports"),
+    [
+        (NIGHTLY, "01", 0, 2),
+        (NIGHTLY, "00", 30, 1),
+        (NIGHTLY, "", 0.9, 1),
+        (NIGHTLY, "", 1.1, 2),
+        (URI, "01", 30, 1),
+    ],
+)
+def test_a_moving_tag_is_renewed_by_its_digest_or_else_by_its_age(importer, uri, digests, days, imports):
+    for digit in digests[:1]:
+        write(importer.folder / "digest", DIGEST.replace("0", digit))
+    importer.run(uri=uri)
+    make_old(importer.image, days)
+    for digit in digests[1:]:
+        write(importer.folder / "digest", DIGEST.replace("0", digit))
+
+    assert importer.run("mode=look", uri=uri).status == (4 if imports == 2 else 0)
+    assert [importer.run(uri=uri).status for _ in "12"] == [0, 0]
+
+    assert importer.imports() == imports
+    assert not os.listdir(importer.folder / "tmp")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "registry",
+        "no node",
+        *(
+            pytest.param(fault, marks=pytest.mark.long)
+            for fault in ("hang", "lock", "architecture", "full disk", "killed", "no enroot")
+        ),
+    ],
+)
+def test_however_a_renewal_fails_the_old_build_runs_with_a_warning(importer, fault):
+    importer.run(uri=NIGHTLY)
+    make_old(importer.image, 2)
+    before, enroot = importer.image.read_bytes(), importer.folder / "bin/enroot"
+    {
+        "registry": lambda: write(importer.folder / "says", "[ERROR] 404"),
+        "hang": lambda: write(importer.hold),
+        "lock": lambda: write(importer.folder / "bin/flock", "#!/bin/sh\nexit 75\n", 0o755),
+        "architecture": lambda: write(importer.folder / "architecture", "s390x"),
+        "full disk": lambda: write(importer.folder / "bin/sync", "#!/bin/sh\nexit 1\n", 0o755),
+        "killed": lambda: write(importer.folder / "bin/flock", "#!/bin/sh\nkill -KILL $PPID\n", 0o755),
+        "no enroot": enroot.unlink,
+        "no node": lambda: None,
+    }[fault]()
+    function, *srun = ("image::import_unless_whole", "false") if fault == "no node" else ("image::import",)
+    start = importer.through_library(f"LAUNCHER_IMPORT_SECONDS={3 if fault == 'hang' else 600}; {function}")[
+        :4
+    ]
 
     outcome = execute(
-        *importer.through_library(function)[:4], *words, env=importer.env | {"GITHUB_ACTIONS": "true"}
+        *start, NIGHTLY, importer.image, "60", *srun, env=importer.env | {"GITHUB_ACTIONS": "true"}
     )
 
-    assert outcome.status == 0
-    assert ("launcher: warning: " in outcome.err, outcome.out.startswith("::warning ")) == (warns, warns)
-    assert ("is 30 days old" in outcome.out and "renew it with" in outcome.out) == warns
+    assert outcome.status == 0, outcome
+    assert outcome.out.startswith("::warning title=old image::an old build of example.test")
+    assert importer.image.read_bytes() == before
+    assert importer.is_whole_and_tidy()
+
+
+def test_renewals_remove_only_the_old_builds_that_renewals_have_left(importer):
+    now = int(time.time())
+    kept = [f".replaced.{now - 86400}.renewed.n1.7", f".replaced.{now - 9 * 86400}.n1.7"]
+    for name in (*kept, f".replaced.{now - 4 * 86400}.renewed.n1.7"):
+        write(importer.image.with_name(name))
+    importer.run()
+    assert {path.name for path in importer.image.parent.glob(".replaced.*")} == set(kept)
+
+
+@pytest.mark.parametrize(
+    ("uri", "days", "warns"), [(NIGHTLY, 30, True), (NIGHTLY, 2, False), (URI, 30, False)]
+)
+def test_an_old_pre_staged_build_of_a_moving_tag_is_warned_of(importer, uri, days, warns):
+    os.utime(write(importer.image), (time.time() - (days + 0.5) * 86400,) * 2)
+    outcome = execute(*importer.through_library("image::expect")[:4], importer.image, uri, env=importer.env)
+    assert (outcome.status, "is 30 days old" in outcome.err) == (0, warns)
+
+
+def test_an_image_is_flushed_before_it_gets_its_name(importer):
+    for program in ("sync", "mv"):
+        log = f'#!/bin/bash\necho {program} "${{@: -1}}" >> "$STANDIN/calls"\nexec /bin/{program} "$@"\n'
+        write(importer.folder / "bin" / program, log, 0o755)
+    importer.run()
+    partial, *rest = (importer.folder / "calls").read_text().splitlines()
+    assert partial.startswith(f"sync {importer.image.parent}/.import.")
+    assert rest == [f"sync {importer.image}.note", f"mv {importer.image}", f"sync {importer.image.parent}"]
 
 
 @pytest.mark.parametrize("digest", [None, DIGEST])

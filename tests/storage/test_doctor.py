@@ -334,7 +334,7 @@ def test_an_image_is_imported_where_jobs_do_and_started_and_removed(doctor, slur
         assert tried()[0] == "error"
     write(enroot, "#!/bin/sh\necho '[ERROR] Command not found: jq' >&2; exit 1\n", 0o755)
     severity, message = tried()
-    assert (severity, message.partition(";")[0]) == ("error", "[ERROR] Command not found: jq")
+    assert (severity, "; [ERROR] Command not found: jq" in message) == ("error", True)
 
 
 @on_slurm

@@ -185,12 +185,13 @@ def test_prune_frees_only_what_nothing_needs_or_uses(cluster):
     kept = {
         "needed_1.sqsh": "needed",
         "by-hand.sqsh": "may be pre-staged",
+        "no-note.sqsh": "not imported by a launcher",
         "linked_1.sqsh": "a link leads to it",
         **dict.fromkeys(("asked_1.sqsh", "read_1.sqsh"), "used lately"),
         **dict.fromkeys(("open_1.sqsh", "locked_1.sqsh", ".import.0.n2.7"), "in use"),
         **dict.fromkeys(("latest.sqsh", "folder.sqsh", "text.sqsh"), "no image"),
     }
-    gone, before = ["old_1.sqsh", "no-note.sqsh", ".import.0.n1.7"], set(os.listdir(cluster.squash))
+    gone, before = ["old_1.sqsh", ".import.0.n1.7"], set(os.listdir(cluster.squash))
 
     with open(file["open"]), open(f"{file['locked']}.lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -321,13 +322,36 @@ def test_the_importer_is_told_the_clusters_architecture(cluster, how):
     assert "arch=aarch64" in plan.out, plan
 
 
+@pytest.mark.parametrize("through", ["its folder", pytest.param("the file", marks=pytest.mark.long)])
+def test_an_image_that_another_cluster_reaches_through_a_link_stays(cluster, through):
+    cluster.has("org/a:1", "org/old:1")
+    theirs = cluster.folder / "theirs"
+    if through == "its folder":
+        theirs.symlink_to(cluster.squash)
+    else:
+        theirs.mkdir()
+        (theirs / "org_a_1.sqsh").symlink_to(cluster.squash / "org_a_1.sqsh")
+    paths = f"hf-cache-dir: /hf\n    squash-dir: {theirs}"
+    for section, line in {"labels": "- h100-cw_00", "paths": paths, "slurm": "partition: h100"}.items():
+        replace(cluster.config, f"{section}:\n", f"{section}:\n  cluster:h100-cw:\n    {line}\n")
+    jobs = {
+        "ours": single_node(image="org/b:1"),
+        "theirs": single_node(image="org/a:1", runner="cluster:h100-cw"),
+    }
+    save(cluster.master, jobs)
+    why = "needed" if through == "its folder" else "a link leads to it"
+    assert cluster.pruned("--delete") == {"org_a_1.sqsh": why, "org_old_1.sqsh": "removed"}
+
+
 @pytest.mark.long
-def test_a_squashfs_that_is_no_container_stays(cluster):
-    cluster.has("org/a:1")
-    data = write(cluster.folder / "data/train.csv", "a").parent
-    execute("mksquashfs", data, cluster.squash / "data.sqsh", env=cluster.env)
-    age(cluster.squash / "data.sqsh")
-    assert cluster.pruned("--delete")["data.sqsh"] == "not known as a container"
+def test_staging_renews_a_tag_that_is_meant_to_move_and_fails_if_it_cannot(cluster):
+    cluster.has("org/a:nightly", "org/b:1")
+    says = write(cluster.folder / "says", "[ERROR] 404")
+    outcome = cluster.run("stage", "--format=json")
+    assert (outcome.status, states(outcome)) == (1, ["failed", "already there"])
+    says.unlink()
+    assert states(cluster.run("stage", "--format=json")) == ["imported", "already there"]
+    assert states(cluster.run("stage", "--format=json")) == ["already there"] * 2
 
 
 @pytest.mark.long

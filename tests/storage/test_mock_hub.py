@@ -101,7 +101,7 @@ def test_a_refusal_that_would_last_is_named_and_not_tried_again(cluster, hub, st
 
 
 def test_the_next_try_waits_for_as_long_as_the_hub_asks(cluster, hub):
-    hub.refusal = lambda: (429, {"Retry-After": "6"}) if len(hub.asked_at) <= 2 else None
+    hub.refusal = lambda: (429, {"RateLimit": '"api";r=0;t=6'}) if len(hub.asked_at) <= 2 else None
     assert "to stage: 195." in cluster.stage(SOURCE, "--dry-run").out
     assert hub.asked_at[2] - hub.asked_at[1] >= 6
 

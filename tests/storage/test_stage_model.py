@@ -10,7 +10,7 @@ import pytest
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.node.identity import NOTE, identity
 from runner_resolver.node.staging import put, survey
-from runner_resolver.node.transfer import Source
+from runner_resolver.node.transfer import ModelSource, boot
 from tests.support import checkpoints as made
 from tests.support.checkpoints import SHARDS, checkpoint
 from tests.support.machine import SYSTEM_PATH, require, wait_until
@@ -89,6 +89,71 @@ def test_other_weights_of_the_same_size_are_refused_but_another_readme_is_not(cl
     assert (outcome.status, "differs from the source in README.md" in outcome.out) == (0, True)
     made.retrain(cluster.target / SHARDS[1])
     cluster.stage(source).refused("is another checkpoint")
+
+
+def change_one_byte(file):
+    """It lies between a fingerprint's samples, and the file keeps its size and time."""
+    before, content, fingerprint = file.stat(), bytearray(file.read_bytes()), identity(str(file.parent))
+    content[1500] ^= 1
+    file.write_bytes(content)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert identity(str(file.parent)) == fingerprint
+
+
+@pytest.mark.parametrize("side", ["source", "target"])
+@pytest.mark.parametrize("size", [1, 1 << 30], ids=["small", "large"])
+def test_one_changed_byte_makes_another_checkpoint(cluster, source, side, size):
+    fields = ModelSource(str(source), False, None, size)
+    assert put(str(cluster.target), fields._replace(size=1), 0).state == "staged"
+    change_one_byte((source if side == "source" else cluster.target) / SHARDS[1])
+    with pytest.raises(NoAnswer, match=f"another checkpoint: it differs from the source in {SHARDS[1]}"):
+        put(str(cluster.target), fields, 0)
+
+
+def test_a_large_checkpoint_is_said_to_be_there_only_after_its_bytes_are_compared(cluster, source):
+    target, fields = (
+        str(checkpoint(cluster.target, size=100_000)),
+        ModelSource(str(source), False, None, 1 << 30),
+    )
+    assert survey(target, fields).state == "to compare"
+    assert put(target, fields, 0).state == "already there"
+    # Where the filesystem can note that, it is not compared again.
+    assert survey(target, fields).state == ("already there" if os.listxattr(target) else "to compare")
+
+
+def test_a_folder_is_a_commit_of_the_hub_only_while_its_record_holds(cluster):
+    target, fields = checkpoint(cluster.target, size=100_000), ModelSource("org/Foo", True, None, 1, "a" * 40)
+    with pytest.raises(NoAnswer, match="nothing shows that it is aaa"):
+        survey(str(target), fields)
+    note = write(target / NOTE, f"{fields.commit} {identity(str(target))['fingerprint']}")
+    assert survey(str(target), fields).state == "already there"
+    os.utime(target / SHARDS[0], (note.stat().st_mtime + 60,) * 2)
+    with pytest.raises(NoAnswer, match="nothing shows that it is aaa"):
+        survey(str(target), fields)
+
+
+def test_all_is_flushed_before_the_rename_and_the_new_name_after_it(cluster, source, monkeypatch):
+    flushed, fsync = {False: set(), True: set()}, os.fsync
+    write(source / "code/model.py", "pass")
+
+    def spy(descriptor):
+        flushed[cluster.target.exists()].add(os.fstat(descriptor).st_ino)
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", spy)
+    put(str(cluster.target), ModelSource(str(source), False, None, 1), 0)
+
+    assert {path.stat().st_ino for path in (cluster.target, *cluster.target.rglob("*"))} <= flushed[False]
+    assert {path.stat().st_ino for path in (cluster.target.parent, cluster.folder)} <= flushed[True]
+
+
+@pytest.mark.parametrize(("boot", "is_kept"), [(boot(), True), (f"{os.uname().nodename} earlier", False)])
+def test_a_download_does_not_go_on_after_its_machine_went_down(cluster, monkeypatch, boot, is_kept):
+    source = ModelSource("org/Foo", True, None, 3000)
+    left = {"source": source.label, "boot": boot, "files/done": bytes(1000)}
+    made.lay_out(cluster.target.with_name(".Foo.staging"), left)
+    monkeypatch.setattr("shutil.which", str)
+    assert ("of an earlier run" in survey(str(cluster.target), source).text) == is_kept
 
 
 @pytest.mark.parametrize("name", ["chat_template.jinja", "code/kernels"])
@@ -301,7 +366,7 @@ def test_a_full_disk_loses_nothing(cluster, source, nodes):
 
 
 def test_the_room_for_a_download_is_checked_whatever_its_earlier_runs_left(cluster, monkeypatch):
-    workshop, source = cluster.target.with_name(".Foo.staging"), Source("org/Foo", True, None, 3000)
+    workshop, source = cluster.target.with_name(".Foo.staging"), ModelSource("org/Foo", True, None, 3000)
     left = {f"files/.cache/huggingface/download/{run}.incomplete": bytes(2000) for run in "ab"}
     made.lay_out(workshop, {"source": source.label, "files/done": bytes(1000), **left})
     monkeypatch.setattr("shutil.which", str)

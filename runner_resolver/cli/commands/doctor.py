@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, UsageError
-from runner_resolver.base.files import decode, may_exist, read_bytes
 from runner_resolver.base.findings import UNCHECKED, Finding, has_errors
 from runner_resolver.base.page import count
 from runner_resolver.cli.checkouts import launchers_of_job
@@ -16,6 +15,7 @@ from runner_resolver.recipe.preflight import preflight
 from runner_resolver.recipe.variants import load_recipes
 from runner_resolver.storage import doctor as doctoring
 from runner_resolver.storage.image_trial import try_image
+from runner_resolver.storage.importer import Importer
 from runner_resolver.storage.inventory import records
 from runner_resolver.storage.inventory.taking import take
 from runner_resolver.storage.remote.machines import Machines
@@ -29,7 +29,7 @@ def doctor(call: Invocation) -> int:
     if (path := arguments.get("--write-inventory")) == "":
         raise UsageError("--write-inventory is empty; is a variable unset?")
     reference = arguments.get("--try-image")
-    importer = "" if reference is None else _importer(call)
+    importer = None if reference is None else Importer(launchers_of_job(call, or_here=True))
     items = doctoring.cluster_items(site)
     findings: list[Finding] = []
     if arguments.has("--power"):
@@ -56,7 +56,7 @@ def doctor(call: Invocation) -> int:
             inventory, known = take(site, machines, nodes, items)
             records.write(path, inventory)
         findings += doctoring.examine(machines, items, nodes, update, known)
-        if reference is None:
+        if reference is None or importer is None:
             message = "none was imported or started; --try-image does both"
             findings.append(rules.CONTAINER_START.found(message, subject="images", severity=UNCHECKED))
         else:
@@ -69,13 +69,6 @@ def doctor(call: Invocation) -> int:
         passed = sum(finding.severity == doctoring.OK for finding in findings)
         call.print(f"{site.cluster}: {count(passed, 'check')} passed, {tally(findings)}")
     return int(has_errors(findings))
-
-
-def _importer(call: Invocation) -> str:
-    path = f"{launchers_of_job(call, or_here=True)}/lib/import_image.sh"
-    if not may_exist(path):
-        raise UsageError(f"--try-image needs {path}; run it at the top of a checkout with our launchers")
-    return decode(read_bytes(path), path)
 
 
 def _worth_telling(findings: list[Finding]) -> list[Finding]:

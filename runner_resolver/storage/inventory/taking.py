@@ -16,7 +16,7 @@ from runner_resolver.lookup.site import Site
 from runner_resolver.node import health, looks
 from runner_resolver.storage.doctor import Item, Results
 from runner_resolver.storage.inventory.records import Inventory, Record, for_anyone, is_personal
-from runner_resolver.storage.remote.machines import ANY_NODE, HERE, Failure, Look, Machines
+from runner_resolver.storage.remote.machines import ANY_NODE, HERE, Look, MachineError, Machines
 
 _ANY = "<any>"
 # A machine, and a path on it.
@@ -76,7 +76,9 @@ class _Survey:
         for path in paths.pop(ANY_NODE, ()):
             self._fields[ANY_NODE, path]["unknown"] = self._unasked
         for machine, path, answer in self._machines.look_at(paths, look_of):
-            self._fields[machine, path] |= {"unknown": str(answer)} if isinstance(answer, Failure) else answer
+            self._fields[machine, path] |= (
+                {"unknown": str(answer)} if isinstance(answer, MachineError) else answer
+            )
 
     def rows(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
         return ((machine, path, fields) for (machine, path), fields in self._fields.items())

@@ -11,10 +11,10 @@ import os
 import re
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import Any, TypeVar
 
+from runner_resolver.base.batches import in_threads
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.process import STOPPING, Program, follow, raise_on_first
 from runner_resolver.lookup.site import Site
@@ -32,17 +32,18 @@ DEFAULT_WAIT_SECONDS = 3600
 # For srun and Python to start, on top of the time that a look may take.
 _GRACE_SECONDS = 2
 _LOOK_MINUTES, _WORK_MINUTES = 5, 180
+WORK_SECONDS = _WORK_MINUTES * 60
 _LOOKS_AT_ONCE = 64
 _LOOK_JOB, _WORK_JOB = "resolver-look", "resolver"
 _WANTS_GPU = re.compile(r"gres|gpu", re.IGNORECASE)
 _REFUSED = "Unable to allocate resources"
 
 
-class Failure(NoAnswer):
+class MachineError(NoAnswer):
     """One machine could not do its part."""
 
 
-class Busy(Failure):
+class Busy(MachineError):
     """Slurm did not give us the node in time."""
 
 
@@ -87,59 +88,56 @@ class Machines:
 
     def each(
         self, work: Callable[[T], R], items: Sequence[T], at_once: int = _LOOKS_AT_ONCE
-    ) -> list[R | Failure]:
+    ) -> list[R | MachineError]:
         """Do the work for several items at once. A signal stops all of it before it ends the program."""
 
-        def attempt(item: T) -> R | Failure:
+        def attempt(item: T) -> R | MachineError:
             try:
                 return work(item)
             except NoAnswer as error:
-                return error if isinstance(error, Failure) else Failure(str(error))
+                return error if isinstance(error, MachineError) else MachineError(str(error))
 
         handlers = {one: was for one in STOPPING if (was := signal.getsignal(one)) != signal.SIG_IGN}
-        pool = ThreadPoolExecutor(at_once)
         try:
             raise_on_first(handlers, KeyboardInterrupt)
-            return list((pool.map if len(items) > 1 else map)(attempt, items))
-        except BaseException:
-            self._stop.set()
-            raise
+            if len(items) == 1:  # Without threads, a call on this machine can be a fork.
+                return [attempt(items[0])]
+            return in_threads(attempt, items, at_once, stop=self._stop.set)
         finally:
-            pool.shutdown(cancel_futures=True)
             for number, handler in handlers.items():
                 signal.signal(number, handler)
 
     def look(self, machine: str, looks: Sequence[Look], seconds: float | None = None) -> list[Any]:
-        """Return each function's result or Failure. One that hangs on a mount hides no other."""
+        """Return each function's result or MachineError. One that hangs on a mount hides no other."""
         seconds = seconds or self.timeout
         work = (agent.isolated, looks, seconds)
         outcomes = None
         while outcomes is None:
             try:
                 outcomes = self.call(machine, work, lambda _: None, seconds + _GRACE_SECONDS, is_look=True)
-            except Failure:
+            except MachineError:
                 # A look ends with the job beside which it runs, which is no fault of the node.
                 job = self._beside.pop(machine, None)
                 if job is None or job in slurm.own_jobs(machine, self.timeout):
                     raise
         return [
-            Failure(f"{look[1]} did not answer within {seconds:g} s")
+            MachineError(f"{look[1]} did not answer within {seconds:g} s")
             if outcome is None
-            else outcome.get("result", Failure(outcome.get("failure")))
+            else outcome.get("result", MachineError(outcome.get("failure")))
             for look, outcome in zip(looks, outcomes)
         ]
 
     def look_at(
         self, items: Mapping[str, Sequence[T]], look_of: Callable[[T], Look], seconds: float | None = None
     ) -> Iterator[tuple[str, T, Any]]:
-        """Look at the items of several machines. Yield each with its machine, and its result or Failure."""
+        """Look at the items of several machines. Yield each with its machine, and its result or error."""
 
         def look(machine: str) -> list[Any]:
             return self.look(machine, list(map(look_of, items[machine])), seconds)
 
         for machine, answer in zip(items, self.each(look, list(items))):
             for at, item in enumerate(items[machine]):
-                yield machine, item, answer if isinstance(answer, Failure) else answer[at]
+                yield machine, item, answer if isinstance(answer, MachineError) else answer[at]
 
     def call(
         self, machine: str, work: Look, on_event: Callable[[Any], None], silence: float, is_look: bool = False
@@ -154,7 +152,7 @@ class Machines:
 
         self.run(machine, request.program(work, machine == HERE), on_line, silence, is_look)
         if "result" not in last:
-            raise Failure(last.get("failure", "it ended without an answer"))
+            raise MachineError(last.get("failure", "it ended without an answer"))
         return last["result"]
 
     def run(
@@ -162,7 +160,7 @@ class Machines:
         machine: str,
         command: Program,
         on_line: Callable[[str], None],
-        silence: float = _WORK_MINUTES * 60,
+        silence: float = WORK_SECONDS,
         is_look: bool = False,
     ) -> None:
         """The default `silence` is for a command that keeps its own deadlines."""
@@ -187,26 +185,26 @@ class Machines:
             try:
                 return follow(whole, slurm.environment(), hear, allowed, self._stop)
             except OSError as error:
-                raise Failure(f"cannot run {whole.words[0]}: {error.strerror}") from None
+                raise MachineError(f"cannot run {whole.words[0]}: {error.strerror}") from None
 
         srun = [] if machine == HERE else self._srun(machine, is_look)
         status = attempt(*srun)
         if status and not has_started and _REFUSED in " ".join(said) and _WANTS_GPU.search(" ".join(said)):
             status = attempt(*srun, "--gres=gpu:1")
         if status is None and has_started:
-            raise Failure(f"nothing has happened for {silence:g} s: is a mount dead?")
+            raise MachineError(f"nothing has happened for {silence:g} s: is a mount dead?")
         if status is None:
             raise Busy(f"no answer within {patience:g} s: it is down or busy")
         if status:
             own = [line for line in said if not line.startswith("srun: ")]
-            raise Failure(own[-1] if own else f"srun failed: {said[-1]}" if said else f"status {status}")
+            raise MachineError(own[-1] if own else f"srun failed: {said[-1]}" if said else f"status {status}")
 
     def _srun(self, node: str, is_look: bool) -> list[str]:
         srun = ["srun", "--nodes=1", "--ntasks=1", "--chdir=/", "--export=ALL"]
         srun.append(f"--job-name={_LOOK_JOB if is_look else _WORK_JOB}")
         if node != ANY_NODE:
             if node not in self._states:
-                raise Failure("Slurm has no such node")
+                raise MachineError("Slurm has no such node")
             srun.append(f"--nodelist={node}")
             jobs = slurm.own_jobs(node, self.timeout)
             around = [job for job in jobs if job == os.environ.get("SLURM_JOB_ID")]
@@ -215,7 +213,7 @@ class Machines:
                 self._beside[node] = beside[0]
                 return [*srun, f"--jobid={beside[0]}", "--overlap"]
             if slurm.is_out_of_service(self._states[node]):
-                raise Failure(f"it is out of service: Slurm says {self._states[node]}")
+                raise MachineError(f"it is out of service: Slurm says {self._states[node]}")
         settings = {"partition": self._slurm.partition, "account": self._slurm.account}
         settings |= {"exclude": self._slurm.exclude} if node == ANY_NODE else {}
         srun += [f"--{key}={value}" for key, one in settings.items() if (value := self._site.text(one))]

@@ -1,4 +1,4 @@
-"""`stage model` against `cp`, and judging a large checkpoint against `json`."""
+"""`stage model` against `cp` with `sync`, and judging a large checkpoint against `json`."""
 
 import json
 import os
@@ -38,7 +38,7 @@ def _staging(bench):
     archive = bench.folder / "staging.pyz"
     bench.timer.run([bench.archive, "embed", config, "--output", archive])
     commands = {
-        "cp -r": ["cp", "-r", source, target],
+        "cp -r and sync": ["sh", "-c", 'cp -r "$0" "$1" && sync', source, target],
         "stage model, 2 GiB": [archive, "stage", "model", "--cluster=a", "--from", source],
     }
     times = {name: [] for name in commands}
@@ -50,7 +50,10 @@ def _staging(bench):
             shutil.rmtree(target)
     shutil.rmtree(source)
     bench.ratio(
-        {name: statistics.median(each) for name, each in times.items()}, "stage model, 2 GiB", "cp -r", 1.3
+        {name: statistics.median(each) for name, each in times.items()},
+        "stage model, 2 GiB",
+        "cp -r and sync",
+        1.3,
     )
 
 
@@ -68,7 +71,7 @@ def _judging(bench):
     files["model.safetensors.index.json"] = json.dumps({"weight_map": index}, indent=2)
     for shard, header in headers.items():
         text = json.dumps(header, separators=(",", ":")).encode()
-        files[shard] = struct.pack("<Q", len(text)) + text + bytes(16 * len(header))
+        files[shard] = struct.pack("<Q", len(text)) + text + b"\1" * (16 * len(header))
     folder = lay_out(bench.folder / "large", files)
     del index, headers, files
 

@@ -1,19 +1,24 @@
-"""Where a job's checkpoint must go, and what is to be copied there. The real lookup answers the first."""
+"""`stage model`: where a job's checkpoint must go, what is copied there, and the work on each machine."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Callable
+from typing import Any
 
 from runner_resolver.base.errors import NoAnswer, UsageError
+from runner_resolver.base.findings import Progress
 from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.presence import ABSENT, DIRECTORY, PRESENT
-from runner_resolver.node.transfer import Source, hub_source, local_source
-from runner_resolver.storage.remote.machines import HERE, Failure, Machines
+from runner_resolver.node.staging import WANTED, Survey, put, survey
+from runner_resolver.node.transfer import ModelSource, hub_source, local_source
+from runner_resolver.storage.remote.machines import FAILED, HERE, Busy, MachineError, Machines
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+# A copy reports several times a second, but judging it on a cold network filesystem is silent.
+_SILENCE_SECONDS = 300
 
 
 class _Supposing(Site):
@@ -49,7 +54,9 @@ def target_of(site: Site, wanted: str | None) -> str:
     return target
 
 
-def source_of(machines: Machines, text: str, revision: str | None, target: str) -> tuple[Source, str | None]:
+def source_of(
+    machines: Machines, text: str, revision: str | None, target: str
+) -> tuple[ModelSource, str | None]:
     """Return the source that `--from` names, and a warning of what cannot be checked."""
     if text.startswith("hf:"):
         if not _HUB_ID.fullmatch(name := text.removeprefix("hf:")):
@@ -62,9 +69,48 @@ def source_of(machines: Machines, text: str, revision: str | None, target: str) 
     if not text:
         raise UsageError("--from is empty; is a variable unset?")
     [found] = machines.look(HERE, [(local_source, os.path.abspath(text), revision)])
-    if isinstance(found, Failure):
+    if isinstance(found, MachineError):
         raise NoAnswer(f"--from: {found}")
-    source, place = Source(*found[0]), os.path.normpath(target)
+    source, place = ModelSource(*found[0]), os.path.normpath(target)
     if source.name != place and os.path.commonpath([source.name, place]) in (source.name, place):
         raise NoAnswer(f"--from: {source.name} and {place} lie one inside the other")
     return source, found[1] and f"{found[1]}; only the sizes of the copy's files are checked"
+
+
+def survey_on(machines: Machines, names: list[str], target: str, source: ModelSource) -> dict[str, Survey]:
+    looks = machines.each(lambda name: machines.look(name, [(survey, target, source)])[0], names)
+    return dict(zip(names, map(_as_survey, looks)))
+
+
+def put_on(
+    machines: Machines,
+    names: list[str],
+    target: str,
+    source: ModelSource,
+    at_once: int,
+    on_end: Callable[[str, Survey], None],
+    progress: Progress,
+) -> dict[str, Survey]:
+    """Copy or compare on each machine. `progress` counts bytes."""
+    done, silence = dict.fromkeys(names, 0), max(_SILENCE_SECONDS, machines.timeout)
+
+    def work(name: str) -> Survey:
+        def on_event(event: dict[str, Any]) -> None:
+            done[name] = min(event.get("done", done[name]), source.size)
+            progress(sum(done.values()), source.size * len(names))
+
+        try:
+            outcome = Survey(*machines.call(name, (put, target, source, machines.wait), on_event, silence))
+        except MachineError as error:
+            outcome = Survey(FAILED, str(error))
+        done[name] = source.size
+        on_end(name, outcome)
+        return outcome
+
+    return dict(zip(names, map(_as_survey, machines.each(work, names, at_once))))
+
+
+def _as_survey(result: Any) -> Survey:
+    if isinstance(result, Busy):
+        return Survey(WANTED, "it is busy, so what it holds is not known yet")
+    return Survey(FAILED, str(result)) if isinstance(result, MachineError) else Survey(*result)
