@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.node.presence import ABSENT, REAL_PATH, UNKNOWN, WEIGHTS, look
+from runner_resolver.node.presence import ABSENT, LINKS, REAL_PATH, UNKNOWN, WEIGHTS, look
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     # (path, DIRECTORY or WEIGHTS or FILE) -> PRESENT, ABSENT, or why the path is passed over
     # (path, REAL_PATH) -> the path without links, or ABSENT if there is no telling
+    # (path, LINKS) -> the JSON of node/links.py, or ABSENT if there is no telling
     Probe = Callable[[str, str], str]
 
 DEFAULT_TIMEOUT = 10.0
@@ -30,8 +31,8 @@ def disk_probe(timeout: float) -> Probe:
         [(_, state)] = as_they_end([lambda: look(path, wanted, judge)], seconds)
         if isinstance(state, Crash):
             raise NoAnswer(f"looking at {path!r} failed: {state}")
-        if wanted == REAL_PATH:
-            return state if state and state.startswith("/") else ABSENT
+        if wanted in (REAL_PATH, LINKS):
+            return state if state and state.startswith(("/", "{")) else ABSENT
         if state is None:
             raise NoAnswer(
                 f"{path!r} did not answer within {seconds:g} s: is its mount dead? "

@@ -8,8 +8,8 @@ import re
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.process import TimedOut, run
 
-# These would narrow an answer, or make srun a step of a job that may be long over.
-_INHERITED = ("SQUEUE_", "SINFO_", "SLURM_JOB_ID", "SLURM_JOBID")
+# These would narrow an answer, make srun a step of a job that may be long over, or leave a task no PATH.
+_INHERITED = ("SQUEUE_", "SINFO_", "SLURM_JOB_ID", "SLURM_JOBID", "SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV")
 # These would label, redirect or silence what srun prints, or change the status of its errors.
 _OF_ITS_OUTPUT = re.compile("(SLURM|SRUN)_(LABELIO|UNBUFFEREDIO|STD.*MODE|DEBUG|(EXIT_)?ERROR|INPUT|OUTPUT)$")
 # Within a job, these would give srun that job's size.
