@@ -4,33 +4,25 @@ from __future__ import annotations
 
 import json
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.findings import Progress
 from runner_resolver.power import manifest as manifests
 from runner_resolver.power.logs import UNHASHED, Flaws, Json, Logs, is_count
+from runner_resolver.power.readings import check_readings
 from runner_resolver.power.samples import FILE as SAMPLES
-from runner_resolver.power.samples import MAX_GAP, Gpu, Series, read_samples
+from runner_resolver.power.samples import Gpu, Series, read_samples
 from runner_resolver.power.windows import Window, check_coverage, read_windows
 
 _PRODUCER_STAMP = "power/power-producer-sha.txt"
 _EXPORTER_STAMP = "power/exporter-image.sha256"
-# Watts of one GPU board. An idle data-centre GPU draws over 30, and the largest are rated 1,400.
-_PLAUSIBLE_WATTS = (10, 2000)
-# DCGM_INT32_BLANK, the lowest of the numbers that DCGM gives for "no value", of any width or as a float.
-_NO_VALUE = 0x7FFFFFF0
-# Twice the longest time for which an exporter keeps a reading by default.
-_SUSPECT_SECONDS = 60
-_WARNINGS_OF_A_KIND = 8
 
 
 class Artifact(NamedTuple):
-    """`gates` void every result, and their codes are its reasons. `details` are the package's own flaws."""
+    """`reasons` void every result. `details` are the package's own flaws."""
 
-    gates: Flaws
+    reasons: Flaws
     details: Flaws
     warnings: list[str]
     owners: dict[Gpu, manifests.Owner]
@@ -52,14 +44,14 @@ def is_agentic(logs: Logs) -> bool:
 
 def read_artifact(logs: Logs, producer: str | None, progress: Progress) -> Artifact:
     artifact = Artifact(Flaws(), Flaws(), [], {}, {}, [], {})
-    gates, details = artifact.gates, artifact.details
+    reasons, details = artifact.reasons, artifact.details
     if not logs.exists("power"):
-        gates.add("power_artifacts_missing", "LOGS has no power folder: the job recorded nothing")
+        reasons.add("power_artifacts_missing", "LOGS has no power folder: the job recorded nothing")
         return artifact
     try:
         manifest = logs.json(manifests.FILE)
     except InvalidFile as error:
-        gates.add("manifest_malformed" if logs.exists(manifests.FILE) else "manifest_missing", str(error))
+        reasons.add("manifest_malformed" if logs.exists(manifests.FILE) else "manifest_missing", str(error))
         return artifact
 
     manifests.check_lifecycle(manifest, details)
@@ -76,21 +68,18 @@ def read_artifact(logs: Logs, producer: str | None, progress: Progress) -> Artif
     _check_digest(logs, manifest, artifact)
 
     if details:
-        gates.add("package_recompute_invalid", "the artifact breaks the rules below")
+        reasons.add("package_recompute_invalid", "the artifact breaks the rules below")
     if manifest.get("publication_valid") is not (not details):
         stored = json.dumps(manifest.get("publication_valid"))[:80]
         # A later producer also voids a run for what its files cannot show, such as a wrong clock.
-        reasons = "" if details else f"; its reason_codes are {manifest['reason_codes']!s:.300}"
-        gates.add(
+        codes = "" if details else f"; its reason_codes are {manifest['reason_codes']!s:.300}"
+        reasons.add(
             "producer_verdict_mismatch",
-            f"the manifest says publication_valid: {stored}, but its files do not{reasons}",
+            f"the manifest says publication_valid: {stored}, but its files do not{codes}",
         )
     _check_producer(logs, manifest, producer, artifact)
     _check_exporter(logs, manifest, artifact)
-    stuck = [warning for window in artifact.windows for warning in _stuck_nodes(owned, window)]
-    artifact.warnings.extend(_first(list(_out_of_range(owned, gates)), "GPUs with implausible watts"))
-    artifact.warnings.extend(_first(stuck, "windows in which a node's readings never change"))
-    artifact.warnings.extend(_first(list(_slow_nodes(owned)), "nodes whose readings change seldom"))
+    artifact.warnings.extend(check_readings(owned, artifact.windows, reasons))
     return artifact
 
 
@@ -142,34 +131,34 @@ def _check_digest(logs: Logs, manifest: Json, artifact: Artifact) -> None:
         )
 
 
-def _stamp(logs: Logs, relative: str, code: str, gates: Flaws) -> str | None:
+def _stamp(logs: Logs, relative: str, code: str, reasons: Flaws) -> str | None:
     try:
         return logs.read(relative).decode("utf-8", "replace").strip()
     except InvalidFile as error:
-        gates.add(f"{code}_missing", str(error))
+        reasons.add(f"{code}_missing", str(error))
         return None
 
 
 def _check_producer(logs: Logs, manifest: Json, expected: str | None, artifact: Artifact) -> None:
-    gates, commit = artifact.gates, manifest.get("producer_git_commit")
+    reasons, commit = artifact.reasons, manifest.get("producer_git_commit")
     artifact.provenance["producer"] = f"{commit!s:.80}"
-    stamp = _stamp(logs, _PRODUCER_STAMP, "producer_stamp", gates)
+    stamp = _stamp(logs, _PRODUCER_STAMP, "producer_stamp", reasons)
     if not expected:
-        gates.add("producer_pin_missing", "no producer to expect: pass --producer-sha or --cluster")
+        reasons.add("producer_pin_missing", "no producer to expect: pass --producer-sha or --cluster")
     elif commit != expected:
-        gates.add("producer_commit_mismatch", f"the manifest's producer is {commit!s:.80}, not {expected}")
+        reasons.add("producer_commit_mismatch", f"the manifest's producer is {commit!s:.80}, not {expected}")
     elif stamp not in (None, expected):
-        gates.add("producer_stamp_mismatch", f"{_PRODUCER_STAMP} says {stamp!r:.80}, not {expected}")
+        reasons.add("producer_stamp_mismatch", f"{_PRODUCER_STAMP} says {stamp!r:.80}, not {expected}")
 
 
 def _check_exporter(logs: Logs, manifest: Json, artifact: Artifact) -> None:
-    gates = artifact.gates
-    stamp = _stamp(logs, _EXPORTER_STAMP, "exporter_stamp", gates)
+    reasons = artifact.reasons
+    stamp = _stamp(logs, _EXPORTER_STAMP, "exporter_stamp", reasons)
     if stamp is None:
         return
     match = re.fullmatch(rf"\\?([0-9a-f]{{64}}|{UNHASHED}) [ *](.+)", stamp)
     if not match:
-        gates.add("exporter_stamp_malformed", f"{_EXPORTER_STAMP} is not one line of sha256sum")
+        reasons.add("exporter_stamp_malformed", f"{_EXPORTER_STAMP} is not one line of sha256sum")
         return
     digest, image = match.groups()
     exporter = manifests.exporter(manifest)
@@ -179,54 +168,6 @@ def _check_exporter(logs: Logs, manifest: Json, artifact: Artifact) -> None:
     else:
         artifact.provenance["exporter_sha256"] = digest
     if digest != UNHASHED and exporter.get("container_image_sha256") not in (None, digest):
-        gates.add("exporter_stamp_mismatch", f"{_EXPORTER_STAMP} and the manifest give different hashes")
+        reasons.add("exporter_stamp_mismatch", f"{_EXPORTER_STAMP} and the manifest give different hashes")
     elif (ran := exporter.get("container_image_resolved")) != image:  # It may be one file behind a link.
         artifact.warnings.append(f"{_EXPORTER_STAMP} is of {image}, but the job ran {ran!s:.200}")
-
-
-def _first(warnings: list[str], what: str) -> list[str]:
-    more = len(warnings) - _WARNINGS_OF_A_KIND
-    return warnings if more <= 0 else [*warnings[:_WARNINGS_OF_A_KIND], f"and {more} more {what}"]
-
-
-def _out_of_range(samples: dict[Gpu, Series], gates: Flaws) -> Iterator[str]:
-    low, high = _PLAUSIBLE_WATTS
-    for gpu, series in samples.items():
-        least, most = min(series.watts), max(series.watts)
-        if most >= _NO_VALUE:
-            gates.add("power_reading_blank", f'{gpu} reads {most:.0f} W, which is a mark for "no value"')
-        elif least < low or most > high:
-            watts = least if least < low else most
-            yield f"{gpu} reads {watts:g} W, outside the plausible range of {low} to {high} W"
-
-
-def _slow_nodes(samples: dict[Gpu, Series]) -> Iterator[str]:
-    """An exporter repeats a reading until it collects the next. A steady load repeats too, but on no beat."""
-    for host in dict.fromkeys(gpu.host for gpu in samples):
-        beat = round(min(series.beat() for gpu, series in samples.items() if gpu.host == host))
-        if beat > MAX_GAP:
-            yield f"the readings of {host} change only every {beat} s; shorten its exporter's interval"
-
-
-def _stuck_nodes(samples: dict[Gpu, Series], window: Window) -> Iterator[str]:
-    """An exporter that has lost its source goes on serving its last reading.
-
-    A short window can be flat by chance, so there a node must also differ from the others.
-    """
-    levels: dict[str, list[float]] = {}
-    changing = set()
-    for gpu, series in samples.items():
-        watts = series.watts[bisect_left(series.times, window.start) : bisect_right(series.times, window.end)]
-        if len(watts) < 2:
-            return
-        levels.setdefault(gpu.host, []).append(watts[0])
-        if any(map(watts[0].__ne__, watts)):
-            changing.add(gpu.host)
-    means = {host: sum(watts) / len(watts) for host, watts in levels.items()}
-    highest, is_long = max(means.values(), default=0), window.end - window.start > _SUSPECT_SECONDS
-    for host, mean in means.items():
-        if host not in changing and (is_long or changing or mean < highest / 2):
-            yield (
-                f"every GPU of {host} repeats one reading (on average {mean:g} W) through {window}; "
-                "its exporter may be stuck, and the figures are then wrong"
-            )

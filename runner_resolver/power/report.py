@@ -36,7 +36,7 @@ class PowerReport(NamedTuple):
         return "valid" if self.is_valid else "invalid"
 
     def faults(self) -> list[Flaw]:
-        faults = [fault for fault in self.artifact.gates if fault.code != "package_recompute_invalid"]
+        faults = [fault for fault in self.artifact.reasons if fault.code != "package_recompute_invalid"]
         faults += self.artifact.details
         for result in self.results:
             prefix = f"{result.path}: " if result.path else ""

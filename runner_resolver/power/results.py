@@ -64,7 +64,7 @@ def evaluate(logs: Logs, artifact: Artifact) -> list[Result]:
     for path in paths or [""]:
         flaws = Flaws()
         figures = _figures(logs, artifact, path, flaws)
-        reasons = list(dict.fromkeys(flaw.code for flaw in (*artifact.gates, *flaws)))
+        reasons = list(dict.fromkeys(flaw.code for flaw in (*artifact.reasons, *flaws)))
         results.append(Result(path or None, reasons, flaws, {} if reasons else figures))
     return results
 
@@ -84,7 +84,7 @@ def _figures(logs: Logs, artifact: Artifact, path: str, flaws: Flaws) -> dict[st
     if mismatch := _topology_mismatch(artifact, path):
         flaws.add("topology_env_mismatch", mismatch)
     window = _window_of(logs, artifact, path, result, flaws)
-    if window is None or flaws or artifact.gates:
+    if window is None or flaws or artifact.reasons:
         return {}
 
     joules = {"prefill": 0.0, "decode": 0.0}

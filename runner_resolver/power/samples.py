@@ -58,7 +58,7 @@ class Series:
         longest = max(steps)
         return longest, times[steps.index(longest)]
 
-    def beat(self) -> float:
+    def update_interval(self) -> float:
         """Return the usual time between two changes of the reading, or 0 if they come at no regular pace."""
         changed = map(ne, self.watts, islice(self.watts, 1, None))
         times = list(islice(compress(islice(self.times, 1, None), changed), _ENOUGH_CHANGES))
