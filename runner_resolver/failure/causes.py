@@ -1,6 +1,8 @@
 """The causes of failure that `launch report` tells apart, and the signs that each leaves in a log.
 
-Both `grep -E` and Python's `re` read the signs, so they keep to the syntax that the two share.
+To add a cause, or a sign of one, edit CAUSES and give tests/support/logs.py a line that shows it. A sign
+stands for a kind of failure, never for one sentence: a wrong cause is worse than none. Both `grep -E` and
+Python's `re` read the signs, so they keep to the syntax that the two share.
 """
 
 from __future__ import annotations
@@ -535,7 +537,7 @@ CAUSES = (
 NAMED = {cause.name: cause for cause in CAUSES}
 
 # All that these say is that another process has gone.
-_PEER_GONE = FABRIC._replace(
+PEER_GONE = FABRIC._replace(
     retry="maybe",
     rank=Rank.ECHO,
     signs=(
@@ -578,16 +580,21 @@ KILLED = NAMED["host-memory"]._replace(
     rank=Rank.ECHO,
     signs=("[0-9] Killed |: Killed$|[Ee]xit ?code:? -9|signal: 9, SIGKILL",),
 )
+# A process ended by SIGILL, SIGABRT, SIGBUS, SIGFPE or SIGSEGV, as its parent tells it.
+_DIED_OF_FAULT = CRASH._replace(
+    rank=Rank.ECHO,
+    echo=1,
+    signs=("[Ee]xit ?code:? -(4|6|7|8|11)([^0-9]|$)|signal:? SIG(ILL|ABRT|BUS|FPE|SEGV)",),
+)
 # These signs of a cause are less sure than its others.
 _WEAKER = (
-    KILLED,
     NAMED["missing-software"]._replace(
         signs=("No module named |cannot open shared object|: [Cc]ommand not found|: [0-9]+: .*: not found",),
         is_minor=True,
     ),
     NAMED["permission"]._replace(signs=(": [Pp]ermission denied",), is_minor=True),
 )
-# Of an error that no entry above knows, the class tells something. `reading` asks what else does.
+# Of an error that no entry above knows, the class tells something. error_context.py asks what else does.
 _BY_CLASS = (
     # These are about another process, so their class says nothing.
     AFTERMATH._replace(
@@ -608,7 +615,9 @@ _BY_CLASS = (
 # What a log is searched for, in order. A line that matches two entries counts for the earlier.
 SOUGHT = (
     *(cause for cause in CAUSES if cause.signs and cause.rank < Rank.SYMPTOM),
-    _PEER_GONE,
+    PEER_GONE,
+    KILLED,
+    _DIED_OF_FAULT,
     AFTERMATH,
     _OWN_DEADLINE,
     *(cause for cause in CAUSES if cause.signs and cause.rank >= Rank.SYMPTOM and not cause.is_broad),
@@ -642,9 +651,18 @@ HARMLESS = (
 # The server is up, so it survived whatever its log showed before.
 SERVING = "Application startup complete|fired up and ready to roll|[Ss]erver is (ready|healthy)"
 # The process was told to stop, so its later errors are of that.
-STOPPING = "CANCELLED AT [-0-9T:]+ [*]|INFO: +Shutting down|SIGTERM received|KeyboardInterrupt"
+SIGNALLED = "SIGTERM received|KeyboardInterrupt"
+STOPPING = f"CANCELLED AT [-0-9T:]+ [*]|INFO: +Shutting down|{SIGNALLED}"
 # A server that is at work writes lines like these.
 WORKING = "(Decode|Prefill) batch|generation throughput|POST .* 200 OK"
+# One that is starting writes these, in this order.
+LOADING = "Loading .*(shards|weights)|Load weight|Model loading took"
+WARMING_UP = "Capturing |Capture cuda graph"
+PROGRESS = f"{LOADING}|{WARMING_UP}|{SERVING}|{WORKING}"
+# Whatever else a line with these words holds, it tells of trouble.
+COMPLAINT = (
+    "(?i)error|fatal|fail(ed|ure)|cannot|could ?n[o']t|unable to|unsupported|invalid|malformed|not permitted"
+)
 # Python goes on after an exception whose traceback has these words in it, or on the line above.
 TOLERATED = (
     'Exception ignored|--- Logging error ---|/resource_tracker[.]py", line [0-9]+, in main|_usage_worker'

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
-from runner_resolver.failure import causes, log_excerpt, reading
+from runner_resolver.failure import causes, error_context, log_excerpt
 from runner_resolver.failure.causes import CAUSES, Cause, Rank
 from runner_resolver.failure.log_excerpt import Excerpt, excerpt, text_from, time_at
 from runner_resolver.failure.log_search import Sign, first_signs, sign_in
@@ -27,6 +27,9 @@ _QUOTED = b"[ERROR]   "
 _FREE_MEMORY = re.compile(rb"Free memory .*?[(]([0-9]+)[.0-9]*/([0-9]+)")
 _FAILED_NODE = re.compile(r"(?:Node failure on|(?:failed|failure) on node) ([\w.-]+)(?![\w.[,-])")
 _TASKS_NODE = re.compile(r"srun: error: ([\w.-]+): tasks? ")
+_STEP_FAILED = re.compile(rb"failed (with|[(])\s?exit code")
+# srtctl calls a worker decode_0_n2, and its log n2_decode_w0.out.
+_LOST_WORKER = re.compile(rb"Critical process '(?P<role>[a-z]+)_(?P<index>[0-9]+)_(?P<node>[^']+)'")
 _LOGS_NODE = re.compile(r"([^_]+)_(?:[a-z]+_w|frontend_|router_)[0-9]+.*[.]out")
 
 
@@ -94,6 +97,8 @@ def diagnose(record: records.Stored, folder: str, hide: Callable[[str], str]) ->
     live = [seen for seen in signs if not seen.sign.is_excused]
     watchers = {seen.path for seen in live if seen.cause == causes.WORKER_EXIT}
     root = _best_evidence(live, watchers, list(sizes), record.outcome == records.FAILED)
+    if _may_have_been_stopped(record, root):
+        root = _stopped_first(live, watchers, list(sizes)) or root
     cause, place = clue(root) if root else Clue(causes.UNKNOWN)
     if watchers and cause.name == causes.UNKNOWN.name:
         cause = causes.WORKER_EXIT._replace(rank=cause.rank)
@@ -146,7 +151,7 @@ def log_files(record: records.Stored, folder: str, notes: list[str]) -> Iterator
 def _search(path: str, notes: list[str]) -> list[_Seen]:
     try:
         modified = os.path.getmtime(path)
-        signs = [reading.in_context(path, sign) for sign in first_signs(path)]
+        signs = [error_context.in_context(path, sign) for sign in first_signs(path)]
         return [_Seen(path, sign, time_at(path, sign.offset), modified) for sign in signs]
     except OSError as error:
         program = f"{error.filename}: " if error.filename not in (None, path) else ""
@@ -171,11 +176,38 @@ def _best_evidence(
     return words if says_more else root
 
 
+def _may_have_been_stopped(record: records.Stored, root: _Seen | None) -> bool:
+    """Every job stops its servers in the end. That is a cause only of a failure which has no other."""
+    has_ended_itself = record.text("job", "state") == "COMPLETED" or record.get(
+        bool, "job", "cancelled_by_launcher"
+    )
+    is_unexplained = not root or root.cause in (causes.AFTERMATH, causes.WORKER_EXIT, causes.PEER_GONE)
+    return (
+        record.outcome == records.FAILED and is_unexplained and not has_ended_itself and not _ending(record)
+    )
+
+
+def _stopped_first(signs: list[_Seen], watchers: set[str], paths: list[str]) -> _Seen | None:
+    """Return a process's signal to stop, unless the job itself sent that because another part had ended."""
+    if any(_STEP_FAILED.search(seen.sign.line) for seen in signs):
+        return None
+    if watchers:
+        lost = [found for seen in signs if (found := _LOST_WORKER.search(seen.sign.line))]
+        names = [os.fsdecode(b"%s_%s_w%s" % found.group("node", "role", "index")) for found in lost]
+        paths = [path for path in paths if os.path.basename(path).partition(".out")[0] in names]
+    lost_a_peer = {seen.path for seen in signs if seen.cause == causes.PEER_GONE}
+    for path in sorted((path for path in paths if path not in lost_a_peer), key=os.path.getmtime):
+        with suppress(OSError):  # A note says so already.
+            if sign := error_context.stop_signal(path):
+                return _Seen(path, sign, None, 0)
+    return None
+
+
 def _last_words(paths: list[str], died: set[str]) -> _Seen | None:
     """Return the last complaint of the first process that died, or else of the first log that ended."""
     for path in sorted(paths, key=lambda path: (path not in died, os.path.getmtime(path))):
         with suppress(OSError):  # A note says so already.
-            if sign := reading.last_words(path, path in died):
+            if sign := error_context.last_words(path, path in died):
                 return _Seen(path, sign, None, 0)
     return None
 

@@ -63,6 +63,13 @@ def text_from(path: str, offset: int) -> str:
     return _around(path, offset)[1].decode("utf-8", "replace")
 
 
+def lines_below(path: str, offset: int, width: int) -> list[tuple[int, str]]:
+    """Return the offset and the start of each of the next lines."""
+    lines = _around(path, offset)[1].replace(b"\r", b"\n").split(b"\n")
+    offsets = accumulate((len(line) + 1 for line in lines), initial=offset)
+    return [(at, line[:width].decode("utf-8", "replace")) for at, line in zip(offsets, lines)][1:]
+
+
 def text_before(path: str, offset: int) -> str:
     return _around(path, offset)[0].decode("utf-8", "replace")
 

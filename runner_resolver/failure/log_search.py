@@ -22,12 +22,11 @@ from runner_resolver.failure.causes import (
     SERVING,
     SOUGHT,
     STOPPING,
-    TOLERATED,
     WORKING,
     Cause,
     Rank,
 )
-from runner_resolver.failure.log_excerpt import ends_traceback, traceback_above
+from runner_resolver.failure.survival import Survival
 
 _BLOCK = 1 << 20
 _SMALL = 1 << 16
@@ -64,7 +63,7 @@ def first_signs(path: str) -> list[Sign]:
     worked_until = 0
     if len(work) >= _LINES_OF_WORK:
         worked_until = tail_start + tail.rfind(b"\n", 0, work[-_LINES_OF_WORK]) + 1
-    is_stopping = False
+    is_stopping, survival = False, Survival(path)
 
     def known() -> set[Cause]:
         """Return the causes of which grep can find nothing new."""
@@ -90,9 +89,11 @@ def first_signs(path: str) -> list[Sign]:
                 elif _search(STOPPING, line):
                     is_stopping = True
                 elif new := sign_in(line, offset):
-                    is_idle = new.cause.rank >= Rank.SYMPTOM and (is_stopping or offset < worked_until)
-                    is_idle = is_idle or (new.cause not in found and is_tolerated(path, offset))
-                    (excused if is_idle else found).setdefault(new.cause, new._replace(is_excused=is_idle))
+                    is_past = new.cause.rank >= Rank.SYMPTOM and (is_stopping or offset < worked_until)
+                    if is_past or (new.cause not in found and survival.outlived(new.cause, offset, line)):
+                        excused.setdefault(new.cause, new._replace(is_excused=True))
+                    else:
+                        found.setdefault(new.cause, new)
                 if offset < grep_until and (
                     left_out - known() or (number >= _REPEATS and known() - left_out)
                 ):
@@ -110,10 +111,6 @@ def sign_in(line: bytes, offset: int = 0) -> Sign | None:
 
 def is_harmless(line: bytes) -> bool:
     return bool(_search("|".join(HARMLESS), b"0:" + line))
-
-
-def is_tolerated(path: str, offset: int) -> bool:
-    return bool(re.search(TOLERATED, traceback_above(path, offset))) and ends_traceback(path, offset)
 
 
 def _survived_since(line: bytes, offset: int) -> int | None:

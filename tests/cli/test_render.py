@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -23,6 +23,7 @@ from runner_resolver.base.page import (
     Table,
 )
 from runner_resolver.cli.render import as_markdown, as_text
+from tests.support.examples import examples
 from tests.support.program import resolver, write
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
@@ -81,7 +82,7 @@ def test_empty_blocks_and_folded_details_are_left_out():
     assert as_text([Details("more", [Line("a")])], unfold=False) == "more"
 
 
-@settings(max_examples=100)
+@examples(400)
 @given(TEXTS)
 def test_any_text_stays_text(text):
     def elements(page):

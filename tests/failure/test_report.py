@@ -5,13 +5,14 @@ import os
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from runner_resolver.failure import log_search
 from runner_resolver.failure.causes import CAUSES
 from tests.support import logs as samples
 from tests.support.artifacts import write_flat_artifact
+from tests.support.examples import examples
 from tests.support.fleet import PIN
 from tests.support.logs import GPU_MEMORY, PORT, SERVING, STOPPED, TIME_LIMIT, UNHEALTHY, WATCHDOG
 from tests.support.program import resolver, write
@@ -60,7 +61,17 @@ def at(time, line):
     return f"[2026-03-07 {time} TP3] {line}"
 
 
-@pytest.mark.parametrize("name", samples.FAILURES)
+@pytest.mark.parametrize(
+    ("name", "either_search"),
+    [
+        *((name, "in memory") for name in samples.FAILURES),
+        *(
+            pytest.param(name, "by grep", marks=[pytest.mark.long] * (name != "storage"))
+            for name in samples.FAILURES
+        ),
+    ],
+    indirect=["either_search"],
+)
 def test_each_cause_is_found_among_lines_that_only_look_like_one(job, name, either_search):
     for line in samples.FAILURES[name]:
         job.log("n1_decode_w0.out", *samples.LOOK_ALIKES, line, "the end")
@@ -130,7 +141,7 @@ def test_an_exception_is_dated_by_the_start_of_its_traceback(job):
     assert job.cause() == ("gpu-memory", "b.out", 52)
 
 
-@pytest.mark.parametrize("repeats", [1, 1000])
+@pytest.mark.parametrize("repeats", [1, pytest.param(1000, marks=pytest.mark.long)])
 def test_what_a_server_survived_is_not_blamed(job, repeats, either_search):
     job.log("a.out", *[PORT] * repeats, SERVING)
     assert job.cause()[0] == "unknown"
@@ -281,7 +292,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=60)
+@examples(150)
 @given(
     st.dictionaries(st.sampled_from(KEYS.split()), VALUES), st.sampled_from(["text", "markdown", "github"])
 )
@@ -308,6 +319,7 @@ def test_a_crash_of_any_kind_is_shown_in_place_of_its_echo(job, crash, echo):
     assert job.cause() == ("engine-crash", "a.out", 2)
 
 
+@pytest.mark.long
 def test_an_error_that_the_autotuner_put_up_with_is_not_blamed(job):
     dismissed = ["Runtime error during autotuning:", "CUDA out of memory. Tried", "Ignoring this choice."]
     job.log("a.out", SERVING, *dismissed * 300, TIME_LIMIT)
@@ -501,3 +513,87 @@ def test_a_server_that_kills_itself_did_not_run_out_of_memory(job):
     assert job.cause()[0] == "host-memory"
     job.log("a.out", "Received sigquit from a child process.", killed)
     assert job.cause()[0] == "unknown"
+
+
+@pytest.mark.parametrize("prefix", ["slurmstepd:", "slurmstepd-n2:", "[2026-08-01T02:12:09.123]"])
+def test_slurms_step_daemon_is_known_with_and_without_its_name(job, prefix):
+    faults = [
+        "prolog_slurmd returned 1",
+        "container_g_join(77): No such file or directory",
+        "unable to create cgroup '/sys/fs/cgroup/job_77'",
+        "Unable to resolve n1: Unknown host",
+        "*** JOB 77 STEPD TERMINATED ON n2 DUE TO JOB NOT ENDING WITH SIGNALS ***",
+    ]
+    cases = [("node-unhealthy", f"slurmstepd: error: {fault}") for fault in faults]
+    cases += [(name, line) for name, lines in samples.FAILURES.items() for line in lines if "stepd" in line]
+    for name, line in cases:
+        job.log("a.out", line.replace("slurmstepd:", prefix))
+        assert job.cause() == (name, "a.out", 1), line
+
+
+ABSENT = "[Errno 2] No such file or directory: '/model/1_Pooling/config.json'"
+LOADS, CAPTURES = "Loading safetensors checkpoint shards: 50%", "Capturing CUDA graphs: 10%"
+
+
+@pytest.mark.parametrize(
+    ("lines", "name"),
+    [
+        ([ABSENT, LOADS], "unknown"),
+        ([f"ERROR 03-07 09:00:01 [hub.py:3] {ABSENT}", CAPTURES], "unknown"),
+        ([at("09:00:01", ABSENT), at("09:00:02", "Load weight end.")], "unknown"),
+        ([at("09:00:01", GPU_MEMORY), at("09:00:02", "Decode batch")], "unknown"),
+        ([PORT, LOADS], "unknown"),
+        ([*traceback("a.py", "f", f"FileNotFoundError: {ABSENT}"), LOADS, CAPTURES], "unknown"),
+        ([at("09:00:01", "odd:"), *traceback("a.py", "f", GPU_MEMORY), at("09:00:02", CAPTURES)], "unknown"),
+        # What goes on here is another process, or nothing.
+        ([ABSENT], "missing-weights"),
+        ([ABSENT, "Loading the weights failed"], "missing-weights"),
+        ([*traceback("a.py", "f", f"FileNotFoundError: {ABSENT}"), LOADS], "missing-weights"),
+        ([at("09:00:01", GPU_MEMORY), "[2026-03-07 09:00:02 TP0] Decode batch", CAPTURES], "gpu-memory"),
+        (["Memory access fault by GPU node-2", "Decode batch"], "engine-crash"),
+    ],
+)
+def test_what_a_process_went_on_after_is_not_its_cause(job, lines, name, either_search):
+    job.log("a.out", *lines)
+    assert job.cause()[0] == name
+
+
+def test_an_error_that_was_survived_hides_no_later_one_of_its_kind(job):
+    job.log("a.out", ABSENT, LOADS, "RuntimeError: Cannot find any model weights", *["closing"] * 9)
+    assert job.cause() == ("missing-weights", "a.out", 3)
+
+
+@pytest.mark.parametrize(
+    ("last_line", "name"),
+    [
+        ("KeyboardInterrupt: terminated", "cancelled"),
+        (at("09:00:01", "SIGTERM received. signum=None. Draining requests"), "cancelled"),
+        ("Rank 0 scheduler is dead. Exit code: -6", "engine-crash"),
+        ("Rank 0 scheduler is dead. Exit code: -9", "host-memory"),
+        ("ProcessExitedException: process 1 terminated with signal SIGSEGV", "engine-crash"),
+    ],
+)
+@pytest.mark.parametrize("is_watched", [False, True])
+def test_the_signal_that_ended_a_process_tells_the_cause(job, last_line, name, is_watched):
+    job.log("n2_decode_w0.out", SERVING, last_line, "srun: error: n2: task 0: Exited with exit code 1")
+    if is_watched:
+        job.log("sweep_77.log", "[ERROR] Critical process 'decode_0_n2' exited with code 1", UNHEALTHY)
+    assert job.cause() == (name, "n2_decode_w0.out", 2)
+
+
+@pytest.mark.parametrize(
+    ("state", "other_log", "name"),
+    [
+        ("COMPLETED", "done", "unknown"),
+        ("TIMEOUT", "waiting", "time-limit"),
+        ("FAILED", "[ERROR] Benchmark failed with exit code 1", "unknown"),
+        ("FAILED", "[ERROR] Critical process 'decode_1_n3' exited with code 1", "worker-exit"),
+        ("FAILED", "the client cannot read its prompts", "unknown"),
+        ("FAILED", UNHEALTHY, "health-timeout"),
+    ],
+)
+def test_a_server_that_its_own_job_stopped_was_not_stopped_from_outside(job, state, other_log, name):
+    job.record(state)
+    job.log("sweep_77.log", other_log)
+    job.log("n2_decode_w0.out", SERVING, "SIGTERM received")
+    assert job.cause()[0] == name

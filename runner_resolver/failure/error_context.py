@@ -1,6 +1,7 @@
 """What an error means if no sign knows its words: its subject tells, and where and when it was raised.
 
 These patterns see only the few lines that are known to be errors, so they can be looser than the signs.
+They only choose among the causes of causes.py, which is where a new cause or message belongs.
 """
 
 from __future__ import annotations
@@ -10,9 +11,12 @@ from itertools import takewhile
 
 from runner_resolver.failure import causes, log_excerpt
 from runner_resolver.failure.causes import BAD_SETTING, CRASH, UNKNOWN, Cause
-from runner_resolver.failure.log_search import Sign, is_harmless, is_tolerated, sign_in
+from runner_resolver.failure.log_search import Sign, is_harmless, sign_in
+from runner_resolver.failure.survival import is_ignored_by_python
 
 _SLURM = r"\b(sbatch|salloc|srun): (error|fatal): (?!.*\btasks? \d)"
+# From Slurm 25.05, slurmstepd begins its messages with the time in place of its name.
+_STEP_DAEMON = r"(slurmstepd\S*:|\[\d{4}-\d\d-\d\dT[\d:.]+])"
 _REFUSAL = (
     r"(not|n't|only)\b.*support|unsupported|not.* compatible|incompatible with|not implemented for"
     r"|divisible|multiple of|[ (`']--[a-z]+-|please (set|use|disable|enable)|must be set"
@@ -32,7 +36,7 @@ _LACKING = (
 _SUBJECTS = (
     ("slurm-unavailable", rf"{_SLURM}.*(resol|lookup|timed out|connect|not ready|boot|user id)"),
     ("slurm-refusal", rf"{_SLURM}.*(invalid|must|exceed|denied|not permitted|can ?not be satisfied)"),
-    ("node-unhealthy", r"slurmstepd\S*: error: (?!pyxis).*(prolog|container_|cgroup|resolve|not ending)"),
+    ("node-unhealthy", rf"{_STEP_DAEMON} error: (?!pyxis).*(prolog|container_|cgroup|resolve|not ending)"),
     ("broken-image", r"pyxis: .*(squash|uncompress|corrupt|failed to read)|failed to .*[.]sqsh"),
     ("node-unhealthy", r"pyxis: +(mkdir|nvidia-container)|enroot-\w+: .*not permitted|error with slurmstepd"),
     ("node-unhealthy", r"NVMLError|AMDSMI_STATUS|ErrorNoDevice|\b(hsa_init|cuInit|hipInit)\b"),
@@ -69,12 +73,10 @@ _RUNS_MODEL = re.compile(
 )
 # The class of these says nothing of who is at fault.
 _OF_OTHERS = re.compile(r"(?i)timed? ?out|connect(ion|error| to)|errno|os error|http|remote|did not respond")
-_COMPLAINT = re.compile(
-    r"(?i)error|fatal|fail(ed|ure)|cannot|could ?n[o']t|unable to|unsupported|invalid|malformed|not permitted"
-)
+_COMPLAINT = re.compile(causes.COMPLAINT)
 _EXCEPTION = re.compile(r"(.*(ERROR.*|pid=\d+)[])] )?[\w.]+(: |$)")
 _KILLS_ITS_OWN = re.compile(r"Received sigquit|\bp?kill -|Terminating Step|Force Terminated")
-_PROGRESS = re.compile(f"{causes.SERVING}|{causes.WORKING}|Loading .*(shards|weights)|Load weight|Capturing ")
+_PROGRESS = re.compile(causes.PROGRESS)
 # A program that stops for an error writes no more ordinary lines than this after it.
 _PARTING_LINES = 4
 # Only so much of a line is read.
@@ -110,7 +112,7 @@ def last_words(path: str, has_died: bool) -> Sign | None:
     for offset, line in reversed(until_stopped):
         text, sign = line[:_WIDTH].decode(errors="replace"), sign_in(line, offset)
         is_echo = sign and sign.cause.rank == causes.Rank.ECHO and sign.cause != causes.ANY_ERROR
-        if _PROGRESS.search(text) or is_tolerated(path, offset):
+        if _PROGRESS.search(text) or is_ignored_by_python(path, offset):
             break
         is_uncaught = _EXCEPTION.match(text) and log_excerpt.ends_traceback(path, offset)
         if not is_echo and (is_uncaught or (_COMPLAINT.search(text) and not is_harmless(line))):
@@ -121,6 +123,17 @@ def last_words(path: str, has_died: bool) -> Sign | None:
         if words or ordinary > _PARTING_LINES:
             break
     return min(words, key=lambda sign: sign.cause.name == UNKNOWN.name, default=None)
+
+
+def stop_signal(path: str) -> Sign | None:
+    """Return the line on which a process says that it got a signal to stop, if its log ends so."""
+    found = None
+    for offset, line in log_excerpt.tail_without_frames(path):
+        if not found and re.search(causes.SIGNALLED.encode(), line):
+            found = Sign(causes.CANCELLED, offset, line)
+        elif re.search(causes.SERVING.encode(), line):
+            found = None
+    return found
 
 
 def _guess(name: str) -> Cause:
