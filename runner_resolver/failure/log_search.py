@@ -68,14 +68,17 @@ def first_signs(path: str) -> list[Sign]:
     def known() -> set[Cause]:
         """Return the causes of which grep can find nothing new."""
         is_idle = is_stopping or worked_until
-        return {*found, *(cause for cause in excused if is_idle and cause.rank >= Rank.SYMPTOM)}
+        past = [cause for cause in excused if is_idle and cause.rank >= Rank.SYMPTOM]
+        return {*found, *past, *survival.routine}
 
     def lines_from(start: int) -> Generator[tuple[int, bytes], None, None]:
         if start < grep_until:
             yield from _grep(path, start, grep_until, known())
         yield from _sift(tail[grep_until - tail_start :], grep_until)
 
-    grep_until = (worked_until or tail_start + len(tail)) if tail_start else 0
+    # The log's last lines are searched for every cause, also for those that grep has left out.
+    last_lines = tail_start + (tail.find(b"\n") + 1 or len(tail))
+    grep_until = (worked_until or last_lines) if tail_start else 0
     start: int | None = 0
     while start is not None:
         left_out = known()

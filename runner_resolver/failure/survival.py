@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 from runner_resolver.failure import causes
 from runner_resolver.failure.causes import Cause, Rank
@@ -15,6 +16,7 @@ _COMPLAINT = re.compile(causes.COMPLAINT)
 _GETS_FURTHER = re.compile(f"(?s)({causes.LOADING}).*({causes.WARMING_UP})")
 # Only so much of a line is read.
 _WIDTH = 300
+_ROUTINE_FROM = 200
 # A driver or the kernel reports these of a process that is gone, while the others may go on for a while.
 _FATAL = (causes.CRASH.name, causes.FABRIC.name, "gpu-fault", "host-memory")
 
@@ -26,6 +28,9 @@ class Survival:
         self._path = path
         # Errors come in floods, so this keeps up to which offset each is known to be survived.
         self._survived_until: dict[tuple[object, ...], int] = {}
+        self._times_survived: Counter[Cause] = Counter()
+        # The causes that were survived so often that looking at each further one is not worth the time.
+        self.routine: set[Cause] = set()
 
     def outlived(self, cause: Cause, offset: int, line: bytes) -> bool:
         if cause.rank in (Rank.STRUCK, Rank.ENDED):
@@ -34,7 +39,12 @@ class Survival:
         error = (_process(text), re.sub(r"\d+", "", text))
         if offset >= self._survived_until.get(error, 0):
             self._survived_until[error] = self._last_progress(cause, offset, _process(text))
-        return offset < self._survived_until[error] or is_ignored_by_python(self._path, offset)
+        if offset >= self._survived_until[error] and not is_ignored_by_python(self._path, offset):
+            return False
+        self._times_survived[cause] += 1
+        if self._times_survived[cause] >= _ROUTINE_FROM:
+            self.routine.add(cause)
+        return True
 
     def _last_progress(self, cause: Cause, offset: int, process: tuple[str, ...]) -> int:
         """Return the offset of a later line that shows the error's process at work, or else 0."""

@@ -558,9 +558,10 @@ def test_what_a_process_went_on_after_is_not_its_cause(job, lines, name, either_
     assert job.cause()[0] == name
 
 
-def test_an_error_that_was_survived_hides_no_later_one_of_its_kind(job):
-    job.log("a.out", ABSENT, LOADS, "RuntimeError: Cannot find any model weights", *["closing"] * 9)
-    assert job.cause() == ("missing-weights", "a.out", 3)
+@pytest.mark.parametrize("repeats", [1, 2000])
+def test_an_error_that_was_survived_hides_no_later_one_of_its_kind(job, repeats):
+    job.log("a.out", *[ABSENT, LOADS] * repeats, "OSError: Cannot find any model weights", *["closing"] * 9)
+    assert job.cause() == ("missing-weights", "a.out", 2 * repeats + 1)
 
 
 @pytest.mark.parametrize(
