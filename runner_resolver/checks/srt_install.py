@@ -29,7 +29,7 @@ class Source(NamedTuple):
     patches: tuple[tuple[str, str], ...] = ()
 
 
-class Question(NamedTuple):
+class RecipeFiles(NamedTuple):
     """What follows `srtctl dry-run -f`, and the path and text of each file that it reads."""
 
     argument: str
@@ -48,7 +48,7 @@ class Srtctl(NamedTuple):
     tree: str
     python: str
 
-    def judge(self, questions: Sequence[Question]) -> list[Answer]:
+    def judge(self, questions: Sequence[RecipeFiles]) -> list[Answer]:
         program = source_of("runner_resolver.checks.srt_judge")
         words = [self.python, "-X", "utf8", "-c", program, f"{self.tree}/src"]
         with tempfile.TemporaryDirectory(prefix="resolver-") as folder:

@@ -18,8 +18,8 @@ from runner_resolver.node.space import exists, filesystem, nearest_folder
 
 # The severities of base/findings.py, which does not run on every node.
 ERROR, WARNING, UNCHECKED = "error", "warning", "not checkable"
-# PASSED_OVER is a damaged checkpoint that a lookup skips.
-OK, ABSENT, PASSED_OVER = "ok", "absent", "passed over"
+# A lookup with a choice skips a folder that is EMPTY of weights, and PASSED_OVER is one with damaged ones.
+OK, ABSENT, EMPTY, PASSED_OVER = "ok", "absent", "empty", "passed over"
 # An import needs room for the largest container image twice.
 LOW_SPACE_GIB = 50
 # enroot's folders where nothing sets them. It creates them all, whatever it is asked to do.
@@ -110,14 +110,14 @@ def _near_matches(path: str) -> str:
     return f" (beside it, differing only by case: {', '.join(near)})" if near else ""
 
 
-def checkpoint(path: str, requires_weights: bool, judge: Any = as_candidate) -> tuple[str, str]:
+def checkpoint(path: str, may_be_skipped: bool, judge: Any = as_candidate) -> tuple[str, str]:
     if not exists(path):
         return ABSENT, _absence(path)
     counts, state, text = judge(path)
     near = _near_matches(path)
-    if requires_weights and not counts:
+    if may_be_skipped and not counts:
         is_damaged = state != NO_WEIGHTS and is_started(path)
-        return (PASSED_OVER, text + near) if is_damaged else (ABSENT, f"{path} holds no weights")
+        return (PASSED_OVER, text + near) if is_damaged else (EMPTY, f"{path} holds no weights")
     return {WHOLE: WARNING if near else OK, UNJUDGED: UNCHECKED}.get(state, ERROR), text + near
 
 

@@ -43,7 +43,7 @@ def examine(path: str, may_be_staged: bool) -> dict[str, Any]:
         with suppress(PermissionError):
             found["state"] = condition(path, may_be_staged)
     with suppress(OSError):  # Then doctor looks for itself.
-        found["checks"] = [checkpoint(path, requires_weights, judge) for requires_weights in (False, True)]
+        found["checks"] = [checkpoint(path, may_be_skipped, judge) for may_be_skipped in (False, True)]
     return found
 
 

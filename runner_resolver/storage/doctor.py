@@ -37,14 +37,16 @@ _FOR_SRTCTL = ("sbatch", "scontrol", "curl")
 
 
 class Item(NamedTuple):
-    """One thing to check. Of a checkpoint's candidates, the first that is not absent decides."""
+    """One thing to check. Of a checkpoint's candidates, the first that is not skipped decides."""
 
     rule: Rule
     subject: str
     checks: tuple[Look, ...]
     here: bool = True
     on_nodes: bool = False
+    # The severity if no candidate is whole or damaged: when none exists, and when one is an empty folder.
     if_absent: str = ERROR
+    if_empty: str = ERROR
 
     def found(self, severity: str, message: str) -> Finding:
         return self.rule.found(message, subject=self.subject, severity=severity)
@@ -126,9 +128,12 @@ def _verdict(item: Item, results: Results) -> tuple[str, str]:
     for state, text in outcomes:
         if state == health.PASSED_OVER:
             damage.append(f"{text}, so it is passed over")
-        elif state != health.ABSENT:
+        elif state not in (health.ABSENT, health.EMPTY):
             return WARNING if damage and state != ERROR else state, "; ".join([*damage, text])
-    return ERROR if damage else item.if_absent, "; ".join(text for _, text in outcomes)
+    is_empty = any(state == health.EMPTY for state, _ in outcomes)
+    return ERROR if damage else item.if_empty if is_empty else item.if_absent, "; ".join(
+        text for _, text in outcomes
+    )
 
 
 def _expanded(site: Site, template: str) -> list[str]:
@@ -160,10 +165,12 @@ def _jobs_checkpoint(site: Site) -> Iterator[Item]:
     resolve_model(Site(site.config, site.cluster, site.job, empty_disk, site.moved))
     if entry := find_entry(site):
         paths = [site.expand(template) for template in entry.candidates]
-        if entry.override and (override := site.override(entry)):
+        override = site.override(entry)
+        if entry.override and override:
             paths = [override, *(paths if entry.override.must_exist else ())]
         if paths:
-            yield _checkpoint(site, entry, paths)
+            is_obeyed = entry.override and (entry.override.must_exist or not entry.fallback)
+            yield _checkpoint(site, entry, paths, override if is_obeyed else None)
 
 
 def _all_checkpoints(site: Site) -> Iterator[Item]:
@@ -179,11 +186,15 @@ def _all_checkpoints(site: Site) -> Iterator[Item]:
                 yield item
 
 
-def _checkpoint(site: Site, entry: Model, paths: list[str]) -> Item:
-    checks = tuple((health.checkpoint, path, entry.requires_weights) for path in paths)
-    local = any(map(site.is_node_local, paths))
+def _checkpoint(site: Site, entry: Model, paths: list[str], override: str | None = None) -> Item:
+    """A lookup takes a path that it cannot see, and an `override` that exists, whatever they hold."""
+    local = [path for path in paths if site.is_node_local(path)][:1]
+    paths = paths[: paths.index(local[0]) + 1] if local else paths
+    has_choice = entry.requires_weights or len(paths) > 1 or bool(entry.fallback)
+    checks = tuple((health.checkpoint, path, has_choice and path not in (override, *local)) for path in paths)
     if_absent = WARNING if entry.fallback else ERROR
-    return Item(rules.CHECKPOINT, entry.place.name, checks, not local, local, if_absent)
+    if_empty = if_absent if entry.requires_weights else ERROR
+    return Item(rules.CHECKPOINT, entry.place.name, checks, not local, bool(local), if_absent, if_empty)
 
 
 def _programs(site: Site) -> Iterator[Item]:

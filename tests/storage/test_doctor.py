@@ -141,10 +141,22 @@ def test_what_cannot_be_judged_does_not_pass(doctor, tmp_path):
 def test_a_damaged_candidate_before_a_whole_one_is_a_warning(doctor, tmp_path):
     write(checkpoint(tmp_path / "first") / SHARDS[1])
     paths = "".join(f"            - {tmp_path}/{name}\n" for name in ("first", "models/Foo-Pro"))
-    more = f"      two:\n        fp8:\n          require-weights: true\n          model-paths:\n{paths}"
+    more = f"      two:\n        fp8:\n          model-paths:\n{paths}"
     [(severity, message)] = doctor(more=more)["default.two.fp8"]
     assert severity == "warning"
     assert message.endswith(f"is empty, so it is passed over; {tmp_path}/models/Foo-Pro is whole")
+
+
+@pytest.mark.parametrize(
+    ("line", "severity"), [("", "error"), ("          require-weights: true\n", "warning")]
+)
+def test_an_empty_candidate_beside_a_fallback_is_an_error_if_the_job_gets_it(
+    doctor, tmp_path, line, severity
+):
+    (tmp_path / "empty").mkdir()
+    more = f"      two:\n        fp8:\n{line}          fallback: hf:org/Foo\n          model-paths:\n"
+    found = doctor(more=f"{more}            - {tmp_path}/empty\n")
+    assert found["default.two.fp8"] == [(severity, f"{tmp_path}/empty holds no weights")]
 
 
 @pytest.mark.long

@@ -19,6 +19,7 @@ from runner_resolver.lookup.models import resolve_model
 from runner_resolver.lookup.probe import disk_probe
 from runner_resolver.lookup.site import Site
 from runner_resolver.node import looks
+from runner_resolver.node.looks import examine
 from runner_resolver.node.presence import DIRECTORY, FILE, LINKS, REAL_PATH, WEIGHTS
 from runner_resolver.storage.inventory import records
 from runner_resolver.storage.inventory.taking import take
@@ -177,8 +178,11 @@ def test_a_checkpoint_that_the_launcher_sets_without_a_lookup_is_not_checkable(f
 def test_a_recipes_own_checkpoint_counts_in_place_of_the_configs(tmp_path, path, expected):
     top = checkout(tmp_path / "repo")
     save(top / IN_WORKSPACE / "toy.yaml", recipe({"model.path": path}))
-    whole = records.Record(directory="present", weights="present", file="absent", state="whole")
-    paths = {"/data/models": records.Record(directory="present", names=("Own",)), "/data/models/Own": whole}
+    whole = records.PathState(directory="present", weights="present", file="absent", state="whole")
+    paths = {
+        "/data/models": records.PathState(directory="present", names=("Own",)),
+        "/data/models/Own": whole,
+    }
     now = datetime.now(timezone.utc).replace(microsecond=0)
     records.write(file := f"{tmp_path}/a.json", records.Inventory("b300-nv", now, {HERE: paths}))
     found = resolver("audit", "--workspace", top, "--key=many", "--inventory", file, "--format=json").json
@@ -189,7 +193,7 @@ def test_a_recipes_own_checkpoint_counts_in_place_of_the_configs(tmp_path, path,
 def test_doctor_says_the_same_with_and_without_writing(fleet):
     cut(fleet.root / "models/Cut")
     options = ("--format=json", "--config", fleet.folder / "runners.yaml", "--cluster=a")
-    written = fleet.write("${model-weights-dir}/Cut", FOO, more=["require-weights: true"], flags=options)
+    written = fleet.write("${model-weights-dir}/Cut", FOO, flags=options)
     plain = execute(ARCHIVE, "doctor", *options, env=fleet.env)
     [first], [second] = (
         [one for one in outcome.json["findings"] if one["rule"] == "checkpoint"]
@@ -204,11 +208,30 @@ def test_candidates_count_in_their_order(fleet):
     fleet.write()
     paths = ("${model-weights-dir}/Absent", "${model-weights-dir}/Cut", FOO)
     assert fleet.audit(paths[0], FOO) == []
-    assert fleet.audit(*paths)[0].startswith("error: /models/Cut is not whole")
-    [found] = fleet.audit(*paths, more=["require-weights: true"])
+    assert fleet.audit(*paths[:2])[0].startswith("error: /models/Cut is not whole")
+    [found] = fleet.audit(*paths)
     assert found.startswith("warning: /models/Cut: it is not whole")
     assert found.endswith("so the job gets /models/Foo")
     assert fleet.audit("/elsewhere/Foo", paths[0])[0].startswith("not checkable: /elsewhere/Foo")
+
+
+@pytest.mark.parametrize("is_mounted", [False, True])
+def test_links_that_only_a_node_can_see_must_be_mounted_by_hand(fleet, is_mounted):
+    path, store = f"{NODE_DISK}/Foo", checkpoint(fleet.root / "store")
+    (fleet.root / "Foo").mkdir()
+    for file in store.iterdir():
+        (fleet.root / "Foo" / file.name).symlink_to(file)
+    state = records.PathState.of(examine(str(fleet.root / "Foo"), False) | {"real": path})
+    now = datetime.now(timezone.utc).replace(microsecond=0)
+    records.write(str(fleet.file), records.Inventory("a", now, {"n1": {path: state}}))
+    mounts = 'single::mount "$MODEL_PATH"\n' + f"single::mount {store}\n" * is_mounted
+
+    found = fleet.audit(
+        "${scratch-dir}/Foo", launcher=LAUNCHER.replace("single::run", f"{mounts}single::run")
+    )
+
+    expected = [] if is_mounted else [f"warning: {path} has links to /store, which the job does not mount"]
+    assert [line.partition(";")[0] for line in found] == expected
 
 
 def test_a_whole_candidate_that_is_also_the_fallback_gives_no_warning(fleet):
@@ -338,7 +361,7 @@ def test_an_inventory_from_the_future_does_not_hide_the_present_one(fleet, days)
 
 
 def test_an_inventory_that_could_not_be_read_again_is_not_written(tmp_path):
-    paths = {"/models": records.Record(directory="present", names=("n" * 250,) * 20_000)}
+    paths = {"/models": records.PathState(directory="present", names=("n" * 250,) * 20_000)}
     with pytest.raises(InvalidFile, match="too large"):
         records.write(f"{tmp_path}/a.json", records.Inventory("a", datetime.now(timezone.utc), {HERE: paths}))
     assert not os.listdir(tmp_path)

@@ -198,9 +198,9 @@ def test_a_source_inside_the_staging_folder_is_refused(cluster):
 
 @pytest.mark.long
 def test_another_candidate_is_filled_only_if_the_lookup_would_reach_it(cluster, source):
-    cluster.target.mkdir(parents=True)
+    shard = checkpoint(cluster.target) / SHARDS[0]
     cluster.stage(source, "--to", cluster.second).refused(f"takes {cluster.target} first")
-    cluster.env["MODEL_PREFIX"] = "checked"
+    shard.unlink()
     assert cluster.stage(source, "--to", f"{cluster.second}/").status == 0
     assert cluster.found() == str(cluster.second)
 

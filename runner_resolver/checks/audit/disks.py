@@ -20,7 +20,7 @@ from runner_resolver.node.checkpoint import NO_WEIGHTS, NOT_WHOLE, WHOLE
 from runner_resolver.node.image_files import DAMAGED, IMAGE, OTHER
 from runner_resolver.node.presence import ABSENT, NOT_VISIBLE, PRESENT
 from runner_resolver.plan.plan import Plan
-from runner_resolver.storage.inventory.records import Inventory, Record, Unknown, for_anyone, is_personal
+from runner_resolver.storage.inventory.records import Inventory, PathState, Unknown, for_anyone, is_personal
 from runner_resolver.storage.remote.machines import ANY_NODE, HERE
 
 _SHOWN = 3
@@ -93,6 +93,8 @@ class _Disks:
         if not path.startswith("/"):
             return
         seen, faults, may_download = self._seen(site, path), {}, True
+        if site.is_node_local(path):
+            yield from _unmounted_links(plan, path, seen)
         for machine, record in seen.items():
             if record.state == WHOLE:
                 if record.fingerprint:
@@ -141,7 +143,7 @@ class _Disks:
                 return Unknown(spelt, why)
         return None
 
-    def _seen(self, site: Site, path: str) -> dict[str, Record]:
+    def _seen(self, site: Site, path: str) -> dict[str, PathState]:
         """Return the records that tell something, and note the others."""
         seen = self._inventory.seen(path, site.is_node_local(path))
         for machine, record in seen.items():
@@ -160,6 +162,21 @@ class _Disks:
 def _checkpoint_of(plan: Plan) -> str | None:
     """A launcher may set one without a lookup."""
     return plan.checkpoint.path if plan.checkpoint else plan.environment.get("MODEL_PATH")
+
+
+def _unmounted_links(plan: Plan, path: str, seen: dict[str, PathState]) -> Iterator[_Fault]:
+    """A launch mounts where a checkpoint's links lead, but it cannot see those on a node's own disk."""
+    sources = [*(plan.mounts or {}).values()]
+    if srt := plan.srt_slurm:
+        sources = [path, *srt.settings.get("default_mounts", ())]
+    mounted = tuple(f"{source.rstrip('/')}/" for source in sources)
+    # Behind a link, the node has other names for the mounts too.
+    folders = {one for record in seen.values() if record.real == path for one in record.linked_folders()}
+    if mounted and (left := {folder for folder in folders if not f"{folder}/".startswith(mounted)}):
+        advice = "mount that, or put plain files there with `stage model`"
+        yield _Fault(
+            WARNING, path, f"{path} has links to {_some(left)}, which the job does not mount; {advice}"
+        )
 
 
 def _passed_over(plan: Plan) -> dict[str, str]:
@@ -183,7 +200,7 @@ def _personal_file(site: Site, reference: str) -> str | None:
     return None
 
 
-def _verdict(path: str, faults: dict[str, str], seen: dict[str, Record]) -> _Fault:
+def _verdict(path: str, faults: dict[str, str], seen: dict[str, PathState]) -> _Fault:
     """If other nodes have it, the path is right, and the job fails only where it happens to land."""
     if others := seen.keys() - faults.keys():
         return _Fault(WARNING, path, f"{_on(faults)}, though it is on {_some(others)}")

@@ -6,14 +6,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from runner_resolver.base import rules
+from runner_resolver.base.batches import in_threads
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR, UNCHECKED, Finding, Progress, Rule
 from runner_resolver.checks.srt_clone import Clone
-from runner_resolver.checks.srt_install import Answer, Question, Source, install
+from runner_resolver.checks.srt_install import Answer, RecipeFiles, Source, install
 from runner_resolver.jobs.checkout import Checkout, Planned
 from runner_resolver.plan import srt_recipe
 from runner_resolver.plan.plan import Plan, SrtJob
@@ -42,28 +42,26 @@ def check(checkout: Checkout, planned: Planned, clone: str, progress: Progress) 
         elif srt.submitted:
             by_source[Source(commit, tuple(srt.patches))].append(_Job(plan, srt, srt.submitted))
     largest_first = sorted(by_source, key=lambda source: -len(by_source[source]))
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_AT_ONCE))
-    try:
-        results = pool.map(lambda source: list(_ask(repository, source, by_source[source])), largest_first)
-        for done, found in enumerate(results, 1):
-            progress(done, len(by_source))
-            for finding in found:
-                message, values = checkout.portable(finding.message), checkout.portable(finding.values)
-                yield finding._replace(message=message, values=values)
-    finally:
-        pool.shutdown(cancel_futures=True)
+
+    def ask(source: Source) -> list[Finding]:
+        return list(_ask(repository, source, by_source[source]))
+
+    for found in in_threads(ask, largest_first, min(os.cpu_count() or 1, _MAX_AT_ONCE), progress):
+        for finding in found:
+            message, values = checkout.portable(finding.message), checkout.portable(finding.values)
+            yield finding._replace(message=message, values=values)
 
 
 def _ask(clone: Clone, source: Source, jobs: list[_Job]) -> Iterator[Finding]:
-    askers: dict[Question, list[_Job]] = defaultdict(list)
-    written: dict[str, Question] = {}  # Editing a file is slow, and many jobs make the same edits.
+    askers: dict[RecipeFiles, list[_Job]] = defaultdict(list)
+    written: dict[str, RecipeFiles] = {}  # Editing a file is slow, and many jobs make the same edits.
     for job in jobs:
         _, srt, recipe = job
         argument = srt.submission.argument
         key = repr((recipe.name, argument, srt.edits, srt.settings))
         try:
             if key not in written:
-                written[key] = Question(argument, tuple(srt_recipe.files(srt, recipe.document).items()))
+                written[key] = RecipeFiles(argument, tuple(srt_recipe.files(srt, recipe.document).items()))
             askers[written[key]].append(job)
         except ResolverError as error:
             message = f"a launch cannot edit it: {error}"

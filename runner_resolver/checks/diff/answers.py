@@ -40,7 +40,7 @@ class Change(NamedTuple):
     new: str | None
 
 
-class _Question(NamedTuple):
+class _Lookup(NamedTuple):
     lookup: str
     ask: Callable[[Site], Answer]
 
@@ -63,7 +63,7 @@ def _on_cluster(old: Config, new: Config, cluster: str) -> Iterator[Change]:
     if _all_about(old, cluster) == _all_about(new, cluster):
         return
     values = telling_values((old, new), cluster)
-    for question in _questions(old, new, cluster):
+    for question in _lookups(old, new, cluster):
         found = explore(partial(_compare, old, new, cluster, question), values)
         cases = [(job, *outcome) for outcome, jobs in found.items() for job in jobs]
         for case in sorted(cases, key=lambda one: one[:2]):
@@ -76,7 +76,7 @@ def _all_about(config: Config, cluster: str) -> object:
     return cluster in config.clusters(), meaning(config.cluster(cluster)), labels
 
 
-def _compare(old: Config, new: Config, cluster: str, question: _Question, job: OpenJob) -> list[Outcome]:
+def _compare(old: Config, new: Config, cluster: str, question: _Lookup, job: OpenJob) -> list[Outcome]:
     def ask(config: Config) -> Mapping[str, str] | None:
         if cluster not in config.clusters():
             return None
@@ -121,7 +121,7 @@ def _of_the_fleet(config: Config, other: Config) -> dict[str, str]:
     return {name: value for name, value in answers.items() if value}
 
 
-def _questions(old: Config, new: Config, cluster: str) -> Iterator[_Question]:
+def _lookups(old: Config, new: Config, cluster: str) -> Iterator[_Lookup]:
     """Small questions keep the cases few: those of two overrides would multiply in one."""
     sites = [Site(config, cluster, Job({}), empty_disk) for config in (old, new)]
 
@@ -130,22 +130,22 @@ def _questions(old: Config, new: Config, cluster: str) -> Iterator[_Question]:
 
     for key in sorted(keys(lambda site: list(site.facts.directories))):
         if not key.endswith("-root"):
-            yield _Question("paths", partial(_directory, key))
+            yield _Lookup("paths", partial(_directory, key))
     for key in keys(lambda site: list(site.facts.values)):
-        yield _Question("values", partial(_named_value, key))
-    yield _Question("model", resolve_model)
-    yield _Question("image", lambda site: resolve_image(site, site.job.get("IMAGE")))
-    yield _Question("image", enroot_folders)
+        yield _Lookup("values", partial(_named_value, key))
+    yield _Lookup("model", resolve_model)
+    yield _Lookup("image", lambda site: resolve_image(site, site.job.get("IMAGE")))
+    yield _Lookup("image", enroot_folders)
     for key in keys(cluster_variables):
-        yield _Question("cluster", partial(_variable, key))
-    yield _Question("cluster", _options)
+        yield _Lookup("cluster", partial(_variable, key))
+    yield _Lookup("cluster", _options)
     for key in keys(srtslurm.setting_keys):
-        yield _Question("srtslurm", partial(_setting, key))
+        yield _Lookup("srtslurm", partial(_setting, key))
     for key in keys(lambda site: list(site.facts.srtslurm.mounts)):
-        yield _Question("srtslurm", partial(_mount, key))
-    yield _Question("srtslurm", _eval_recipe)
-    yield _Question("srtslurm", _aliases)
-    yield _Question("power lane", _power)
+        yield _Lookup("srtslurm", partial(_mount, key))
+    yield _Lookup("srtslurm", _eval_recipe)
+    yield _Lookup("srtslurm", _aliases)
+    yield _Lookup("power lane", _power)
 
 
 def _directory(key: str, site: Site) -> Answer:

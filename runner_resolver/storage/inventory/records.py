@@ -35,7 +35,7 @@ class Unknown(NoAnswer):
         self.path, self.why = path, why
 
 
-class Record(NamedTuple):
+class PathState(NamedTuple):
     """One path on one machine. docs/inventory.md says what the fields mean; an empty one was not found."""
 
     unknown: str = ""
@@ -51,23 +51,28 @@ class Record(NamedTuple):
     names: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, fields: dict[str, Any]) -> Record:
+    def of(cls, fields: dict[str, Any]) -> PathState:
         texts = {key: fields.get(key) or "" for key in cls._fields if key != "names"}
         _texts(list(texts.values()))
         return cls(**texts, names=None if fields.get("names") is None else _texts(fields["names"]))
 
-    def of_child(self, name: str) -> Record:
+    def linked_folders(self) -> list[str]:
+        """Return the folders on the host to which the links in this one lead."""
+        links = json.loads(self.links) if self.links else {"direct": [], "onward": []}
+        return [folder for _, folder, *_ in (*links["direct"], *links["onward"])]
+
+    def of_child(self, name: str) -> PathState:
         """Return what this folder's record tells about a name in it, and about all below that."""
         if self.unknown:
             return self
         if self.directory != PRESENT:
-            return Record(directory=self.directory, weights=self.directory, file=self.directory)
+            return PathState(directory=self.directory, weights=self.directory, file=self.directory)
         if self.names is None or name in self.names or name.startswith("."):
             return _NOT_COVERED
-        return Record(directory=ABSENT, weights=ABSENT, file=ABSENT)
+        return PathState(directory=ABSENT, weights=ABSENT, file=ABSENT)
 
 
-_NOT_COVERED = Record(unknown="the inventory does not cover it")
+_NOT_COVERED = PathState(unknown="the inventory does not cover it")
 
 
 class Inventory(NamedTuple):
@@ -75,12 +80,12 @@ class Inventory(NamedTuple):
 
     cluster: str
     written: datetime
-    machines: dict[str, dict[str, Record]]
+    machines: dict[str, dict[str, PathState]]
 
-    def at(self, machine: str, path: str) -> Record:
+    def at(self, machine: str, path: str) -> PathState:
         """Return a path's own record, or what follows from the nearest folder above it that has one."""
         if is_personal(path):
-            return Record(unknown="it depends on the runner's account or workspace")
+            return PathState(unknown="it depends on the runner's account or workspace")
         records, below = self.machines.get(machine, {}), PurePosixPath(path)
         own = records.get(str(below))
         if own and (own.unknown or own.file):  # Otherwise it was only listed.
@@ -91,7 +96,7 @@ class Inventory(NamedTuple):
             below = folder
         return _NOT_COVERED
 
-    def seen(self, path: str, is_node_local: bool) -> dict[str, Record]:
+    def seen(self, path: str, is_node_local: bool) -> dict[str, PathState]:
         """Return what each machine that counts has at a path."""
         nodes = [machine for machine in self.machines if machine != HERE] if is_node_local else [HERE]
         return {machine: self.at(machine, path) for machine in nodes} or {HERE: _NOT_COVERED}
@@ -147,11 +152,11 @@ class Inventory(NamedTuple):
         rows = self._rows()
         return bool({path for path, _ in rows} - {path for path, one in rows if not one.unknown})
 
-    def _rows(self) -> set[tuple[str, Record]]:
+    def _rows(self) -> set[tuple[str, PathState]]:
         return {row for records in self.machines.values() for row in records.items()}
 
 
-def _which(copy: Record) -> str:
+def _which(copy: PathState) -> str:
     words = [copy.fingerprint, copy.revision and f"@{copy.revision[:7]}", copy.state != WHOLE and copy.state]
     return " ".join(word for word in words if word)
 
@@ -194,9 +199,10 @@ def _read(path: str) -> Inventory:
             problem = f"an inventory of version {version}, but this resolver.pyz reads version {VERSION}"
             raise InvalidFile(path, problem)
         [cluster] = _texts([data["cluster"]])
-        machines: dict[str, dict[str, Record]] = defaultdict(dict)
+        machines: dict[str, dict[str, PathState]] = defaultdict(dict)
         for row in data["paths"]:
-            [name], record = _texts([row["path"]]), Record.of(row)
+            [name], record = _texts([row["path"]]), PathState.of(row)
+            _texts(record.linked_folders())
             if not (record.unknown or (record.directory and bool(record.file) == bool(record.weights))):
                 raise ValueError(f"the row of {name} lacks a state")
             for machine in _texts(row["on"]):

@@ -15,7 +15,7 @@ from runner_resolver.lookup.images import IMPORTED, image_directories
 from runner_resolver.lookup.site import Site
 from runner_resolver.node import health, looks
 from runner_resolver.storage.doctor import Item, Results
-from runner_resolver.storage.inventory.records import Inventory, Record, for_anyone, is_personal
+from runner_resolver.storage.inventory.records import Inventory, PathState, for_anyone, is_personal
 from runner_resolver.storage.remote.machines import ANY_NODE, HERE, Look, MachineError, Machines
 
 _ANY = "<any>"
@@ -47,12 +47,12 @@ def take(
         [*survey.places(named), *listed], lambda path: (looks.examine, path, os.path.dirname(path) in staged)
     )
 
-    records: dict[str, dict[str, Record]] = defaultdict(dict)
+    records: dict[str, dict[str, PathState]] = defaultdict(dict)
     results: dict[str, Results] = defaultdict(dict)
     for machine, path, fields in survey.rows():
-        records[machine][path] = Record.of(fields)
-        for requires_weights, result in zip((False, True), fields.get("checks", ())):
-            results[machine][health.checkpoint, path, requires_weights] = tuple(result)
+        records[machine][path] = PathState.of(fields)
+        for may_be_skipped, result in zip((False, True), fields.get("checks", ())):
+            results[machine][health.checkpoint, path, may_be_skipped] = tuple(result)
     return Inventory(site.cluster, start, dict(records)), results
 
 

@@ -5,7 +5,7 @@ import os
 from datetime import datetime, timezone
 
 from runner_resolver.storage.inventory import records
-from runner_resolver.storage.inventory.records import Inventory, Record
+from runner_resolver.storage.inventory.records import Inventory, PathState
 from runner_resolver.storage.remote.machines import HERE
 from tests.support.checkouts import adopted
 from tests.support.checkpoints import CONFIG, lay_out, safetensors
@@ -58,11 +58,11 @@ def _auditing(bench):
     """Every path of the fleet's config is whole, on the login node and on each compute node."""
     checkout, folder = adopted(bench.folder / "with-inventories"), bench.folder / "inventories"
     folder.mkdir()
-    whole = Record("", "present", "present", "absent", state="whole", fingerprint="0" * 16)
+    whole = PathState("", "present", "present", "absent", state="whole", fingerprint="0" * 16)
     models, now = answer("list", "models")["models"], datetime.now(timezone.utc).replace(microsecond=0)
     for cluster in {row["cluster"] for row in models}:
         paths = {path for row in models if row["cluster"] == cluster for path in row["paths"]}
-        found = {path.rpartition("/")[0]: Record(directory="present", names=()) for path in paths}
+        found = {path.rpartition("/")[0]: PathState(directory="present", names=()) for path in paths}
         found |= dict.fromkeys(paths, whole)
         machines = dict.fromkeys([HERE, *(f"n{number}" for number in range(_NODES))], found)
         records.write(str(folder / f"{cluster}.json"), Inventory(cluster, now, machines))
