@@ -43,7 +43,11 @@ class Rule(str):
 
 
 class Finding(NamedTuple):
-    """One fault. `subject` is the thing that has it, and `values` tell it from its other faults."""
+    """One fault. `subject` is the thing that has it, and `values` tell it from its other faults.
+
+    One finding may stand for several configs, and two may differ only in their lines. Its `occurrences` tell
+    those apart. A baseline without occurrences knows it by `former_values`.
+    """
 
     severity: str
     rule: Rule
@@ -52,13 +56,20 @@ class Finding(NamedTuple):
     line: int | None = None
     subject: str = ""
     values: str = ""
+    occurrences: tuple[str, ...] = ()
+    former_values: str = ""
+
+    def identities(self) -> set[tuple[str, str, str, str]]:
+        """Return what it is matched by. It is new if any of these is."""
+        return {(self.rule, self.subject, self.values, one) for one in self.occurrences or ("",)}
 
     @property
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.line else self.path
 
     def as_json(self) -> dict[str, object]:
-        return {name: value for name, value in self._asdict().items() if name != "values"}
+        names = ("severity", "rule", "message", "path", "line", "subject")
+        return {name: getattr(self, name) for name in names}
 
 
 class Fault(NoAnswer):

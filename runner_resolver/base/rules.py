@@ -91,6 +91,9 @@ NO_CLUSTER_LABEL = Rule("no-cluster-label", WARNING, "a runner is under no clust
 NO_HARDWARE = Rule("no-hardware", WARNING, "a cluster has no entry under 'hardware'")
 UNUSED_ENTRY = Rule("unused-entry", WARNING, "no config resolves to this model entry or power lane")
 UNUSED_REVISION = Rule("unused-revision", WARNING, "no job reaches this revision in a launcher's table")
+HIDDEN_ROW = Rule(
+    "hidden-row", ERROR, "an earlier row of a launcher's `case` takes all that this one matches"
+)
 MOVING_BRANCH = Rule("moving-branch", WARNING, "jobs check out a branch, which may move between two runs")
 NO_REVISION = Rule("no-revision", ERROR, "srt-slurm has no such revision")
 MOVED_TAG = Rule("moved-tag", WARNING, "a tag is not the commit that the launcher requires")
@@ -104,6 +107,7 @@ SRTCTL_NOT_ASKED = Rule("srtctl-not-asked", UNCHECKED, "the job's revision of sr
 SCRIPT_SYNTAX = Rule("script-syntax", ERROR, "Bash cannot parse a benchmark script, or a file that it uses")
 CUT_COMMAND = Rule("cut-command", ERROR, "a comment, a stray space or a lost backslash ends a command early")
 MISSING_SOURCE = Rule("missing-source", ERROR, "a script sources a file that does not exist")
+MISSING_FILE = Rule("missing-file", ERROR, "a script starts a file that does not exist")
 REQUIRED_VARIABLE = Rule("required-variable", ERROR, "a script requires a variable that its job lacks")
 UNSET_VARIABLE = Rule("unset-variable", WARNING, "a script reads a variable that nothing sets")
 SCRIPT_UNREAD = Rule("script-unread", UNCHECKED, "ShellCheck gives no answer, or a sourced file is unknown")

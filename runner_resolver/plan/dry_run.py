@@ -12,7 +12,6 @@ from functools import cache
 
 from runner_resolver.base import process, rules
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.base.findings import Finding
 from runner_resolver.plan import wire
 from runner_resolver.plan.conversation import Conversation
 from runner_resolver.plan.launchers import Launcher
@@ -30,7 +29,6 @@ _UNCLEAN = (
     "POSIXLY_",
 )
 _KEPT_BYTES = 4096
-_SYNTAX_SECONDS = 60
 
 
 def plan_job(
@@ -58,17 +56,6 @@ def plan_job(
         message = f"only the launcher's own steps can use SRT_RECIPE, so it was not read: {recipe}"
         plan.report(rules.RECIPE_UNREAD.found(message, path))
     return plan
-
-
-def syntax_error(path: str) -> Finding | None:
-    """Bash reads a script as it goes, so a job may never reach the broken part."""
-    done = process.run(["bash", "-O", "extglob", "-n", "--", path], _SYNTAX_SECONDS, env=_path_only())
-    if not done.stderr:  # After some errors, such as a bad `[[`, the status is still 0.
-        return None
-    first = next(iter(os.fsdecode(done.stderr).splitlines()), "").removeprefix(f"{path}: line ")
-    number, _, message = first.partition(": ")
-    line = int(number) if number.isdigit() else None
-    return rules.LAUNCHER_SYNTAX.found(message if line else first, path, line, os.path.basename(path))
 
 
 @cache

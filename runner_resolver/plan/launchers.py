@@ -9,28 +9,23 @@ import os
 import re
 from typing import NamedTuple
 
+from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.files import text_of
+from runner_resolver.base.findings import Finding
 from runner_resolver.lookup.clusters import runner_prefix
-from runner_resolver.plan.calls import SRT_USE
 from runner_resolver.plan.wire import MISMATCH, PROTOCOL
+from runner_resolver.scripts.reader import parse, read
+from runner_resolver.scripts.syntax import complaint
+from runner_resolver.scripts.tree import Arithmetic, Command, Problem, Text
+from runner_resolver.scripts.values import PLACE_FINDERS, Values
 
 _LIBRARY = "lib/launcher.sh"
 _MAX_CHAIN = 8
 SOURCE_LINE = f'source "$(dirname -- "${{BASH_SOURCE[0]}}")/{_LIBRARY}"'
-# The usual ways in which a script finds itself and its folder, and the mark that stands for each.
-_OWN_PLACE = (
-    (r"\$\{(?:BASH_SOURCE(?:\[0\])?|0)%/\*\}", "@FOLDER"),
-    (r"\$\{(?:BASH_SOURCE(?:\[0\])?|0)\}|\$BASH_SOURCE\b|\$0", "@SELF"),
-    (r'\$\(dirname(?: --)? "?@SELF"?\)', "@FOLDER"),
-    (r'\$\((?:realpath|readlink -f)(?: --)? "?(@SELF|@FOLDER)"?\)', r"\1"),
-    (r'\$\(cd(?: -P)?(?: --)? "?@FOLDER"? *&& *pwd(?: -P)? *\)', "@FOLDER"),
-)
-_WORD = r"""(?:"[^"`]*"|'[^']*'|[^\s"'`;|&<>()\\])*"""
-_OPTIONS = re.compile(r"(?:set|shopt)(?: +[\w-]+)+")
-_ASSIGNMENT = re.compile(rf"(?:export +|readonly +)?(\w+)=({_WORD})")
-_SOURCE = re.compile(rf"(?:source|\.) +({_WORD})(?: *\|\| *exit(?: +\w+)?)?")
-_BESIDE = re.compile(r"@FOLDER/(lib/launcher\.sh|launch_[\w.+-]+\.sh)")
+_OPTION = re.compile(r"[\w-]+")
+_BESIDE = re.compile(r"lib/launcher\.sh|launch_[\w.+-]+\.sh")
+_TESTS = ("[[", "[", "test", "((", "case")
 
 
 class Launcher(NamedTuple):
@@ -44,28 +39,40 @@ class Launcher(NamedTuple):
     def name(self) -> str:
         return os.path.basename(self.path)
 
-    def is_astray(self) -> bool:
-        """Say whether it is meant for a library that could give its plan, but may not be run."""
+    def is_meant_for_library(self) -> bool:
+        """Say whether it names a library that could give its plan, and yet may not be run."""
         directory = os.path.dirname(self.path)
-        is_meant = self.obstacle and re.search(r"(?m)^[^#\n]*lib/launcher\.sh", self.text())
-        return bool(is_meant) and has_library(directory) and not _library_obstacle(directory)
+        if not self.obstacle or not has_library(directory) or _library_obstacle(directory):
+            return False
+        return any(_LIBRARY in line for path in self.files for line in read(path).code)
 
     def branches_on(self, variable: str) -> bool:
-        return bool(
-            re.search(rf"(?m)^[^#\n]*(?:\[|\(\(|\bcase |\btest ) ?[^#\n\]]*\b{variable}\b", self.text())
-        )
+        """Say whether it tests a variable. One that cannot be read to its end may test any."""
+        scripts = list(map(read, self.files))
+        tested = [word.written for script in scripts for test in script.named(*_TESTS) for word in test.words]
+        tested += [
+            part.written
+            for script in scripts
+            for command in script.commands
+            for word in command.all_words()
+            for part in word.all_parts()
+            if isinstance(part, Arithmetic)
+        ]
+        return any(one.problem for one in scripts) or variable in re.findall(r"\w+", " ".join(tested))
 
     def text(self) -> str:
         return "".join(map(text_of, self.files))
 
-    def revision_rows(self) -> list[tuple[str, int, str]]:
-        """Return the file, line and arguments of each call that names a revision."""
-        return [
-            (path, number, found[1].strip())
-            for path in self.files
-            for number, line in enumerate(text_of(path).splitlines(), 1)
-            if (found := re.match(rf"[^#]*?\b{SRT_USE.name} +([^;#]*)", line))
-        ]
+
+def syntax_error(path: str) -> Finding | None:
+    """Bash reads a script as it goes, so a job may never reach the broken part."""
+    try:
+        problem = complaint(text_of(path), has_extglob=True)
+    except InvalidFile as error:
+        problem = Problem(0, error.problem)
+    if problem is None:
+        return None
+    return rules.LAUNCHER_SYNTAX.found(problem.message, path, problem.line or None, os.path.basename(path))
 
 
 def launcher_path(directory: str, runner: str) -> str:
@@ -79,11 +86,7 @@ def has_library(directory: str) -> bool:
 def inspect(path: str) -> Launcher:
     directory, files = os.path.dirname(path), [path]
     try:
-        while (
-            (sourced := _first_sourced(text_of(files[-1])))
-            and sourced != _LIBRARY
-            and len(files) < _MAX_CHAIN
-        ):
+        while (sourced := _first_sourced(files[-1])) and sourced != _LIBRARY and len(files) < _MAX_CHAIN:
             files.append(os.path.join(directory, sourced))
         if sourced != _LIBRARY:
             return Launcher(path, files, f"its first command is not: {SOURCE_LINE}")
@@ -92,32 +95,42 @@ def inspect(path: str) -> Launcher:
         return Launcher(path, [file for file in files if file != error.path], str(error))
 
 
-def _first_sourced(text: str) -> str | None:
-    """Return the file that the first command sources, past comments, shell options and plain assignments."""
-    places: dict[str, str] = {}
-    for line in text.split("\n"):
-        code = _with_marks(re.sub(r"(^|[ \t])#.*", "", line).strip(" \t"), places)
-        if "$(" in code:
+def _first_sourced(path: str) -> str | None:
+    """Return the file beside it that the first command sources, past shell options and plain assignments."""
+    own = os.path.abspath(path)
+    values = Values({"0": own, "BASH_SOURCE": own}, trusts_defaults=False)
+    for command in parse(text_of(path)).body:
+        if not (_is_harmless(command) and command.is_unconditional and _stops_on_failure(command)):
             return None
-        if found := _SOURCE.fullmatch(code):
-            beside = _BESIDE.fullmatch(found[1].replace('"', ""))
-            return beside[1] if beside else None
-        if found := _ASSIGNMENT.fullmatch(code):
-            places[found[1]] = found[2].replace('"', "")
-        elif code and not _OPTIONS.fullmatch(code):
+        if command.name in ("source", ".") and len(command.words) == 2 and not command.assignments:
+            before, _, name = values.text(command.words[1]).partition(os.path.join(os.path.dirname(own), ""))
+            return name if not before and _BESIDE.fullmatch(name) else None
+        if command.name in ("set", "shopt"):
+            if not all(_OPTION.fullmatch(word.written) for word in command.words):
+                return None
+        elif command.keyword or [word.text for word in command.words] not in ([], ["export"], ["readonly"]):
             return None
+        values.take(command)
     return None
 
 
-def _with_marks(code: str, places: dict[str, str]) -> str:
-    marks = {name: value for name, value in places.items() if value in ("@SELF", "@FOLDER")}
-    code = re.sub(r"\$\{(\w+)\}|\$(\w+)", lambda found: marks.get(found[1] or found[2], found[0]), code)
-    while True:
-        before = code
-        for pattern, mark in _OWN_PLACE:
-            code = re.sub(pattern, mark, code)
-        if code == before:
-            return code
+def _is_harmless(command: Command) -> bool:
+    """Say whether expanding its words runs only the programs that find a place, and writes nothing."""
+    parts = [part for word in command.all_words() for part in word.all_parts()]
+    inner = [one for substitution in command.substitutions for one in substitution.body]
+    return (
+        all(one.target.written == os.devnull for one in command.redirects)
+        and not any(isinstance(part, Arithmetic) for part in parts)
+        and not any(isinstance(part, Text) and re.search(r"\$\(|`", part.value) for part in parts)
+        and all(one.name in PLACE_FINDERS and _is_harmless(one) for one in inner)
+    )
+
+
+def _stops_on_failure(command: Command) -> bool:
+    """A dry run has -e, which does not hold before && or ||."""
+    if command.ended_by == "||" and (handler := command.following):
+        return handler.name == "exit" and _is_harmless(handler) and handler.ended_by in ("\n", ";")
+    return command.ended_by in ("\n", ";")
 
 
 def _library_obstacle(directory: str) -> str | None:

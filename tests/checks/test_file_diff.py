@@ -1,5 +1,6 @@
 """`diff` names a changed file with the jobs that use it, or says that it cannot."""
 
+import hashlib
 import os
 
 import pytest
@@ -251,6 +252,44 @@ def test_an_edit_of_what_makes_the_jobs_is_no_all_clear(top, name, old, new, sta
     commit_all(top)
     replace(top / name, old, new)
     assert since(top).out.startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("utils/matrix_logic/validation.py", "1 changed file cannot be tied"),
+        ("utils/constants.py", "1 changed file cannot be tied"),
+        ("utils/evals/of_a_variable.yaml", "1 changed file cannot be tied"),
+        ("utils/process_result.py", "1 changed file cannot be tied"),
+        ("utils/evals/scoring.py", f"{ONE} utils/evals/scoring.py changed"),
+        ("utils/evals/limits.json", f"{ONE} utils/evals/limits.json changed"),
+        ("utils/evals/test_scoring.py", "None of the 4 jobs"),
+    ],
+)
+def test_what_the_generator_a_workflow_or_an_evals_task_uses_is_named(top, name, start):
+    files = {
+        name: "",
+        "utils/matrix_logic/generate_sweep_configs.py": "from validation import check\n",
+        "utils/matrix_logic/validation.py": "import constants\n",
+        WORKFLOW: STEPS.replace("}]", "}, {run: python3 utils/process_result.py}]"),
+        SINGLE_SCRIPT: 'lm_eval --tasks "${TASK:-utils/evals/task.yaml}"\n',
+        "utils/evals/task.yaml": "process_docs: !function scoring.process\n",
+        "utils/evals/scoring.py": 'LIMITS = HERE / "limits.json"\n',
+    }
+    for one, text in files.items():
+        write(top / one, text)
+    commit_all(top)
+    append(top / name, "# New.\nx = 1\n" if name.endswith(".py") else "\n")
+    assert since(top).out.startswith(start)
+
+
+def test_files_are_compared_by_their_whole_hash(top):
+    old, new = "sleep 21782\n", "sleep 91958\n"
+    assert len({hashlib.sha256(text.encode()).hexdigest()[:8] for text in (old, new)}) == 1
+    write(top / SINGLE_SCRIPT, old)
+    commit_all(top)
+    write(top / SINGLE_SCRIPT, new)
+    assert since(top).out.startswith(f"{ONE} {SINGLE_SCRIPT} changed\n")
 
 
 def test_mending_a_workflow_is_no_failure(top):

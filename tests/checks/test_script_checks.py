@@ -1,10 +1,12 @@
 """`audit` reads each job's benchmark script with the real Bash and ShellCheck."""
 
 import os
+import re
 import shutil
 
 import pytest
 
+from runner_resolver.checks.audit.scripts import check_alone, check_deleted
 from tests.support.checkouts import SINGLE_SCRIPT, checkout, multi_node, rows, single_node
 from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
@@ -12,7 +14,7 @@ from tests.support.recipes import IN_WORKSPACE, recipe, save
 LIBRARY = "benchmarks/benchmark_lib.sh"
 START = '#!/usr/bin/env bash\nsource "$(dirname "$0")/../../benchmark_lib.sh"\n'
 CUT = "serve --a 1 \\\n    # why\n    --b 2\n"
-RULES = ("script-", "cut-command", "missing-source", "required-variable", "unset-variable")
+RULES = ("script-", "cut-command", "missing-source", "missing-file", "required-variable", "unset-variable")
 
 pytestmark = pytest.mark.skipif(not shutil.which("shellcheck"), reason="ShellCheck is not installed")
 
@@ -59,8 +61,14 @@ def brief(folder):
         ('source "$(dirname "$0")/gone.sh"\n', "error missing-source dsr1:3"),
         ('if true; then\n    . "$(dirname "$0")/gone.sh"\nfi\n', "warning missing-source dsr1:4"),
         ('source "$(dirname "$0")/../benchmark_lib.sh" word\n', "error missing-source dsr1:3"),
+        ('bash "$(dirname "$0")/gone.sh"\n', "error missing-file dsr1:3"),
+        ("if true; then python3 benchmarks/gone.py; fi\n", "error missing-file dsr1:3"),
+        ("python3 benchmarks/gone.py || true\n", "warning missing-file dsr1:3"),
         ('source "$(mktemp)"\n', "not checkable script-unread dsr1:3"),
         ("check_env_vars MODEL \\\n    OLD\n", "error required-variable dsr1:4"),
+        ('echo "run #1"; check_env_vars OLD\n', "error required-variable dsr1:3"),
+        ("cat <<END\nOLD=1\nEND\ncheck_env_vars OLD\n", "error required-variable dsr1:6"),
+        ("false && check_env_vars OLD\ncheck_env_vars OLD\n", "error required-variable dsr1:4"),
         ("check_env_vars KV_OFFLOADING\n", "error required-variable dsr1:3"),
         ("check_env_vars OLD\nOLD=1\n", "error required-variable dsr1:3"),
         ('check_env_vars OLD\necho "$OLD"\n', "error required-variable dsr1:3"),
@@ -132,6 +140,11 @@ serve \\
     --a 1 |
     "$MODEL"
 tr = _
+echo "run #1"; ROUND=3
+: "${{ROUND:?}}"
+cat <<'END'
+check_env_vars IN_TEXT
+END
 OWN=1
 read -r FIRST SECOND <<<"a b"
 prepare
@@ -163,6 +176,20 @@ def test_a_fault_of_a_sourced_file_is_told_there(tmp_path, library, expected):
 def test_a_sourced_function_needs_its_variables_if_it_is_called(tmp_path, line, body, expected):
     library = f"outer() {{\n    inner\n}}\ninner() {{\n    {line}\n}}\n"
     assert brief(workspace(tmp_path, body, library)) == expected
+
+
+def test_a_guard_of_many_messages_is_read_to_its_end(tmp_path):
+    messages = 'echo "a"; echo\n' * 30
+    body = f'if [ -z "$TP" ]; then\n{messages}fi\nif [ -z "$OLD" ]; then\n{messages}exit 1\nfi\n'
+    assert brief(workspace(tmp_path, body)) == ["error required-variable dsr1:35"]
+
+
+def test_what_a_script_starts_may_not_start_a_missing_file(tmp_path):
+    workspace(tmp_path, "cd benchmarks/tools && bash ./submit.sh\n")
+    write(tmp_path / "benchmarks/tools/submit.sh", 'true\nsbatch "$(dirname "$0")/job.slurm"\n')
+    [found] = findings(tmp_path)
+    assert (os.path.basename(found["path"]), found["line"], found["severity"]) == ("submit.sh", 2, "error")
+    assert found["message"] == "it starts benchmarks/tools/job.slurm, which does not exist (in one)"
 
 
 def test_no_command_may_be_cut_short_in_what_a_script_starts(tmp_path):
@@ -203,6 +230,8 @@ def custom(command, **more):
         (custom("for n in 1 2; do\n  measure $n\n"), ["error"]),
         (custom("measure 'a"), ["error"]),
         (custom(CUT), ["error"]),
+        (custom("bash /mounted/benchmarks/single_node/gone.sh"), ["error"]),
+        (custom("bash /of-image/benchmarks/its.sh"), []),
         (custom("cat <<END\ntext\n"), ["warning"]),
         (custom("for n in 1 2; do\n  measure {url} ${SRT_FRONTEND_HOST:?} $n\ndone\n"), []),
         (custom("for n in 1 2; {body}", sweep={"body": ["do measure; done"]}), []),
@@ -289,6 +318,72 @@ def test_many_jobs_share_a_finding_and_its_baseline_outlives_a_move(tmp_path):
     findings(folder, "--write-baseline", baseline)
     write(folder / SINGLE_SCRIPT, f"{START}\n\n{CUT}{CUT.replace('why', 'how')}check_env_vars OLD NEW\n")
     assert [one["line"] for one in findings(folder, "--baseline", baseline)] == [9, 11]
+
+
+FAULTS = CUT + "check_env_vars OLD\n"
+
+
+def test_a_baseline_accepts_neither_another_config_nor_a_second_such_line(tmp_path):
+    folder, baseline = workspace(tmp_path, FAULTS, a=single_node(), b=single_node()), tmp_path / "baseline"
+    findings(folder, "--write-baseline", baseline)
+
+    def new(body, *configs):
+        write(folder / SINGLE_SCRIPT, START + body)
+        save(folder / "configs/toy-master.yaml", {name: single_node() for name in configs})
+        return [(one["rule"], one["line"]) for one in findings(folder, "--baseline", baseline)]
+
+    assert new(FAULTS, "b") == []
+    assert new(FAULTS, "b", "c") == [("cut-command", 4), ("required-variable", 6)]
+    assert new(FAULTS + CUT, "a", "b") == [("cut-command", 8)]
+
+
+def test_a_baseline_of_release_1_2_accepts_what_it_accepted(tmp_path):
+    folder = workspace(tmp_path, FAULTS + CUT + "SIZE = 1 # why\n")
+    lines = [
+        f"error: cut-command: {SINGLE_SCRIPT} [# why]",
+        f"error: required-variable: {SINGLE_SCRIPT} OLD",
+        f"error: script-syntax: {SINGLE_SCRIPT} [SIZE = 1 # why]",
+    ]
+    assert findings(folder, "--baseline", write(tmp_path / "baseline", "\n".join(lines))) == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{CUT}{CUT}serve \\\n  --a 1\n  --c 3\nserve \\ \n  --d 4\nSIZE = 1\nbash ./gone.sh\n. ./lost.sh\n",
+        "true\nfi\ntrue\n",
+        "if true; then\ntrue",
+    ],
+)
+def test_comments_and_empty_lines_make_no_finding_another(tmp_path, body):
+    def identities(text):
+        write(tmp_path / SINGLE_SCRIPT, text)
+        return set().union(*(one.identities() for one in check_alone(str(tmp_path), [SINGLE_SCRIPT])))
+
+    plain = identities(body)
+    assert len(plain) == (7 if CUT in body else 1)
+    for gap in ("\n\n", "\n# It's new.\n", " # It's new.\n"):
+        assert identities(re.sub(r"(?<!\\)(?<!\\ )\n", gap, f"\n{body}\n")) == plain
+
+
+def test_a_changed_script_is_checked_without_a_job(tmp_path):
+    write(
+        tmp_path / "benchmarks/a.sh",
+        'check_env_vars ANY\nbash ./b.sh\nrun\n  --lost\nbash "${0%/*}/gone.sh"\n',
+    )
+    write(tmp_path / "benchmarks/b.sh", "fi\n")
+    write(tmp_path / "README.md", "fi\n")
+    found = check_alone(str(tmp_path), ["benchmarks/a.sh", "benchmarks/absent.sh", "README.md"])
+    assert [(one.rule, one.line) for one in found] == [("cut-command", 4), ("missing-file", 5)]
+
+
+def test_a_deleted_script_is_an_error_where_it_is_used_and_is_never_passed(tmp_path):
+    write(tmp_path / "benchmarks/a.sh", "bash benchmarks/other.sh\nsource benchmarks/gone.sh\n")
+    found = check_deleted(str(tmp_path), ["benchmarks/gone.sh", "README.md"])
+    assert [(one.severity, one.subject) for one in found] == [
+        ("error", "benchmarks/a.sh benchmarks/gone.sh"),
+        ("not checkable", "benchmarks/gone.sh"),
+    ]
 
 
 def test_their_settings_of_shellcheck_hide_nothing(tmp_path, monkeypatch):

@@ -7,23 +7,27 @@ from collections.abc import Iterator
 
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import UNCHECKED, Finding, Rule
+from runner_resolver.checks.audit.occurrences import merged
 from runner_resolver.checks.audit.recipes import submitted
 from runner_resolver.config.sections import Convention
 from runner_resolver.config.values import matches
 from runner_resolver.jobs.checkout import Checkout, Planned
 from runner_resolver.recipe.preflight import Verdict
 from runner_resolver.recipe.spelling import respelt
-from runner_resolver.scripts.sourced import code_of, sourced_by
+from runner_resolver.scripts.reader import read
+from runner_resolver.scripts.references import sourced_by
 
 
 def check(checkout: Checkout, planned: Planned) -> Iterator[Finding]:
     """A finding is about a script or a recipe, and is told once however many jobs have that."""
     conventions = checkout.config.conventions()
     seen: set[object] = set()
+    of_scripts = []
     for job, plan in planned:
         for convention in conventions:
             rule = Rule(convention.name, convention.severity, convention.why)
-            target = rule, plan.script or (job.benchmark.document, job.row.keys, job.cluster, job.is_eval)
+            row = job.benchmark.document, job.row.keys, job.cluster, job.is_eval
+            target = rule, job.benchmark.name, plan.script or row
             if plan.site is None or target in seen:
                 continue
             try:
@@ -31,18 +35,22 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Finding]:
                     continue
                 seen.add(target)
                 if plan.script:
-                    yield from _in_script(convention, rule, checkout.workspace, plan.script)
+                    found = _in_script(convention, rule, checkout.workspace, plan.script)
+                    of_scripts += [(one, job.benchmark.name) for one in found]
                 elif convention.recipe_lacks:
                     name, verdicts = submitted(checkout, plan)
                     for verdict in verdicts:
                         yield from _in_recipe(convention, rule, name, verdict)
             except ResolverError as error:
                 yield job.benchmark.finding(rule, str(error), job.benchmark.key, severity=UNCHECKED)
+    yield from (finding for finding, _ in merged(of_scripts))
 
 
 def _in_script(convention: Convention, rule: Rule, workspace: str, script: str) -> Iterator[Finding]:
     """A library in another folder knows every option, so its text says nothing about this script."""
     path = os.path.normpath(os.path.join(workspace, script))
+    if not (convention.script_has or convention.script_lacks):
+        return
     if not os.path.isfile(path):  # The plan has a finding for that.
         return
     sourced = [one.target for one in sourced_by(script, workspace) if one.target and not one.is_missing]
@@ -50,7 +58,7 @@ def _in_script(convention: Convention, rule: Rule, workspace: str, script: str) 
     code = [
         (file, number, line)
         for file in (path, *(os.path.normpath(os.path.join(workspace, name)) for name in beside))
-        for number, line in code_of(file)
+        for number, line in enumerate(read(file).code, 1)
     ]
     if convention.script_has and not any(text in line for text in convention.script_has for *_, line in code):
         message = f"it lacks {' or '.join(convention.script_has)}. {convention.why}"
@@ -58,7 +66,8 @@ def _in_script(convention: Convention, rule: Rule, workspace: str, script: str) 
     for text in convention.script_lacks:
         for file, number, line in code:
             if text in line:
-                yield rule.found(f"it has {text}. {convention.why}", file, number, script, values=text)
+                finding = rule.found(f"it has {text}. {convention.why}", file, number, script, values=text)
+                yield finding._replace(former_values=text)
 
 
 def _in_recipe(convention: Convention, rule: Rule, name: str, verdict: Verdict) -> Iterator[Finding]:

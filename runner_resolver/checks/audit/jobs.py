@@ -123,7 +123,7 @@ class _Audit:
 
     def _named(self, job: SweepJob, finding: Finding, recipe: str) -> Finding | None:
         """Give a job's finding the subject, the place and the values by which a baseline knows it."""
-        severity, rule, message, path, line, subject, values = finding
+        severity, rule, message, path, line, subject, values, *_ = finding
         variables, benchmark = job.variables, job.benchmark
         if rule == rules.NO_SCRIPTS:
             message = "the workspace has no benchmark script at all, so none was looked for"

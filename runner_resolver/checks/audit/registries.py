@@ -14,7 +14,6 @@ from typing import NamedTuple
 from runner_resolver.base import process, rules
 from runner_resolver.base.batches import grouped, in_threads
 from runner_resolver.base.errors import ResolverError
-from runner_resolver.base.files import text_of
 from runner_resolver.base.findings import ERROR, WARNING, Finding, Progress
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.jobs.checkout import Checkout, Planned
@@ -25,6 +24,7 @@ from runner_resolver.lookup.site import Site
 from runner_resolver.node.image_files import HUB
 from runner_resolver.node.presence import PRESENT
 from runner_resolver.plan.plan import Plan
+from runner_resolver.scripts.reader import read
 
 _AT_ONCE = 8
 _SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 30, 180
@@ -126,7 +126,7 @@ def _place(checkout: Checkout, use: _Use) -> tuple[str, int | None]:
     if use.reference == master.variables["IMAGE"]:
         return master.document.path, master.document.line(master.key, "image")
     if use.reference != use.job.variables["IMAGE"]:
-        texts = {path: text_of(path) for path in checkout.launcher(use.job.runner).files}
+        texts = {path: "\n".join(read(path).code) for path in checkout.launcher(use.job.runner).files}
         for path, text in {**texts, config.origin: os.fsdecode(config.source)}.items():
             if found := re.search(rf"(?m)^(?![ \t]*#).*[\s='\"]{re.escape(use.reference)}(?![\w.:-])", text):
                 return path, text.count("\n", 0, found.end()) + 1

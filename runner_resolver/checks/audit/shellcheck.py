@@ -1,4 +1,4 @@
-"""Asks `bash -n` and ShellCheck about the text of shell files. Neither runs any of it."""
+"""Asks ShellCheck about shell files. It runs none of them."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from runner_resolver.base import process
 from runner_resolver.base.errors import NoAnswer
+from runner_resolver.scripts.syntax import run
+from runner_resolver.scripts.tree import Command, Script
+from runner_resolver.scripts.variables import hands_on
 
 STRAY_SPACE, FLAG_AS_COMMAND, UNASSIGNED, GAVE_UP = 1101, 2215, 2154, 1072
 # Bad syntax that Bash finds only when it gets to the line, and what the line must hold for that to be sure.
@@ -26,21 +28,10 @@ LATE_SYNTAX = {
 }
 _OPTIONS = ("--norc", "--shell=bash", "--format=json1", "--enable=check-unassigned-uppercase")
 _SECONDS = 600
-# What ShellCheck gets in place of a file's own text. Every line keeps its number.
-_REWRITES = (
-    # A directive could turn a check off.
-    (r"#[ \t]*shellcheck\b", "#"),
-    # It passes over a variable that is set anywhere, even too late, or only handed on as in X=$X.
-    (r"(?m)^([ \t]*(?:export +)?)[A-Z][A-Z\d_]*=", r"\1_="),
-    (r"""(?m)\b(\w+)=(?="?\$\{?\1\}?"?$)""", "_="),
-    (r"(?m)^([ \t]*)export(?: +\w+)+$", r"\1:"),
-    # It sees a space after a backslash only at the end of a line.
-    (r"""(?m)( \\[ \t]+)#[^"'\n]*$""", r"\1"),
-)
-# It passes over the variables in an array, where many scripts keep the server's command.
-# An array with inner brackets, or with a string of several lines, is left as it is.
-_IN_ARRAY = r"""\\[\s\S]|"[^"\n]*"|'[^'\n]*'|(?<=\s)#.*$|[^()"'\\#]"""
-_ARRAY = re.compile(rf"(?m)(?<!\S)(\w+\+?=)\(((?:{_IN_ARRAY})*)\)")
+# A directive could turn a check off.
+_DIRECTIVE = re.compile(r"#[ \t]*shellcheck\b")
+# ShellCheck sees a space after a backslash only at the end of a line.
+_AFTER_STRAY_SPACE = re.compile(r"""(?m)( \\[ \t]+)#[^"'\n]*$""")
 
 
 class Remark(NamedTuple):
@@ -49,24 +40,15 @@ class Remark(NamedTuple):
     message: str
 
 
-def bash_complaint(text: str) -> str:
-    """Return Bash's first complaint, if any. After some, such as of a bad `[[`, it still exits with 0."""
-    options = ["-O", "extglob"] if "extglob" in text else []  # With -n, the script's `shopt` does not run.
-    said = _run(["bash", *options, "-n"], text).stderr
-    return os.fsdecode(said).partition("\n")[0].removeprefix("bash: ")
-
-
-def remarks(texts: Mapping[str, str]) -> dict[str, list[Remark]]:
-    """Return what ShellCheck says of each named text. Raise NoAnswer or OSError if it cannot be asked."""
-    found: dict[str, list[Remark]] = {name: [] for name in texts}
-    names, cores = list(texts), min(os.cpu_count() or 1, len(texts))
+def remarks(scripts: Mapping[str, Script]) -> dict[str, list[Remark]]:
+    """Return what ShellCheck says of each named script. Raise NoAnswer or OSError if it cannot be asked."""
+    found: dict[str, list[Remark]] = {name: [] for name in scripts}
+    names, cores = list(scripts), min(os.cpu_count() or 1, len(scripts))
     with tempfile.TemporaryDirectory(prefix="resolver-") as folder, ThreadPoolExecutor() as pool:
-        for number, text in enumerate(texts.values()):
-            for pattern, replacement in _REWRITES:
-                text = re.sub(pattern, replacement, text)
-            Path(folder, str(number)).write_bytes(os.fsencode(_ARRAY.sub(_as_commands, text)))
+        for number, script in enumerate(scripts.values()):
+            Path(folder, str(number)).write_bytes(os.fsencode(_rewritten(script)))
         shares = [["shellcheck", *_OPTIONS, *map(str, range(n, len(names), cores))] for n in range(cores)]
-        for done in pool.map(partial(_run, cwd=folder), shares):
+        for done in pool.map(partial(run, seconds=_SECONDS, cwd=folder), shares):
             if done.status not in (0, 1) or not done.stdout.startswith(b"{"):
                 said = os.fsdecode(done.stderr).strip().partition("\n")[0]
                 raise NoAnswer(f"it ended with status {done.status}: {said}")
@@ -75,13 +57,31 @@ def remarks(texts: Mapping[str, str]) -> dict[str, list[Remark]]:
     return found
 
 
-def _as_commands(array: re.Match[str]) -> str:
-    """Return the assignment with each line of the array as the arguments of a `:`."""
-    words = array[2].replace("\n", "\n: ")
-    return f"{array[1]}$(: {words})"
+def _rewritten(script: Script) -> str:
+    """Return what ShellCheck gets in place of a file's own text. Every line keeps its number."""
+    pieces, done = [], 0
+    for start, end, text in sorted(edit for command in script.commands for edit in _edits(command)):
+        pieces += [script.text[done:start], text, "\\\n" * script.text.count("\n", start, end)]
+        done = end
+    text = "".join(pieces) + script.text[done:]
+    return _AFTER_STRAY_SPACE.sub(r"\1", _DIRECTIVE.sub("#", text))
 
 
-def _run(words: list[str], text: str = "", cwd: str | None = None) -> process.Done:
-    """Nothing else of the environment gets through, such as SHELLCHECK_OPTS or the user's language."""
-    path = {"PATH": os.environ.get("PATH", os.defpath)}
-    return process.run(words, _SECONDS, env=path, cwd=cwd, stdin=os.fsencode(text))
+def _edits(command: Command) -> Iterator[tuple[int, int, str]]:
+    """Yield what to put between which offsets, so that ShellCheck tells of every variable that is read.
+
+    It passes over one that is set anywhere, even too late, or is only exported or handed on. It also passes
+    over those in an array, where many scripts keep the server's command.
+    """
+    if command.name == "export" and not command.assignments:
+        yield command.words[0].start, command.words[0].end, ":"
+    for one in command.assignments:
+        is_global = command.name in ("", "export") and one.name.isupper()
+        if not (one.subscript or one.appends) and (is_global or hands_on(one)):
+            yield one.start, one.start + len(one.name), "_"
+        if one.elements is not None:
+            gap, text = one.value.start, "$(: "
+            for element in one.elements:
+                yield gap, element.start, text
+                gap, text = element.end, " "
+            yield gap, one.value.end - 1, text

@@ -17,9 +17,11 @@ from runner_resolver.config.values import matches
 from runner_resolver.jobs.checkout import Checkout
 from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
-from runner_resolver.plan.dry_run import syntax_error
-from runner_resolver.plan.launchers import Launcher, has_library, inspect
+from runner_resolver.plan.calls import SRT_USE
+from runner_resolver.plan.launchers import Launcher, has_library, inspect, syntax_error
 from runner_resolver.plan.plan import Plan
+from runner_resolver.scripts.cases import hidden_patterns
+from runner_resolver.scripts.reader import read
 
 
 def check(
@@ -33,11 +35,12 @@ def check(
         paths = [path for path in paths if path in used]
     library = sorted(glob(f"{folder}/lib/*.sh")) if has_library(checkout.launchers) else []
     yield from filter(None, map(syntax_error, paths + library))
+    yield from (finding for path in paths for finding in _hidden_rows(path))
 
     unplanned = Counter(checkout.launcher(job.runner).path for job, plan in zip(jobs, plans) if plan is None)
     launchers = list(map(inspect, paths))
     for launcher in launchers:
-        if launcher.is_astray():
+        if launcher.is_meant_for_library():
             message = f"it names our library, but is never run for a plan, since {launcher.obstacle}"
             yield rules.LAUNCHER_START.found(message, launcher.path, 1, launcher.name)
         elif count := unplanned[launcher.path]:
@@ -59,11 +62,25 @@ def _revisions(launchers: list[Launcher], plans: list[Plan]) -> Iterator[Finding
     reached = {
         (os.path.realpath(row.origin.path), row.origin.line) for plan in plans for row in plan.revisions
     }
-    rows = {row: None for one in launchers if not one.obstacle for row in one.revision_rows()}
-    for path, line, words in rows:
-        if (os.path.realpath(path), line) not in reached:
-            subject = f"{os.path.basename(path)} {words.split()[1] if ' ' in words else words}"
-            yield rules.UNUSED_REVISION.found("no job reaches this row", path, line, subject)
+    for path in dict.fromkeys(path for one in launchers if not one.obstacle for path in one.files):
+        for call in read(path).named(SRT_USE.name):
+            if call.words[1:] and (os.path.realpath(path), call.line) not in reached:
+                subject = f"{os.path.basename(path)} {call.words[:3][-1].written}"
+                patterns = [
+                    word.written for arm in call.nesting() if arm.keyword == "arm" for word in arm.words
+                ]
+                message = "no job reaches this row"
+                yield rules.UNUSED_REVISION.found(
+                    message, path, call.line, subject, values=" ".join(patterns)
+                )
+
+
+def _hidden_rows(path: str) -> Iterator[Finding]:
+    for case in read(path).named("case"):
+        for hidden, hider in hidden_patterns(case):
+            message = f"{hidden.written} never matches, since {hider.written} comes first; move it above line"
+            subject = f"{os.path.basename(path)} {hidden.written}"
+            yield rules.HIDDEN_ROW.found(f"{message} {hider.line}", path, hidden.line, subject)
 
 
 def _branches(plans: list[Plan]) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import os
 from collections.abc import Iterable
 
 from runner_resolver.base.errors import InvalidFile
@@ -10,23 +10,16 @@ from runner_resolver.base.files import text_of
 from runner_resolver.checks.diff.files import Files
 from runner_resolver.checks.diff.plans import CONTENT, Difference
 from runner_resolver.jobs.workflows import WORKFLOWS, without_constants
+from runner_resolver.scripts.reader import parse
+from runner_resolver.scripts.starts import SHELL_ENDINGS
+from runner_resolver.scripts.tree import Script, Text
 
-# These make the jobs and their plans. Both checkouts are judged by our own code in their place.
+# With what they run, these make the jobs and their plans. Our own code stands in for them in both checkouts.
 _MACHINERY = (
     *WORKFLOWS,
     ".github/workflows/run-sweep.yml",
     "utils/matrix_logic/generate_sweep_configs.py",
     "resolver.pyz",
-)
-_TOKEN = re.compile(
-    r"""
-      (?<!<) <<-? [ ]* ['"\\]? (?P<mark>\w+) .*? (?: \n\t* (?P=mark) (?=\n) | \Z )  # A here-document.
-    | '[^']*' | "(?: \\. | [^"\\] )*" | \\.                                         # Quoted text.
-    | (?: \A\#! | (?<=\n)\#SBATCH ) [^\n]*                                          # Directives.
-    | (?P<comment> (?<!\S) \# [^\n]* )
-    | [^\s'"\\<]+ | .
-    """,
-    re.VERBOSE | re.DOTALL,
 )
 
 
@@ -35,8 +28,12 @@ class Edits:
 
     def __init__(self, old: Files, new: Files, used: Iterable[str]) -> None:
         self._sides = old, new
+        used = set(used)
         machinery = {name for name in _MACHINERY if old.digest(name) and new.digest(name)}
-        self._watched = old.watched | new.watched | machinery
+        machinery.update(*(side.reached(name) for side in self._sides for name in machinery))
+        self._watched = machinery.union(
+            *(side.watched | side.beside(used | machinery) for side in self._sides)
+        )
         self.changed = {
             name: Difference(CONTENT + name, old.digest(name), new.digest(name))
             for name in self._watched.union(used)
@@ -49,11 +46,18 @@ class Edits:
         return sorted(name for name in names if not self._differs_in_constants(name))
 
     def differs_in_comments(self, name: str) -> bool:
-        """Say whether a launcher, which Bash is always told to run, has the same code as before."""
-        if not all(side.is_launcher(name) for side in self._sides):
+        """Say whether only the comments of a launcher changed. Bash is always told to run that."""
+        return all(side.is_launcher(name) for side in self._sides) and self.has_same_code(name)
+
+    def has_same_code(self, name: str) -> bool:
+        """Say whether the edit of a shell file is one of comments and empty lines alone."""
+        if not (name.endswith(SHELL_ENDINGS) and all(side.digest(name) for side in self._sides)):
             return False
-        old, new = (text_of(side.path_of(name)) for side in self._sides)
-        return old != new and _code_of(old) == _code_of(new)
+        is_same_mode = len({os.access(side.path_of(name), os.X_OK) for side in self._sides}) == 1
+        old, new = (parse(text_of(side.path_of(name))) for side in self._sides)
+        if old.text == new.text or old.problem or new.problem:
+            return False
+        return (is_same_mode or self._sides[1].is_launcher(name)) and _code_of(old) == _code_of(new)
 
     def _differs_in_constants(self, name: str) -> bool:
         if name not in WORKFLOWS:
@@ -65,14 +69,18 @@ class Edits:
         return old == new
 
 
-def _code_of(text: str) -> list[list[str]]:
-    """Return the tokens of each line of a script that has any, without comments and spaces at its end."""
-    lines: list[list[str]] = [[]]
-    for token in _TOKEN.finditer(f"{text}\n"):
-        if token[0] == "\n":
-            while lines[-1][-1:] in ([" "], ["\t"]):
-                lines[-1].pop()
-            lines.append([])
-        elif not token["comment"]:
-            lines[-1].append(token[0])
-    return [line for line in lines if line]
+def _code_of(script: Script) -> list[object]:
+    """Return a script's lines of code, and all that a comment or an empty line may alter.
+
+    That is the directives of the kernel and of Slurm, where each command ends, and the text of strings.
+    """
+    comments = [(one.start, script.text[one.start : one.stop]) for one in script.comments]
+    directives = [
+        text for start, text in comments if text.startswith("#SBATCH" if start else ("#SBATCH", "#!"))
+    ]
+    lines = [line.rstrip(" \t") for line in script.code if line.strip(" \t")]
+    texts = [
+        [part.value for word in command.all_words() for part in word.all_parts() if isinstance(part, Text)]
+        for command in script.commands
+    ]
+    return [directives, lines, texts]

@@ -10,17 +10,21 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache
 from glob import escape, glob
+from pathlib import PurePath
 
 from runner_resolver.base import git
-from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.errors import InvalidFile, NoAnswer
+from runner_resolver.base.files import text_of
 from runner_resolver.jobs.checkout import Checkout
 from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.plan.plan import Plan, Step
 from runner_resolver.plan.steps import SCRIPTS
 from runner_resolver.recipe.submitted import RECIPE_VARIABLES
-from runner_resolver.scripts.sourced import code_of, sourced_by
+from runner_resolver.scripts.reader import read
+from runner_resolver.scripts.references import sourced_by
+from runner_resolver.scripts.starts import SHELL_ENDINGS
 
-_SHELL = (".sh", ".bash", ".slurm", ".sbatch", ".env")
+_SHELL = (*SHELL_ENDINGS, ".env")
 _VARIABLE = re.compile(r"\$\{[^{}]*?:[-=]|\$\{[^{}]*\}|\$\w+")
 _WORD = re.compile(r"[\w.+*/-]+")
 _HAS_ENDING = re.compile(r"[\w*]\.[a-z]\w*\b")
@@ -30,6 +34,13 @@ _ANY_NAME = re.compile(r"[*/._-]*(?:\.\w+\**)?")
 _IN_WORKSPACE = re.compile(r'\$\{?GITHUB_WORKSPACE\}?"?/([\w.+-]+(?:/[\w.+-]+)*)')
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from +([\w.]+) +)?import +(\([^()]*\)|.*)")
 _MODULE = re.compile(r" -m +(\w+(?:\.\w+)+)")
+# How an eval's task names its code, and another task that it builds on.
+_OF_TASK = re.compile(r"""!function +["']?([\w.]+)\.\w+""")
+_INCLUDED = re.compile(r"""(?m)^include: *["']?([\w./-]+)""")
+# The scripts that a workflow runs, and the workflows and actions of its own repository that it uses.
+_OF_WORKFLOW = re.compile(r"[\w./-]+\.(?:py|sh)\b|(?<=uses: )\./[\w./-]+")
+_IN_STRING = re.compile(r"""["']([\w./-]+\.\w+)["']""")
+_FOR_PEOPLE = re.compile(r"\.md$|(?:^|/)(?:test_[^/]*$|conftest\.py$|tests?/)")
 
 
 class Files:
@@ -44,7 +55,7 @@ class Files:
         # Hundreds of jobs ask the same questions.
         self.digest = cache(self._digest)
         self._named_in = cache(self._read_names)
-        self._reached = cache(self._follow)
+        self.reached = cache(self._follow)
         self._meant_by = cache(self._look_up)
         self._starting_with = cache(self._complete)
         self._of_launcher = cache(self._sourced_by_launcher)
@@ -72,7 +83,16 @@ class Files:
             named.update(self._meant_by(text))
         if plan:
             named.update(name for step in plan.steps for name in self._of_step(step, plan))
-        return self._of_launcher(job.runner).union(*map(self._reached, named))
+        return self._of_launcher(job.runner).union(*map(self.reached, named))
+
+    def beside(self, names: set[str]) -> set[str]:
+        """Return all files in the folders of these Python and YAML files, which may open any of them.
+
+        A folder at the top, such as utils/, is too mixed for that. Tests and manuals are left out.
+        """
+        code = (name for name in names if name.endswith((".py", ".yaml")) and name.count("/") > 1)
+        folders = tuple({f"{os.path.dirname(name)}/" for name in code})
+        return {name for name in self._all if name.startswith(folders) and not _FOR_PEOPLE.search(name)}
 
     def recipes_of(self, job: SweepJob) -> set[str]:
         names = filter(None, map(job.variables.get, RECIPE_VARIABLES))
@@ -88,7 +108,7 @@ class Files:
                 continue
             # If the line names no file, as in a loop, then the text around it does.
             names = self._resolved(one.written, os.path.dirname(one.file))
-            found.update(*map(self._reached, names or filter(_is_shell, self._named_in(one.file))))
+            found.update(*map(self.reached, names or filter(_is_shell, self._named_in(one.file))))
         return found - set(map(self.name_of, launcher.files))
 
     def _of_step(self, step: Step, plan: Plan) -> Iterator[str]:
@@ -117,22 +137,34 @@ class Files:
         return found
 
     def _read_names(self, name: str) -> set[str]:
-        if not (_is_shell(name) or name.endswith(".py")):
+        folder = os.path.dirname(name)
+        if _is_shell(name):
+            text = "\n".join(read(self.path_of(name)).code)
+            sourced = {one.target for one in sourced_by(name, self._checkout.workspace) if one.target}
+            return sourced | self._resolved(text, folder) | self._modules(_MODULE.findall(text), "")
+        try:
+            text = text_of(self.path_of(name)) if name.endswith((".py", ".yaml", ".yml")) else ""
+        except InvalidFile:
             return set()
-        text, folder = "\n".join(code for _, code in code_of(self.path_of(name))), os.path.dirname(name)
         if name.endswith(".py"):
-            return self._modules(_imports(text), folder)
-        sourced = {one.target for one in sourced_by(name, self._checkout.workspace) if one.target}
-        return sourced | self._resolved(text, folder) | self._modules(_MODULE.findall(text), "")
+            return self._modules(_imports(text), folder) | self._in(folder, _IN_STRING.findall(text))
+        if name.startswith(".github/"):
+            paths = [path.lstrip("/") for path in _OF_WORKFLOW.findall(text)]
+            return self._in("", [*paths, *(f"{path}/action.yml" for path in paths)])
+        return self._modules(_OF_TASK.findall(text), folder) | self._in(folder, _INCLUDED.findall(text))
+
+    def _in(self, folder: str, paths: Iterable[str]) -> set[str]:
+        return self._all.intersection(os.path.normpath(os.path.join(folder, path)) for path in paths)
 
     def _modules(self, modules: Iterable[str], folder: str) -> set[str]:
-        """Return the files of those Python modules that are in `folder`, or at the top."""
-        found = set()
+        """Return the files of those Python modules that are in or above `folder`, with their packages."""
+        found, folders = set(), [folder, *map(str, PurePath(folder).parents)]
         for module in modules:
             dots = len(module) - len(module.lstrip("."))
             path = "../" * (dots - 1) + module[dots:].replace(".", "/")
-            for place in _places(path, [folder]):
-                found |= {f"{place}.py", f"{place}/__init__.py"} & self._all
+            for place in _places(path, [folder] if dots else folders):
+                if files := {f"{place}.py", f"{place}/__init__.py"} & self._all:
+                    found |= files | self._in("", (f"{one}/__init__.py" for one in PurePath(place).parents))
         return found
 
     def _look_up(self, text: str) -> set[str]:
@@ -185,12 +217,12 @@ class Files:
         return set(self._below(".") if listed is None else os.fsdecode(listed).split("\0")[:-1])
 
     def _digest(self, name: str) -> str | None:
-        """Return a short name for a file's content, and for whether it can be run. None is no file."""
+        """Return the hash of a file's content, and whether it can be run. None is no file."""
         if not os.path.isfile(path := self.path_of(name)):
             return None
         try:
             with open(path, "rb") as file:
-                digest = hashlib.sha256(file.read()).hexdigest()[:8]
+                digest = hashlib.sha256(file.read()).hexdigest()
         except OSError as error:
             raise NoAnswer(f"{path} cannot be compared: {error.strerror}") from None
         return f"{digest}, executable" if os.stat(path).st_mode & 0o100 else digest
@@ -202,7 +234,7 @@ def _is_shell(name: str) -> bool:
 
 def _imports(text: str) -> Iterator[str]:
     """Yield all that may be a module in Python's import statements."""
-    for package, names in _IMPORT.findall(text):
+    for package, names in _IMPORT.findall(re.sub("#.*", "", text)):
         start = package if package.endswith(".") or not package else f"{package}."
         yield from (start + name for name in re.findall(r"[\w.]+", names))
         if package:

@@ -33,8 +33,7 @@ from runner_resolver.jobs.masters import Benchmark, masters_in, read_master
 from runner_resolver.jobs.selection import EVERYTHING, Selection
 from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.clusters import runner_prefix
-from runner_resolver.plan.dry_run import syntax_error
-from runner_resolver.plan.launchers import Launcher
+from runner_resolver.plan.launchers import Launcher, syntax_error
 from runner_resolver.plan.plan import Plan
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.submitted import RECIPE_VARIABLES

@@ -50,11 +50,10 @@ def audit(call: Invocation) -> int:
         found, jobs = check_all(checkout, benchmarks, update, checks, selection)
     if path := arguments.get("--write-baseline"):
         accepted = baseline.write(path, found, is_whole=not selection)
-    lines = [baseline.lines_of(one) for one in found]
-    findings = [one for one, its_lines in zip(found, lines) if accepted.isdisjoint(its_lines)]
-    gone = set() if selection else accepted.difference(*lines)
-    call.warnings += [f"the baseline's {line!r} is no longer found" for line in sorted(gone)]
-    if loose := {plain for exact, plain in lines if exact not in accepted and plain in accepted}:
+    findings, gone, loose = baseline.judge(found, accepted)
+    if not selection:
+        call.warnings += [f"the baseline's {line!r} is no longer found" for line in sorted(gone)]
+    if loose:
         call.warnings.append(
             f"the baseline accepts {count(len(loose), 'error')} whatever their values become; "
             "--write-baseline ties each to its present values"
