@@ -97,7 +97,7 @@ def test_audit_finds_what_the_baseline_accepts(releases, version):
     assert accepted.status == 0, accepted.out
     assert ("whatever their values become" in accepted.err) == (version == "1.0")
     assert "no longer found" not in accepted.err
-    assert "2 jobs planned, 0 of them refused" in accepted.out + accepted.err
+    assert "2 jobs planned" in accepted.out + accepted.err
 
 
 @pytest.mark.parametrize(

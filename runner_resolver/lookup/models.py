@@ -149,16 +149,15 @@ def choose_checkpoint(site: Site, entry: Model | None) -> Choice:
 
 def _warn(site: Site, entry: Model, path: str, states: dict[str, str], override: str | None) -> None:
     """It is usual that some candidates are absent, and that a fallback is still to be downloaded."""
-    place = entry.place
     for other, state in states.items():
-        if other == path and state not in (PRESENT, NOT_VISIBLE):
-            problem = "it does not exist" if state == ABSENT else state
-            if state != ABSENT or not entry.fallback:
-                site.warn(place, f"no whole checkpoint was found, so the answer is {path}: {problem}")
-        elif other != path and override and entry.override:
-            site.warn(place, f"ignoring {site.job.describe(entry.override.variable)}: {state}")
+        if other != path and override and entry.override:
+            site.warn(entry.place, f"ignoring {site.job.describe(entry.override.variable)}: {state}")
         elif other != path and state != ABSENT:
-            site.warn(place, f"candidate {other}: {state}, so it is passed over")
+            site.alert(f"candidate {other}: {state}, so it is passed over")
+    state = states.get(path, PRESENT)
+    if state not in (PRESENT, NOT_VISIBLE) and not (state == ABSENT and entry.fallback):
+        problem = "it does not exist" if state == ABSENT else state
+        site.warn(entry.place, f"no whole checkpoint was found, so the answer is {path}: {problem}")
 
 
 def holds(entry: Model, model: str) -> bool:

@@ -66,6 +66,10 @@ class Site:
 
     def warn(self, place: Place | None, text: str) -> None:
         self.note(place, text)
+        self.alert(text)
+
+    def alert(self, text: str) -> None:
+        """Warn of what the trail already shows."""
         if text not in self.warnings:
             self.warnings.append(text)
 

@@ -20,6 +20,8 @@ from tests.support.examples import examples
 from tests.support.fleet import CONFIG
 from tests.support.program import config_of, fleet_text, resolver, write
 
+DSR1 = "MODEL_PREFIX=dsr1 PRECISION=fp8 MODEL=deepseek-ai/DeepSeek-R1-0528"
+
 
 def diff(tmp_path, text, *flags):
     assert text != fleet_text()
@@ -40,7 +42,12 @@ def test_a_rewrite_that_keeps_every_answer_says_so(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "change"),
     [
-        ("/dsr1-0528-fp8", "/other", ("b200-dgxc", "MODEL_PREFIX=dsr1 PRECISION=fp8", "MODEL_PATH")),
+        ("/dsr1-0528-fp8", "/other", ("b200-dgxc", DSR1, "MODEL_PATH")),
+        (
+            "hub-ids: openai/gpt-oss-120b",
+            "hub-ids: openai/new",
+            ("b200-dgxc", "MODEL_PREFIX=gptoss PRECISION=fp4 MODEL=openai/new", "MODEL_PATH"),
+        ),
         ("/opt/ucx-no-ud", "/opt/ucx", ("b300-nv", "any job", "UCX_DIR")),
         (
             "  # Read-only.\n      node-local: true",
@@ -57,7 +64,8 @@ def test_a_rewrite_that_keeps_every_answer_says_so(tmp_path):
             "/dsv4-pro\n            - /new\n            - ${model-staging",
             (
                 "b300-nv",
-                "FRAMEWORK=dynamo-vllm MODEL_PREFIX=dsv4 PRECISION=fp4 IS_MULTINODE=true exists(/new)",
+                "FRAMEWORK=dynamo-vllm MODEL_PREFIX=dsv4 PRECISION=fp4 IS_MULTINODE=true "
+                "MODEL=deepseek-ai/DeepSeek-V4-Pro exists(/new)",
                 "MODEL_PATH",
             ),
         ),
@@ -118,7 +126,7 @@ def test_an_empty_name_is_not_taken_for_the_default_config():
 
 def test_the_text_gives_the_old_and_the_new_value(tmp_path):
     assert diff(tmp_path, fleet_text().replace("/dsr1-0528-fp8", "/other")).out.splitlines() == [
-        "b200-dgxc: model, for MODEL_PREFIX=dsr1 PRECISION=fp8",
+        f"b200-dgxc: model, for {DSR1}",
         "  MODEL_PATH: /lustre/fsw/models/dsr1-0528-fp8 -> /lustre/fsw/models/other",
         "1 answer changed.",
     ]

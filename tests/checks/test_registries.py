@@ -283,14 +283,14 @@ def test_a_registry_that_hangs_costs_only_the_deadline(tmp_path, env, monkeypatc
     monkeypatch.setattr(registries, "_place", lambda *_: ("master.yaml", 1))
     with answering(None) as port:
         route(tmp_path, {"hangs.test": port})
-        [(finding, _)] = registries.ask(None, [], lambda *_: None)
+        [finding] = registries.ask(None, [], lambda *_: None)
     assert (finding.severity, phrase in finding.message) == ("not checkable", True), finding
 
 
 def test_without_skopeo_nothing_counts_as_passed(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(registries, "_uses", lambda *_: [registries._Use("org/a:1", None, "amd64", False)])
-    [(finding, _)] = registries.ask(None, [], lambda *_: None)
+    [finding] = registries.ask(None, [], lambda *_: None)
     assert (finding.severity, finding.subject) == ("not checkable", "skopeo")
 
 

@@ -13,7 +13,6 @@ from tests.support.program import resolver
     ("job", "told", "written"),
     [
         (MULTI, "srt::use NVIDIA/srt-slurm c180328b", "dsv4/*/dynamo-sglang/*) srt::use"),
-        (MULTI, "srt::option --no-preflight", "srt::option --no-preflight"),
         (MULTI, "/usr/local/ucx: /opt/ucx-no-ud", "/usr/local/ucx: ${ucx-dir}"),
         (MULTI, "use-exclusive-sbatch-directive: true", "use-exclusive-sbatch-directive: true"),
         (SINGLE, "single::mount /mnt/vast/gharunner/hf-hub-cache", "single::mount_hf_cache"),

@@ -69,7 +69,12 @@ def test_values_are_never_run_as_shell_text(sandbox):
     text = "$(touch injected);`touch injected`'\"\\"
     replay = multi(sandbox, RUNNER_NAME="b200-dgxc-slurm_7", FRAMEWORK="dynamo-vllm")
     outcome = replay.run(
-        MODEL=text, SLURM_ACCOUNT=text, ISL=text, RESULT_FILENAME=text, SPEC_DECODING=text.lower()
+        MODEL_PATH=replay.checkpoint,
+        MODEL=text,
+        SLURM_ACCOUNT=text,
+        ISL=text,
+        RESULT_FILENAME=text,
+        SPEC_DECODING=text.lower(),
     )
     assert outcome.status == 0, outcome.err
     assert replay.srtslurm()["default_account"] == replay.job_env()["SERVED_MODEL_NAME"] == text
@@ -131,6 +136,7 @@ def test_an_agentic_power_job_gets_its_concurrencies_and_the_workspaces_adapter(
     job = {
         "RUNNER_NAME": "h200-dgxc-slurm_0",
         "MODEL_PREFIX": "glm5.2",
+        "MODEL": "zai-org/GLM-5.2-FP8",
         "PRECISION": "fp8",
         "IS_AGENTIC": "1",
     }
@@ -199,7 +205,9 @@ def test_a_new_shared_cache_is_open_to_all_accounts(sandbox):
 
 
 def test_a_job_whose_batch_script_lacks_the_exclusion_is_cancelled(sandbox):
-    replay = multi(sandbox, FRAMEWORK="dynamo-vllm", MODEL_PREFIX="minimaxm3")
+    replay = multi(
+        sandbox, FRAMEWORK="dynamo-vllm", MODEL_PREFIX="minimaxm3", MODEL="nvidia/MiniMax-M3-NVFP4"
+    )
     write(sandbox.at("/bin/sed"), '#!/bin/sh\ncase $2 in *SBATCH*) exit ;; esac\nexec /bin/sed "$@"\n', 0o755)
     replay.run(PATH=f"{sandbox.at('/bin')}:{replay.env['PATH']}").refused("does not exclude: b300-018")
     assert [call.args for call in replay.calls("scancel")] == [["4242"]]

@@ -22,6 +22,7 @@ TILERT = {
     "RUNNER_NAME": "b200-dgxc_00",
     "FRAMEWORK": "tilert",
     "MODEL_PREFIX": "glm5.1",
+    "MODEL": "zai-org/GLM-5.1-FP8",
     "PRECISION": "fp8",
 }
 

@@ -40,8 +40,13 @@ def test_the_launchers_of_these_tests_make_every_call(sandbox):
         outcome = replay.run()
         assert outcome.status == 0, outcome.err
         made.update(heard(replay))
-    # Those follow only from a failure.
-    assert set(CALLS) - made == {"common::die", "srt::refuse", "job::move_directory"}
+    # Those follow only from a failure, or from a checkpoint that the login node sees.
+    assert set(CALLS) - made == {
+        "common::die",
+        "srt::refuse",
+        "job::move_directory",
+        "job::require_checkpoint",
+    }
 
 
 # Whatever happens, the job is given up and the status is true

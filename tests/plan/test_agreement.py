@@ -11,6 +11,7 @@ from runner_resolver.jobs.placement import place_jobs
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.variants import load_recipes
 from tests.support.checkouts import multi_node, single_node
+from tests.support.checkpoints import checkpoint
 from tests.support.examples import examples
 from tests.support.fleet import PIN, REPO
 from tests.support.plans import with_job_id
@@ -126,6 +127,7 @@ def test_audit_plan_and_launch_agree(sandbox, cluster, job, data, is_eval):
     jobs, _ = place_jobs(config_of(text), read_master(Document(str(master))))
     replay = Replay(sandbox, jobs[is_eval].variables)
     replay.env["RESOLVER_CONFIG"] = config
+    checkpoint(sandbox.at(f"/{cluster['weights']}/M"))
     where = ("--config", config, "--launchers", REPO / "runners", "--format=json")
 
     audited = resolver("audit", master, *where).json["jobs"]

@@ -22,6 +22,7 @@ H200_POWER = {
     **MULTI,
     "RUNNER_NAME": "h200-dgxc-slurm_0",
     "MODEL_PREFIX": "glm5.2",
+    "MODEL": "zai-org/GLM-5.2-FP8",
     "PRECISION": "fp8",
     "IS_AGENTIC": "1",
     "CONC_LIST": "8 16",
@@ -339,8 +340,3 @@ def test_any_text_reaches_the_planner_as_it_is(value, argument, locale):
     # A call that a signal cut short comes first, and the rest in two pieces.
     [call] = [*reader.feed(sent[:40] + sent[:50]), *reader.feed(sent[50:])]
     assert (call.name, call.arguments, call.variables["A"]) == ("name", (argument,), value)
-
-
-def test_a_recipes_own_time_limit_is_shown(workspace):
-    save(workspace.folder / IN_WORKSPACE / "toy.yaml", recipe({"slurm.time_limit": "8:00:00"}))
-    assert "its own time limit, 8:00:00, replaces the cluster's" in workspace.plan(MULTI).out

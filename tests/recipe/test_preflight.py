@@ -172,8 +172,8 @@ def test_idle_gpus_warn_and_are_refused_when_power_is_required(tmp_path, require
         (
             {"model.container": "lmsysorg/sglang:v2"},
             {},
-            0,
-            "warning: model.container is 'lmsysorg/sglang:v2'",
+            1,
+            "error: model.container is 'lmsysorg/sglang:v2'",
         ),
         ({}, {"RUNNER_NAME": "gb300-nv_0"}, 1, "the nodes of gb300-nv have 4"),
     ],
