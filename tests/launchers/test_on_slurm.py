@@ -1,9 +1,12 @@
 """Launchers on a real Slurm, with real git, uv, make and squashfs tools."""
 
+import os
+import shutil
 import signal
 
 import pytest
 
+from tests.support.checkpoints import CONFIG, SHARDS
 from tests.support.fleet import PIN
 from tests.support.jobs import RESULT, STAMPS
 from tests.support.program import execute, write
@@ -178,3 +181,24 @@ def test_h200_nb_runs_what_its_tag_names_now_and_leaves_no_container(site):
         assert build in (site.workspace / "result.json").read_text()
 
     assert not list(site.slurm.folder.glob("pyxis_*"))
+
+
+@pytest.mark.parametrize("fault", [None, "missing", "cut", "another model's"])
+def test_only_a_job_with_its_own_whole_checkpoint_enters_the_queue(site, fault):
+    site.single('cp "$MODEL/config.json" "$RESULT_FILENAME.json"', runner="b200-dgxc_00")
+    site.env["SLURM_PARTITION"] = "main"
+    if fault == "missing":
+        shutil.rmtree(site.checkpoint)
+    elif fault == "cut":
+        os.truncate(site.checkpoint / SHARDS[0], 100)
+    elif fault:
+        site.env["MODEL"] = "deepseek-ai/DeepSeek-V4-Flash"
+
+    def all_jobs():
+        return set(site.slurm.ask("squeue", "-h", "--states=all", "-o", "%A").split())
+
+    before, outcome = all_jobs(), site.run()
+
+    assert len(all_jobs() - before) == (0 if fault else 1)
+    assert site.record()["outcome"] == ("refused" if fault else "succeeded"), outcome.err
+    assert fault or (site.workspace / "result.json").read_text() == CONFIG

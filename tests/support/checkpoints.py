@@ -79,3 +79,22 @@ def hub_cache(folder, files):
 def retrain(shard, size=64):
     """Give a shard's last tensor other values."""
     shard.write_bytes(shard.read_bytes()[:-size] + random.Random(0).randbytes(size))
+
+
+def large_checkpoint(folder, shards=163, tensors=90_000):
+    """As many shards and tensors as a large mixture of experts has, each of a few bytes."""
+    names = [f"model-{number + 1:05}-of-{shards:06}.safetensors" for number in range(shards)]
+    weight_map = {
+        f"model.layers.{at // 1536}.mlp.experts.{at % 1536}.up_proj.weight": names[at * shards // tensors]
+        for at in range(tensors)
+    }
+    headers = {shard: {} for shard in names}
+    for name, shard in weight_map.items():
+        start = len(headers[shard]) * 16
+        headers[shard][name] = {"dtype": "F8_E4M3", "shape": [4, 4], "data_offsets": [start, start + 16]}
+    files = {"config.json": CONFIG, "tokenizer.json": "{}"}
+    files["model.safetensors.index.json"] = json.dumps({"weight_map": weight_map}, indent=2)
+    for shard, header in headers.items():
+        text = json.dumps(header, separators=(",", ":")).encode()
+        files[shard] = struct.pack("<Q", len(text)) + text + b"\1" * (16 * len(header))
+    return lay_out(folder, files)

@@ -4,14 +4,13 @@ import json
 import os
 import shutil
 import statistics
-import struct
 import time
 
 from runner_resolver.node.checkpoint import WHOLE, judge
-from tests.support.checkpoints import CONFIG, checkpoint, lay_out
+from tests.support.checkpoints import checkpoint, large_checkpoint
 from tests.support.program import write
 
-_SHARDS, _TENSORS, _ROUNDS = 163, 90_000, 15
+_ROUNDS = 15
 _CONFIG = """\
 labels:
   cluster:a:
@@ -58,22 +57,8 @@ def _staging(bench):
 
 
 def _judging(bench):
-    shards = [f"model-{number + 1:05}-of-{_SHARDS:06}.safetensors" for number in range(_SHARDS)]
-    index = {
-        f"model.layers.{at // 1536}.mlp.experts.{at % 1536}.up_proj.weight": shards[at * _SHARDS // _TENSORS]
-        for at in range(_TENSORS)
-    }
-    headers = {shard: {} for shard in shards}
-    for name, shard in index.items():
-        start = len(headers[shard]) * 16
-        headers[shard][name] = {"dtype": "F8_E4M3", "shape": [4, 4], "data_offsets": [start, start + 16]}
-    files = {"config.json": CONFIG, "tokenizer.json": "{}"}
-    files["model.safetensors.index.json"] = json.dumps({"weight_map": index}, indent=2)
-    for shard, header in headers.items():
-        text = json.dumps(header, separators=(",", ":")).encode()
-        files[shard] = struct.pack("<Q", len(text)) + text + b"\1" * (16 * len(header))
-    folder = lay_out(bench.folder / "large", files)
-    del index, headers, files
+    folder = large_checkpoint(bench.folder / "large")
+    shards = [path.name for path in folder.glob("*.safetensors")]
 
     def plain():
         json.loads((folder / "model.safetensors.index.json").read_bytes())
