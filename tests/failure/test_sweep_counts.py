@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from runner_resolver.failure.sweep.artifacts import Kind
+from runner_resolver.failure.sweep.artifacts import ArtifactKind
 from tests.support.program import answer, execute, resolver, write
 from tests.support.workflow_runs import DIED, EARLY, GOOD, POOR, SILENT, THRESHOLDS, Run
 
@@ -141,6 +141,7 @@ def test_a_benchmark_that_ends_with_an_eval_is_one_job(folder):
         ("fixed", "gpu_metrics_", "untold"),
         ("agentic", "bmk_", "passed"),
         ("agentic", "server_logs_", "untold"),
+        ("agentic", "agentic_", "untold"),
         ("eval", "eval_toy", "passed"),
         ("eval", "eval_server_logs_", "untold"),
     ],
@@ -164,6 +165,8 @@ def test_scores_that_cannot_be_judged_prove_nothing(folder):
     elsewhere = resolver("sweep", "report", folder, env={"GITHUB_WORKSPACE": folder}).out
     assert elsewhere.startswith("sweep: 0 passed, 0 failed, 1 with no proof either way\n")
     assert f"utils/evals/thresholds.yaml; run this in the checkout: {run.name}" in elsewhere
+    write(folder.parent / "utils/evals/thresholds.yaml", "default:\n  gsm8k: '0.99'\n")
+    assert "thresholds.yaml:2: a threshold must be a number" in resolver("sweep", "report", folder).out
     write(folder / f"eval_{run.name}/results_1.json", '{"results": ')
     assert "results_1.json: not valid JSON" in answer("sweep", "report", folder)["untold"][0]["reason"]
 
@@ -174,6 +177,7 @@ def test_scores_that_cannot_be_judged_prove_nothing(folder):
         ("meta_env.json", {"eval_concs": [8], "failed_eval_concs": [8]}),
         ("meta_env.json", {"eval_concs": [8, 16], "failed_eval_concs": []}),
         ("results_1.json", {"results": {"gsm8k": {"alias": "gsm8k"}}}),
+        ("results_1.json", {"results": {"gsm8k": {"exact_match,strict": float("nan")}}}),
         ("results_1.json", {"results": {"other": {"exact_match,strict": 0}}}),
     ],
 )
@@ -208,14 +212,14 @@ class TestAgainstInferenceX:
         return execute("git", "-C", INFERENCEX, "show", f"843c6254f:{path}", env=os.environ).out
 
     def test_the_workflows_upload_the_known_kinds_and_only_some_on_success(self):
-        known, on_success = {kind.value for kind in Kind} - {""}, []
+        known, on_success = {kind.value for kind in ArtifactKind} - {""}, []
         for name in ("benchmark-tmpl", "benchmark-multinode-tmpl"):
             for step in yaml.safe_load(self.file(f".github/workflows/{name}.yml"))["jobs"]["benchmark"][
                 "steps"
             ]:
                 if "upload-artifact" in step.get("uses", ""):
                     starts = re.findall(r"(?:^|')([a-z_]+_)(?=['$])", step["with"]["name"])
-                    assert starts and set(starts) <= {kind.value for kind in Kind}
+                    assert starts and set(starts) <= {kind.value for kind in ArtifactKind}
                     known -= set(starts)
                     on_success += [] if "always()" in step["if"] else [(name, *starts)]
         assert known == set()

@@ -15,7 +15,7 @@ from runner_resolver.record.names import LOGS, TARBALL
 from runner_resolver.record.record import Stored
 
 
-class Kind(Enum):
+class ArtifactKind(Enum):
     """What InferenceX's benchmark workflows upload. Each name is one of these, and then RESULT_FILENAME.
 
     The first that fits counts.
@@ -35,7 +35,12 @@ class Kind(Enum):
     OTHER = ""
 
 
-_OF_LOGS = (Kind.SERVER_LOGS, Kind.MULTINODE_LOGS, Kind.EVAL_SERVER_LOGS, Kind.OTHER)
+_OF_LOGS = (
+    ArtifactKind.SERVER_LOGS,
+    ArtifactKind.MULTINODE_LOGS,
+    ArtifactKind.EVAL_SERVER_LOGS,
+    ArtifactKind.OTHER,
+)
 # The scores of a whole sweep.
 _OF_NO_JOB = "eval_results_"
 # A single-node eval's result has EXP_NAME before its RESULT_FILENAME, which begins with that too.
@@ -49,7 +54,7 @@ class DownloadedArtifact(NamedTuple):
     is the folder or tarball to search, if it can have logs.
     """
 
-    kind: Kind
+    kind: ArtifactKind
     name: str
     folder: str
     source: str
@@ -61,7 +66,9 @@ class DownloadedArtifact(NamedTuple):
 def find_artifacts(folders: Sequence[str], damage: list[str]) -> list[DownloadedArtifact]:
     """What cannot be read is added to `damage`."""
     found = [artifact for folder in folders for artifact in _walk(os.path.normpath(folder), damage)]
-    names = {artifact.name for artifact in found if artifact.name and artifact.kind != Kind.EVAL_RESULT}
+    names = {
+        artifact.name for artifact in found if artifact.name and artifact.kind != ArtifactKind.EVAL_RESULT
+    }
     return [artifact._replace(name=_name_of_job(artifact, names)) for artifact in found]
 
 
@@ -72,8 +79,12 @@ def _walk(top: str, damage: list[str]) -> Iterator[DownloadedArtifact]:
     for folder, below, files in os.walk(top, onerror=unread):
         below[:] = sorted(name for name in below if not name.startswith(records.EARLIER_ATTEMPT))
         # The folder of a whole download may have any name, such as eval_run.
-        is_download = any(_split(name)[0] not in (Kind.OTHER, Kind.EVAL_RESULT) for name in below)
-        kind, name = (Kind.OTHER, "") if is_download else _split(os.path.basename(os.path.abspath(folder)))
+        is_download = any(
+            _split(name)[0] not in (ArtifactKind.OTHER, ArtifactKind.EVAL_RESULT) for name in below
+        )
+        kind, name = (
+            (ArtifactKind.OTHER, "") if is_download else _split(os.path.basename(os.path.abspath(folder)))
+        )
         if kind in _OF_LOGS:
             for file in sorted(files):
                 yield from _packed(kind, name, os.path.join(folder, file), damage)
@@ -82,21 +93,21 @@ def _walk(top: str, damage: list[str]) -> Iterator[DownloadedArtifact]:
             below[:] = [one for one in below if is_download and one != LOGS]
 
 
-def _split(artifact_name: str) -> tuple[Kind, str]:
-    kind = next(kind for kind in Kind if artifact_name.startswith(kind.value))
-    if kind == Kind.OTHER or artifact_name.startswith(_OF_NO_JOB):
-        return Kind.OTHER, ""
+def _split(artifact_name: str) -> tuple[ArtifactKind, str]:
+    kind = next(kind for kind in ArtifactKind if artifact_name.startswith(kind.value))
+    if kind == ArtifactKind.OTHER or artifact_name.startswith(_OF_NO_JOB):
+        return ArtifactKind.OTHER, ""
     return kind, artifact_name.removeprefix(kind.value)
 
 
-def _packed(kind: Kind, name: str, path: str, damage: list[str]) -> Iterator[DownloadedArtifact]:
+def _packed(kind: ArtifactKind, name: str, path: str, damage: list[str]) -> Iterator[DownloadedArtifact]:
     folder, file = os.path.split(path)
     if file.endswith(".zip"):
         damage.append(f"{path}: not read, since it is still a zip; unpack it into a folder of that name")
-        if kind == Kind.OTHER:
+        if kind == ArtifactKind.OTHER:
             folder = path.removesuffix(".zip")
             kind, name = _split(os.path.basename(folder))
-        if kind != Kind.OTHER:
+        if kind != ArtifactKind.OTHER:
             yield DownloadedArtifact(kind, name, folder, path, is_zipped=True)
     elif file.endswith(tarballs.SUFFIXES):
         if not os.path.isfile(path):
@@ -105,22 +116,22 @@ def _packed(kind: Kind, name: str, path: str, damage: list[str]) -> Iterator[Dow
         record = _slim(tarballs.record_in(path, damage) or Stored())
         name = record.text("variables", "RESULT_FILENAME") or name
         yield DownloadedArtifact(
-            Kind.MULTINODE_LOGS if file == TARBALL else kind, name, folder, path, path, record
+            ArtifactKind.MULTINODE_LOGS if file == TARBALL else kind, name, folder, path, path, record
         )
 
 
 def _unpacked(
-    kind: Kind, name: str, folder: str, files: list[str], damage: list[str]
+    kind: ArtifactKind, name: str, folder: str, files: list[str], damage: list[str]
 ) -> DownloadedArtifact | None:
     for place in (folder, os.path.join(folder, LOGS)):
         path = os.path.join(place, records.NAME)
         if record := _record_at(path, damage):
             name = record.text("variables", "RESULT_FILENAME") or name
             return DownloadedArtifact(kind, name, folder, path, place, record)
-    if kind == Kind.OTHER and "server.log" not in files:
+    if kind == ArtifactKind.OTHER and "server.log" not in files:
         return None
     # Their tarball is an artifact by itself.
-    has_logs = kind in (*_OF_LOGS, Kind.AGENTIC_OUTPUT) and files != [TARBALL]
+    has_logs = kind in (*_OF_LOGS, ArtifactKind.AGENTIC_OUTPUT) and files != [TARBALL]
     return DownloadedArtifact(kind, name, folder, folder, folder if has_logs else "")
 
 
@@ -143,7 +154,7 @@ def _slim(record: Stored) -> Stored:
 
 def _name_of_job(artifact: DownloadedArtifact, known: set[str]) -> str:
     """An artifact's name may only end with its job's. The job's other artifacts tell where that begins."""
-    if artifact.name and (artifact.kind != Kind.EVAL_RESULT or artifact.record.data):
+    if artifact.name and (artifact.kind != ArtifactKind.EVAL_RESULT or artifact.record.data):
         return artifact.name
     whole = os.path.basename(artifact.folder)
     endings = (whole[separator.end() :] for separator in re.finditer("[_-]", whole))

@@ -27,7 +27,7 @@ class DownloadedSweep:
         self._checks = WorkflowChecks(uploads, workspace)
         self.has_single_node_records = any(one.record.data and not one.is_multinode for one in uploads)
         judged = ((upload, self._judge(upload)) for upload in uploads)
-        self.attempts = [one for upload, one in judged if upload.is_surely_a_jobs or one.outcome == FAILED]
+        self.attempts = [one for upload, one in judged if upload.is_surely_a_job or one.outcome == FAILED]
         namesakes = grouped((attempt.job_name, attempt) for attempt in self.attempts)
         self.jobs = [last for attempts in namesakes.values() for last in _last_attempts(attempts)]
 

@@ -8,11 +8,17 @@ from typing import NamedTuple
 
 from runner_resolver.base.batches import grouped
 from runner_resolver.failure.sweep import tarballs
-from runner_resolver.failure.sweep.artifacts import DownloadedArtifact, Kind
+from runner_resolver.failure.sweep.artifacts import ArtifactKind, DownloadedArtifact
 from runner_resolver.record.record import UNFINISHED, Stored
 
-_OF_EVAL_ONLY = (Kind.EVAL_SERVER_LOGS, Kind.EVAL_GPU_METRICS)
-_OF_BENCHMARK = (Kind.RESULT, Kind.AGENTIC_RESULT, Kind.POWER_AUDIT, Kind.GPU_METRICS, Kind.SERVER_LOGS)
+_OF_EVAL_ONLY = (ArtifactKind.EVAL_SERVER_LOGS, ArtifactKind.EVAL_GPU_METRICS)
+_OF_BENCHMARK = (
+    ArtifactKind.RESULT,
+    ArtifactKind.AGENTIC_RESULT,
+    ArtifactKind.POWER_AUDIT,
+    ArtifactKind.GPU_METRICS,
+    ArtifactKind.SERVER_LOGS,
+)
 
 
 class Upload(NamedTuple):
@@ -26,9 +32,9 @@ class Upload(NamedTuple):
         """Return the artifact with the final record, or else the one that tells most."""
 
         def worth(artifact: DownloadedArtifact) -> tuple[bool, ...]:
-            record, is_packed = artifact.record, artifact.source == artifact.logs != artifact.folder
-            is_logs = bool(artifact.logs) and artifact.kind != Kind.AGENTIC_OUTPUT
-            return bool(record.data), record.outcome != UNFINISHED, is_logs, is_packed
+            record, is_tarball = artifact.record, artifact.source.endswith(tarballs.SUFFIXES)
+            is_logs = bool(artifact.logs) and artifact.kind != ArtifactKind.AGENTIC_OUTPUT
+            return bool(record.data), record.outcome != UNFINISHED, is_logs, is_tarball
 
         return max(self.artifacts, key=worth)
 
@@ -38,23 +44,27 @@ class Upload(NamedTuple):
 
     @property
     def is_multinode(self) -> bool:
-        return self.has(Kind.MULTINODE_LOGS) or self.record.text("variables", "IS_MULTINODE") == "true"
+        return (
+            self.has(ArtifactKind.MULTINODE_LOGS) or self.record.text("variables", "IS_MULTINODE") == "true"
+        )
 
     @property
-    def is_surely_a_jobs(self) -> bool:
-        """Not every tarball is."""
-        is_other_tarball = self.main.kind == Kind.OTHER and self.main.source.endswith(tarballs.SUFFIXES)
+    def is_surely_a_job(self) -> bool:
+        """A download can also hold tarballs of other things."""
+        is_other_tarball = self.main.kind == ArtifactKind.OTHER and self.main.source.endswith(
+            tarballs.SUFFIXES
+        )
         return bool(self.record.data or self.main.name) or not is_other_tarball
 
-    def has(self, *kinds: Kind) -> bool:
+    def has(self, *kinds: ArtifactKind) -> bool:
         return any(artifact.kind in kinds for artifact in self.artifacts)
 
-    def folder_of(self, kind: Kind) -> str | None:
+    def folder_of(self, kind: ArtifactKind) -> str | None:
         return next((one.folder for one in self.artifacts if one.kind == kind and not one.is_zipped), None)
 
     def logs(self) -> list[str]:
         """An agentic job's output has its logs a second time."""
-        own = [one.logs for one in self.artifacts if one.logs and one.kind != Kind.AGENTIC_OUTPUT]
+        own = [one.logs for one in self.artifacts if one.logs and one.kind != ArtifactKind.AGENTIC_OUTPUT]
         return list(dict.fromkeys(own or [one.logs for one in self.artifacts if one.logs]))
 
 
@@ -79,7 +89,7 @@ def _evals_apart(artifacts: list[DownloadedArtifact]) -> dict[bool, list[Downloa
     """A benchmark and its eval upload under one name if they get the same runner."""
     of_eval = list(filter(_is_of_eval, artifacts))
     of_benchmark = list(filter(_is_of_benchmark, artifacts))
-    scores = [one for one in artifacts if one.kind == Kind.EVAL_RESULT and not _is_of_benchmark(one)]
+    scores = [one for one in artifacts if one.kind == ArtifactKind.EVAL_RESULT and not _is_of_benchmark(one)]
     # A benchmark may also end with an eval of its own, and then the scores are no other job's.
     had_no_eval = any(one.record.text("variables", "RUN_EVAL") == "false" for one in of_benchmark)
     if of_eval or had_no_eval or not of_benchmark:

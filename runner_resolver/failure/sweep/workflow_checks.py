@@ -14,13 +14,15 @@ from typing import NamedTuple
 
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.files import read_bytes
-from runner_resolver.failure.sweep.artifacts import Kind
+from runner_resolver.failure.sweep.artifacts import ArtifactKind
 from runner_resolver.failure.sweep.attempt import FAILED, PASSED, UNTOLD
 from runner_resolver.failure.sweep.uploads import Upload
 from runner_resolver.recipe.document import Document
 from runner_resolver.record.record import SUCCEEDED, Stored
 
 _THRESHOLDS = "utils/evals/thresholds.yaml"
+_CLIENT_SUMMARY = "profile_export_aiperf.json"
+_TOO_LARGE = 1e18
 # These three are as utils/evals/validate_scores.py and benchmark-tmpl.yml have them.
 _SCORE_PREFIX = "exact_match,"
 _USUAL_MIN_SCORE = 0.85
@@ -37,16 +39,18 @@ class CheckResult(NamedTuple):
 
 def has_final_result(upload: Upload) -> bool:
     """Say whether the job has an artifact that only a success uploads."""
-    folder = upload.folder_of(Kind.AGENTIC_RESULT)
+    folder = upload.folder_of(ArtifactKind.AGENTIC_RESULT)
     has_multinode_result = bool(folder and _files(folder, f"{glob.escape(upload.main.name)}_conc*.json"))
-    return upload.has(Kind.RESULT) or has_multinode_result or (upload.is_multinode and bool(folder))
+    return upload.has(ArtifactKind.RESULT) or has_multinode_result or (upload.is_multinode and bool(folder))
 
 
 class WorkflowChecks:
     """The checks of one sweep. `workspace` is the checkout that has the evals' thresholds."""
 
     def __init__(self, uploads: list[Upload], workspace: str) -> None:
-        self._has_results = any(upload.has(Kind.RESULT, Kind.AGENTIC_RESULT) for upload in uploads)
+        self._has_results = any(
+            upload.has(ArtifactKind.RESULT, ArtifactKind.AGENTIC_RESULT) for upload in uploads
+        )
         self._thresholds_path = os.path.normpath(os.path.join(workspace, _THRESHOLDS))
 
     def check(self, upload: Upload) -> CheckResult:
@@ -54,25 +58,28 @@ class WorkflowChecks:
         if any(artifact.is_zipped for artifact in upload.artifacts) and not upload.record.data:
             return CheckResult(UNTOLD, "an artifact is still a zip")
         is_agentic = upload.record.text("variables", "IS_AGENTIC") == "1"
-        is_agentic = is_agentic or upload.has(Kind.AGENTIC_RESULT, Kind.AGENTIC_OUTPUT)
+        is_agentic = is_agentic or upload.has(ArtifactKind.AGENTIC_RESULT, ArtifactKind.AGENTIC_OUTPUT)
         try:
             if upload.is_eval:
                 return self._scores(upload)
-            if is_agentic and not upload.is_multinode and (found := _requests(upload)):
-                return found
+            requests = _requests(upload) if is_agentic and not upload.is_multinode else None
         except InvalidFile as error:
             return CheckResult(UNTOLD, str(error))
+        # Good requests are not all: the job must also have made a result of them.
+        has_made_result = upload.record.outcome == SUCCEEDED or upload.has(ArtifactKind.AGENTIC_RESULT)
+        if requests and (has_made_result or requests.outcome == FAILED):
+            return requests
         if upload.record.outcome != SUCCEEDED:
             return CheckResult(UNTOLD, "no record, no result, and no failure in the logs")
-        if upload.has(Kind.AGENTIC_RESULT):
+        if upload.has(ArtifactKind.AGENTIC_RESULT):
             return CheckResult(UNTOLD, "no count of its requests could be read")
-        if self._has_results or upload.has(Kind.POWER_AUDIT, Kind.AGENTIC_OUTPUT):
+        if self._has_results or upload.has(ArtifactKind.POWER_AUDIT, ArtifactKind.AGENTIC_OUTPUT):
             return CheckResult(FAILED, "the launch succeeded, but the workflow uploaded no result")
         # No job's result was downloaded. The workflow asks only of a fixed-sequence one that it exists.
         return CheckResult(UNTOLD, "its result was not downloaded") if is_agentic else CheckResult(PASSED)
 
     def _scores(self, upload: Upload) -> CheckResult:
-        folder = upload.folder_of(Kind.EVAL_RESULT)
+        folder = upload.folder_of(ArtifactKind.EVAL_RESULT)
         if not folder:
             return CheckResult(UNTOLD, "its scores were not downloaded")
         paths, about = _files(folder, "results*.json"), os.path.join(folder, "meta_env.json")
@@ -88,16 +95,24 @@ class WorkflowChecks:
         if model in ("", "unknown"):
             model = upload.record.text("variables", "MODEL_PREFIX")
         for path, task, score in scores:
-            limits = (_number(self._thresholds, *keys, task) for keys in (["models", model], ["default"], []))
-            least = next((limit for limit in limits if limit is not None), _USUAL_MIN_SCORE)
+            least = _min_score(self._thresholds, model, task)
             if score < least:
                 return CheckResult(FAILED, f"the score on {task} is {score:.4g}, below {least:g}", path)
         return CheckResult(PASSED)
 
     @cached_property
-    def _thresholds(self) -> Stored | None:
-        path = self._thresholds_path
-        return Stored(Document(path).data) if os.path.isfile(path) else None
+    def _thresholds(self) -> Document | None:
+        return Document(self._thresholds_path) if os.path.isfile(self._thresholds_path) else None
+
+
+def _min_score(thresholds: Document, model: str, task: str) -> float:
+    """A model's own threshold goes before the default. An older file has only tasks at its top."""
+    for keys in (["models", model, task], ["default", task], [task]):
+        if len(thresholds.entry(keys)) == len(keys):
+            if (least := _number(Stored(thresholds.data), *keys)) is None:
+                raise InvalidFile(thresholds.path, "a threshold must be a number", thresholds.line(*keys))
+            return least
+    return _USUAL_MIN_SCORE
 
 
 def _scores_in(path: str) -> list[tuple[str, float]]:
@@ -112,31 +127,36 @@ def _scores_in(path: str) -> list[tuple[str, float]]:
 
 def _requests(upload: Upload) -> CheckResult | None:
     """Go by the client's own counts, as the workflow does, or else by those of the result."""
-    output, result = upload.folder_of(Kind.AGENTIC_OUTPUT), upload.folder_of(Kind.AGENTIC_RESULT)
+    output, result = (
+        upload.folder_of(ArtifactKind.AGENTIC_OUTPUT),
+        upload.folder_of(ArtifactKind.AGENTIC_RESULT),
+    )
+    most = _max_failed_share(upload.record)
     if output and os.path.isdir(client := os.path.join(output, "aiperf_artifacts")):
-        paths = _files(client, "profile_export_aiperf.json") + _files(client, "*/profile_export_aiperf.json")
+        paths = _files(client, _CLIENT_SUMMARY) + _files(client, f"*/{_CLIENT_SUMMARY}")
         if not paths:
             return CheckResult(FAILED, "the client wrote no summary of its requests", client)
         counts = _read_json(paths[0])
-        good, bad, total = (
-            _number(counts, f"{kind}request_count", "avg") for kind in ("", "error_", "completed_")
-        )
-        good = good or 0
-    elif result and (paths := _files(result, "*.json")):
-        counts, total = _read_json(paths[0]), None
-        good = _number(counts, "num_requests_successful")
-        bad = _number(counts, "request_accounting", "records_error_dropped")
-        if good is None:
-            return None
-        if bad is None:
-            bad = (_number(counts, "num_requests_total") or good) - good
-    else:
-        return None
+        good = _number(counts, "request_count", "avg") or 0
+        bad = _number(counts, "error_request_count", "avg") or 0
+        total = _number(counts, "completed_request_count", "avg") or good + bad
+        return _failed_share(good, bad, total, most, paths[0])
+    for path in _files(result, "*.json") if result else ():
+        counts = _read_json(path)
+        if (successful := _number(counts, "num_requests_successful")) is not None:
+            # The total also has the requests of the warm-up, so it is only the second choice.
+            errors = _number(counts, "request_accounting", "records_error_dropped")
+            if errors is None:
+                errors = max((_number(counts, "num_requests_total") or 0) - successful, 0)
+            return _failed_share(successful, errors, successful + errors, most, path)
+    return None
+
+
+def _failed_share(good: float, bad: float, total: float, most: float, path: str) -> CheckResult:
     if not good:
-        return CheckResult(FAILED, "no request succeeded", paths[0])
-    share, most = (bad or 0) / (total or good + (bad or 0)), _max_failed_share(upload.record)
-    if share > most:
-        return CheckResult(FAILED, f"{share:.1%} of the requests failed, and {most:.0%} may", paths[0])
+        return CheckResult(FAILED, "no request succeeded", path)
+    if bad / total > most:
+        return CheckResult(FAILED, f"{bad / total:.1%} of the requests failed, and {most:.0%} may", path)
     return CheckResult(PASSED)
 
 
@@ -159,5 +179,7 @@ def _read_json(path: str) -> Stored:
 
 
 def _number(data: Stored, *keys: str) -> float | None:
+    """Return a count or a score. JSON can also hold NaN, infinity and numbers of any length."""
     whole = data.get(int, *keys)
-    return data.get(float, *keys) if whole is None else whole
+    value = data.get(float, *keys) if whole is None else whole
+    return value if value is not None and 0 <= value < _TOO_LARGE else None
