@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
+from runner_resolver.base.batches import in_threads
 from runner_resolver.failure import causes, error_context, log_excerpt
 from runner_resolver.failure.causes import CAUSES, Cause, Rank
 from runner_resolver.failure.log_excerpt import Excerpt, excerpt, text_from, time_at
@@ -87,9 +87,8 @@ def diagnose(record: records.Stored, folder: str, hide: Callable[[str], str]) ->
     sizes = {path: os.path.getsize(path) for path in log_files(record, folder, notes)}
     if not sizes:
         notes.append(f"{folder}: there are no logs to search")
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        each = pool.map if sum(sizes.values()) > _WORTH_THREADS else map
-        signs = list(chain(*each(lambda path: _search(path, notes), sizes)))
+    at_once = _AT_ONCE if sum(sizes.values()) > _WORTH_THREADS else 1
+    signs = list(chain(*in_threads(lambda path: _search(path, notes), sizes, at_once)))
 
     def clue(seen: _Seen) -> Clue:
         return Clue(seen.cause, excerpt(seen.path, seen.sign.offset, hide))

@@ -10,11 +10,11 @@ import errno
 import os
 import re
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import cache, partial
 from typing import IO, NamedTuple
 
+from runner_resolver.base.batches import thread_pool
 from runner_resolver.base.process import PIPE, started
 from runner_resolver.failure.causes import (
     DISMISSED,
@@ -165,7 +165,7 @@ def _grep(path: str, start: int, end: int, known: set[Cause]) -> Generator[tuple
             sieve = stack.enter_context(piped(sed, stdin=finder.stdout))
         assert sieve.stdout
         log.seek(start)
-        feeding = stack.enter_context(ThreadPoolExecutor(1)).submit(_feed, log, end, finder.stdin)
+        feeding = stack.enter_context(thread_pool(1)).submit(_feed, log, end, finder.stdin)
         stack.callback(finder.kill)
         for line in sieve.stdout:
             offset, _, text = line.removesuffix(b"\n").partition(b":")

@@ -1,4 +1,4 @@
-"""The one meaning of "whole", for `require-weights`, `doctor` and `stage model`.
+"""The one meaning of "whole", for lookups, launches, `doctor` and `stage model`.
 
 A whole checkpoint has a config, a tokenizer and a complete set of weights. Files that no engine would load,
 such as a second format or a leftover shard, do not count for it or against it.
@@ -12,6 +12,12 @@ import re
 from collections import defaultdict
 
 from runner_resolver.node.own_code import missing_imports, named_files
+from runner_resolver.node.vocabularies import (
+    SENTENCEPIECE,
+    TIKTOKEN,
+    ends_among_its_pieces,
+    ends_within_a_line,
+)
 from runner_resolver.node.weight_files import (
     ANNEX_POINTERS,
     LFS_POINTER,
@@ -43,7 +49,6 @@ _RANK = re.compile(r"consolidated\.(\d\d)\.pth")
 TOKENIZER = re.compile(r"(tokenizer|tekken|vocab)\.json|vocab\.txt|.*\.(model(\.v\w+)?|tiktoken|spm)")
 _DRAFT = re.compile(r"eagle|draft|speculator|medusa|mtp|nextn|dflash|dspark", re.IGNORECASE)
 _INDENTED = re.compile(rb"\{\r?\n[ \t]")
-_TIKTOKEN = re.compile(rb"[A-Za-z0-9+/=]+ 0\r?\n")
 _QUANTISED = (".weight_scale", ".weight_scale_2", ".weight_scale_inv", ".weight_packed", ".qweight")
 _END_BYTES = 1024
 _SHOWN = 3
@@ -55,7 +60,7 @@ def judge(folder: str) -> tuple[str, str]:
 
 
 def as_candidate(folder: str) -> tuple[bool, str, str]:
-    """Return whether a folder meets `require-weights`, and then what `judge` does.
+    """Return whether a folder will do for a job, and then what `judge` does.
 
     What cannot be judged has the benefit of the doubt, if it has files of weights of its own.
     """
@@ -305,8 +310,12 @@ class _Findings:
             end = file.read()
         if name in self._unfinished or start.startswith((LFS_POINTER, *ANNEX_POINTERS)):
             return True
-        if _TIKTOKEN.match(start):
-            return _ends_within_a_line(end)
+        if TIKTOKEN.match(start):
+            return ends_within_a_line(end)
+        # Engines prefer a tokenizer.json, and going through a whole vocabulary is slow.
+        if SENTENCEPIECE.match(start) and not os.path.exists(self._path("tokenizer.json")):
+            with open(self._path(name), "rb") as file:
+                return ends_among_its_pieces(file.read())
         if not name.endswith(".json"):
             return not any(start)
         # A tokenizer may have 30 MB. If it is indented, only its last brace starts a line.
@@ -327,14 +336,6 @@ class _Findings:
 
     def _path(self, *names: str) -> str:
         return os.path.join(self._folder, *names)
-
-
-def _ends_within_a_line(tiktoken: bytes) -> bool:
-    """Each line has a token and its rank, which rises. The last line needs no newline."""
-    if tiktoken.endswith(b"\n"):
-        return False
-    last_two = re.search(rb" (\d+)\s+\S+ (\d+)\s*\Z", tiktoken)
-    return not last_two or int(last_two[2]) < int(last_two[1])
 
 
 def _tokenizer_code(auto_map: object) -> list[str]:

@@ -67,6 +67,7 @@ def importer(tmp_path, bare_path):
 
 
 @pytest.mark.parametrize(("flock_works", "imports"), [(True, 1), (False, 16)])
+@pytest.mark.long
 def test_sixteen_simultaneous_imports_publish_one_image_once(importer, flock_works, imports):
     if not flock_works:
         write(importer.folder / "bin/flock", "#!/bin/sh\n", 0o755)
@@ -111,6 +112,7 @@ def test_a_valid_image_is_never_rewritten(importer):
 
 
 @pytest.mark.parametrize("length", [0, 96, 30000])
+@pytest.mark.long
 def test_a_truncated_image_is_replaced(importer, length):
     importer.run()
     os.truncate(importer.image, length)
@@ -119,6 +121,7 @@ def test_a_truncated_image_is_replaced(importer, length):
     assert importer.is_whole_and_tidy()
 
 
+@pytest.mark.long
 def test_a_lock_that_stays_held_is_named(importer):
     with open(write(importer.image.with_suffix(".sqsh.lock")), "a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -151,6 +154,7 @@ def test_tries_share_a_cache_and_go_on_while_layers_arrive(importer, settings):
     assert importer.is_whole_and_tidy()
 
 
+@pytest.mark.long
 def test_a_pull_that_gets_nowhere_is_tried_three_times(importer):
     assert importer.run(uri="docker://nvcr.io/org/engine:1").err.count("\n[ERROR] 401") == 3
 
@@ -166,12 +170,14 @@ def test_a_pull_that_gets_nowhere_is_tried_three_times(importer):
         ),
     ],
 )
+@pytest.mark.long
 def test_the_last_line_of_a_failed_import_has_enroots_reason(importer, said, reason):
     write(importer.folder / "says", said)
     assert importer.run().err.splitlines()[-1] == f"import: error: enroot could not import: {URI}{reason}"
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1])
+@pytest.mark.long
 def test_a_signal_stops_the_downloads_too(importer, number):
     write(importer.hold)
     download = write(importer.folder / "download")

@@ -160,6 +160,14 @@ def test_a_tiktoken_file_that_is_cut_within_a_line_is_noticed(tmp_path, name):
         assert judge(str(tmp_path))[0] == (WHOLE if is_between_lines else NOT_WHOLE), text[:length]
 
 
+def test_a_sentencepiece_file_that_is_cut_before_its_settings_end_is_noticed(tmp_path):
+    piece = b"\n\x0a\n\x03abc\x15\0\0\0\0"
+    text = piece * 20 + b"\x12\x82\x01" + b"s" * 130
+    for length in range(len(piece) * 18, len(text) + 1):
+        lay_out(tmp_path, ONE | {"tokenizer.model": text[:length]})
+        assert judge(str(tmp_path))[0] == (WHOLE if length == len(text) else NOT_WHOLE), length
+
+
 NVFP4 = {"model.safetensors": made.safetensors(["up_proj.weight", "up_proj.weight_scale_2"])}
 OWN_CODE = {"config.json": '{"auto_map": {"AutoConfig": "a.K"}}', "a.py": "from .b import B"}
 OWN_TOKENIZER = '{"auto_map": {"AutoTokenizer": ["tokenization_own.T", null]}}'

@@ -116,6 +116,7 @@ def test_a_directory_that_must_be_writable(monkeypatch, tmp_path):
         (SHARDS[1], f"1 of 2 shards ({SHARDS[1]})"),
     ],
 )
+@pytest.mark.long
 def test_a_checkpoint_that_is_not_whole(doctor, tmp_path, name, phrase):
     (tmp_path / "models/Foo-Pro" / name).unlink()
     assert doctor()["default.shared.fp8"] == [("error", f"{tmp_path}/models/Foo-Pro lacks {phrase}")]
@@ -170,6 +171,7 @@ def test_more_checkpoints_than_descriptors(doctor, tmp_path):
     )
 
 
+@pytest.mark.long
 def test_enroots_folders_are_found_as_enroot_finds_them(doctor, tmp_path):
     write(tmp_path / "bin/enroot", "", 0o755)
     write(tmp_path / "file")
@@ -216,6 +218,7 @@ def test_given_a_job_its_own_checkpoint_is_checked(monkeypatch, tmp_path):
     resolver("doctor", env={**job, "MODEL_PREFIX": "kimik26"}).refused("did you mean 'kimik2.6'?")
 
 
+@pytest.mark.long
 def test_a_dead_mount_hides_nothing_else(doctor, tmp_path):
     found = doctor("--timeout=2", env={"LD_PRELOAD": compile_library("mount", tmp_path)}, root="/dead-mount")
     assert found["squash-dir"] == [("error", "/dead-mount/squash did not answer within 2 s")]
@@ -364,6 +367,7 @@ def test_without_nodes_an_image_is_tried_on_one_that_is_up(doctor, slurm, tmp_pa
 
 
 @pytest.mark.parametrize(("inspect", "removed"), [(0, False), (1, True)])
+@pytest.mark.long
 def test_docker_keeps_only_an_image_that_it_had_before(tmp_path, bare_path, inspect, removed):
     cases = f'"image inspect"*) exit {inspect};; run*) echo "$5";; "image rm"*) touch {tmp_path}/removed;;'
     write(tmp_path / "bin/docker", f'#!/bin/sh\ncase "$*" in {cases} esac\n', 0o755)

@@ -314,6 +314,7 @@ def test_what_enroot_keeps_is_listed_and_the_folder_of_a_killed_import_is_remove
 
 
 @pytest.mark.parametrize("how", ["login", "compute"])
+@pytest.mark.long
 def test_the_importer_is_told_the_clusters_architecture(cluster, how):
     cluster.configure(how=how)
     replace(cluster.config, "partition: h200\n", "partition: h200\n    arch: aarch64\n")
@@ -368,6 +369,7 @@ def test_a_pre_staged_image_is_known_under_any_name_of_its_directory(cluster, th
     assert cluster.pruned("--delete") == {"org_a_1.sqsh": "needed", "built.sqsh": "may be pre-staged"}
 
 
+@pytest.mark.long
 def test_prune_reads_the_recipes_of_srt_slurm_from_a_clone_or_keeps_every_image(cluster, sandbox):
     write(cluster.config, sandbox.text)
     save(cluster.master, {"many": multi_node("recipes/only-in-srt-slurm.yaml")})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from runner_resolver.base.errors import InvalidFile
@@ -26,6 +26,7 @@ from runner_resolver.storage.inventory.taking import take
 from runner_resolver.storage.remote.machines import HERE, Machines
 from tests.support.checkouts import SOURCE_LINE, checkout, single_node
 from tests.support.checkpoints import SHARDS, checkpoint, hub_cache, transformers
+from tests.support.examples import examples
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import compile_library
 from tests.support.nodes import NODE_DISK, give_nodes_their_own_disks
@@ -142,6 +143,7 @@ def test_without_the_disks_right_paths_pass_and_wrong_ones_do_not(fleet):
     assert fleet.audit("/elsewhere/Foo") == ["not checkable: /elsewhere/Foo: the inventory does not cover it"]
 
 
+@pytest.mark.long
 def test_the_neighbour_may_be_in_another_folder_or_further_up(fleet):
     checkpoint(fleet.root / "staging/Bar")
     checkpoint(fleet.root / "models/DeepSeek-V4-Pro")
@@ -153,6 +155,7 @@ def test_the_neighbour_may_be_in_another_folder_or_further_up(fleet):
     assert fleet.audit(FOO + "o/v2") == ["error: /models/Fooo/v2 does not exist (did you mean 'Foo'?)"]
 
 
+@pytest.mark.long
 def test_what_cannot_be_judged_is_told_with_its_reason(fleet):
     checkpoint(fleet.root / "models/org/Foo")
     fleet.write()
@@ -160,6 +163,7 @@ def test_what_cannot_be_judged_is_told_with_its_reason(fleet):
     assert found.startswith("not checkable: /models/org cannot be judged: its weights are in folders below")
 
 
+@pytest.mark.long
 def test_a_checkpoint_that_the_launcher_sets_without_a_lookup_is_not_checkable(fleet):
     fleet.write()
     launcher = LAUNCHER.replace("job::resolve model", "export MODEL_PATH=/own/Foo")
@@ -234,6 +238,7 @@ def test_links_that_only_a_node_can_see_must_be_mounted_by_hand(fleet, is_mounte
     assert [line.partition(";")[0] for line in found] == expected
 
 
+@pytest.mark.long
 def test_a_whole_candidate_that_is_also_the_fallback_gives_no_warning(fleet):
     fleet.write()
     assert fleet.audit("${model-weights-dir}/Absent", FOO, more=[f"fallback: {FOO}"]) == []
@@ -245,6 +250,7 @@ def test_the_launcher_sees_the_candidate_that_the_cluster_has(fleet):
     assert "got Foo" in fleet.run_audit("${model-weights-dir}/Absent", FOO, launcher=launcher).out
 
 
+@pytest.mark.long
 def test_a_path_that_holds_the_models_name(fleet):
     path = "${model-weights-dir}/${MODEL_BASENAME}"
     fleet.write(path)
@@ -255,6 +261,7 @@ def test_a_path_that_holds_the_models_name(fleet):
 @pytest.mark.parametrize(
     "path", ["${HOME}/Foo", "${model-weights-dir}/${USER}/Foo", "${GITHUB_WORKSPACE}/Foo"]
 )
+@pytest.mark.long
 def test_a_path_that_differs_between_runners_is_not_checkable(fleet, path):
     checkpoint(fleet.root / "home/Foo")
     checkpoint(fleet.root / "models/ci/Foo")
@@ -293,6 +300,7 @@ def test_a_pre_staged_image_must_be_there(fleet, name, size, expected):
     assert fleet.audit(how="login") == []
 
 
+@pytest.mark.long
 def test_a_cut_image_is_noticed_behind_a_link_and_when_it_is_another_accounts(fleet, monkeypatch):
     file = write(fleet.root / "built", b"hsqs" + bytes(36) + (99).to_bytes(8, "little"))
     (fleet.root / "squash").mkdir()
@@ -305,6 +313,7 @@ def test_a_cut_image_is_noticed_behind_a_link_and_when_it_is_another_accounts(fl
     assert states == ["cut short", ""]
 
 
+@pytest.mark.long
 def test_a_model_that_no_cluster_has_is_listed(fleet):
     fleet.write()
     text = config(fleet.root, "${model-weights-dir}/New")
@@ -312,6 +321,7 @@ def test_a_model_that_no_cluster_has_is_listed(fleet):
     assert rows[-1] == {"model": "New", "a": None, "b": ["?"]}
 
 
+@pytest.mark.long
 def test_one_model_with_other_weights_on_another_cluster(fleet):
     shard = checkpoint(fleet.root / "of-b/Foo") / SHARDS[0]
     fleet.write()
@@ -331,6 +341,7 @@ def test_one_model_with_other_weights_on_another_cluster(fleet):
     assert [cell.strip() for cell in header + broken if cell] == ["model", "a", "b", "Cut", "-", "not whole"]
 
 
+@pytest.mark.long
 def test_the_newest_counts_unless_it_is_too_old(fleet):
     assert fleet.audit() == [
         "not checkable: no recent inventory, so checkpoints and images were not looked for on a"
@@ -349,6 +360,7 @@ def test_the_newest_counts_unless_it_is_too_old(fleet):
 
 
 @pytest.mark.parametrize("days", [2, 400])
+@pytest.mark.long
 def test_an_inventory_from_the_future_does_not_hide_the_present_one(fleet, days):
     fleet.write()
     written = (datetime.now(timezone.utc) + timedelta(days=days)).isoformat(timespec="seconds")
@@ -380,6 +392,7 @@ def test_an_inventory_that_could_not_be_read_again_is_not_written(tmp_path):
         ("+00:00", "", "does not match format"),
     ],
 )
+@pytest.mark.long
 def test_a_damaged_or_newer_file_is_refused_by_name(fleet, old, new, phrase):
     fleet.write(how="login")
     write(fleet.file, fleet.file.read_text().replace(old, new))
@@ -387,6 +400,7 @@ def test_a_damaged_or_newer_file_is_refused_by_name(fleet, old, new, phrase):
 
 
 @pytest.mark.parametrize("mount", ["dead-mount", "stale-mount", "broken-mount"])
+@pytest.mark.long
 def test_a_bad_mount_is_unknown_and_hides_nothing_else(fleet, mount):
     preload = {"LD_PRELOAD": compile_library("mount", fleet.folder)}
     fleet.write(f"/{mount}/Foo", FOO, flags=["--timeout=3"], env=preload)
@@ -402,6 +416,7 @@ def test_node_local_paths_need_the_nodes(fleet):
     ]
 
 
+@pytest.mark.long
 def test_the_shared_disks_are_written_down_while_slurm_is_down(fleet):
     said = "slurm_load_partitions: Unable to contact slurm controller (connect failure)"
     write(fleet.folder / "bin/sinfo", f"#!/bin/sh\necho '{said}' >&2\nexit 1\n", 0o755)
@@ -476,7 +491,7 @@ KINDS = {
 PATHS = [f"{folder}/{name}" for folder in ("models", "staging") for name in ("A", "B", "C")]
 
 
-@settings(max_examples=25)
+@examples(40)
 @given(
     folder=st.sampled_from(["empty", "empty", "absent", "dangling", "loop", "file"]),
     kinds=st.lists(st.sampled_from(list(KINDS)), min_size=7, max_size=7),

@@ -157,6 +157,7 @@ def test_a_download_does_not_go_on_after_its_machine_went_down(cluster, monkeypa
 
 
 @pytest.mark.parametrize("name", ["chat_template.jinja", "code/kernels"])
+@pytest.mark.long
 def test_a_source_with_a_link_that_leads_nowhere_is_refused(cluster, source, name):
     (source / "code").mkdir()
     (source / name).symlink_to("gone")
@@ -184,6 +185,7 @@ def test_a_folder_that_holds_a_whole_checkpoint_below_it_is_left_alone(cluster, 
     cluster.stage(source).refused("v1 is a whole checkpoint")
 
 
+@pytest.mark.long
 def test_a_download_that_was_killed_before_any_weights_counts_as_broken(cluster, source):
     made.lay_out(cluster.target, dict.fromkeys((".cache/huggingface/a.incomplete", "figures/a.png"), "x"))
     assert cluster.stage(source).status == 0
@@ -279,6 +281,7 @@ def test_an_empty_shard_makes_the_lookup_take_the_next_candidate_with_a_warning(
 
 
 @pytest.mark.parametrize("link", ["models/Foo", "models"])
+@pytest.mark.long
 def test_a_candidate_behind_a_dangling_link_is_passed_over_with_a_warning(cluster, link):
     (cluster.folder / link).parent.mkdir(exist_ok=True)
     (cluster.folder / link).symlink_to("gone")
