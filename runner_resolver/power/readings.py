@@ -20,10 +20,9 @@ _WARNINGS_OF_A_KIND = 8
 
 def check_readings(samples: dict[Gpu, Series], windows: list[Window], reasons: Flaws) -> list[str]:
     """Add what is surely wrong to `reasons`, and return warnings of what may be."""
-    for gpu, series in samples.items():
-        _check_range(gpu, series, windows, reasons)
-    stuck = [warning for window in windows for warning in _stuck_nodes(samples, window, reasons)]
+    stuck = [warning for window in windows for warning in _stuck_nodes(samples, window)]
     return [
+        *_first(list(_out_of_range(samples, reasons)), "GPUs with implausible watts"),
         *_first(stuck, "windows in which a node's readings never change"),
         *_first(list(_slow_nodes(samples)), "nodes whose readings change seldom"),
     ]
@@ -34,18 +33,16 @@ def _first(warnings: list[str], what: str) -> list[str]:
     return warnings if more <= 0 else [*warnings[:_WARNINGS_OF_A_KIND], f"and {more} more {what}"]
 
 
-def _check_range(gpu: Gpu, series: Series, windows: list[Window], reasons: Flaws) -> None:
+def _out_of_range(samples: dict[Gpu, Series], reasons: Flaws) -> Iterator[str]:
+    """The range is a guess about hardware, which is too little to fail a job that has run for hours."""
     low, high = _PLAUSIBLE_WATTS
-    if (most := max(series.watts)) >= _NO_VALUE:
-        reasons.add("power_reading_blank", f'{gpu} reads {most:.0f} W, which is a mark for "no value"')
-        return
-    for window in windows:
-        part = series.bracket(window.start, window.end)
-        used = series.watts[part] if part else ()
-        if used and (wrong := [watts for watts in (min(used), max(used)) if not low <= watts <= high]):
-            message = f"{gpu} reads {wrong[0]:g} W, outside the plausible range of {low} to {high} W"
-            reasons.add("power_reading_implausible", message)
-            return
+    for gpu, series in samples.items():
+        least, most = min(series.watts), max(series.watts)
+        if most >= _NO_VALUE:
+            reasons.add("power_reading_blank", f'{gpu} reads {most:.0f} W, which is a mark for "no value"')
+        elif least < low or most > high:
+            watts = least if least < low else most
+            yield f"{gpu} reads {watts:g} W, outside the plausible range of {low} to {high} W"
 
 
 def _slow_nodes(samples: dict[Gpu, Series]) -> Iterator[str]:
@@ -56,11 +53,10 @@ def _slow_nodes(samples: dict[Gpu, Series]) -> Iterator[str]:
             yield f"the readings of {host} change only every {interval} s; shorten its exporter's interval"
 
 
-def _stuck_nodes(samples: dict[Gpu, Series], window: Window, reasons: Flaws) -> Iterator[str]:
+def _stuck_nodes(samples: dict[Gpu, Series], window: Window) -> Iterator[str]:
     """An exporter that has lost its source goes on serving its last reading.
 
-    That is sure if the other nodes' readings change through a long window. A short one can be flat by chance,
-    so there a node must differ from the others to get even a warning.
+    A short window can be flat by chance, so there a node must also differ from the others.
     """
     levels: dict[str, list[float]] = {}
     changing = set()
@@ -74,10 +70,8 @@ def _stuck_nodes(samples: dict[Gpu, Series], window: Window, reasons: Flaws) -> 
     means = {host: sum(watts) / len(watts) for host, watts in levels.items()}
     highest, is_long = max(means.values(), default=0), window.end - window.start > _SUSPECT_SECONDS
     for host, mean in means.items():
-        if host in changing:
-            continue
-        seen = f"every GPU of {host} repeats one reading (on average {mean:g} W) through {window}"
-        if is_long and changing:
-            reasons.add("power_reading_stuck", f"{seen}, so its exporter is stuck")
-        elif is_long or changing or mean < highest / 2:
-            yield f"{seen}; its exporter may be stuck"
+        if host not in changing and (is_long or changing or mean < highest / 2):
+            yield (
+                f"every GPU of {host} repeats one reading (on average {mean:g} W) through {window}; "
+                "its exporter may be stuck, and the figures are then wrong"
+            )

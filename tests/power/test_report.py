@@ -232,20 +232,6 @@ def test_a_node_that_repeats_one_reading_is_named(tmp_path, prefill, decode, sec
     ]
 
 
-def test_a_node_that_is_stuck_through_a_long_window_voids_the_artifact(tmp_path):
-    write_artifact(
-        tmp_path, HOSTS, range(72), lambda role, gpu, time: 600 + time * (role == "prefill"), (0.5, 70)
-    )
-    outcome = report(tmp_path, "--format=json")
-    assert (outcome.status, codes(outcome)) == (1, {"power_reading_stuck"})
-
-
-@pytest.mark.parametrize(("wrong_at", "status"), [(0, 0), (1, 1), (4, 1), (5, 0)])
-def test_only_the_readings_that_a_figure_uses_must_be_plausible(tmp_path, wrong_at, status):
-    write_artifact(tmp_path, HOSTS, range(6), lambda role, gpu, time: 500 * (time != wrong_at), (1.5, 3.5))
-    assert report(tmp_path).status == status
-
-
 def warnings_of(logs, watts, seconds=200, step=1):
     """The warnings for a valid artifact whose samples come a little late, as real ones do."""
     delay = random.Random(0)
@@ -311,10 +297,10 @@ def test_empty_logs_are_not_valid(tmp_path):
     assert "power_artifacts_missing" in report(tmp_path, "--format=json").json["results"][0]["reasons"]
 
 
-def test_implausible_watts_void_the_artifact(tmp_path):
+def test_implausible_watts_warn_with_the_range(tmp_path):
     write_artifact(tmp_path, HOSTS, range(4), lambda role, *_: 90000 if role == "decode" else 0, (1, 2))
     outcome = report(tmp_path)
-    assert outcome.status == 1
+    assert outcome.status == 0
     assert "GPU 0 of d reads 90000 W, outside the plausible range of 10 to 2000 W" in outcome.out
     assert "GPU 1 of p reads 0 W" in outcome.out
 
@@ -349,7 +335,7 @@ def test_progress_shows_on_a_terminal_and_colour_obeys_no_color(tmp_path, bare_p
 
 # Eighths of a second, which stay exact when added to a Unix time.
 timelines = st.lists(st.integers(2, 24), min_size=2, max_size=12).map(lambda steps: [0, *accumulate(steps)])
-levels = st.integers(10, 1400)
+levels = st.integers(0, 1400)
 
 
 @st.composite
@@ -379,7 +365,7 @@ def test_constant_watts_give_watts_times_seconds(run, prefill, decode):
 @given(runs())
 def test_role_energies_add_up(run):
     watts, window = run
-    found = figures(watts, lambda role, gpu, time: watts[time] + 50 * len(role) + gpu, window)
+    found = figures(watts, lambda role, gpu, time: watts[time] * len(role) + gpu, window)
     roles = found["prefill_gpu_energy_j"] + found["decode_gpu_energy_j"]
     assert found["total_gpu_energy_j"] == pytest.approx(roles, abs=2e-3)
 
