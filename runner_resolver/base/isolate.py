@@ -65,6 +65,28 @@ def as_they_end(tasks: Sequence[Callable[[], T]], timeout: float) -> Iterator[tu
                 yield child.index, child.outcome() if has_ended else None
 
 
+class Background:
+    """A task that runs beside the caller. A thread would not do, since the caller goes on to fork."""
+
+    def __init__(self, task: Callable[[], object]) -> None:
+        self._child: _Child | None = _Child(0, task)
+        self._result: Any = None
+
+    def result(self, wait: float = 0) -> Any:
+        """Return None if the task has failed, or has not ended after waiting for so many seconds."""
+        while self._child and select.select([self._child.reader], [], [], wait)[0]:
+            if not self._child.read():
+                outcome = self._child.outcome()
+                self._result = None if isinstance(outcome, Crash) else outcome
+                self.stop()
+        return self._result
+
+    def stop(self) -> None:
+        if self._child:
+            self._child.release(has_ended=False)
+            self._child = None
+
+
 def fork(serve: Callable[[int], object]) -> tuple[int, int]:
     """Call `serve` in a child, with a pipe to write to. Return the child's id and the pipe's other end."""
     reader, writer = os.pipe()

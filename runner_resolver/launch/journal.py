@@ -8,12 +8,11 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from threading import Thread
 
 from runner_resolver.base.errors import ResolverError, printable
-from runner_resolver.base.isolate import run_isolated
+from runner_resolver.base.isolate import Background, run_isolated
 from runner_resolver.failure.summary import cause_of
-from runner_resolver.launch import job_variables, provenance, workspace
+from runner_resolver.launch import guardian, job_variables, provenance, workspace
 from runner_resolver.lookup.job import Job
 from runner_resolver.plan import shell
 from runner_resolver.plan.calls import CALLS, SRT_RUN, Action
@@ -37,7 +36,7 @@ _PATIENT_SECONDS, _HURRIED_SECONDS = 5, 1
 class Journal:
     """It stands before the conversation.
 
-    Each public method but `hear` answers the call of its name with shell code, or with nothing.
+    Each public method but `hear` and `take_over` answers the call of its name, with shell code or nothing.
     """
 
     def __init__(
@@ -49,6 +48,9 @@ class Journal:
     ) -> None:
         self._planner, self._plan = planner, planner.plan
         self._variables = dict(environment)
+        self._exported = dict(environment)
+        # The command that gives the job up, should the launcher not live to do so.
+        self._giving_up: tuple[str, ...] = ()
         self._check_power = check_power
         self._probe_seconds = probe_seconds
         self._workspace = workspace.Workspace(environment["GITHUB_WORKSPACE"])
@@ -65,7 +67,7 @@ class Journal:
         # What the launcher is told with the next answer.
         self._warnings = workspace.claim(self._workspace.path, self._workspace.path)
         self._describe_job()
-        self._fingerprinting: Thread | None = None
+        self._fingerprinting: Background | None = None
         self._warnings += self._workspace.clear_logs()
         self._has_stale_logs = os.path.lexists(self._workspace.logs)
         self._record.begin("plan")
@@ -78,11 +80,16 @@ class Journal:
             seconds = min(self._probe_seconds, _PATIENT_SECONDS)
             record.variables, record.workspace = run_isolated(tasks, seconds)
 
-    def _fingerprint(self) -> None:
+    def _start_fingerprint(self) -> None:
         """This runs beside the launch, which must not wait for a slow or dead mount."""
+        self._end_fingerprint(0)
         with suppress(OSError):
-            task = partial(provenance.of_checkpoint, self._plan)
-            [self._record.checkpoint] = run_isolated([task], self._probe_seconds)
+            self._fingerprinting = Background(partial(provenance.of_checkpoint, self._plan))
+
+    def _end_fingerprint(self, wait: float) -> None:
+        if self._fingerprinting:
+            self._fingerprinting.result(wait)
+            self._fingerprinting.stop()
 
     def _diagnose(self, folder: str) -> None:
         """Logs that take too long leave the cause to `launch report`."""
@@ -94,6 +101,7 @@ class Journal:
 
     def hear(self, call: Call) -> list[str]:
         self._variables |= call.variables
+        self._exported |= {name: call.variables[name] for name in call.exported}
         try:
             lines = self._answer(call)
         except (ResolverError, OSError) as error:
@@ -102,7 +110,28 @@ class Journal:
         if not call.id:
             return []
         warnings, self._warnings = dict.fromkeys(self._warnings), []
-        return [*(shell.log(f"warning: {text}") for text in warnings), *self._standing_orders(), *lines]
+        return [
+            *(shell.log(f"warning: {text}") for text in warnings),
+            *self._instructions_for_the_end(),
+            *lines,
+        ]
+
+    def take_over(self) -> None:
+        """End the launch in place of a launcher that is gone. The job comes before anything on disk."""
+        record, problem = self._record, ""
+        if self._giving_up:
+            problem = guardian.give_up(self._giving_up, self._exported)
+            if not problem and record.job and record.job.state not in ("COMPLETED", "FAILED"):
+                self.cancelled()
+        if record.status is None:
+            record.fail(f"the launcher was killed, or replaced itself or its trap on EXIT{problem}")
+        self._end_fingerprint(0)
+        self._written = None
+        self._save_last()
+        # Few launches end here, so the others are spared the import.
+        from runner_resolver.record import uploads
+
+        uploads.finish(self._variables, self._is_packed())
 
     def _answer(self, call: Call) -> list[str]:
         if call.name.startswith(FOR_THE_RECORD):
@@ -118,24 +147,32 @@ class Journal:
             self._clone = srt.clone
         if isinstance(entry, Action) and self._plan.ok:
             if entry.starts:
-                self._fingerprinting = Thread(target=self._fingerprint, daemon=True)
-                self._fingerprinting.start()
-            pattern = workspace.required_pattern(self._job())
-            if pattern not in self._cleared:
-                self._cleared.add(pattern)
-                self._workspace.remove_results(self._job())
+                self._start_fingerprint()
+            self._clear_results()
+        elif self._plan.ok and self._plan.kind and not self._cleared:
+            # The launcher's own commands may be the job.
+            self._clear_results()
         return lines
 
-    def _standing_orders(self) -> list[str]:
+    def _clear_results(self) -> None:
+        pattern = workspace.required_pattern(self._job())
+        if pattern not in self._cleared:
+            self._workspace.remove_results(self._job())
+            self._cleared.add(pattern)
+
+    def _instructions_for_the_end(self) -> list[str]:
         """Tell the library what it needs to end the launch, since this process may not live to be asked."""
-        return [shell.array("_required", *self._required()), shell.array("_packed", *self._packed())]
+        return [
+            shell.array("_required", *self._required()),
+            shell.array("_upload_options", *self._upload_options()),
+        ]
 
     def _required(self) -> list[str]:
         """Return the name of a result, and a folder in which any file counts as one."""
         # A misspelt switch is refused before any step.
         with suppress(ResolverError):
             job = self._job()
-            if pattern := workspace.required_pattern(job):
+            if (pattern := workspace.required_pattern(job)) and pattern in self._cleared:
                 # A script's agentic job leaves a folder, which the workflow uploads as it is.
                 is_folder = (
                     self._plan.kind == SCRIPT and job.is_on("IS_AGENTIC") and not job.is_on("EVAL_ONLY")
@@ -143,11 +180,12 @@ class Journal:
                 return [pattern, f"{LOGS}/agentic"] if is_folder else [pattern]
         return []
 
-    def _packed(self) -> list[str]:
-        is_packed = self._plan.kind == SRT_SLURM or self._variables.get("IS_MULTINODE") == "true"
-        return (
-            [self._workspace.logs, self._workspace.tarball] if is_packed and not self._has_stale_logs else []
-        )
+    def _is_packed(self) -> bool:
+        is_multinode = self._plan.kind == SRT_SLURM or self._variables.get("IS_MULTINODE") == "true"
+        return is_multinode and not self._has_stale_logs
+
+    def _upload_options(self) -> list[str]:
+        return ["--pack"] if self._is_packed() else []
 
     def begin(self, stage: str, program: str = "") -> None:
         if self._record.stage == _CLEAN_UP:
@@ -205,6 +243,9 @@ class Journal:
         job.exit_code = _exit_code(code) if code else job.exit_code
         job.attempts = max(job.attempts, int(restarts or 0) + 1)
 
+    def guard(self, *command: str) -> None:
+        self._giving_up = command
+
     def cancelled(self) -> None:
         if job := self._record.job:
             job.state, job.cancelled_by_launcher = "CANCELLED", True
@@ -212,6 +253,7 @@ class Journal:
     def claim_container(self, name: str) -> None:
         lock = f"{self._variables.get('NODE_TMPDIR') or '/tmp'}/inferencex-container-{name}.lock"
         self._warnings += workspace.claim(lock, f"the container {name}")
+        self.guard("docker", "rm", "--force", name)
 
     def disown(self, folder: str, until: str) -> None:
         self._workspace.set_aside(self._job(), folder, float(until) if until else math.inf)
@@ -237,7 +279,7 @@ class Journal:
 
     def close(self, status: str) -> list[str]:
         record, logs = self._record, self._workspace.logs
-        record.status = int(status)
+        record.status, self._giving_up = int(status), ()
         if not record.status:
             record.failure = None
         elif self._plan.ok:
@@ -250,13 +292,11 @@ class Journal:
         folder = os.devnull if self._has_stale_logs else logs
         if record.status:
             self._diagnose(folder)
-        if self._fingerprinting and not record.signal:
-            self._fingerprinting.join(_HURRIED_SECONDS)
+        self._end_fingerprint(0 if record.signal else _HURRIED_SECONDS)
         report = shell.command(shell.RESOLVER, "launch", "report", folder)
         if not self._save_last() or self._has_stale_logs:
             report = f"{shell.show(record.text(Secrets(self._variables)))} | {report} --record /dev/stdin"
-        packed = self._packed()
-        return [shell.command("results::pack", *packed), report] if packed else [report]
+        return [shell.command("results::finish_uploads", *self._upload_options()), report]
 
     def _job(self) -> Job:
         return Job(self._variables)
@@ -279,6 +319,8 @@ class Journal:
     def _save(self) -> bool:
         """A record that cannot be written is no reason to lose the job."""
         record = self._record
+        if self._fingerprinting:
+            record.checkpoint = self._fingerprinting.result()
         news = (len(record.stages), record.stage, repr(record.job), record.status, record.checkpoint)
         if news != self._written:
             self._written, record.plan = news, self._plan.as_json()

@@ -11,13 +11,13 @@ from contextlib import suppress
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.lookup.job import Job
-from runner_resolver.record.names import LOGS, TARBALL
+from runner_resolver.record.names import LOGS, TARBALL, WITHHELD
 
 # What a workflow uploads, or the report reads, even if the job fails before it starts.
 _UPLOADED = (LOGS, TARBALL, "power-producer-sha.txt", "exporter-image.sha256", "server.log", "results/*.log")
 _EVALS = "results*.json"
-# The planner of a launcher that was just killed needs a moment to notice.
-_LOCK_SECONDS = 1
+# The planner of a launcher that was just killed needs a moment to give its job up.
+_LOCK_SECONDS = 5
 _CLONE_MARK, _BEING_REPLACED = ".git/made-by-a-launcher", ".being-replaced"
 
 
@@ -43,7 +43,6 @@ class Workspace:
     def __init__(self, path: str) -> None:
         self.path = os.path.abspath(path)
         self.logs = os.path.join(self.path, LOGS)
-        self.tarball = os.path.join(self.path, TARBALL)
 
     def find(self, *patterns: str) -> list[str]:
         root = glob.escape(self.path)
@@ -51,7 +50,7 @@ class Workspace:
 
     def clear_logs(self) -> list[str]:
         """Remove the last job's logs, but nothing behind a link. Return warnings."""
-        found, warnings = self.find(*_UPLOADED), []
+        found, warnings = self.find(*_UPLOADED, WITHHELD), []
         ours = [
             path for path in found if (up := os.path.dirname(path)) == self.path or not os.path.islink(up)
         ]
@@ -91,7 +90,6 @@ def make_way_for_clone(path: str) -> list[str]:
     ):
         if not (is_folder and os.path.isdir(f"{path}/.git") and os.path.isdir(f"{path}/src/srtctl")):
             raise NoAnswer(f"srt-slurm would be cloned in place of what no launch has made; move it: {path}")
-        # Older releases did not mark their clones.
         warnings.append(f"{path} may be somebody's own clone, so it is kept as {_move_aside(path)}")
     with suppress(OSError), open(path + _BEING_REPLACED, "w"):
         pass

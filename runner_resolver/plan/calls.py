@@ -20,7 +20,7 @@ from runner_resolver.plan import (
 from runner_resolver.plan.declarations import Declarations as Fills
 from runner_resolver.plan.declarations import Mount, Patch
 from runner_resolver.plan.moment import Moment
-from runner_resolver.plan.plan import DOCKER, IN_SHELL, PYXIS, SCRIPT, SRT_SLURM
+from runner_resolver.plan.plan import DOCKER, PYXIS, SCRIPT, SRT_SLURM
 
 ONE_NODE, SRT = (PYXIS, DOCKER), (SRT_SLURM,)
 ANY_JOB = (PYXIS, DOCKER, SRT_SLURM, SCRIPT)
@@ -188,7 +188,7 @@ _TABLE: tuple[Entry, ...] = (
         "script::take_results",
         "FUNCTION",
         (SCRIPT,),
-        lambda m: Fills(take_results=steps.own(m, "results", IN_SHELL)),
+        lambda m: Fills(take_results=steps.own(m, "results", steps.GATHERS)),
     ),
     Action("script::run", "", script_job.run, SCRIPT, (SCRIPT_FIND,)),
     Action("script::submit", "[READER...]", script_job.submit, SCRIPT, (SCRIPT_FIND,), ("squeue", "scancel")),

@@ -8,7 +8,7 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, ResolverError, did_you_mean
 from runner_resolver.base.findings import WARNING, Fault, Finding, has_errors
 from runner_resolver.plan import plan_text, shell, steps, wire
-from runner_resolver.plan.calls import CALLS, LOAD, Action, Declaration, Entry, Message, Note
+from runner_resolver.plan.calls import ALLOCATE, CALLS, LOAD, Action, Declaration, Entry, Message, Note
 from runner_resolver.plan.moment import Launch, Moment, Surroundings, finding_of
 from runner_resolver.plan.plan import IN_SHELL, SRT_SLURM, Heard, Plan, Step
 from runner_resolver.plan.wire import Call
@@ -117,6 +117,9 @@ class Conversation:
             plan.kind, self._starter = action.starts, action
             self._report_idle(action)
         try:
+            if action.starts or action is ALLOCATE:
+                steps.require_result_name(moment)
+                _require_own_shell(moment)
             if action.starts not in (None, SRT_SLURM):
                 steps.require_no_recipe(moment)
             for earlier in action.after:
@@ -142,7 +145,7 @@ class Conversation:
         """A dry run gets only the variable that the steps would set."""
         for step in taken:
             if not self.launch.is_dry:
-                moment.answer += shell.step(step, self.plan.shown(step.words), wire.PROTOCOL)
+                moment.answer += shell.step(step, self.plan.shown(step.words))
             elif step.stage in ("queue", "submit"):
                 moment.assign(JOB_ID="0")
 
@@ -166,6 +169,13 @@ class Conversation:
             return []
         is_shown = self.launch.is_dry and plan.kind and plan.ok
         return [*self._news(), *([shell.show(plan_text.whole(plan))] if is_shown else [])]
+
+
+def _require_own_shell(moment: Moment) -> None:
+    """Only the launcher's own shell runs the clean-up, and knows whether the job has succeeded."""
+    if moment.call.process != moment.launch.shell:
+        name = moment.call.name
+        raise NoAnswer(f"{name} is in a subshell or a pipeline, so its job would never be given up")
 
 
 class Refuser:

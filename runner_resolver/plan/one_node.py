@@ -73,10 +73,6 @@ def require_mountable(path: str) -> None:
 
 
 def allocate(moment: Moment) -> None:
-    if moment.call.process != moment.launch.shell:
-        raise NoAnswer(
-            f"{moment.call.name} is in a subshell or a pipeline, so the node would never be given up"
-        )
     moment.plan.kind = PYXIS
     _describe(moment)
     image = steps.find_image(moment.site, moment.variables["IMAGE"])
@@ -133,6 +129,8 @@ def run(moment: Moment, copy: str | None = None) -> None:
         f"--export={','.join(['ALL', *exported])}",
     ]
     plan.container_env = _container_env(moment, list(values))
+    if any(word.startswith("--container-name") for word in (*options, *moment.arguments)):
+        raise NoAnswer("remove --container-name: pyxis would run that container in place of a newer image")
     how = How(via=("slurm::run", ",".join(plan.container_env)), shows_itself=True)
     moment.step("run", how, "srun", *options, *moment.arguments, "bash", str(plan.script))
     if fetch:

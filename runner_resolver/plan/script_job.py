@@ -10,7 +10,6 @@ from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import IN_SHELL, OPEN_ENDED, How, Image
 
 TAKE_EVALS, WARN_IF_NONE = "results::take_evals", "results::warn_if_none"
-REQUIRE_SUCCESS = "slurm::require_success"
 _SUBMIT = How(via=("slurm::start", "stdout", "^[[:space:]]*([0-9]+)[[:space:]]*$"))
 # The config's settings for a job of any size, and their variables. Every script reads those of the partition
 # and the account, but each has its own names for these.
@@ -44,7 +43,6 @@ def run(moment: Moment) -> None:
 
 
 def submit(moment: Moment) -> None:
-    steps.require_result_name(moment)
     script = _describe(moment)
     logs = moment.variables.get("BENCHMARK_LOGS_DIR") or f"{moment.launch.workspace}/benchmark_logs"
     moment.export_for_job(BENCHMARK_LOGS_DIR=logs)
@@ -53,7 +51,8 @@ def submit(moment: Moment) -> None:
     moment.step("submit", _SUBMIT, "bash", script)
     moment.step("run", IN_SHELL, "slurm::follow_script")
     moment.plan.steps += filter(None, [moment.declared.take_results])
-    for function in (TAKE_EVALS, WARN_IF_NONE, REQUIRE_SUCCESS):
+    moment.step("results", steps.GATHERS, TAKE_EVALS)
+    for function in (WARN_IF_NONE, steps.REQUIRE_SUCCESS):
         moment.step("results", IN_SHELL, function)
     moment.plan.steps += moment.declared.after_results
 

@@ -36,21 +36,19 @@ def log(text: str) -> str:
 
 
 def show(text: str) -> str:
-    return command("printf", r"%s\n", text)
+    return command("common::print", text)
 
 
-def step(one: Step, shown: str, protocol: int) -> list[str]:
-    """Return the lines that announce a step and run it."""
+def step(one: Step, shown: str) -> list[str]:
+    """Return the lines that announce a step, run it, and skip the later ones if it fails."""
     how = one.how
     if how.via is not None:
         via = command(*how.via)
-    elif protocol == 1:  # That library chooses the deadline and the tries by itself.
-        via = "common::step"
     else:
         seconds = f'"${{{how.deadline}}}"' if how.deadline else "''"
         via = f"common::attempt {seconds} {how.tries} {shlex.quote(how.leaves)}"
-    if how.shows_itself and protocol > 1:
+    if how.shows_itself:
         begin = command("common::open_step", one.stage, one.words[0])
     else:
         begin = command("common::begin", one.stage, printable(shown))
-    return [begin, f"{via} {command(*one.words)}".lstrip()]
+    return [begin, f"{via} {command(*one.words)}".lstrip(), 'common::went_well || return "$?"']

@@ -24,7 +24,7 @@ from runner_resolver.plan.plan import (
     Revision,
     SrtJob,
 )
-from runner_resolver.plan.script_job import REQUIRE_SUCCESS, TAKE_EVALS, WARN_IF_NONE
+from runner_resolver.plan.script_job import TAKE_EVALS, WARN_IF_NONE
 from runner_resolver.power.logs import UNHASHED
 from runner_resolver.recipe import changes
 from runner_resolver.recipe.submitted import (
@@ -83,7 +83,6 @@ def run(moment: Moment) -> None:
     )
     if submission is None:
         raise NoAnswer(f"{moment.call.name} has no recipe")
-    steps.require_result_name(moment)
     if submission.uses_power:
         plan.power = PlannedPower(variables["POWER_SRT_SLURM_PIN"], variables["DCGM_EXPORTER_IMAGE"])
     revision = _revision(moment)
@@ -300,12 +299,12 @@ def _add_job(moment: Moment, srt: SrtJob) -> None:
 
     add("results", "cd", "--", moment.launch.workspace)
     if not declared.skips_fixed_results:
-        add("results", "results::take_fixed_length")
+        moment.step("results", steps.GATHERS, "results::take_fixed_length")
     if not job.is_on("IS_MULTINODE"):
-        add("results", "results::take_single")
-    add("results", TAKE_EVALS)
+        moment.step("results", steps.GATHERS, "results::take_single")
+    moment.step("results", steps.GATHERS, TAKE_EVALS)
     if job.is_on("IS_AGENTIC"):
-        add("results", "results::take_agentic", variables["INFMAX_WORKSPACE"])
+        moment.step("results", steps.GATHERS, "results::take_agentic", variables["INFMAX_WORKSPACE"])
     add("results", WARN_IF_NONE)
     add("results", *keep_logs)
     # An eval-only job measures nothing.
@@ -313,7 +312,7 @@ def _add_job(moment: Moment, srt: SrtJob) -> None:
     if power:
         is_required = srt_recipe.requires_power(srt.submission, job)
         add("results", "power::judge", power.producer_commit, "required" if is_required else "optional")
-    add("results", REQUIRE_SUCCESS)
+    add("results", steps.REQUIRE_SUCCESS)
     if power and job.is_on("IS_AGENTIC"):
         for concurrency in _concurrencies(moment):
             moment.step("results", OPEN_ENDED, *_adapter(job, power, concurrency))

@@ -30,6 +30,9 @@ from runner_resolver.plan.plan import (
 
 SCRIPTS = "benchmarks"
 FIND_PROGRAMS, AT_EXIT = "common::find_programs", "common::at_exit"
+REQUIRE_SUCCESS = "results::require"
+# A step that brings results into the workspace. The library runs it again if they are late.
+GATHERS = How(via=("results::gather",))
 FOR_POWER = ("sha256sum",)
 # Variables that the shell and the library keep up by themselves.
 SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL", "USER", IN_DRY_RUN)
@@ -70,7 +73,7 @@ def slurm_options(moment: Moment, with_size: bool) -> list[str]:
 
 
 def cancel_at_exit(moment: Moment) -> None:
-    moment.step("run", IN_SHELL, AT_EXIT, "slurm::cancel")
+    moment.step("run", IN_SHELL, "slurm::cancel_at_exit")
 
 
 def require_no_recipe(moment: Moment) -> None:
@@ -152,7 +155,7 @@ def add_image(moment: Moment, image: Image, job_id: str = "") -> None:
 
 def add_results(moment: Moment) -> None:
     """End the plan of a job that writes its results into the workspace by itself."""
-    moment.step("results", IN_SHELL, "results::require")
+    moment.step("results", IN_SHELL, REQUIRE_SUCCESS)
     moment.plan.steps += moment.declared.after_results
 
 

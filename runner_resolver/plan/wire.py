@@ -26,6 +26,8 @@ MISMATCH = "runners/lib and resolver.pyz are of different releases; replace both
 # Calls with this prefix tell what happens in a real launch, and are no part of its plan.
 FOR_THE_RECORD = "record::"
 FINISH = "finish"
+# The descriptors of a planner that the library has started.
+CALLS, ANSWERS = 0, 1
 
 _VARIABLE = re.compile(
     r"""^declare -(\S+) (\w+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|\$'([^'\\]*(?:\\.[^'\\]*)*)')$""",

@@ -2,8 +2,10 @@
 # A launch's start and end: its arguments, messages, dry runs, signals and clean-up.
 
 : "${LAUNCHER_POLL_SECONDS:=5}" "${LAUNCHER_SLURM_SECONDS:=25}" "${LAUNCHER_STEP_SECONDS:=1800}"
-: "${LAUNCHER_PLANNER_SECONDS:=600}"
+: "${LAUNCHER_PLANNER_SECONDS:=600}" "${LAUNCHER_RESULT_SECONDS:=15}"
 readonly TRIES=3 TIMED_OUT=124
+# The signals that would end the shell. After any other, such as KILL, the planner gives the job up.
+readonly STOPPING_SIGNALS=(HUP INT QUIT ABRT USR1 USR2 PIPE ALRM TERM XCPU XFSZ VTALRM PROF IO SYS)
 # What a launcher may read of its job. JOB_STATE stays empty until that has ended, and JOB_LOGS is the folder
 # in which it leaves its results.
 JOB_ID='' JOB_STATE='' JOB_LOGS='' RESULT_COUNT=0
@@ -13,9 +15,12 @@ _name_is_shared=
 INTERRUPTED=
 LAUNCHER_SCRATCH=/dev/null
 _is_dry=
+_is_real=
 _watcher=
 
-common::log() { printf 'launcher: %s\n' "$*" >&2; }
+# Usage: common::print TEXT
+common::print() { if [[ -n ${_is_real} ]]; then common::print_apart "$1"; else printf '%s\n' "$1"; fi; }
+common::log() { common::print "launcher: $*" >&2; }
 common::warn() { planner::tell common::warn "$*"; common::log "warning: $*"; }
 common::die() { planner::tell common::die "$*"; common::log "error: $*"; exit 1; }
 common::is_dry() { [[ -n ${_is_dry} ]]; }
@@ -42,10 +47,12 @@ common::read_arguments() {
 }
 
 common::start() {
-    trap 'INTERRUPTED=HUP; exit 129' HUP
-    trap 'INTERRUPTED=INT; exit 130' INT
-    trap 'INTERRUPTED=PIPE; exit 141' PIPE
-    trap 'INTERRUPTED=TERM; exit 143' TERM
+    local name
+
+    for name in "${STOPPING_SIGNALS[@]}"; do
+        # shellcheck disable=SC2064 # Each trap names its own signal.
+        trap "common::_stop ${name}" "${name}"
+    done
     trap 'common::_finish $?' EXIT
     # A workflow that is cancelled signals only the step's own shell, of which this is a child.
     if [[ ${GITHUB_ACTIONS-} == true ]] && kill -0 "${PPID}" 2> /dev/null; then
@@ -59,7 +66,7 @@ common::start() {
 common::check_time_limits() {
     local name value
 
-    for name in LAUNCHER_{POLL,SLURM,STEP,PLANNER}_SECONDS; do
+    for name in LAUNCHER_{POLL,SLURM,STEP,PLANNER,RESULT}_SECONDS; do
         value=${!name}
         if [[ ! ${value} =~ ^[0-9]*\.?[0-9]+$ || ${value} != *[1-9]* ]]; then
             printf -v "${name}" 25 # The refusal and the clean-up need a value.
@@ -76,11 +83,13 @@ slurm::forget_inherited() {
     unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SCANCEL_@}"
     # These would label, redirect or silence what srun and salloc print, or change the status of their errors.
     unset SLURM_{LABELIO,UNBUFFEREDIO,STD{IN,OUT,ERR}MODE,DEBUG,EXIT_ERROR} SRUN_{INPUT,OUTPUT,ERROR,DEBUG} SALLOC_DEBUG
+    # A site may keep the environment from its jobs, but a job is described by nothing else.
+    unset {SLURM,SRUN}_EXPORT_ENV SBATCH_EXPORT
     [[ -n ${SLURM_JOB_ID-}${SLURM_JOBID-} ]] || return 0
     for name in "${!SLURM_@}" "${!SLURMD_@}"; do
         case ${name#SLURM_} in
         JOB* | STEP* | ARRAY_* | HET_* | NODE* | NNODES | NTASKS* | NPROCS | TASK* | PROCID | LOCALID | GTIDS | CPU* | \
-            MEM_* | GPU* | GRES* | TRES_* | THREADS_* | DISTRIBUTION | EXPORT_ENV | SRUN_* | SUBMIT_* | PTY_* | \
+            MEM_* | GPU* | GRES* | TRES_* | THREADS_* | DISTRIBUTION | SRUN_* | SUBMIT_* | PTY_* | \
             RESTART_COUNT | SLURMD_*)
             unset "${name}"
             ;;
@@ -99,6 +108,8 @@ common::settle_mode() {
     else
         LAUNCHER_SCRATCH=$(mktemp -d)
         planner::take_turns
+        common::reopen_output
+        _is_real=1
     fi
 }
 
@@ -153,23 +164,32 @@ common::require_programs() {
 # Usage: common::show COMMAND...
 # The planner knows which of the words are secrets.
 common::show() {
-    if common::is_dry; then common::_print "$@"; else planner::ask_or common::_print record::show "$@"; fi
+    if common::is_dry; then common::_print_command "$@"; else planner::ask_or common::_print_command record::show "$@"; fi
 }
 
-common::_print() {
+common::_print_command() {
     local word line=+
 
     for word; do
         [[ ${word} =~ ^[A-Za-z0-9_@%+=:,./-]+$ ]] || word=${word@Q}
         line+=" ${word}"
     done
-    printf '%s\n' "${line}"
+    common::print "${line}"
+}
+
+# Signals seldom come alone. Ctrl-C, for one, also ends whatever reads our output.
+common::ignore_signals() { trap '' "${STOPPING_SIGNALS[@]}"; }
+
+# Usage: common::_stop SIGNAL
+common::_stop() {
+    common::ignore_signals
+    INTERRUPTED=$1
+    exit "$((128 + $(kill -l "$1")))"
 }
 
 common::_finish() {
     EXIT_STATUS=$1
-    # Ctrl-C also ends whatever reads our output.
-    trap '' HUP INT TERM PIPE
+    common::ignore_signals
     set +eu
     # A signal may have come in the middle of a `read`.
     IFS=$' \t\n'

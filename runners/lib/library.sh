@@ -17,6 +17,7 @@ if [[ -z ${LAUNCHER_PLANNER-} ]]; then
     source "${LAUNCHER_LIB}/node.sh"
     source "${LAUNCHER_LIB}/srt.sh"
     source "${LAUNCHER_LIB}/results.sh"
+    source "${LAUNCHER_LIB}/success.sh"
     source "${LAUNCHER_LIB}/power.sh"
     _ACTING=$(compgen -A function -X '!*::*')
 fi

@@ -84,5 +84,5 @@ node::claim_container() {
 }
 
 # Usage: node::stop_container NAME
-# A container outlives a `docker run` that a signal ended.
-node::stop_container() { [[ -z ${INTERRUPTED} ]] || common::within "${LAUNCHER_SLURM_SECONDS}" docker rm --force "$1"; }
+# A container outlives a `docker run` that was stopped or killed.
+node::stop_container() { ((EXIT_STATUS == 0)) || common::within "${LAUNCHER_SLURM_SECONDS}" docker rm --force "$1"; }

@@ -3,7 +3,7 @@
 # runner_resolver/plan/wire.py is the other end, and describes the messages.
 #
 # The planner may die, or hang on a dead mount. So every wait for it has a deadline, and once a job runs,
-# the launch can end without it.
+# the launch can end without it. If it is the launcher that dies, the planner gives the job up.
 
 # A check reads this line to learn whether it may run the launchers beside this library.
 # shellcheck disable=SC2034 # job::load sends it.
@@ -30,7 +30,7 @@ planner::connect() {
     set -m
     coproc {
         # The planner must outlive a signal, to hear how the launch ended.
-        trap '' HUP INT TERM
+        common::ignore_signals
         exec 2>&1
         export RESOLVER_LAUNCHER_PID=$$
         resolver::run launch serve || printf '\0!%s\0' "$?"
@@ -183,7 +183,7 @@ planner::_lost() {
     (($1 != TIMED_OUT)) || why="does not answer; is a mount dead?"
     if [[ -n ${_has_answered} ]]; then
         # Of a signal, it holds only Bash's own lament.
-        (($1 > 128)) || printf %s "$2" >&2
+        (($1 > 128 || ${#2} == 0)) || common::print "${2%$'\n'}" >&2
         common::log "warning: the record of this launch stays unfinished, since the planner ${why}"
         return 0
     fi

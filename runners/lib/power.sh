@@ -30,7 +30,7 @@ power::judge() {
     planner::ask_or power::_judge_alone record::judge_power "$1"
     [[ ${verdict} == invalid ]] || return 0
     common::warn "the power data is not valid, so this job publishes none"
-    slurm::require_success
+    results::require
     [[ $2 == required ]] || return 0
     planner::tell record::begin power
     common::die "the power data is required, but not valid"

@@ -2,6 +2,35 @@
 # Runs commands as children that a signal stops, with deadlines and a few tries.
 
 _children=()
+# What the clean-up has to say waits here until the job is given up.
+_holds_output=
+_held_output=()
+
+# Usage: common::print_apart TEXT
+# A shell that waits for the reader of its output cannot act on a signal, so a child does the waiting.
+common::print_apart() {
+    if ((BASHPID != $$)); then
+        printf '%s\n' "$1"
+    elif [[ -n ${_holds_output} ]]; then
+        _held_output+=("$1")
+    else
+        common::await printf '%s\n' "$1" || (($? != 141)) || kill -PIPE $$
+    fi
+}
+
+common::hold_output() { _holds_output=1; }
+
+common::release_output() {
+    _holds_output=
+    ((${#_held_output[@]} == 0)) || printf '%s\n' "${_held_output[@]}" >&2
+}
+
+# Whoever shares a pipe with us may make it non-blocking, and a write then fails while the reader pauses.
+# Linux gives a pipe that is opened again a mode of its own.
+common::reopen_output() {
+    [[ ! -p /proc/$$/fd/1 || ! -w /proc/$$/fd/1 ]] || exec >> "/proc/$$/fd/1"
+    [[ ! -p /proc/$$/fd/2 || ! -w /proc/$$/fd/2 ]] || exec 2>> "/proc/$$/fd/2"
+}
 
 # Usage: common::find_programs PROGRAM...
 common::find_programs() {
@@ -16,15 +45,20 @@ common::find_programs() {
 # Announces a step of the plan.
 common::begin() {
     common::open_step "$1" "${2%% *}"
-    printf '+ %s\n' "$2"
+    common::print "+ $2"
 }
 
 # Usage: common::open_step STAGE PROGRAM
 common::open_step() {
     common::keep_trap
+    [[ $1 != run ]] || _success=owed
     planner::tell record::begin "$1" "$2"
     [[ ! -d ${LAUNCHER_SCRATCH-} ]] || rm -f -- "${LAUNCHER_SCRATCH}/step.log"
 }
+
+# Usage: STEP; common::went_well || return
+# errexit ends the launch at a step that fails, but is off where a launcher writes `single::run || ...`.
+common::went_well() { return "$?"; }
 
 # Usage: common::attempt SECONDS TRIES LEFTOVER COMMAND...
 # Runs a step as its plan says. Each try has SECONDS, if any. One that fails may leave the path LEFTOVER.
@@ -131,6 +165,8 @@ common::join() {
     local status=0
 
     wait "${_children[-1]}" || status=$?
+    # A signal that the launcher traps by itself ends the wait, but not the child.
+    ((status <= 128)) || kill -TERM -- "-${_children[-1]}" 2> /dev/null || true
     unset '_children[-1]'
     return "${status}"
 }
@@ -140,10 +176,14 @@ common::join() {
 common::overruns() {
     local status=0
 
-    common::await timeout --foreground "$1" tail --pid="${_children[-1]}" --sleep-interval=0.02 -f /dev/null \
-        &> /dev/null || status=$?
+    common::await common::quietly timeout --foreground "$1" tail --pid="${_children[-1]}" --sleep-interval=0.02 \
+        -f /dev/null || status=$?
     ((status == TIMED_OUT))
 }
+
+# Usage: common::quietly COMMAND...
+# For a child. Bash 4.4 would run the clean-up under a redirection that a signal finds in the shell itself.
+common::quietly() { "$@" &> /dev/null; }
 
 # Kills the newest child without waiting for it, since one on a dead mount may outlive even KILL.
 common::_abandon() {
@@ -152,7 +192,7 @@ common::_abandon() {
     unset '_children[-1]'
 }
 
-# A child gets a second to end, so that no submission is still under way when the job is cancelled.
+# A child gets a second to end. Then a submitter is killed, since its job could come after the cancellation.
 common::stop_children() {
     local -r newest=$!
     # A signal may have come between the start of a child and its entry in the list.
@@ -162,9 +202,12 @@ common::stop_children() {
     _children=()
     kill -TERM -- "${groups[@]}" 2> /dev/null
     for ((try = 0; try < 20; try++)); do
-        common::_any_lives "${groups[@]}" || break
+        common::_any_lives "${groups[@]}" || return 0
         sleep 0.05
     done
+    [[ -n ${_is_submitting} ]] || return 0
+    disown -a
+    kill -KILL -- "${groups[@]}" 2> /dev/null
 }
 
 common::_any_lives() {

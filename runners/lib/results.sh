@@ -3,8 +3,6 @@
 
 # The files that are no results, each with who left it: an earlier job or attempt.
 declare -A _earlier=()
-# What the planner has said to look for: the pattern of a result's name, and maybe a folder in which any file is one.
-_required=()
 
 # Usage: results::expect_in DIRECTORY [READER...]
 # Makes it the folder of the job's logs and results.
@@ -44,28 +42,6 @@ results::disown() {
     [[ ! -d ${JOB_LOGS} ]] || results::ignore_existing "${JOB_LOGS}" "${older[@]}"
     results::ignore_existing "${INFMAX_WORKSPACE:-${GITHUB_WORKSPACE}}" -maxdepth 1 "${older[@]}"
     planner::ask_or : record::disown "$1" "${2-}"
-}
-
-# Usage: results::require [SUBJECT]
-# Ends the launch unless the workspace holds what the workflow will look for.
-results::require() {
-    local stamp
-
-    if ((${#_required[@]} == 0)); then
-        common::warn "RESULT_FILENAME is not set, so no result is looked for"
-        return 0
-    fi
-    while IFS= read -rd '' -t "${LAUNCHER_STEP_SECONDS}" stamp; do
-        [[ ${_earlier[${stamp}]-} == attempt ]] || return 0
-    done < <(results::_find_required 2> /dev/null)
-    common::die "${1:-the job} left no result: ${_required[0]} is absent or empty"
-}
-
-results::_find_required() {
-    local -r stamps=(-type f -size +0 -printf '%D:%i %T@\0')
-
-    find -L "${GITHUB_WORKSPACE}" -mindepth 1 -maxdepth 1 -name "${_required[0]}" "${stamps[@]}" || true
-    [[ -z ${_required[1]-} ]] || find -L "${GITHUB_WORKSPACE}/${_required[1]}" "${stamps[@]}"
 }
 
 # Usage: results::take FILE [NAME]
@@ -161,9 +137,5 @@ results::finish_uploads() {
     return 1
 }
 
-results::pack() { results::finish_uploads --pack; }
-
 # tar's status 1 means only that a log grew meanwhile.
 results::_tar() { "${RESULTS_READER[@]}" tar --create --directory="$1" . || (($? == 1)); }
-
-results::warn_if_none() { ((RESULT_COUNT)) || common::warn "no result was found in the logs of job ${JOB_ID}"; }

@@ -1,7 +1,10 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # slurm_state.sh sets the answers.
 # Allocating, following and cancelling Slurm jobs. slurm_state.sh asks Slurm about them.
 
 _job_id_pattern=
+# Set while a command runs that may yet bring a job about.
+_is_submitting=
+_cancels_at_exit=
 # Set while the job is an allocation, which lasts until the launcher gives it up.
 _is_allocation=
 # How much of the job's log has been printed.
@@ -9,17 +12,59 @@ _shown=0
 
 # Usage: slurm::allocate salloc OPTION...
 slurm::allocate() {
+    slurm::_make_way
     _is_allocation=1
-    slurm::start both 'job allocation ([0-9]+)' "$@"
+    slurm::_submit both 'job allocation ([0-9]+)' "$@"
 }
 
 # Usage: slurm::start stdout|both PATTERN COMMAND...
 # Runs a command that starts a job, and sets JOB_ID from the pattern's group in its output.
 # From then on the job is cancelled if the launcher ends before it does.
 slurm::start() {
+    slurm::_make_way
+    slurm::_submit "$@"
+}
+
+# A launch has one job at a time, so an earlier one is given up.
+slurm::_make_way() {
+    [[ -n ${JOB_ID} ]] || return 0
+    slurm::cancel || exit
+    JOB_ID='' JOB_STATE='' _is_allocation=''
+    slurm::forget_job
+}
+
+# From now on the job is given up however the launch ends: by the clean-up, or else by the planner.
+slurm::cancel_at_exit() {
+    [[ -n ${_cancels_at_exit} ]] || common::at_exit slurm::cancel
+    _cancels_at_exit=1
+    slurm::tell_guardian
+}
+
+slurm::tell_guardian() {
+    local job
+
+    slurm::_select_job
+    planner::tell record::guard ${job:+scancel} "${job[@]}"
+}
+
+# Sets the caller's `job` to scancel's arguments. Without an id it goes by name: a runner has one job at a time.
+slurm::_select_job() {
+    job=()
+    if [[ -n ${JOB_ID} ]]; then
+        job=("${JOB_ID}")
+    elif [[ -z ${_name_is_shared} ]]; then
+        job=(--user="${USER}" --name="${RUNNER_NAME}")
+    else
+        return 0
+    fi
+    job+=(${_job_cluster:+"--clusters=${_job_cluster}"})
+}
+
+slurm::_submit() {
     local try status
 
-    common::at_exit slurm::cancel
+    slurm::cancel_at_exit
+    _is_submitting=1
     for ((try = 1; ; try++)); do
         JOB_ID='' _job_id_pattern=$2 status=0
         : > "${LAUNCHER_SCRATCH}/output"
@@ -30,7 +75,7 @@ slurm::start() {
         ((status)) || break
         slurm::_may_try_again "$3" "${try}" "${LAUNCHER_SCRATCH}/output" || common::die "$3 failed with status: ${status}"
     done
-    _job_id_pattern=
+    _job_id_pattern='' _is_submitting=''
     [[ -n ${JOB_ID} ]] || slurm::_recognise_last_word
     [[ -n ${JOB_ID} ]] || common::die "no job id in the output of: $3"
 }
@@ -74,7 +119,7 @@ slurm::_read_job_id() {
         [[ ! ${line} =~ ^(.*[0-9])\;([[:alnum:]_.-]+)[[:space:]]*$ ]] ||
             line=${BASH_REMATCH[1]} cluster=${BASH_REMATCH[2]}
         [[ ! ${line} =~ ${_job_id_pattern} ]] || found=${BASH_REMATCH[1]}${BASH_REMATCH[2]-} found_on=${cluster}
-    done <<< "$(slurm::_submitters_output)"
+    done < <(slurm::_submitters_output; echo)
     [[ ${found} == "${JOB_ID}" ]] || slurm::adopt "${found}" "${found_on}"
 }
 
@@ -85,7 +130,8 @@ slurm::_recognise_last_word() {
 
     [[ $(slurm::_submitters_output) =~ [[:space:]]([0-9]+)(\;([[:alnum:]_.-]+))?[[:space:]]*$ ]] || return 0
     id=${BASH_REMATCH[1]} _job_cluster=${BASH_REMATCH[3]}
-    if slurm::list_by_name && grep -qxF "${id}" "${LAUNCHER_SCRATCH}/answer"; then slurm::adopt "${id}" "${_job_cluster}"; fi
+    slurm::list_by_name && [[ $'\n'${_slurm_answer}$'\n' == *$'\n'${id}$'\n'* ]] || return 0
+    slurm::adopt "${id}" "${_job_cluster}"
 }
 
 # Prints it without its colours.
@@ -122,8 +168,8 @@ slurm::run() {
 slurm::_protect_variables() {
     local IFS=' ' help name values=() status=0
 
-    common::within "${LAUNCHER_SLURM_SECONDS}" srun --help &> "${LAUNCHER_SCRATCH}/help" || status=$?
-    help=$(< "${LAUNCHER_SCRATCH}/help")
+    slurm::ask srun --help || status=$?
+    help=${_slurm_answer}${_slurm_error}
     command=("${@:2}")
     if [[ ${help} == *--container-env* ]]; then
         command=("$2" "--container-env=$1" "${@:3}")
@@ -140,7 +186,8 @@ slurm::_run_directly() {
     local earlier status=0 pause=0.3
 
     planner::tell record::waiting
-    slurm::list_by_name && earlier=$(< "${LAUNCHER_SCRATCH}/answer")
+    slurm::list_by_name && earlier=${_slurm_answer}
+    _is_submitting=1
     common::spawn common::logged "$@"
     while [[ -v earlier && -z ${JOB_NODES} ]] && common::overruns "${pause}"; do
         pause=${LAUNCHER_POLL_SECONDS}
@@ -150,28 +197,28 @@ slurm::_run_directly() {
     done
     [[ -v earlier ]] || planner::tell record::begin run srun
     common::join || status=$?
+    _is_submitting=
     [[ ! -v earlier ]] || slurm::find_new "${earlier}"
     # Without a job, srun was either refused or cannot be traced.
     [[ -n ${JOB_ID} ]] || ((status)) || common::warn "cannot find srun's job, so Slurm's verdict on it is not checked"
     return "${status}"
 }
 
-# To be deferred. Without an id, a failed launcher cancels by name: a runner has one job at a time.
+# Gives the job up, unless Slurm has said that it is over.
 slurm::cancel() {
-    local job=(--user="${USER}" --name="${RUNNER_NAME}") try
+    local job try
 
     slurm::_read_job_id
     _job_id_pattern=
-    # On a full disk, Slurm's answers are lost, and a job that still runs looks like one that it has forgotten.
-    [[ ${JOB_STATE:-UNKNOWN} == UNKNOWN || -n ${_is_allocation} ]] || return 0
+    [[ -z ${_job_is_over} || -n ${_is_allocation} ]] || return 0
     if [[ -n ${JOB_ID} ]]; then
-        job=("${JOB_ID}")
         # A step before the job may have failed because Slurm took the allocation away.
         [[ -z ${_is_allocation} || -n ${JOB_STATE}${INTERRUPTED} ]] || slurm::poll
-    elif [[ ${EXIT_STATUS} == 0 || -n ${_name_is_shared} ]]; then
+    elif [[ ${_success} == earned ]]; then
         return 0
     fi
-    job+=(${_job_cluster:+"--clusters=${_job_cluster}"})
+    slurm::_select_job
+    ((${#job[@]})) || return 0
     for ((try = 1; ; try++)); do
         ! common::within "${LAUNCHER_SLURM_SECONDS}" scancel "${job[@]}" || break
         if ((try == TRIES)); then
@@ -225,13 +272,14 @@ slurm::_show_more() {
     local status=0 size
 
     # Only the reading has a deadline: whatever takes our output may be slow.
-    common::within "${LAUNCHER_SLURM_SECONDS}" dd if="$1" of="${LAUNCHER_SCRATCH}/more" bs=64K \
-        iflag=skip_bytes skip="${_shown}" &> /dev/null || status=$?
+    common::within "${LAUNCHER_SLURM_SECONDS}" common::quietly dd if="$1" of="${LAUNCHER_SCRATCH}/more" bs=64K \
+        iflag=skip_bytes skip="${_shown}" || status=$?
     ((status != TIMED_OUT)) || common::warn "no answer within ${LAUNCHER_SLURM_SECONDS} s from: $1"
     [[ -s ${LAUNCHER_SCRATCH}/more ]] || return 0
     size=$(wc -c < "${LAUNCHER_SCRATCH}/more")
     _shown=$((_shown + size))
-    tee --append "${LAUNCHER_SCRATCH}/shown" < "${LAUNCHER_SCRATCH}/more" || true
+    common::await cat -- "${LAUNCHER_SCRATCH}/more" || true
+    cat -- "${LAUNCHER_SCRATCH}/more" >> "${LAUNCHER_SCRATCH}/shown" 2> /dev/null || true
     rm -f -- "${LAUNCHER_SCRATCH}/more"
 }
 
@@ -256,13 +304,4 @@ slurm::_set_attempt_aside() {
     results::disown "${kept}" "${until}"
     rm -f -- "${LAUNCHER_SCRATCH}/shown"
     _shown=0
-}
-
-# Fails unless the job succeeded and left its results. If Slurm no longer knows it, the results alone decide.
-slurm::require_success() {
-    case ${JOB_STATE} in
-    COMPLETED) results::require "job ${JOB_ID}" ;;
-    UNKNOWN) results::require "Slurm has no record of job ${JOB_ID}, and it" ;;
-    *) common::die "job ${JOB_ID} did not succeed: ${JOB_STATE}" ;;
-    esac
 }

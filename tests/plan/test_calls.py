@@ -52,13 +52,17 @@ DECLARATIONS = [
 
 def test_the_library_and_the_planner_have_the_same_calls():
     assert {name for name in set(CALLS) - SENT if not isinstance(CALLS[name], Declaration)} == set()
-    heard = {f"record::{name}" for name in vars(Journal) if not name.startswith("_") and name != "hear"}
+    heard = {
+        f"record::{name}"
+        for name in vars(Journal)
+        if not name.startswith("_") and name not in ("hear", "take_over")
+    }
     assert SENT - set(CALLS) == heard
 
 
 def test_each_function_of_the_library_that_python_names_exists():
     named = set(re.findall(NAME, " ".join(SOURCES)))
-    assert named - set(re.findall(r"(?m)^(\w+::\w+)\(\)", LIBRARY)) - set(CALLS) <= {"common::step"}
+    assert named - set(re.findall(r"(?m)^(\w+::\w+)\(\)", LIBRARY)) - set(CALLS) == set()
 
 
 class Own:

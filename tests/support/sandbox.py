@@ -60,4 +60,5 @@ class Sandbox:
             "NODE_TMPDIR": self.at("/tmp"),
             "RESULT_FILENAME": "result",
             "LAUNCHER_POLL_SECONDS": "0.1",
+            "LAUNCHER_RESULT_SECONDS": "0.1",
         }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import select
 from collections.abc import Iterator
 from functools import partial
 
@@ -14,13 +13,10 @@ from runner_resolver.plan import wire
 from runner_resolver.plan.conversation import Conversation, Refuser
 from runner_resolver.plan.moment import Surroundings
 
-_CALLS, _ANSWERS = 0, 1
-_WATCH_SECONDS = 0.25
-
 
 def serve(call: Invocation) -> int:
     """Whatever is wrong with the job or the config is an answer, so a failure here is the resolver's own."""
-    if os.isatty(_CALLS):
+    if os.isatty(wire.CALLS):
         raise UsageError("`launch serve` is for the launchers' library; `plan` shows a job's launch")
     planner: Conversation | Refuser
     try:
@@ -30,12 +26,13 @@ def serve(call: Invocation) -> int:
         planner, seconds = Refuser(error), DEFAULT_TIMEOUT
     if launcher := _real_launcher(call):
         # A dry run needs none of this, and must stay quick.
+        from runner_resolver.launch import guardian
         from runner_resolver.launch.journal import Journal
 
         journal = Journal(planner, call.environment, partial(_check_power, call), seconds)
-        wire.serve(_calls(launcher), journal.hear, _ANSWERS)
+        guardian.serve(launcher, journal.hear, journal.take_over)
     else:
-        wire.serve(_calls(None), planner.hear, _ANSWERS)
+        wire.serve(_calls(), planner.hear, wire.ANSWERS)
     return 0
 
 
@@ -50,22 +47,13 @@ def _real_launcher(call: Invocation) -> int | None:
     return int(launcher) if is_real and launcher.isdecimal() else None
 
 
-def _calls(launcher: int | None) -> Iterator[wire.Call]:
-    """The children of a launcher that is killed keep the pipe open, so its process is watched too."""
+def _calls() -> Iterator[wire.Call]:
     reader = wire.Reader()
-    while True:
-        if launcher and not select.select([_CALLS], [], [], _WATCH_SECONDS)[0]:
-            try:
-                os.kill(launcher, 0)
-            except OSError:
+    while chunk := os.read(wire.CALLS, 1 << 16):
+        for heard in reader.feed(chunk):
+            yield heard
+            if heard.name == wire.FINISH:
                 return
-        elif chunk := os.read(_CALLS, 1 << 16):
-            for heard in reader.feed(chunk):
-                yield heard
-                if heard.name == wire.FINISH:
-                    return
-        else:
-            return
 
 
 def _check_power(call: Invocation, logs: str, producer: str) -> tuple[str, str]:

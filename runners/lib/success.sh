@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# The one place in which a launch earns its success: Slurm agrees, and the result is in the workspace.
+# The clean-up lets no other launch end with 0.
+
+# Empty, `owed` from the moment that the library runs a job, and at last `earned`.
+_success=
+# What the planner has said to look for: the pattern of a result's name, and maybe a folder in which any file is one.
+_required=()
+# The steps that have brought results into the workspace, as shell code.
+_gatherers=()
+_has_waited=
+
+# Ends the launch unless its job has succeeded.
+results::require() {
+    local problem
+
+    results::judge || common::die "${problem}"
+}
+
+# Unless the job has succeeded, it fails and sets the caller's `problem`.
+# shellcheck disable=SC2034 # The caller reads that, and the clean-up reads _success.
+results::judge() {
+    local subject='the job'
+
+    [[ -z ${JOB_ID} ]] || subject="job ${JOB_ID}"
+    [[ ${JOB_STATE} != UNKNOWN ]] || subject="Slurm has no record of ${subject}, and it"
+    if ! results::_slurm_agrees; then
+        problem="${subject} did not succeed: ${JOB_STATE:-it has not ended}"
+    elif ((${#_required[@]} == 0)); then
+        problem='no result can be looked for: the launcher has started no job, or RESULT_FILENAME is not set'
+    elif ! results::await; then
+        problem="${subject} left no result: ${_required[0]} is absent or empty"
+    else
+        _success=earned
+        return 0
+    fi
+    return 1
+}
+
+# If Slurm has forgotten the job, the result alone decides.
+results::_slurm_agrees() { [[ -z ${JOB_ID} || ${JOB_STATE} == @(COMPLETED|UNKNOWN) ]]; }
+
+# Usage: results::gather COMMAND...
+# Runs a step that brings results into the workspace. It is run again while they are awaited.
+results::gather() {
+    local -r IFS=' '
+
+    _gatherers+=("${*@Q}")
+    "$@"
+}
+
+# Succeeds once there is a result. A shared disk may show a node's files only some seconds after the job's end.
+results::await() {
+    local -r deadline=$((SECONDS + 10#0${LAUNCHER_RESULT_SECONDS%.*}))
+    local gatherer
+
+    results::_is_there && return 0
+    [[ -z ${_has_waited} ]] && results::_slurm_agrees || return 1
+    _has_waited=1
+    while ((SECONDS < deadline)); do
+        common::await sleep 0.5
+        for gatherer in "${_gatherers[@]}"; do eval "${gatherer}"; done
+        ! results::_is_there || return 0
+    done
+    return 1
+}
+
+results::_is_there() {
+    local stamp
+
+    ((${#_required[@]})) || return 1
+    while IFS= read -rd '' -t "${LAUNCHER_STEP_SECONDS}" stamp; do
+        [[ ${_earlier[${stamp}]-} == attempt ]] || return 0
+    done < <(results::_find_required 2> /dev/null)
+    return 1
+}
+
+results::_find_required() {
+    local -r stamps=(-type f -size +0 -printf '%D:%i %T@\0')
+
+    find -L "${GITHUB_WORKSPACE}" -mindepth 1 -maxdepth 1 -name "${_required[0]}" "${stamps[@]}" || true
+    [[ -z ${_required[1]-} ]] || find -L "${GITHUB_WORKSPACE}/${_required[1]}" "${stamps[@]}"
+}
+
+# It follows the steps that gather, before the job's own folder is removed.
+results::warn_if_none() {
+    results::await || ((RESULT_COUNT)) || common::warn "no result was found in the logs of job ${JOB_ID}"
+}
