@@ -46,12 +46,21 @@ class Redactor:
 
     def clean(self, path: str) -> None:
         """Replace the file if it holds a secret. It keeps its time, which tells which log ended first."""
-        if not self.finds_secret(path):
+        blocks, unchanged = self._blocks(path), 0
+        for block, first in blocks:
+            if block != first:
+                break
+            unchanged += len(block)
+        else:
             return
         copy = os.path.join(os.path.dirname(path), ".clean-copy")
         try:
-            with _open(copy, "wb", like=path) as file:
-                file.writelines(clean for _, clean in self._blocks(path))
+            with _open(copy, "wb", like=path) as file, _open(path, "rb", like=path) as original:
+                # The search takes far longer than the copy, so it is not repeated for the file's start.
+                for done in range(0, unchanged, _BLOCK):
+                    file.write(original.read(min(_BLOCK, unchanged - done)))
+                file.write(first)
+                file.writelines(clean for _, clean in blocks)
             shutil.copystat(path, copy)
             os.replace(copy, path)
         finally:

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import quote
 
 from runner_resolver.base.errors import InvalidFile
-from runner_resolver.base.files import text_of
+from runner_resolver.base.files import decode, read_bytes
 from runner_resolver.record.names import STARTS_LAUNCHER
 
 HIDDEN = "(secret)"
@@ -81,7 +81,7 @@ def launching_workflows(workspace: str) -> dict[str, str]:
     texts = {}
     for path in sorted(glob.glob(f"{glob.escape(workspace)}/.github/workflows/*.y*ml")):
         with suppress(InvalidFile):
-            texts[path] = text_of(path) if os.path.isfile(path) else ""
+            texts[path] = decode(read_bytes(path), path) if os.path.isfile(path) else ""
     return {path: text for path, text in texts.items() if STARTS_LAUNCHER in text}
 
 
@@ -90,12 +90,14 @@ def _named_by_workflows(workspace: str) -> set[str]:
     names = set()
     for path, text in launching_workflows(workspace).items():
         # Parsing would double the time of a dry run, and most secrets have a name that gives them away.
-        lines = (line for line in text.lower().splitlines() if "secrets" in line or "github.token" in line)
-        if not all(line.count(":") == 1 and is_secret(line.split(":")[0].upper()) for line in lines):
+        lines = [line for line in text.splitlines() if "secrets" in line.lower() or "github.token" in line]
+        if not all(line.count(":") == 1 and is_secret(line.split(":")[0]) for line in lines):
             from runner_resolver.record.workflow_file import WorkflowFile
 
-            with suppress(InvalidFile):  # GitHub does not run such a workflow.
+            try:
                 names |= WorkflowFile(path).secret_names()
+            except InvalidFile:  # GitHub may be running another commit's copy, which is whole.
+                names.update(re.findall(r"\w+", " ".join(lines)))
     return names
 
 

@@ -27,6 +27,8 @@ _USUAL = (
     *(LOGS, TARBALL, "server.log", "results", "${{ env.RESULT_FILENAME }}*.json"),
     *("meta_env.json", "results*.json", "sample*.jsonl"),
 )
+# A cancelled workflow leaves only seconds. This is a quarter quicker than the default, and a tenth larger.
+_GZIP = "gzip -5"
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")
 
 
@@ -89,8 +91,10 @@ class _Uploads:
     def _patterns(self) -> set[str]:
         patterns = list(_USUAL)
         for path in launching_workflows(self._workspace):
-            with suppress(InvalidFile):
+            try:
                 patterns += WorkflowFile(path).uploads()
+            except InvalidFile as error:
+                self._warnings.append(f"only the usual uploads are searched for secrets: {error}")
         # Only GitHub knows the value of other expressions, such as a step's output.
         known = {f"env.{name}": value for name, value in self._environment.items() if value}
         known["github.workspace"] = self._workspace
@@ -170,7 +174,7 @@ class _Uploads:
 
 
 def _tar(*words: str) -> None:
-    done = process.run(["tar", "--gzip", "--force-local", *words], None)
+    done = process.run(["tar", f"--use-compress-program={_GZIP}", *words], None)
     if done.status not in (0, 1):  # 1 means only that a log grew meanwhile.
         raise OSError(os.fsdecode(done.stderr).strip().partition("\n")[0])
 

@@ -8,10 +8,10 @@ import pytest
 
 from tests.launchers.test_bad_days import prepare
 from tests.launchers.test_lost_planner import planner_of
-from tests.support.jobs import TARBALL
+from tests.support.jobs import SINGLE, TARBALL
 from tests.support.machine import wait_until
 from tests.support.program import write
-from tests.support.replay import multi
+from tests.support.replay import Replay, multi
 from tests.support.slurm import on_slurm
 
 SECRETS = {"HF_TOKEN": "hf_0123456789abcdef", "TRACKER": "a-key-without-a-name"}
@@ -49,7 +49,7 @@ def test_the_record_the_summary_and_the_tarball_of_a_failed_job(sandbox):
 
 
 def test_logs_are_withheld_if_the_resolver_is_gone_when_the_job_ends(sandbox):
-    replay = with_secrets(multi(sandbox))
+    replay = with_secrets(Replay(sandbox, SINGLE))
     gone = f'[ "$2" != finish ] || {{ {LEAKS} > server.log; exit 126; }}'
     script = f'#!/bin/sh\n{gone}\nexec {sandbox.archive} "$@"\n'
     outcome = replay.run(RESOLVER=write(replay.state / "resolver", script, 0o755))

@@ -65,6 +65,13 @@ def test_a_secret_is_whatever_a_workflow_takes_from_secrets(workspace):
     assert secrets.hide("with value-of-tracker") == f"with {HIDDEN}"
 
 
+def test_a_workflow_that_cannot_be_parsed_is_named_and_its_secrets_still_count(workspace):
+    write(workspace / ".github/workflows/any.yaml", WORKFLOW.replace("  TRACKER", "\tTRACKER"))
+    log = write(workspace / "server.log", "value-of-tracker")
+    [warning] = finish(workspace, TRACKER="value-of-tracker")
+    assert "any.yaml:3" in warning and log.read_text() == HIDDEN
+
+
 def test_every_uploaded_file_is_cleaned_and_keeps_its_time_and_no_other_is_touched(workspace):
     uploaded = ["server.log", "results/a/b.txt", "LOGS/n1.out", "dsr1_sglang_1.json", "extra/a/b"]
     for name in (*uploaded, "notes.json"):

@@ -22,7 +22,7 @@ _LINES = (
 
 
 def measure(bench):
-    """Every log has a secret on its last line, so each is read twice and written once."""
+    """Every log has a secret on its last line, so each is searched to its end and then copied."""
     noise, workspace = random.Random(0), bench.folder / "packed"
     lines = (noise.choice(_LINES).format(*noise.choices(range(60), k=4)) for _ in range(20_000))
     log = "\n".join(lines).encode()[: 1 << 20] * _MIB_EACH + f"\n+ login {_SECRETS['HF_TOKEN']}\n".encode()
