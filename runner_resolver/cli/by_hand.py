@@ -14,6 +14,7 @@ from runner_resolver.base.errors import NoAnswer
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.planning import show_plan
 from runner_resolver.jobs.checkout import resolver_variables
+from runner_resolver.launch.last_launch import keep_last_launch
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.probe import disk_probe
 from runner_resolver.plan.dry_run import plan_job
@@ -47,6 +48,8 @@ def run_by_hand(
             f"a job by hand is named {name}, so as not to cancel one of {runner}, but under that name "
             "it would launch differently; the config or the launcher tests the runner's name or labels"
         )
+    if dropped := sorted(call.environment.keys() - own.keys()):
+        call.warnings.append(f"these are not this job's, so they are unset: {', '.join(dropped)}")
     if preface:
         preface(plan)
     if show_plan(call, plan) or call.arguments.has("--dry-run") or Job(own).is_on("DRY_RUN"):
@@ -57,6 +60,8 @@ def run_by_hand(
         )
     if plan.kind == DOCKER:
         _require_idle_host(own, call.timeout())
+    if folder := keep_last_launch(workspace, Job(own)):
+        call.tell(f"what the last launch left is now in {folder}")
     call.tell_warnings()
     return _become(launcher, own)
 

@@ -19,16 +19,15 @@ from runner_resolver.jobs.masters import Benchmark
 from runner_resolver.jobs.runner_kinds import runners_of_label
 from runner_resolver.jobs.selection import Selection
 from runner_resolver.jobs.sweep_job import SweepJob
+from runner_resolver.jobs.variables import without_other_jobs
 from runner_resolver.lookup.clusters import find_cluster, runner_prefix
-from runner_resolver.lookup.job import FLAGS, Job
+from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.site import Site
 from runner_resolver.recipe.submitted import with_power_settled
 
 HEADER = ("key", "label", "scenario", "sizes", "conc", "row")
 _MAX_LISTED = 40
-# Another job's values must not show through from the shell. MODEL_PATH is the operator's own.
-_OF_A_JOB = {*FLAGS, "CONC_LIST", "EVAL_CONC"} - {"MODEL_PATH"}
 
 
 class _Placed(NamedTuple):
@@ -85,7 +84,8 @@ def select_job(call: Invocation) -> tuple[Job, str]:
         raise _too_many(left, "cluster")
     if len(left) == 1:
         _tell_what_is_unknown(call, left[0].job)
-    sites = [Site(call.config(), one.cluster, _as_job(call, one), empty_disk) for one in left]
+    shell = without_other_jobs(call.environment, workspace_of(call), call.config())
+    sites = [Site(call.config(), one.cluster, _as_job(call, one, shell), empty_disk) for one in left]
     return _Selected(sites, partial(_too_many, left)), left[0].cluster
 
 
@@ -120,8 +120,10 @@ def _tell_what_is_unknown(call: Invocation, job: SweepJob) -> None:
     if job.gaps and call.arguments.command and call.arguments.command.acts:
         raise NoAnswer(lacks(job))
     call.warnings += [lacks(job)] if job.gaps else []
-    unset = [name for name in job.guesses if name not in call.environment]
-    call.warnings += [f"{left_empty(name)} unless you export it" for name in unset]
+    unset = [name for name in (*job.guesses, *job.unexpanded) if name not in call.environment]
+    if unset and call.arguments.command and call.arguments.command.name == "launch run":
+        raise NoAnswer(f"only the workflow can work out {', '.join(unset)}; export each as the job needs it")
+    call.warnings += [f"{left_empty(name)} unless you export it" for name in unset if name in job.guesses]
 
 
 def _placed_jobs(call: Invocation) -> list[_Placed]:
@@ -138,10 +140,10 @@ def _placed_jobs(call: Invocation) -> list[_Placed]:
     return placed
 
 
-def _as_job(call: Invocation, placed: _Placed) -> Job:
-    shell = {name: value for name, value in call.environment.items() if name not in _OF_A_JOB}
+def _as_job(call: Invocation, placed: _Placed, shell: dict[str, str]) -> Job:
     own = placed.job.on(placed.runner, placed.cluster, is_eval(call)).variables
-    own |= {name: shell[name] for name in placed.job.guesses if name in shell}
+    unknown = (*placed.job.guesses, *placed.job.unexpanded)
+    own |= {name: call.environment[name] for name in unknown if name in call.environment}
     environment = {**shell, **own, "GITHUB_WORKSPACE": workspace_of(call)}
     return Job(environment, {**call.job_flags(), "RUNNER_NAME": placed.runner})
 

@@ -72,6 +72,11 @@ class SweepJob(NamedTuple):
         return [name for name, (key, _) in self.workflow.inputs.items() if not key and name not in known]
 
     @property
+    def unexpanded(self) -> list[str]:
+        """Return the row's settings in which the workflow's shell may replace a variable or a command."""
+        return [name for name, value in self.row.settings.items() if "$" in value or "`" in value]
+
+    @property
     def unmodelled(self) -> frozenset[str]:
         """Return the workflow's variables that the real generator may fill in a way that we do not know."""
         return frozenset(self.workflow.inputs).difference(self._own(is_eval=False), self.row.settings)

@@ -12,7 +12,7 @@ from functools import partial
 from runner_resolver.base.errors import ResolverError, printable
 from runner_resolver.base.isolate import Background, run_isolated
 from runner_resolver.failure.summary import cause_of
-from runner_resolver.launch import guardian, job_variables, provenance, workspace
+from runner_resolver.launch import guardian, provenance, workspace
 from runner_resolver.lookup.job import Job
 from runner_resolver.plan import shell
 from runner_resolver.plan.calls import CALLS, SRT_RUN, Action
@@ -25,6 +25,8 @@ from runner_resolver.record.secrets import Secrets
 
 # (LOGS, the producer's commit) -> the verdict, and the text to print.
 PowerCheck = Callable[[str, str], "tuple[str, str]"]
+# (the environment, the workspace) -> the variables that describe the job.
+JobVariables = Callable[[Mapping[str, str], str], "dict[str, str]"]
 
 FAILED_STEP = "failed-step.log"
 _KEPT_BYTES = 4 << 20
@@ -44,6 +46,7 @@ class Journal:
         planner: Conversation | Refuser,
         environment: Mapping[str, str],
         check_power: PowerCheck,
+        job_variables: JobVariables,
         probe_seconds: float,
     ) -> None:
         self._planner, self._plan = planner, planner.plan
@@ -66,16 +69,16 @@ class Journal:
         self._written: object = None
         # What the launcher is told with the next answer.
         self._warnings = workspace.claim(self._workspace.path, self._workspace.path)
-        self._describe_job()
+        self._describe_job(job_variables)
         self._fingerprinting: Background | None = None
         self._warnings += self._workspace.clear_logs()
         self._has_stale_logs = os.path.lexists(self._workspace.logs)
         self._record.begin("plan")
 
-    def _describe_job(self) -> None:
+    def _describe_job(self, job_variables: JobVariables) -> None:
         """This comes before the launch changes anything in the workspace."""
         path, record = self._workspace.path, self._record
-        tasks = partial(job_variables.own, self._variables, path), partial(provenance.of_workspace, path)
+        tasks = partial(job_variables, self._variables, path), partial(provenance.of_workspace, path)
         with suppress(OSError):
             seconds = min(self._probe_seconds, _PATIENT_SECONDS)
             record.variables, record.workspace = run_isolated(tasks, seconds)

@@ -48,13 +48,15 @@ class Workspace:
         root = glob.escape(self.path)
         return sorted({path for one in patterns for path in glob.glob(f"{root}/{one}", recursive=True)})
 
+    def last_logs(self) -> list[str]:
+        """Return the last job's logs, but nothing behind a link."""
+        found = self.find(*_UPLOADED, WITHHELD)
+        return [one for one in found if (up := os.path.dirname(one)) == self.path or not os.path.islink(up)]
+
     def clear_logs(self) -> list[str]:
-        """Remove the last job's logs, but nothing behind a link. Return warnings."""
-        found, warnings = self.find(*_UPLOADED, WITHHELD), []
-        ours = [
-            path for path in found if (up := os.path.dirname(path)) == self.path or not os.path.islink(up)
-        ]
-        for path in _remove(ours):
+        """Remove the last job's logs. Return warnings."""
+        warnings = []
+        for path in _remove(self.last_logs()):
             # What a container has left as root cannot be removed, but may well be renamed.
             try:
                 warnings.append(f"cannot remove the last job's {path}, so it is now {_move_aside(path)}")

@@ -7,12 +7,14 @@ import tarfile
 
 import pytest
 
-from runner_resolver.launch import job_variables
+from runner_resolver.jobs import variables as job_variables
+from runner_resolver.record.secrets import Secrets
 from tests.support.checkouts import checkout, multi_node
 from tests.support.checkpoints import checkpoint
 from tests.support.fleet import REPO
 from tests.support.jobs import MULTI, RESULT, TARBALL
 from tests.support.program import answer, execute, resolver, write
+from tests.support.replay import multi
 from tests.support.site import FORK, Site
 from tests.support.slurm import on_slurm
 from tests.support.sweeps import pack
@@ -35,13 +37,14 @@ def again(tmp_path, path, *words):
     return resolver("launch", "again", path, "--workspace", checkout(tmp_path / "ws"), "--dry-run", *words)
 
 
-@pytest.mark.parametrize("form", ["file", "folder", "tarball"])
+@pytest.mark.parametrize("form", ["file", "folder", "tarball", "artifacts"])
 def test_the_recorded_commit_is_checked_out_from_the_launchers_own_repository(tmp_path, form):
     file = recorded(tmp_path)
-    tarball = pack(tmp_path / TARBALL, {"./launch.json": file.read_text()})
-    outcome = again(
-        tmp_path, {"file": file, "folder": file.parent, "tarball": tarball}[form], "--format=json"
-    )
+    (artifact := tmp_path / "artifacts/multinode_server_logs_r").mkdir(parents=True)
+    tarball = pack(artifact / TARBALL, {"./launch.json": file.read_text()})
+    write(artifact.parent / "server_logs_r/LOGS/launch.json", file.read_text())
+    paths = {"file": file, "folder": file.parent, "tarball": tarball, "artifacts": artifact.parent}
+    outcome = again(tmp_path, paths[form], "--format=json")
     commands = [step["command"] for step in outcome.json["steps"]]
     assert ["git", "checkout", COMMIT] in commands
     assert "example.com" not in outcome.out and "touch" not in outcome.out
@@ -49,14 +52,23 @@ def test_the_recorded_commit_is_checked_out_from_the_launchers_own_repository(tm
     assert "workspace   not compared, since the record does not tell" in outcome.err
 
 
-def test_what_could_run_code_or_move_the_launch_is_left_out_and_named(tmp_path):
-    names = (
-        "BASH_ENV BENCH_SCRIPT_OVERRIDE GITHUB_WORKSPACE LD_PRELOAD MODEL_PATH PATH RESOLVER SLURM_PARTITION"
+def test_a_folder_with_several_jobs_is_refused(tmp_path):
+    for name in "12":
+        recorded(tmp_path / "artifacts" / name, CONC=name)
+    again(tmp_path, tmp_path / "artifacts").refused("records of 2 launches", "artifacts/1/LOGS/launch.json")
+
+
+def test_a_job_is_refused_rather_than_run_without_a_variable(tmp_path):
+    names = "BASH_ENV BENCH_SCRIPT_OVERRIDE DRAFT_MODEL_PATH LD_PRELOAD MODEL_PATH PATH SLURM_PARTITION"
+    path = recorded(tmp_path, **dict.fromkeys(names.split(), "/elsewhere"))
+    again(tmp_path, path).refused(*(f"{name}='/elsewhere'" for name in names.split()))
+
+
+def test_a_record_does_not_move_the_launch(tmp_path):
+    outcome = again(
+        tmp_path, recorded(tmp_path, GITHUB_WORKSPACE="/elsewhere", GITHUB_STEP_SUMMARY="/elsewhere")
     )
-    outcome = again(tmp_path, recorded(tmp_path, **dict.fromkeys(names.split(), "/elsewhere")))
-    assert outcome.status == 0, outcome.err
-    assert f"left out    {names.replace(' ', ', ')}\n" in outcome.out
-    assert "/elsewhere" not in outcome.out
+    assert (outcome.status, "/elsewhere" in outcome.out) == (0, False), outcome.err
 
 
 @pytest.mark.parametrize(
@@ -81,13 +93,51 @@ def test_an_older_record_says_what_it_lacks(tmp_path):
     again(tmp_path, old).refused("lacks the job's variables, the workspace's commit, the checkpoint's")
 
 
-def test_a_rows_setting_is_kept_and_is_taken_only_as_the_workspace_has_it(tmp_path):
-    write(tmp_path / "configs/a-master.yaml", '  - "OWN=1"\n  - LD_PRELOAD=a.so\n  x: [B=2, "API_KEY=k"]\n')
-    write(tmp_path / ".github/workflows/benchmark-tmpl.yml", "env:\n  NEW: 1\n  HF_TOKEN: x\n")
-    given = {"OWN": "1", "LD_PRELOAD": "a.so", "B": "3", "NEW": "1", "TP": "8"}
-    shell = {"HF_TOKEN": "t", "API_KEY": "k", "HOME": "/h"}
-    assert job_variables.own(given | shell, str(tmp_path)) == given
-    assert job_variables.trusted(given, str(tmp_path)) == {"OWN": "1", "TP": "8"}
+MASTER = """
+a:
+  # COMMENTED=1
+  additional-settings:
+    - DRAFT_MODEL_PATH=/models/draft
+    - "FLAGS='--a 1 --b' SECOND=2"
+    - >-
+      LD_PRELOAD=a.so
+      API_KEY=of-the-row
+"""
+WORKFLOW = """
+env: {CONSTANT: a b, NEW: "${{ inputs.new }}", TRACKER: "${{ secrets.A }}"}
+jobs: {benchmark: {steps: [{run: bash runners/launch_any.sh}]}}
+"""
+
+
+def test_a_record_keeps_a_jobs_variables_and_gives_back_those_that_the_workspace_or_the_shell_has(tmp_path):
+    write(tmp_path / "configs/a-master.yaml", MASTER)
+    write(tmp_path / ".github/workflows/benchmark-tmpl.yml", WORKFLOW)
+    job = {"DRAFT_MODEL_PATH": "/models/draft", "FLAGS": "--a 1 --b", "API_KEY": "of-the-row", "TP": "8"}
+    job |= {"CONSTANT": "a b", "NEW": "1"}
+    doubtful = {"LD_PRELOAD": "a.so", "SECOND": "3"}
+    shell = {"HF_TOKEN": "t", "TRACKER": "t", "COMMENTED": "1", "HOME": "/h"}
+    kept = job_variables.of_job(job | doubtful | shell, str(tmp_path))
+    assert kept == job | doubtful
+
+    record = Secrets(kept).hide_in(kept)
+    assert job_variables.from_record(record, {}, str(tmp_path)) == (job, list(doubtful))
+    assert job_variables.from_record(record, doubtful, str(tmp_path)) == (kept, [])
+
+
+def test_the_failed_jobs_logs_are_kept(sandbox):
+    checkout(sandbox.workspace, sandbox.text)
+    replay = multi(sandbox)
+    log = write(replay.logs / "n1.out", "of the first job")
+    replay.run(EVAL_ONLY="true")
+    first = (replay.workspace / "LOGS/launch.json").read_text()
+    log.unlink()
+    execute(sandbox.archive, "launch", "again", "LOGS/launch.json", env=replay.env, cwd=replay.workspace)
+
+    assert len(replay.submissions()) == 2
+    [kept] = replay.workspace.glob("LOGS.old-*")
+    assert (kept / "LOGS/n1.out").read_text() == "of the first job"
+    assert (kept / "LOGS/launch.json").read_text() == first and (kept / TARBALL).exists()
+    assert not (replay.workspace / "LOGS/n1.out").exists()
 
 
 @on_slurm

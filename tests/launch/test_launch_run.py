@@ -5,8 +5,10 @@ import re
 
 import pytest
 
-from tests.support.checkouts import SINGLE_SCRIPT, checkout, replace, single_node
+from tests.support.checkouts import SINGLE_SCRIPT, checkout, multi_node, replace, single_node
 from tests.support.program import answer, execute, resolver, write
+from tests.support.recipes import recipe
+from tests.support.replay import multi
 from tests.support.site import Site
 from tests.support.slurm import on_slurm
 
@@ -27,6 +29,31 @@ def test_a_job_that_its_name_would_change_is_refused(tmp_path):
     test = "[[ ${RUNNER_NAME} != h200-cw_00 ]] || export FAST=1\n"
     replace(checkout(tmp_path) / "runners/launch_h200-cw.sh", 'launcher.sh"\n', f'launcher.sh"\n{test}')
     resolver("launch", "run", "--workspace", tmp_path, "--key=one", "--dry-run").refused("launch differently")
+
+
+def with_settings(*settings):
+    config = multi_node("recipes/toy.yaml")
+    config["scenarios"]["fixed-seq-len"][0]["search-space"][0]["decode"]["additional-settings"] = list(
+        settings
+    )
+    return config
+
+
+def test_another_rows_settings_do_not_reach_the_job_but_an_override_does(sandbox):
+    other = with_settings("DRAFT=1", "SALLOC_TIME_LIMIT=1")
+    checkout(sandbox.workspace, sandbox.text, many=with_settings(), other=other)
+    replay = multi(sandbox, recipe())
+    shell = {"SYNTHETIC_ACCEPTANCE": "true", "DRAFT": "1", "SALLOC_TIME_LIMIT": "9", "UNRELATED": "1"}
+    outcome = execute(sandbox.archive, "launch", "run", "--key=many", env=replay.env | shell)
+    assert shell.keys() & replay.job_env().keys() == {"SALLOC_TIME_LIMIT", "UNRELATED"}
+    assert re.search("so they are unset: .*DRAFT.*SYNTHETIC_ACCEPTANCE", outcome.err)
+
+
+def test_a_setting_that_the_workflows_shell_expands_must_be_exported(tmp_path):
+    checkout(tmp_path, many=with_settings("DRAFT=$HOME/draft"))
+    words = ("launch", "run", "--workspace", tmp_path, "--key=many", "--dry-run")
+    resolver(*words).refused("only the workflow can work out DRAFT")
+    assert resolver(*words, env={"DRAFT": "/draft", "USER": "ci"}).status == 0
 
 
 def test_a_runners_workspace_is_left_alone(tmp_path, sandbox):

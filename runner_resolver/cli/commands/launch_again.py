@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -13,38 +12,33 @@ from runner_resolver.base.isolate import run_isolated
 from runner_resolver.cli.by_hand import run_by_hand
 from runner_resolver.cli.checkouts import launchers_of_job, workspace_of
 from runner_resolver.cli.invocation import Invocation
-from runner_resolver.failure.sweep.tarballs import SUFFIXES, record_in
-from runner_resolver.jobs.workflows import read_workflow
-from runner_resolver.launch import job_variables, provenance
+from runner_resolver.failure.find_record import find_record
+from runner_resolver.jobs.variables import from_record, without_other_jobs
+from runner_resolver.launch import provenance
 from runner_resolver.plan.launchers import inspect, launcher_path
 from runner_resolver.plan.plan import Plan
 from runner_resolver.plan.srt_job import COMMIT, PINNED_COMMIT
-from runner_resolver.record import record as records
 from runner_resolver.record.record import Stored
 
 
 def again(call: Invocation) -> int:
     path = call.arguments.operands[0]
-    record, workspace = _read(call, path), workspace_of(call)
+    record, workspace = find_record(path, call.warnings), workspace_of(call)
     recorded, commit = record.get(dict, "variables") or {}, record.text("srt_slurm", "commit")
     if commit and not re.fullmatch(COMMIT, commit):
         raise InvalidFile(path, f"srt_slurm.commit is no commit: {commit!r:.60}")
     if not recorded.get("RUNNER_NAME"):
         raise InvalidFile(path, _lacks(record, commit))
-    taken = job_variables.trusted(recorded, workspace)
-    if odd := [name for name in recorded if name not in taken and job_variables.form_of(name)]:
-        raise InvalidFile(path, f"it is not run, since these have no plain value: {', '.join(odd)}")
+    taken, doubtful = from_record(recorded, call.environment, workspace)
+    if doubtful:
+        raise InvalidFile(path, _not_believed({name: recorded[name] for name in doubtful}))
 
     launcher = inspect(launcher_path(launchers_of_job(call, or_here=True), taken["RUNNER_NAME"]))
-    # Another job's values must not show through from the shell. MODEL_PATH is the operator's own.
-    stale = job_variables.own(call.environment, workspace).keys() - {"MODEL_PATH"}
-    variables = {name: value for name, value in call.environment.items() if name not in stale}
-    variables |= read_workflow(workspace, taken.get("IS_MULTINODE") == "true").constants
+    variables = without_other_jobs(call.environment, workspace, call.config())
     variables |= {**taken, "GITHUB_WORKSPACE": workspace, PINNED_COMMIT: commit}
-    left_out = [name for name, value in recorded.items() if variables.get(name) != value]
 
     def tell_differences(plan: Plan) -> None:
-        rows = [*_differences(call, record, plan, workspace), ("left out", ", ".join(left_out) or "nothing")]
+        rows = _differences(call, record, plan, workspace)
         lines = (f"  {label:<12}{printable(text)}" for label, text in rows)
         say = call.print if call.arguments.format == "text" else call.tell
         say("\n".join(["compared with the record:", *lines, ""]))
@@ -52,14 +46,12 @@ def again(call: Invocation) -> int:
     return run_by_hand(call, launcher, variables, tell_differences)
 
 
-def _read(call: Invocation, path: str) -> Stored:
-    if os.path.isdir(path):
-        return records.read(path)
-    if not path.endswith(SUFFIXES):
-        return records.read_file(path)
-    if record := record_in(path, call.warnings):
-        return record
-    raise InvalidFile(path, f"no {records.NAME} can be read in it")
+def _not_believed(variables: dict[str, object]) -> str:
+    settings = ", ".join(f"{name}={value!r:.200}" for name, value in variables.items())
+    return (
+        f"its job is not run, since these values are neither plain nor in your workspace: {settings}; "
+        "check out the commit that it ran on, or export each one that you trust"
+    )
 
 
 def _lacks(record: Stored, commit: str) -> str:

@@ -26,10 +26,11 @@ def serve(call: Invocation) -> int:
         planner, seconds = Refuser(error), DEFAULT_TIMEOUT
     if launcher := _real_launcher(call):
         # A dry run needs none of this, and must stay quick.
+        from runner_resolver.jobs.variables import of_job
         from runner_resolver.launch import guardian
         from runner_resolver.launch.journal import Journal
 
-        journal = Journal(planner, call.environment, partial(_check_power, call), seconds)
+        journal = Journal(planner, call.environment, partial(_check_power, call), of_job, seconds)
         guardian.serve(launcher, journal.hear, journal.take_over)
     else:
         wire.serve(_calls(), planner.hear, wire.ANSWERS)
