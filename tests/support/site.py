@@ -59,14 +59,12 @@ class Site:
         for name in paths.keys() & {"HF_CACHE_DIR", "AIPERF_CACHE_DIR"}:
             Path(paths[name]).mkdir(parents=True, exist_ok=True)
 
-    def power_job(self, body, branch="main", pin=None, revision="v1.0.50"):
-        """Make a local repository the producer, and `body` what its job runs."""
+    def serve_srt_slurm(self, url, branch, revision, body):
+        """Let a local repository stand for `url`, with the srtctl of `revision`. Its job runs `body`."""
         shutil.copytree(STANDINS / "srt-slurm", self.origin)
         write(self.origin / "REVISION", revision)
         identity = "[user]\nname = test\nemail = test@example.com\n"
-        write(
-            self.sandbox.at("/home/ci/.gitconfig"), f'{identity}[url "{self.origin}"]\ninsteadOf = {FORK}\n'
-        )
+        write(self.sandbox.at("/home/ci/.gitconfig"), f'{identity}[url "{self.origin}"]\ninsteadOf = {url}\n')
         for command in (
             ["init", "-b", branch],
             ["add", "."],
@@ -76,15 +74,19 @@ class Site:
             done = execute("git", "-C", self.origin, *command, env=self.env)
             assert done.status == 0, done.err
         self.commit = done.out.strip()
+        write(
+            self.state / "job.sh",
+            f'#!/bin/bash\nlogs=outputs/$SLURM_JOB_ID/logs\necho "job started"\n{body}\n',
+        )
+
+    def power_job(self, body, branch="main", pin=None, revision="v1.0.50"):
+        """Make a local repository the producer, and `body` what its job runs."""
+        self.serve_srt_slurm(FORK, branch, revision, body)
         config = write(self.state / "runners.yaml", self.sandbox.text.replace(PIN, pin or self.commit))
         save(self.workspace / IN_WORKSPACE / "toy.yaml", recipe(port=B300_PORT))
         write_flat_artifact(self.state / "logs", producer=self.commit)
         for name in STAMPS:
             (self.state / "logs/power" / name).unlink()
-        write(
-            self.state / "job.sh",
-            f'#!/bin/bash\nlogs=outputs/$SLURM_JOB_ID/logs\necho "job started"\n{body}\n',
-        )
         self.env |= {**MULTI, "RESOLVER_CONFIG": config}
         self.checkpoint = self.sandbox.stage_checkpoint(self.env)
 
