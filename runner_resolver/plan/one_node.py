@@ -36,7 +36,9 @@ def prepare(moment: Moment) -> None:
     site, cluster = moment.site, moment.launch.cluster
     job, has = site.job, gpus_per_node(site)
     if job.is_on("IS_MULTINODE"):
-        raise NoAnswer(f"this cluster runs no multi-node jobs: {cluster}")
+        raise NoAnswer(
+            "single::prepare runs no multi-node jobs; test job::is_multinode before it in the launcher"
+        )
     if not (count := gpu_count(job)):
         raise NoAnswer("a single-node job needs TP or GPU_COUNT; another needs IS_MULTINODE=true")
     if has and int(count) > has:

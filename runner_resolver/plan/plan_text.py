@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from runner_resolver.base.errors import printable
-from runner_resolver.base.findings import Finding
+from runner_resolver.base.findings import ERROR, Finding
 from runner_resolver.plan import shell
 from runner_resolver.plan.plan import Plan, SrtJob
 from runner_resolver.recipe.edit import dump
@@ -34,9 +34,11 @@ def whole(plan: Plan) -> str:
 
 
 def finding(one: Finding) -> str:
-    """A launcher's line is left out: the message reads as the launcher's own."""
-    place = f"{one.place}: " if one.path and os.path.splitext(one.path)[1] != ".sh" else ""
-    return f"{one.severity}: {place}{one.message}"
+    """Where a launcher's call is refused, its line comes last, since the job is more often at fault."""
+    if not one.path.endswith(".sh"):
+        return f"{one.severity}: {one.place}: {one.message}" if one.path else f"{one.severity}: {one.message}"
+    call = f" ({os.path.basename(one.place)})" if one.severity == ERROR and one.line else ""
+    return f"{one.severity}: {one.message}{call}"
 
 
 def value(data: Any) -> str:

@@ -12,7 +12,7 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, NoAnswer
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.srtslurm import srtslurm
-from runner_resolver.plan import checkpoint, questions, srt_recipe, steps
+from runner_resolver.plan import checkpoint, questions, requirements, srt_recipe, steps
 from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import (
     IN_SHELL,
@@ -50,8 +50,7 @@ _POWER_ADAPTER = ("python", "-m", "utils.agentic.aggregation.power_adapter")
 def prepare(moment: Moment) -> None:
     launch, site, frameworks = moment.launch, moment.site, moment.arguments
     job = site.job
-    if not (job.is_on("IS_MULTINODE") or job.get("SRT_RECIPE")):
-        raise NoAnswer(f"this cluster runs only jobs with IS_MULTINODE=true: {launch.cluster}")
+    requirements.require_srt_job(job)
     if job.get("FRAMEWORK") not in frameworks:
         raise NoAnswer(f"multi-node jobs here use one of {' '.join(frameworks)}, not: {job.get('FRAMEWORK')}")
     submission = launch.submission = find_submission(site, launch.surroundings.recipes)

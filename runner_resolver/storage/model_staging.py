@@ -40,7 +40,8 @@ def target_of(site: Site, wanted: str | None) -> str:
         candidates.append(path)
         return ABSENT
 
-    answer = str(resolve_model(site)["MODEL_PATH"])
+    # It is no news that what is about to be staged is not whole yet, so the lookup's warnings stay apart.
+    answer = str(resolve_model(_Supposing(site, site.look))["MODEL_PATH"])
     last_resort = str(resolve_model(_Supposing(site, absent))["MODEL_PATH"])
     paths = {os.path.normpath(one): one for one in (answer, *candidates, last_resort) if one.startswith("/")}
     if not paths:
