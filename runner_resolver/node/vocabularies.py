@@ -31,5 +31,7 @@ def ends_among_its_pieces(sentencepiece: bytes) -> bool:
             length, shift = length | (byte & 0x7F) << shift, shift + 7
             if byte < 0x80:
                 break
+        else:  # It ends within the length.
+            length = len(sentencepiece)
         at += 1 + shift // 7 + length
     return len(tags) > _FEWEST_PIECES and (at > len(sentencepiece) or tags[-1] == tags[0])
