@@ -180,14 +180,16 @@ def _require_own_model(site: Site, entry: Model, paths: list[str]) -> None:
     )
 
 
+def is_judged(entry: Model, candidates: int) -> bool:
+    """Judging a checkpoint takes far longer than a lookup otherwise does, so it is done only for a choice."""
+    return entry.requires_weights or candidates > 1 or bool(entry.fallback)
+
+
 def _best_candidate(
     site: Site, entry: Model, candidates: dict[str, Place]
 ) -> tuple[str | None, dict[str, str]]:
-    """Return the best path, or None if it is the fallback's turn, and the state of each that was looked at.
-
-    Judging a checkpoint takes far longer than a lookup otherwise does, so it is done only for a choice.
-    """
-    must_judge = entry.requires_weights or len(candidates) > 1 or bool(entry.fallback)
+    """Return the best path, or None if it is the fallback's turn, and the state of each that was looked at."""
+    must_judge = is_judged(entry, len(candidates))
     seen: dict[str, str] = {}
     best, existing = None, []
     for path, place in candidates.items():

@@ -14,7 +14,7 @@ from runner_resolver.config.sections import Model
 from runner_resolver.lookup.directories import directory_keys
 from runner_resolver.lookup.images import IMPORTED, enroot_folders, resolve_image
 from runner_resolver.lookup.lanes import existing_lanes
-from runner_resolver.lookup.models import find_entry, needs_checkpoint, resolve_model
+from runner_resolver.lookup.models import find_entry, is_judged, needs_checkpoint, resolve_model
 from runner_resolver.lookup.probe import empty_disk
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
@@ -190,7 +190,7 @@ def _checkpoint(site: Site, entry: Model, paths: list[str], override: str | None
     """A lookup takes a path that it cannot see, and an `override` that exists, whatever they hold."""
     local = [path for path in paths if site.is_node_local(path)][:1]
     paths = paths[: paths.index(local[0]) + 1] if local else paths
-    has_choice = entry.requires_weights or len(paths) > 1 or bool(entry.fallback)
+    has_choice = is_judged(entry, len(paths))
     checks = tuple((health.checkpoint, path, has_choice and path not in (override, *local)) for path in paths)
     if_absent = WARNING if entry.fallback else ERROR
     if_empty = if_absent if entry.requires_weights else ERROR

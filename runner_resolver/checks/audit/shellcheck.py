@@ -7,11 +7,11 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from runner_resolver.base.batches import in_threads
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.scripts.syntax import run
 from runner_resolver.scripts.tree import Command, Script
@@ -44,11 +44,11 @@ def remarks(scripts: Mapping[str, Script]) -> dict[str, list[Remark]]:
     """Return what ShellCheck says of each named script. Raise NoAnswer or OSError if it cannot be asked."""
     found: dict[str, list[Remark]] = {name: [] for name in scripts}
     names, cores = list(scripts), min(os.cpu_count() or 1, len(scripts))
-    with tempfile.TemporaryDirectory(prefix="resolver-") as folder, ThreadPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory(prefix="resolver-") as folder:
         for number, script in enumerate(scripts.values()):
             Path(folder, str(number)).write_bytes(os.fsencode(_rewritten(script)))
         shares = [["shellcheck", *_OPTIONS, *map(str, range(n, len(names), cores))] for n in range(cores)]
-        for done in pool.map(partial(run, seconds=_SECONDS, cwd=folder), shares):
+        for done in in_threads(partial(run, seconds=_SECONDS, cwd=folder), shares, cores or 1):
             if done.status not in (0, 1) or not done.stdout.startswith(b"{"):
                 said = os.fsdecode(done.stderr).strip().partition("\n")[0]
                 raise NoAnswer(f"it ended with status {done.status}: {said}")
