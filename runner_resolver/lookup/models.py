@@ -188,7 +188,7 @@ def is_judged(entry: Model, candidates: int) -> bool:
 def _best_candidate(
     site: Site, entry: Model, candidates: dict[str, Place]
 ) -> tuple[str | None, dict[str, str]]:
-    """Return the best path, or None if it is the fallback's turn, and the state of each that was looked at."""
+    """Return the best path, or None if it is the fallback's turn, and the state of each one looked at."""
     must_judge = is_judged(entry, len(candidates))
     seen: dict[str, str] = {}
     best, existing = None, []

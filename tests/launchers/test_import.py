@@ -286,6 +286,26 @@ def test_however_a_renewal_fails_the_old_build_runs_with_a_warning(importer, fau
     assert importer.is_whole_and_tidy()
 
 
+@on_slurm
+@pytest.mark.long
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_renewal_on_a_compute_node_waits_only_so_long_for_it(importer, slurm, is_busy):
+    importer.run(uri=NIGHTLY)
+    make_old(importer.image, 2)
+    if is_busy:
+        slurm.ask("salloc", "--no-shell", "--partition=batch_1", "--nodelist=n1", "--exclusive")
+    start = importer.through_library(
+        f"LAUNCHER_IMPORT_SECONDS={6 if is_busy else 600}; image::import_unless_whole"
+    )
+    srun = ("srun", "--partition=batch_1", "--nodelist=n1")
+
+    outcome = execute(*start[:4], NIGHTLY, importer.image, "60", *srun, env=slurm.env | importer.env)
+
+    slurm.drain_queue()
+    assert (outcome.status, "could not be renewed" in outcome.err) == (0, is_busy), outcome
+    assert importer.imports() == (1 if is_busy else 2)
+
+
 def test_renewals_remove_only_the_old_builds_that_renewals_have_left(importer):
     now = int(time.time())
     kept = [f".replaced.{now - 86400}.renewed.n1.7", f".replaced.{now - 9 * 86400}.n1.7"]
