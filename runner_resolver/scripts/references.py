@@ -53,11 +53,11 @@ class Reference(NamedTuple):
     def is_needed(self) -> bool:
         """Say whether its file sources it in any case, and does not provide for going on without it."""
         command = self.command
-        if command.name not in SOURCE or not command.is_unconditional or command.parent:
+        if command.name not in SOURCE or command.parent or not command.is_unconditional:
             return False
-        return (
-            exit_at(command.following) is not None if command.ended_by == "||" else command.ended_by != "&&"
-        )
+        if command.ended_by == "||":
+            return exit_at(command.following) is not None
+        return command.ended_by != "&&"
 
 
 def sourced_by(name: str, workspace: str, top: str = TOP) -> list[Reference]:
@@ -87,6 +87,7 @@ class _Walk:
     def __init__(self, workspace: str, top: str, follows_starts: bool) -> None:
         self._workspace, self._top, self._follows_starts = workspace, top, follows_starts
         self._found: list[Reference] = []
+        # Each file, and each text after `bash -c`, is followed once.
         self._started: set[str] = set()
         self._named: set[str] = set()
         self._depth = 0
@@ -129,7 +130,7 @@ class _Walk:
         self._quoting = quoting
 
     def _walk(self, shell: _Shell, file: str, commands: Sequence[Command]) -> None:
-        if self._depth >= 2 * MAX_DEPTH:
+        if self._depth >= MAX_DEPTH:
             return
         self._depth += 1
         for before, command in zip([None, *commands], commands):
@@ -187,14 +188,15 @@ class _Walk:
             path = shell.values.path(start.what)
             given = {one.name: shell.values.text(one.value) for one in command.assignments}
             variables = {name: shell.values.get(name) for name in shell.exported} | given
-        if start.is_text:
+        if not start.is_text:
+            one = self._refer(shell, file, command, start.what, path)
+            if one.target and not one.is_missing and start.is_shell and one.target not in self._started:
+                self._start_file(one.target, variables)
+        elif start.what not in self._started:
+            self._started.add(start.what)
             quoting, self._quoting = self._quoting, self._quoting or command
             self._walk(_Shell(variables | {"0": UNKNOWN}), file, parse(start.what).body)
             self._quoting = quoting
-            return
-        one = self._refer(shell, file, command, start.what, path)
-        if one.target and not one.is_missing and start.is_shell and one.target not in self._started:
-            self._start_file(one.target, variables)
 
     def _refer(self, shell: _Shell, file: str, command: Command, written: str, path: str) -> Reference:
         is_started = command.name not in SOURCE

@@ -98,7 +98,10 @@ class Assignment(NamedTuple):
 
 
 class Redirect:
-    """The `operator` includes its descriptor, as in `2>`. A here-document's `target` is its delimiter."""
+    """The `operator` includes its descriptor, as in `2>`.
+
+    A here-document's `target` is its delimiter. Its text keeps the tabs that `<<-` would strip.
+    """
 
     def __init__(self, operator: str, target: Word) -> None:
         self.operator, self.target = operator, target

@@ -271,7 +271,7 @@ def test_what_the_generator_a_workflow_or_an_evals_task_uses_is_named(top, name,
         name: "",
         "utils/matrix_logic/generate_sweep_configs.py": "from validation import check\n",
         "utils/matrix_logic/validation.py": "import constants\n",
-        WORKFLOW: STEPS.replace("}]", "}, {run: python3 utils/process_result.py}]"),
+        WORKFLOW: STEPS.replace("}]", "}, {run: python3 $GITHUB_WORKSPACE/utils/process_result.py}]"),
         SINGLE_SCRIPT: 'lm_eval --tasks "${TASK:-utils/evals/task.yaml}"\n',
         "utils/evals/task.yaml": "process_docs: !function scoring.process\n",
         "utils/evals/scoring.py": 'LIMITS = HERE / "limits.json"\n',
@@ -281,6 +281,16 @@ def test_what_the_generator_a_workflow_or_an_evals_task_uses_is_named(top, name,
     commit_all(top)
     append(top / name, "# New.\nx = 1\n" if name.endswith(".py") else "\n")
     assert since(top).out.startswith(start)
+
+
+def test_with_an_old_launcher_what_any_script_uses_is_watched(top):
+    for launcher in top.glob("runners/launch_*.sh"):
+        write(launcher, "salloc\n")
+    write(top / "benchmarks/tools/unused.sh", "python3 utils/other.py\n")
+    append(top / "utils/other.py")
+    commit_all(top)
+    append(top / "utils/other.py")
+    assert since(top, "--format=json").json["files_not_tied"] == ["utils/other.py"]
 
 
 def test_files_are_compared_by_their_whole_hash(top):

@@ -128,6 +128,7 @@ def test_a_started_file_that_does_not_exist(tmp_path, text, other):
         'cd "$ELSEWHERE"\nbash gone.sh',
         "python3 -m py_compile benchmarks/gone.py",
         "timeout 5 cp a benchmarks/gone.sh",
+        """export C='bash -c "$C"; bash -c "$C"'; bash -c "$C" """,
         "never_called() { bash benchmarks/gone.sh; }",
     ],
 )

@@ -60,6 +60,7 @@ class Files:
         self._starting_with = cache(self._complete)
         self._of_launcher = cache(self._sourced_by_launcher)
         self._ending_in = cache(self._search)
+        self._has_unplanned_jobs = False
 
     def name_of(self, path: str) -> str:
         return os.path.relpath(path, self._checkout.workspace)
@@ -85,6 +86,15 @@ class Files:
             named.update(name for step in plan.steps for name in self._of_step(step, plan))
         return self._of_launcher(job.runner).union(*map(self.reached, named))
 
+    def of_unplanned_jobs(self) -> set[str]:
+        """A job whose launcher gives no plan may use any script, and so all that those use.
+
+        It counts the jobs that `used_by` has seen. The configs are compared by their meaning.
+        """
+        scripts = filter(_is_shell, self.watched) if self._has_unplanned_jobs else ()
+        names = set[str]().union(*map(self.reached, scripts))
+        return {name for name in names if not name.startswith("configs/")}
+
     def beside(self, names: set[str]) -> set[str]:
         """Return all files in the folders of these Python and YAML files, which may open any of them.
 
@@ -101,6 +111,7 @@ class Files:
     def _sourced_by_launcher(self, runner: str) -> set[str]:
         """The launcher itself is left out, since its plan tells what it does."""
         launcher = self._checkout.launcher(runner)
+        self._has_unplanned_jobs |= bool(launcher.obstacle)
         found = set() if launcher.obstacle else set(self._below(f"{self._launchers}/lib")) & self.watched
         for one in sourced_by(self.name_of(launcher.path), self._checkout.workspace):
             if one.target:
@@ -149,8 +160,9 @@ class Files:
         if name.endswith(".py"):
             return self._modules(_imports(text), folder) | self._in(folder, _IN_STRING.findall(text))
         if name.startswith(".github/"):
-            paths = [path.lstrip("/") for path in _OF_WORKFLOW.findall(text)]
-            return self._in("", [*paths, *(f"{path}/action.yml" for path in paths)])
+            paths = [path.lstrip("/") for path in _OF_WORKFLOW.findall(_VARIABLE.sub("", text))]
+            actions = [f"{path}/action.yml" for path in paths]
+            return self._in("", paths + actions) | self._modules(_MODULE.findall(text), "")
         return self._modules(_OF_TASK.findall(text), folder) | self._in(folder, _INCLUDED.findall(text))
 
     def _in(self, folder: str, paths: Iterable[str]) -> set[str]:
