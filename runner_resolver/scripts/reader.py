@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,19 +41,26 @@ _ARM_ENDS = (";;", ";&", ";;&")
 
 
 def parse(text: str) -> Script:
-    return _Reader(text).script()
+    # All that is made here stays, so the garbage collector would only go through it again and again.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _Reader(text).script()
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def read(path: str) -> Script:
     """Read a file as its author meant it, even with CRLF. One that cannot be read has no commands."""
     try:
-        return _parse_once(text_of(path).replace("\r\n", "\n").removeprefix("\ufeff"))
+        return parse_cached(text_of(path).replace("\r\n", "\n").removeprefix("\ufeff"))
     except InvalidFile as error:
         return Script("", [], [], Problem(1, error.problem))
 
 
 # Several checks read each script, and most scripts source one long library.
-_parse_once = lru_cache(512)(parse)
+parse_cached = lru_cache(512)(parse)
 
 
 class _Reader(WordReader):

@@ -2,9 +2,8 @@
 
 import gc
 import time
-from functools import partial
 
-from runner_resolver.scripts.reader import parse
+from runner_resolver.scripts.reader import parse_cached, read
 from runner_resolver.scripts.references import referred_to_by
 from runner_resolver.scripts.variables import Variables
 from tests.support.fleet import REPO
@@ -19,28 +18,18 @@ SCRIPTS = {
 }
 
 
-def read_whole(folder, text):
-    variables = Variables(parse(text))
-    return (
-        variables.uses,
-        variables.scopes,
-        referred_to_by(write(folder / "script.sh", text).name, str(folder)),
-    )
-
-
-def cpu_seconds(function):
+def cpu_seconds(path):
+    parse_cached.cache_clear()
     gc.collect()
     start = time.process_time()
-    function()
+    variables = Variables(read(str(path)))
+    _ = variables.uses, variables.scopes, referred_to_by(path.name, str(path.parent))
     return time.process_time() - start
 
 
 def measure(bench):
     for name, make in SCRIPTS.items():
-        texts = {name: make(1), f"{name}, 10 times": make(10)}
-        # A comment of its own keeps each round from finding its script already read.
-        rounds = [
-            [cpu_seconds(partial(read_whole, bench.folder, f"# {number}\n{text}")) for text in texts.values()]
-            for number in range(3)
-        ]
-        bench.ratio(dict(zip(texts, map(min, zip(*rounds)))), f"{name}, 10 times", name, 12)
+        small, large = (write(bench.folder / f"{times}.sh", make(times)) for times in (1, 10))
+        rounds = [(cpu_seconds(small), cpu_seconds(large)) for _ in range(3)]
+        times = dict(zip((name, f"{name}, 10 times"), map(min, zip(*rounds))))
+        bench.ratio(times, f"{name}, 10 times", name, 12)

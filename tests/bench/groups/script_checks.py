@@ -14,12 +14,14 @@ from runner_resolver.jobs.checkout import Checkout
 from runner_resolver.jobs.masters import read_master
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.tree import RecipeTree, recipe_directory
+from runner_resolver.scripts.reader import parse_cached
 from runner_resolver.scripts.references import sourced_by
 from tests.support.fleet import REPO
 from tests.support.program import config_of, fleet_text
 
 
 def cpu_seconds(function):
+    parse_cached.cache_clear()
     start = sum(os.times()[:4])
     function()
     return sum(os.times()[:4]) - start
