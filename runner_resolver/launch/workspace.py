@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import glob
 import os
 import shutil
@@ -10,6 +9,7 @@ import time
 from contextlib import suppress
 
 from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.locks import take_lock
 from runner_resolver.lookup.job import Job
 from runner_resolver.record.names import LOGS, TARBALL, WITHHELD
 
@@ -23,18 +23,12 @@ _CLONE_MARK, _BEING_REPLACED = ".git/made-by-a-launcher", ".being-replaced"
 
 def claim(path: str, what: str) -> list[str]:
     """Lock a folder or a file until this process ends. Return a warning if that cannot be done here."""
-    deadline = time.monotonic() + _LOCK_SECONDS
     try:
         # Linux may refuse O_CREAT for another account's file in /tmp.
         descriptor = os.open(path, os.O_RDONLY | (0 if os.path.lexists(path) else os.O_CREAT), 0o644)
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return []
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise NoAnswer(f"another launcher is using {what}; wait for it, or stop it") from None
-                time.sleep(0.05)
+        if not take_lock(descriptor, _LOCK_SECONDS):
+            raise NoAnswer(f"another launcher is using {what}; wait for it, or stop it")
+        return []
     except OSError as error:
         return [f"cannot lock {path}, so a second launcher would go unnoticed: {error.strerror}"]
 

@@ -8,9 +8,9 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.config.values import mount_problem
-from runner_resolver.lookup.directories import behind_links, blobs_mount
 from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import Job
+from runner_resolver.lookup.link_mounts import link_mounts
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.plan import checkpoint, steps
 from runner_resolver.plan.declarations import Declarations
@@ -207,11 +207,11 @@ def _describe(moment: Moment, copy: str | None = None) -> list[str]:
             rules.TOO_LATE, "Slurm's settings have changed since the allocation, which keeps its own"
         )
     pairs = [(copy or moment.launch.workspace, variables["WORKDIR"])]
-    for source, target in moment.declared.mounts:
-        real = behind_links(moment.site, source) if source == variables.get("MODEL_PATH") else source
-        if (blobs := blobs_mount(real, target)) and blobs not in pairs:
-            pairs.append(blobs)
-        pairs.append((source, target))
+    pairs += [(source, target) for source, target in moment.declared.mounts]
+    checkpoints = [value for name, value in variables.items() if name.endswith("MODEL_PATH")]
+    checkpoints += [source for source, _ in pairs if "/snapshots/" in source]
+    for path in dict.fromkeys(checkpoints):
+        pairs += link_mounts(moment.site, path, pairs)
     for pair in pairs:
         for path in pair:
             require_mountable(path)
