@@ -59,3 +59,14 @@ def export(directory: str, ref: str, scratch: str) -> str:
     ):
         raise NoAnswer(f"git cannot write out the files of {ref!r}")
     return target
+
+
+def merge_base_with_origin(directory: str) -> str:
+    """Return the commit at which HEAD left the default branch of `origin`."""
+    # Only `git clone` notes which branch that is, and a workflow's checkout is no clone.
+    for branch in ("HEAD", "main", "master"):
+        if object_id(directory, f"refs/remotes/origin/{branch}"):
+            if found := ask(directory, "merge-base", "HEAD", f"refs/remotes/origin/{branch}"):
+                return found.decode().strip()
+            raise UsageError(f"HEAD shares no commit with origin/{branch}; fetch more, or pass --since REF")
+    raise UsageError(f"{directory!r} is in no git checkout that has a branch of origin; pass --since REF")

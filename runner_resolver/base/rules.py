@@ -5,6 +5,7 @@ from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Rule
 # A launch and its launcher
 REFUSED = Rule("refused", ERROR, "the job's variables or its launcher rule the launch out")
 INVALID_CONFIG = Rule("invalid-config", ERROR, "runners.yaml cannot be used")
+MISREAD_CONFIG = Rule("misread-config", WARNING, "the sweep generator would misread runners.yaml")
 NO_PLAN = Rule("no-plan", ERROR, "the job has no cluster, or no launcher that can give a plan")
 UNMAPPED_MODEL = Rule("unmapped-model", ERROR, "the cluster has no checkpoint for the job")
 MISSING_SCRIPT = Rule("missing-script", ERROR, "the job's benchmark script does not exist")

@@ -10,7 +10,7 @@ from runner_resolver.config.data import Config
 
 _PROGRAM = "resolver.pyz"
 _TASKS = {
-    "Review a pull request": ("diff", "audit", "validate", "preflight", "list rules"),
+    "Review a pull request": ("check", "diff", "audit", "validate", "preflight", "list rules"),
     "Run one job": ("list jobs", "plan", "explain", "launch run"),
     "Read a failed sweep": ("sweep report", "launch report", "launch again", "list causes"),
     "Add a model, and look after a cluster's disks": (

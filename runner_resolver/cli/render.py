@@ -29,7 +29,7 @@ Paint = Callable[[str, str], str]
 _WORKFLOW_COMMANDS = {ERROR: "error", WARNING: "warning", UNCHECKED: "notice"}
 _LABEL_WIDTH = 10
 # What Markdown, HTML or GitHub could take for markup, a link or a mention: anywhere, or as a line begins.
-_MARKUP = re.compile(r"[\\`*_[\]<>|&~#!$@]|:(?=//)|(?<=www)[.]")
+_MARKUP = re.compile(r"[\\`*_[\]<|&~#!$@]|(?<!-)>|:(?=//)|(?<=www)[.]")
 _LEADING_MARKUP = re.compile(r"^(\d*)([-+=](?=[-+= ]|$)|(?<=\d)[.)](?= |$))")
 
 

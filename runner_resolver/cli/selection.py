@@ -183,16 +183,7 @@ def is_eval(call: Invocation) -> bool:
 def cells(job: SweepJob) -> tuple[str, ...]:
     benchmark, concurrencies = job.benchmark, " ".join(job.concurrencies)
     scenario = str(benchmark.scenario) if benchmark.is_agentic else f"{job.of_row['ISL']}/{job.of_row['OSL']}"
-    return benchmark.name, benchmark.label, scenario, _sizes(job), concurrencies, _place(job)
-
-
-def _sizes(job: SweepJob) -> str:
-    said = job.of_row
-    if not job.benchmark.is_multinode:
-        return f"tp{said['TP']} ep{said['EP_SIZE']}"
-    return " + ".join(
-        f"{said[f'{role}_NUM_WORKERS']} x tp{said[f'{role}_TP']}" for role in ("PREFILL", "DECODE")
-    )
+    return benchmark.name, benchmark.label, scenario, job.sizes, concurrencies, _place(job)
 
 
 def _place(job: SweepJob) -> str:

@@ -73,6 +73,7 @@ _JOB = "--cluster b200-dgxc --framework sglang --model-prefix dsr1 --precision f
 _CHECKOUT = "--workspace --recipes --launchers --timeout"
 _SELECTING = "--key --conc --cluster"
 _PLANNING = "--launchers --timeout"
+_ASKING = "--srt-slurm --ask-srtctl --ask-registries --inventory --max-age"
 _KEY = "--key dsr1-fp8-h200-sglang --conc 4"
 
 
@@ -279,6 +280,16 @@ _ALL = (
     ),
     Command("schema", "validate.schema", "the config's JSON Schema", "", formats="json", takes_job=False),
     Command(
+        "check",
+        "check.check",
+        "what the working tree's change does to the jobs, and what it breaks",
+        "--since origin/main --srt-slurm ../srt-slurm",
+        options=f"{_SELECTING} --since --workspace --timeout {_ASKING} --verbose",
+        formats="text json markdown github",
+        takes_job=False,
+        in_checkout=True,
+    ),
+    Command(
         "diff",
         "diff.diff",
         "which jobs launch differently in two checkouts, or which answers differ between two configs",
@@ -358,8 +369,7 @@ _ALL = (
         "plan every job of the master files on every launcher that its label reaches",
         "--baseline configs/audit-baseline.txt",
         operands=MASTERS,
-        options=f"{_SELECTING} {_CHECKOUT} --srt-slurm --ask-srtctl --ask-registries --inventory --max-age"
-        " --baseline --write-baseline --verbose",
+        options=f"{_SELECTING} {_CHECKOUT} {_ASKING} --baseline --write-baseline --verbose",
         formats="text json github",
         takes_job=False,
         in_checkout=True,

@@ -15,6 +15,7 @@ from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import UNCHECKED, Finding, Progress
 from runner_resolver.config.data import Config
 from runner_resolver.jobs.masters import Benchmark
+from runner_resolver.jobs.old_launchers import with_its_own_table
 from runner_resolver.jobs.placement import place_jobs
 from runner_resolver.jobs.selection import EVERYTHING, Selection
 from runner_resolver.jobs.sweep_job import SweepJob
@@ -31,6 +32,7 @@ from runner_resolver.plan.plan import Plan
 from runner_resolver.plan.steps import has_scripts
 from runner_resolver.recipe.submitted import optional_submission, with_power
 from runner_resolver.recipe.tree import RecipeTree
+from runner_resolver.recipe.variants import Recipe
 
 if TYPE_CHECKING:
     from runner_resolver.lookup.probe import Probe
@@ -112,10 +114,12 @@ class Checkout:
     def plan_by_config(self, job: SweepJob) -> Plan:
         """For a launcher that is never run: only the checkpoint, and findings about that and the recipe."""
         plan, site = Plan(), self._site(job, job.cluster)
+        recipes: Sequence[Recipe] = ()
         try:
             submission = optional_submission(site, self.recipes)
             site = plan.site = with_power(site, submission)
-            for recipe in submission.edited:
+            recipes = submission.edited
+            for recipe in recipes:
                 plan.findings += srt_recipe.check(recipe, submission, site)
         except ResolverError as error:
             plan.findings.append(finding_of(error))
@@ -125,6 +129,7 @@ class Checkout:
                 plan.model_path = plan.choice.path
         except ResolverError as error:
             plan.findings.append(finding_of(error))
+        plan.findings = with_its_own_table(plan.findings, self.launcher(job.runner), site, recipes)
         plan.checkpoint = checkpoint.of_job(plan, site)
         return plan
 

@@ -59,6 +59,15 @@ class SweepJob(NamedTuple):
         return self.benchmark.document.line(*self.row.keys)
 
     @property
+    def sizes(self) -> str:
+        """Return its row's sizes in short, which is how people tell a config's rows apart."""
+        said = self.of_row
+        if not self.benchmark.is_multinode:
+            return f"tp{said['TP']} ep{said['EP_SIZE']}"
+        roles = [role.upper() for role in ROLES if said[f"{role.upper()}_NUM_WORKERS"] != "0"]
+        return " + ".join(f"{said[f'{role}_NUM_WORKERS']} x tp{said[f'{role}_TP']}" for role in roles)
+
+    @property
     def gaps(self) -> list[str]:
         """Return the variables for lack of which the real generator would refuse the row."""
         lacking = [name for name, value in self.of_row.items() if value is None]

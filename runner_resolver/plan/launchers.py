@@ -133,9 +133,19 @@ def _stops_on_failure(command: Command) -> bool:
     return command.ended_by in ("\n", ";")
 
 
+def protocol_of(directory: str) -> int | None:
+    """Return the protocol that the library beside these launchers speaks, if there is one that plans."""
+    try:
+        # An older release that was copied over a newer one leaves planner.sh behind, but does not load it.
+        is_loaded = "library.sh" in text_of(os.path.join(directory, _LIBRARY))
+        planner = text_of(os.path.join(directory, "lib/planner.sh")) if is_loaded else ""
+    except InvalidFile:
+        return None
+    found = re.search(r"(?m)^readonly LAUNCHER_PROTOCOL=(\d+)", planner)
+    return int(found[1]) if found else None
+
+
 def _library_obstacle(directory: str) -> str | None:
-    planner = os.path.join(directory, "lib/planner.sh")
-    # An older release that was copied over a newer one leaves planner.sh behind, but does not load it.
-    is_loaded = "library.sh" in text_of(os.path.join(directory, _LIBRARY))
-    found = is_loaded and re.search(r"(?m)^readonly LAUNCHER_PROTOCOL=(\d+)", text_of(planner))
-    return None if found and int(found[1]) == PROTOCOL else MISMATCH
+    if not has_library(directory):
+        return f"there is no {os.path.join(directory, _LIBRARY)}"
+    return None if protocol_of(directory) == PROTOCOL else MISMATCH

@@ -4,28 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.lookup.clusters import find_cluster
 from runner_resolver.lookup.directories import resolve_paths
-from runner_resolver.lookup.images import resolve_image
 from runner_resolver.lookup.job import IN_DRY_RUN, Job
-from runner_resolver.lookup.lanes import resolve_producer
 from runner_resolver.lookup.models import model_exports
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.plan import checkpoint, shell, steps
 from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import IN_SHELL
 from runner_resolver.plan.wire import MISMATCH, PROTOCOL
-from runner_resolver.recipe.submitted import (
-    as_srt_job,
-    find_submission,
-    optional_submission,
-    resolve_lane,
-    resolve_recipe,
-)
+from runner_resolver.recipe.lookups import LOOKUPS
 
 _REQUIRED = ("RUNNER_NAME", "FRAMEWORK", "MODEL_PREFIX", "PRECISION", "MODEL", "IMAGE", "GITHUB_WORKSPACE")
 # The names under which the benchmark scripts know some directories.
@@ -97,20 +88,22 @@ def model(moment: Moment) -> None:
     moment.tell(model_exports(moment.site, choice))
 
 
+def _power_lane(moment: Moment) -> None:
+    moment.export(LOOKUPS["power lane"](moment.site))
+
+
+# The lookups of whose answers the launch makes more than variables of the launcher's.
+_OWN_WAY = {"model": model, "paths": _paths, "power lane": _power_lane}
+
+
 def resolve(moment: Moment) -> None:
     site, words = moment.site, moment.arguments
-    multinode = as_srt_job(site)
-    lookups: dict[tuple[str, ...], Callable[[], None]] = {
-        ("model",): lambda: model(moment),
-        ("paths",): lambda: _paths(moment),
-        ("cluster",): lambda: moment.tell(resolve_cluster(site)),
-        ("image",): lambda: moment.tell(resolve_image(site, site.job.get("IMAGE"))),
-        ("recipe",): lambda: moment.tell(resolve_recipe(find_submission(multinode))),
-        ("power", "lane"): lambda: moment.export(resolve_lane(multinode, optional_submission(multinode))),
-        ("power", "producer"): lambda: moment.tell(resolve_producer(site)),
-    }
-    if words in lookups:
-        lookups[words]()
+    name = " ".join(words)
+    if name in _OWN_WAY:
+        _OWN_WAY[name](moment)
+        return
+    if name in LOOKUPS:
+        moment.tell(LOOKUPS[name](site))
         return
     # With operands or flags of its own, a lookup is for the command line to read.
     if words[0] == "model":

@@ -117,7 +117,7 @@ def test_the_text_shows_every_new_path(tmp_path):
 
 def test_a_time_limits_override_is_tried_with_a_time(tmp_path):
     shown = diff(tmp_path, fleet_text().replace("SALLOC_TIME_LIMIT", "OTHER_LIMIT")).out
-    assert "OTHER_LIMIT=7\n  CLUSTER_TIME_LIMIT: 480 -> 7\n" in shown
+    assert "OTHER_LIMIT=7\n      CLUSTER_TIME_LIMIT: 480 -> 7\n" in shown
 
 
 def test_an_empty_name_is_not_taken_for_the_default_config():
@@ -126,9 +126,9 @@ def test_an_empty_name_is_not_taken_for_the_default_config():
 
 def test_the_text_gives_the_old_and_the_new_value(tmp_path):
     assert diff(tmp_path, fleet_text().replace("/dsr1-0528-fp8", "/other")).out.splitlines() == [
-        f"b200-dgxc: model, for {DSR1}",
-        "  MODEL_PATH: /lustre/fsw/models/dsr1-0528-fp8 -> /lustre/fsw/models/other",
-        "1 answer changed.",
+        "1 answer of the config changed, for any job that there could be",
+        f"    b200-dgxc: model, for {DSR1}",
+        "      MODEL_PATH: /lustre/fsw/models/dsr1-0528-fp8 -> /lustre/fsw/models/other",
     ]
 
 
@@ -138,11 +138,11 @@ def test_a_new_default_entry_takes_a_few_lines(tmp_path):
         "fp8": {"model-paths": ["/data/models/Llama-9"]}
     }
     shown = diff(tmp_path, yaml.safe_dump(data)).out.splitlines()
-    assert shown[:2] == [
-        "b300-nv: model, for MODEL_PREFIX=llama9 PRECISION=fp8 IS_MULTINODE=true",
-        "  MODEL_PATH: (refused) -> /data/models/Llama-9",
+    assert shown[1:3] == [
+        "    b300-nv: model, for MODEL_PREFIX=llama9 PRECISION=fp8 IS_MULTINODE=true",
+        "      MODEL_PATH: (refused) -> /data/models/Llama-9",
     ]
-    assert shown[3].endswith("/data/models/other-model -> /data/models/Llama-9")
+    assert shown[4].endswith("/data/models/other-model -> /data/models/Llama-9")
     assert len(shown) < 10
 
 

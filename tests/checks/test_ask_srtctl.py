@@ -225,3 +225,17 @@ def test_outputs_may_not_be_moved(fleet):
     assert fleet.audit() == []
     fleet.declare("srt::option -o /shared/outputs")
     assert kinds(fleet.audit()) == [("error", "refused")]
+
+
+def test_check_installs_only_the_revisions_of_the_changed_jobs(fleet):
+    fleet.declare("[[ ${CONFIG_FILE} != *other* ]] || srt::use NVIDIA/srt-slurm v2")
+    save(fleet.top / IN_WORKSPACE / "other.yaml", recipe())
+    configs = {name: multi_node(f"recipes/{name}.yaml") for name in ("toy", "other")}
+    save(fleet.top / "configs/toy-master.yaml", configs)
+    commit_all(fleet.top)
+    words = ("check", "--since=HEAD", "--workspace", fleet.top, "--srt-slurm", fleet.clone, "--ask-srtctl")
+    assert (resolver(*words).status, fleet.cache.exists()) == (0, False)
+
+    save(fleet.top / IN_WORKSPACE / "toy.yaml", recipe(MISSPELT))
+    assert ("error", "srtctl") in kinds(resolver(*words, "--format=json").json["findings"])
+    assert len(list(fleet.cache.glob("resolver/srtctl/source-*/.whole"))) == 1

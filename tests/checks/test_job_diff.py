@@ -32,7 +32,7 @@ def shown(pair, *flags):
     """Return the lines about real jobs, without the count at their end."""
     outcome = resolver("diff", *pair, *flags)
     assert outcome.status == 1, outcome
-    return outcome.out.partition(" differently")[0].splitlines()[:-1]
+    return list(filter(None, outcome.out.partition(" differently")[0].splitlines()[:-1]))
 
 
 @pytest.mark.parametrize(
@@ -66,17 +66,8 @@ def shown(pair, *flags):
             "unset EP_SIZE\nsingle::allocate",
             [f"{ONE} variable EP_SIZE (none) -> (unset)"],
         ),
-        (H200, "single::allocate", "common::die closed", [f"{ONE} launch starts -> refused: closed"]),
-        (
-            CONFIG,
-            "partition: h200",
-            "partition: h200-new",
-            [
-                f"{ONE}",
-                "  partition h200 -> h200-new",
-                "  step salloc --partition=h200 -> --partition=h200-new",
-            ],
-        ),
+        (H200, "single::allocate", "common::die closed", [f"{ONE} now refused: closed"]),
+        (CONFIG, "partition: h200", "partition: h200-new", [f"{ONE} partition h200 -> h200-new"]),
         (CONFIG, "/scratch/models  # Read", "/nvme/models  # Read", None),
         (
             RECIPE,
@@ -84,7 +75,12 @@ def shown(pair, *flags):
             "max_attempts: '360'",
             [f'{MANY} recipe\'s health_check.max_attempts 360 -> "360"'],
         ),
-        (MASTER, "tp: 8", "tp: 4", None),
+        (
+            MASTER,
+            "precision: fp8",
+            "precision: fp8\n  router:\n    name: a",
+            [f"{ONE} row's router.name (none) -> a"],
+        ),
     ],
 )
 def test_a_change_is_told_once_with_the_jobs_that_see_it(pair, file, old, new, lines):
@@ -95,11 +91,16 @@ def test_a_change_is_told_once_with_the_jobs_that_see_it(pair, file, old, new, l
 
 def test_what_follows_from_a_new_image_is_not_told_again(pair):
     replace(pair[1] / MASTER, "lmsysorg/sglang:v1", "lmsysorg/sglang:v2")
-    lines = shown(pair)
-    assert (
-        lines[0] == "4 jobs of one, many on b300-nv, h200-cw: image lmsysorg/sglang:v1 -> lmsysorg/sglang:v2"
-    )
-    assert [line.split(": ")[1].split(" /")[0] for line in lines[1:]] == ["file of image"] * 2
+    assert shown(pair) == [
+        "4 jobs of one, many on b300-nv, h200-cw: image lmsysorg/sglang:v1 -> lmsysorg/sglang:v2"
+    ]
+    assert sum("file of image" in line for line in shown(pair, "--verbose")) == 2
+
+
+def test_many_keys_of_a_recipe_are_told_in_short(pair):
+    save(pair[1] / RECIPE, recipe({"environment": dict.fromkeys("ABCDEF", "x")}))
+    assert shown(pair) == [f"{MANY} 6 keys of the recipe change: A, B, C, D and 2 more"]
+    assert "  - recipe's environment.F (none) -> x" in shown(pair, "--verbose")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_a_removed_script_and_a_file_that_a_launcher_reads(pair):
         write(folder / "configs/srt.version", version)
     assert shown(pair) == [f"{MANY} srt-slurm v1.0.1 -> v1.0.2"]
     (pair[1] / SINGLE_SCRIPT).rename(pair[1] / "benchmarks/other.sh")
-    assert f"  launch starts -> refused: benchmark script does not exist: {SINGLE_SCRIPT}" in shown(pair)
+    assert f"  - now refused: benchmark script does not exist: {SINGLE_SCRIPT}" in shown(pair)
 
 
 def test_rows_are_paired_by_what_they_are_not_by_their_place(pair):
@@ -135,25 +136,26 @@ def test_rows_are_paired_by_what_they_are_not_by_their_place(pair):
     assert {"name": "job's TP", "old": "4", "new": "1"} in outcome["jobs"][0]["changes"]
     save(pair[1] / MASTER, {"many": multi_node("recipes/toy.yaml")})
     assert shown(pair) == [
-        "6 jobs of one on h200-cw: launch in the sweep -> (none)",
+        "6 jobs of one on h200-cw: removed from the sweep",
         MANY,
-        "  launch (none) -> starts",
-        "  checkpoint /scratch/models/DeepSeek-V4-Pro",
-        "  image lmsysorg/sglang:v1",
-        "  recipe recipes/toy.yaml",
-        f"  srt-slurm {REF}",
+        "  - new in the sweep",
+        "  - checkpoint /scratch/models/DeepSeek-V4-Pro",
+        "  - image lmsysorg/sglang:v1",
+        "  - recipe recipes/toy.yaml",
+        f"  - srt-slurm {REF}",
     ]
 
 
 def test_an_old_launcher_is_never_run_but_its_change_is_told(pair, tmp_path):
     write(pair[0] / H200, f"touch {tmp_path}/ran\n")
     outcome = resolver("diff", *pair)
-    assert (outcome.status, outcome.out.splitlines()[0]) == (1, "2 of 4 jobs cannot be compared.")
+    assert outcome.status == 1
+    assert "\n2 of 4 jobs had no plan before.\n" in outcome.out
     found = resolver("diff", *pair, "--format=json").json
     assert (found["jobs_changed"], found["not_compared"]) == (0, {"launch_h200-cw.sh": 2})
-    assert shown(pair[::-1]) == [f"{ONE} launch starts -> not planned"]
+    assert shown(pair[::-1]) == [f"{ONE} now not planned"]
     write(pair[1] / H200, f"touch {tmp_path}/ran # Edited.\n")
-    assert "text of launch_h200-cw.sh, to unknown effect" in shown(pair)[0]
+    assert "launch_h200-cw.sh changed, to unknown effect" in shown(pair)[0]
     assert "For 2 jobs only the config was compared" in resolver("diff", *pair).out
     assert not (tmp_path / "ran").exists()
 
@@ -188,7 +190,7 @@ def test_since_a_revision_without_a_config_every_job_is_new(pair):
     commit_all(folder)
     shutil.move(folder.parent / "runners.yaml", folder / CONFIG)
     outcome = resolver("diff", "--since=HEAD", "--workspace", folder)
-    assert "launch (none) -> starts" in outcome.out
+    assert "new in the sweep" in outcome.out
     assert "HEAD:configs/runners.yaml" in outcome.err
 
 
@@ -197,7 +199,7 @@ def test_in_markdown_a_value_stays_text(pair):
     assert resolver("diff", *pair, "--format=markdown").out.splitlines()[:5] == [
         "### 2 of 4 jobs launch differently",
         "",
-        "**2 jobs of many on b300-nv**",
+        "2 jobs of many on b300-nv:",
         "",
         f"- srt-slurm `{REF}` -> `` `a` <b>@c ``",
     ]
@@ -206,7 +208,7 @@ def test_in_markdown_a_value_stays_text(pair):
 def test_keys_that_change_alike_are_each_shown(pair):
     for folder, count in zip(pair, (1000000, 2000000)):
         save(folder / RECIPE, recipe({"environment": {"A": str(count), "B": str(count), "C": str(count)[0]}}))
-    assert [line.split()[1] for line in shown(pair)[1:]] == [f"environment.{name}" for name in "ABC"]
+    assert [line.split()[2] for line in shown(pair)[1:]] == [f"environment.{name}" for name in "ABC"]
 
 
 @pytest.mark.parametrize(
@@ -235,13 +237,13 @@ def test_a_launcher_that_branches_on_a_value_is_planned_for_each(pair, test):
     replace(pair[1] / H200, "single::allocate", f"{test} || single::mount /big\nsingle::allocate")
     title, *lines = shown(pair)
     assert title == ONE
-    assert "  mount at /big (none) -> /big" in lines
+    assert "  - mount at /big (none) -> /big" in lines
 
 
 def test_a_condition_on_the_runner_changes_that_runners_jobs(pair):
     variants = "\n      - when:\n          runner: h200-cw_01\n        value: big\n      - value: h200"
     replace(pair[1] / CONFIG, "partition: h200", f"partition:{variants}")
-    assert f"{ONE}\n  partition h200 -> big" in "\n".join(shown(pair))
+    assert f"{ONE} partition h200 -> big" in "\n".join(shown(pair))
 
 
 def test_a_new_runner_changes_no_job(pair):
@@ -295,13 +297,13 @@ def test_a_launcher_sees_a_rows_kv_offloading(pair):
         "single::allocate",
         "[[ ${KV_OFFLOADING-} != dram ]] || common::die no\nsingle::allocate",
     )
-    assert shown(pair) == [f"{ONE} launch starts -> refused: no"]
+    assert shown(pair) == [f"{ONE} now refused: no"]
 
 
 def test_mending_a_master_file_is_no_failure(pair):
     write(pair[0] / MASTER, "a: [")
     outcome = resolver("diff", *pair)
-    assert "launch (none) -> starts" in outcome.out
+    assert "new in the sweep" in outcome.out
     assert "the old toy-master.yaml cannot be read" in outcome.err
 
 

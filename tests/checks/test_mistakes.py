@@ -1,10 +1,11 @@
-"""`audit` tells each mistake of tests/data/mistakes from its mended twin."""
+"""`audit` and `check` tell each mistake of tests/data/mistakes from its mended twin."""
 
 import csv
 import shutil
 
 import pytest
 
+from tests.support.checkouts import commit_all
 from tests.support.fleet import DATA, REPO
 from tests.support.program import fleet_text, resolver, write
 
@@ -29,22 +30,46 @@ RULES = {
     "context-length/decode-too-short": "context-length",
     "context-length/both-too-short": "context-length",
 }
+CASES = [
+    pytest.param(case, rule, marks=[pytest.mark.long] if number % 4 else [])
+    for number, (case, rule) in enumerate(RULES.items())
+]
 OUT_OF_REACH = ("image-exists/", "engine-flag/field-name-as-flag")
 
 
-def rules_found(source, folder):
-    shutil.copytree(source, folder)
-    shutil.copytree(REPO / "runners", folder / "runners")
+def lay_out(case, side, folder):
+    for old in ("configs", "benchmarks"):
+        shutil.rmtree(folder / old, ignore_errors=True)
+    shutil.copytree(MISTAKES / case / side, folder, dirs_exist_ok=True)
+    shutil.copytree(REPO / "runners", folder / "runners", dirs_exist_ok=True)
     write(folder / "configs/runners.yaml", fleet_text())
-    found = resolver("audit", folder / "configs/case-master.yaml", "--format=json").json["findings"]
-    return {one["rule"] for one in found if one["severity"] != "not checkable"}
 
 
-@pytest.mark.parametrize(("case", "rule"), RULES.items())
-def test_a_mistake_gets_a_finding_that_its_mended_twin_does_not(tmp_path, case, rule):
-    broken, fixed = (rules_found(MISTAKES / case / side, tmp_path / side) for side in ("broken", "fixed"))
-    assert broken - fixed == {rule}
-    assert fixed.isdisjoint(RULES.values())
+def found_by(command, folder, *flags):
+    return resolver(command, "--workspace", folder, "--format=json", *flags).json
+
+
+def told(findings):
+    return {(one["rule"], one["subject"]) for one in findings if one["severity"] != "not checkable"}
+
+
+@pytest.mark.parametrize(("case", "rule"), CASES)
+def test_a_mistake_is_found_by_audit_and_is_new_or_mended_for_check(tmp_path, case, rule):
+    lay_out(case, "fixed", tmp_path)
+    fixed = told(found_by("audit", tmp_path)["findings"])
+    assert {name for name, _ in fixed}.isdisjoint(RULES.values())
+    commit_all(tmp_path)
+
+    lay_out(case, "broken", tmp_path)
+    broken = told(found_by("audit", tmp_path)["findings"])
+    assert {name for name, _ in broken - fixed} == {rule}
+    breaking = found_by("check", tmp_path, "--since=HEAD")
+    assert told(breaking["findings"]) == broken - fixed
+    commit_all(tmp_path)
+
+    lay_out(case, "fixed", tmp_path)
+    mending = found_by("check", tmp_path, "--since=HEAD")
+    assert (mending["ok"], mending["findings"], mending["mended"]) == (True, [], len(breaking["findings"]))
 
 
 def test_every_case_within_reach_is_tried():

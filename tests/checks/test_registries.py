@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from runner_resolver.checks.audit import registries
-from tests.support.checkouts import checkout, multi_node, rows, single_node
+from tests.support.checkouts import checkout, commit_all, multi_node, replace, rows, single_node
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import SYSTEM_PATH, require, wait_until
 from tests.support.program import execute, fleet_text, write
@@ -308,3 +308,22 @@ def test_a_mistake_of_the_past_is_told_from_its_fix(tmp_path, env, registry, cas
         if rule == "bare-image":
             assert [one["rule"] for one in audited(repo, env)] == expected
         assert [one["rule"] for one in audited(repo, env, "--ask-registries")] == expected
+
+
+def test_check_asks_for_the_changed_image_alone(tmp_path, env, registry):
+    registry.push("org/bumped:2", "amd64")
+    repo = with_jobs(
+        tmp_path, ("intel", "org/bumped:deleted"), ("intel", "org/kept:deleted"), ("arm", "org/far:1")
+    )
+    commit_all(repo)
+    replace(repo / "configs/toy-master.yaml", "tp: 8", "tp: 4")
+    words = (ARCHIVE, "check", "--since=HEAD", "--ask-registries", "--format=json")
+
+    replace(repo / "configs/toy-master.yaml", "bumped:deleted", "bumped:2")
+    assert execute(*words, env=env, cwd=repo).json["findings"] == []
+    asked = (tmp_path / "asked").read_text().splitlines()
+    assert {line.rpartition("/org/")[2] for line in asked} == {"bumped:2"}
+
+    replace(repo / "configs/toy-master.yaml", "bumped:2", "bumped:3")
+    outcome = execute(*words, env=env, cwd=repo)
+    assert (outcome.status, [one["rule"] for one in outcome.json["findings"]]) == (1, ["no-image"])

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -62,8 +62,23 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Finding]:
 
 
 def ask(checkout: Checkout, planned: Planned, progress: Progress) -> Iterator[Finding]:
-    uses = (use for use in _uses(checkout, planned) if not _is_bare(use.reference))
-    images = grouped((_dockers_spelling(use.reference), use) for use in uses)
+    return _ask_for(checkout, _uses(checkout, planned), progress)
+
+
+def ask_of_change(
+    old: Checkout, before: Planned, new: Checkout, after: Planned, progress: Progress
+) -> Iterator[Finding]:
+    """Ask only for the images that are new to a config: a registry counts requests, and deletes old tags."""
+
+    def what(use: _Use) -> tuple[str, str, str]:
+        return use.job.benchmark.name, use.reference, use.architecture
+
+    known = set(map(what, _uses(old, before)))
+    return _ask_for(new, (use for use in _uses(new, after) if what(use) not in known), progress)
+
+
+def _ask_for(checkout: Checkout, uses: Iterable[_Use], progress: Progress) -> Iterator[Finding]:
+    images = grouped((_dockers_spelling(use.reference), use) for use in uses if not _is_bare(use.reference))
     if images and not shutil.which("skopeo"):
         message = "it is not on PATH, so no registry was asked"
         yield rules.IMAGE_UNASKED.found(message, subject="skopeo")

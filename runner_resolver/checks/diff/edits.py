@@ -10,6 +10,7 @@ from runner_resolver.base.files import text_of
 from runner_resolver.checks.diff.files import Files
 from runner_resolver.checks.diff.plans import CONTENT, Difference
 from runner_resolver.jobs.workflows import WORKFLOWS, without_constants
+from runner_resolver.recipe.document import Document
 from runner_resolver.scripts.reader import parse
 from runner_resolver.scripts.starts import SHELL_ENDINGS
 from runner_resolver.scripts.tree import Script, Text
@@ -46,13 +47,22 @@ class Edits:
         return sorted(name for name in names if not self._differs_in_constants(name))
 
     def differs_in_comments(self, name: str) -> bool:
-        """Say whether only the comments of a launcher changed. Bash is always told to run that."""
-        return all(side.is_launcher(name) for side in self._sides) and self.has_same_code(name)
-
-    def has_same_code(self, name: str) -> bool:
-        """Say whether the edit of a shell file is one of comments and empty lines alone."""
-        if not (name.endswith(SHELL_ENDINGS) and all(side.digest(name) for side in self._sides)):
+        """Say whether the edit of a shell file or of YAML is one of comments and empty lines alone."""
+        if not all(side.digest(name) for side in self._sides):
             return False
+        if name.endswith((".yaml", ".yml")):
+            return self._has_same_data(name)
+        return name.endswith(SHELL_ENDINGS) and self._has_same_code(name)
+
+    def _has_same_data(self, name: str) -> bool:
+        try:
+            old, new = (Document(side.path_of(name)) for side in self._sides)
+        except InvalidFile:
+            return False
+        return old.text != new.text and repr(old.data) == repr(new.data)
+
+    def _has_same_code(self, name: str) -> bool:
+        """Bash is always told to run a launcher, so the mode of that does not matter."""
         is_same_mode = len({os.access(side.path_of(name), os.X_OK) for side in self._sides}) == 1
         old, new = (parse(text_of(side.path_of(name))) for side in self._sides)
         if old.text == new.text or old.problem or new.problem:

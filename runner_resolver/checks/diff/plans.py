@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR
 from runner_resolver.jobs.checkout import Checkout
-from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.plan import plan_text, shell
 from runner_resolver.plan.plan import Plan, SrtJob
 from runner_resolver.plan.steps import AT_EXIT
@@ -22,15 +21,18 @@ from runner_resolver.recipe.lookups import LOOKUPS
 from runner_resolver.recipe.submitted import optional_submission
 from runner_resolver.record.secrets import HIDDEN, is_secret
 
-LAUNCH, STARTS, NOT_PLANNED = "launch", "starts", "not planned"
-CONTENT = "content of "
+# The first fact of a job, and how its values begin.
+LAUNCH, STARTS, REFUSED, NOT_PLANNED, IN_SWEEP = "launch", "starts", "refused", "not planned", "in the sweep"
+# How the names of other facts begin. TEXT is for a launcher that is never run, and CONTENT for other files.
+CONTENT, TEXT = "content of ", "text of "
 RECIPE = "recipe's "
 OF_MASTER = ("job's ", "row's ")
-_STEP = "step "
-_CODE = "code of "
+FILE_OF, VARIABLE = "file of ", "variable "
+STEP = "step "
+CODE = "code of "
 # Facts that someone has written down, and facts that may repeat the plan's main ones.
 _WRITTEN = (RECIPE, "row's ")
-_DERIVED = ("srtslurm.yaml's ", "variable ", "job's ")
+_DERIVED = ("srtslurm.yaml's ", VARIABLE, "job's ")
 # A shorter value could be part of an unrelated one by chance.
 _SHORTEST_PART = 6
 # The workflow works these out from the facts beside them.
@@ -53,10 +55,10 @@ class Difference(NamedTuple):
     new: str | None
 
 
-def facts_of(plan: Plan, portable: Callable[[str], str]) -> Facts:
-    """`portable` takes out what only tells two checkouts apart."""
+def facts_of(plan: Plan, portable: Callable[[str], str], comparable: Callable[[str], str]) -> Facts:
+    """`portable` takes what only tells two checkouts apart out of a value, and `comparable` of a message."""
     if errors := [finding.message for finding in plan.findings if finding.severity == ERROR]:
-        return {LAUNCH: f"refused: {errors[0]}"}
+        return {LAUNCH: f"{REFUSED}: {comparable(errors[0])}"}
     if plan.kind is None:
         return {LAUNCH: f"{NOT_PLANNED}: the launcher keeps hanging"}
     facts = {LAUNCH: STARTS, "kind": plan.kind, "cluster": plan.cluster, **dict(_parts(plan, portable))}
@@ -73,16 +75,16 @@ def _hidden(plan: Plan, name: str, text: str) -> str:
     return text if shown == text else f"{shown} #{hashlib.sha256(os.fsencode(text)).hexdigest()[:8]}"
 
 
-def facts_by_config(job: SweepJob, checkout: Checkout) -> Facts:
+def facts_by_config(plan: Plan, checkout: Checkout, comparable: Callable[[str], str]) -> Facts:
     """Return the answers of the lookups, which a launcher that is never run may well use, and the recipe."""
-    plan = checkout.plan_by_config(job)
     if not (plan.ok and plan.site):
-        return {"lookups": f"refused: {next(one.message for one in plan.findings if one.severity == ERROR)}"}
+        error = next(one for one in plan.findings if one.severity == ERROR)
+        return {"lookups": f"{REFUSED}: {comparable(error.message)}"}
     site = plan.site
     facts = {"checkpoint": plan.model_path} if plan.model_path else {}
     for lookup in (LOOKUPS["paths"], LOOKUPS["cluster"], LOOKUPS["image"]):
         with suppress(ResolverError):
-            facts |= {f"variable {name}": value for name, value in lookup(site).items() if value}
+            facts |= {VARIABLE + name: value for name, value in lookup(site).items() if value}
     for number, recipe in enumerate(optional_submission(site, checkout.recipes).edited, 1):
         facts |= flat(RECIPE if number == 1 else f"{RECIPE}variant {number}: ", recipe.data)
     return facts
@@ -103,7 +105,7 @@ def differences(old: Facts, new: Facts) -> list[Difference]:
         if now not in (value, _after(causes, value)):
             found.append(Difference(name if now is None else renamed, value, now))
     found += [Difference(name, None, value) for name, value in unmatched.items()]
-    steps = {name for name in old if name in new and name.startswith(_STEP)}
+    steps = {name for name in old if name in new and name.startswith(STEP)}
     before, after = ([name for name in one if name in steps] for one in (old, new))
     if before != after:
         found.append(Difference("order of steps", *_unlike(before, after, ", ")))
@@ -115,7 +117,7 @@ def _may_follow(name: str, cause: Difference) -> bool:
     """Two keys that both go from 1 to 2 have nothing to do with each other."""
     if name.startswith(_WRITTEN):
         return False
-    if name.startswith((_STEP, _CODE)) or (cause.old or "").startswith("/"):
+    if name.startswith((STEP, CODE)) or (cause.old or "").startswith("/"):
         return True
     is_short = len(cause.old or "") < _SHORTEST_PART
     return not cause.name.startswith(_WRITTEN + _DERIVED) and (name.startswith(_DERIVED) or not is_short)
@@ -133,12 +135,12 @@ def _after(found: list[Difference], text: str) -> str:
 def _narrowed(difference: Difference) -> Difference:
     """Of a long command or function, keep the words or lines that differ."""
     name, old, new = difference
-    if not name.startswith((_STEP, _CODE)):
+    if not name.startswith((STEP, CODE)):
         return difference
-    separator = " " if name.startswith(_STEP) and old and new else r"\s*\n\s*"
+    separator = " " if name.startswith(STEP) and old and new else r"\s*\n\s*"
     before, after = (re.split(separator, one.strip()) if one else [] for one in (old, new))
     removed, added = _unlike(before, after, " ")
-    if name.startswith(_STEP) and removed and added and len(removed + added) > _LONG_LISTS:
+    if name.startswith(STEP) and removed and added and len(removed + added) > _LONG_LISTS:
         short = _without_shared(removed, added), _without_shared(added, removed)
         removed, added = short if short[0] != short[1] else (removed, added)
     return Difference(name, removed, added)
@@ -165,7 +167,7 @@ def _parts(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, An
     for number, image in enumerate(plan.images, 1):
         name = "image" if number == 1 else f"image {number}"
         yield name, image.reference
-        yield f"file of {name}", image.file
+        yield FILE_OF + name, image.file
         yield f"import of {name}", image.how
     yield from zip(("partition", "account", "time limit"), plan.slurm or ())
     yield "script", plan.script
@@ -175,8 +177,8 @@ def _parts(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, An
         yield from _srt_parts(plan.srt_slurm)
     # RECIPE_SOURCE says where this checkout happens to be, and the recipe itself has been compared.
     exported = {name: value for name, value in plan.environment.items() if name != "RECIPE_SOURCE"}
-    yield from ((f"variable {name}", value) for name, value in exported.items())
-    yield from ((f"variable {name}", "(unset)") for name in plan.unset)
+    yield from ((VARIABLE + name, value) for name, value in exported.items())
+    yield from ((VARIABLE + name, "(unset)") for name in plan.unset)
     yield from _steps(plan, portable)
 
 
@@ -218,6 +220,6 @@ def _steps(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, st
         name += f" #{seen[name]}" if seen[name] > 1 else ""
         command = shell.command(*map(portable, step.words))
         # Midnight may pass between the two plans.
-        yield _STEP + name, re.sub(r"infmax-\d{8}", "infmax-DATE", command)
+        yield STEP + name, re.sub(r"infmax-\d{8}", "infmax-DATE", command)
         if step.source:
-            yield _CODE + name, step.source
+            yield CODE + name, step.source

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import textwrap
-from functools import partial
+from collections.abc import Iterator
 from itertools import groupby
 
 from runner_resolver.base import rules
-from runner_resolver.base.errors import UsageError, printable
-from runner_resolver.base.findings import ERROR, Finding, Progress, has_errors
-from runner_resolver.base.page import count
-from runner_resolver.checks.audit import baseline, disks, registries, srtctl
-from runner_resolver.checks.audit.jobs import Check, check_all
+from runner_resolver.base.findings import ERROR, Finding, has_errors
+from runner_resolver.base.page import Block, CodeBlock, Findings, Line, count
+from runner_resolver.checks.audit import baseline
+from runner_resolver.checks.audit.run import check_all, counts
+from runner_resolver.checks.sweep import Sweep, with_plans
+from runner_resolver.cli.asking import asks_of
 from runner_resolver.cli.checkouts import benchmarks_of_masters, checkout_of_masters, shortened
 from runner_resolver.cli.invocation import Invocation
-from runner_resolver.cli.output import show_findings, tally
+from runner_resolver.cli.output import show, tally
 from runner_resolver.cli.selection import selected_benchmarks, selection_of
 from runner_resolver.cli.storage_options import recent_inventories
 
@@ -44,10 +45,10 @@ def audit(call: Invocation) -> int:
         update(0, 1)
         selection = selection_of(call)
         benchmarks = selected_benchmarks(call, checkout, benchmarks_of_masters(call))
-        checks = _asked_for(call, update)
-        if arguments.has("--inventory"):
-            checks.append(partial(disks.check, inventories=inventories))
-        found, jobs = check_all(checkout, benchmarks, update, checks, selection)
+        checks = [ask.check for ask in asks_of(call, inventories, update) if arguments.has(ask.flag)]
+        selected, unread = checkout.jobs(benchmarks, selection=selection)
+        sweep = Sweep(checkout, benchmarks, selection, with_plans(checkout, selected, update), unread)
+        found, jobs = check_all(sweep, checks), counts(sweep)
     if path := arguments.get("--write-baseline"):
         accepted = baseline.write(path, found, is_whole=not selection)
     findings, gone, loose = baseline.judge(found, accepted)
@@ -64,43 +65,31 @@ def audit(call: Invocation) -> int:
         listed = [finding.as_json() for finding in findings]
         call.print_json({"configs": configs, "jobs": jobs._asdict(), "accepted": known, "findings": listed})
     else:
-        _print(call, [finding._replace(path=shortened(finding.path)) for finding in findings])
+        is_whole = arguments.has("--verbose") or arguments.format == "github"
+        page = list(_listed([one._replace(path=shortened(one.path)) for one in findings], is_whole))
         if not arguments.has("--inventory"):
-            call.print("No path was looked for on a cluster's disks; --inventory does that.")
+            page.append(Line("No path was looked for on a cluster's disks; --inventory does that."))
         unplanned = f"; {jobs.unplanned} not planned, and checked against the config at most"
         planned = f"{count(jobs.planned, 'job')} planned, {jobs.refused} of them refused"
-        call.print(planned + unplanned if jobs.unplanned else planned)
+        page.append(Line(planned + unplanned if jobs.unplanned else planned))
         by_baseline = f"; {known} accepted by the baseline" if accepted else ""
-        call.print(f"{count(configs, 'config')}: {tally(findings)}{by_baseline}")
+        show(call, [*page, Line(f"{count(configs, 'config')}: {tally(findings)}{by_baseline}")])
     return int(has_errors(findings))
 
 
-def _asked_for(call: Invocation, progress: Progress) -> list[Check]:
-    checks: list[Check] = []
-    if call.arguments.has("--ask-srtctl"):
-        if (clone := call.arguments.get("--srt-slurm")) is None:
-            raise UsageError("--ask-srtctl needs --srt-slurm CLONE")
-        checks.append(partial(srtctl.check, clone=clone, progress=progress))
-    if call.arguments.has("--ask-registries"):
-        checks.append(partial(registries.ask, progress=progress))
-    return checks
-
-
-def _print(call: Invocation, findings: list[Finding]) -> None:
-    every = call.arguments.has("--verbose") or call.arguments.format == "github"
+def _listed(findings: list[Finding], is_whole: bool) -> Iterator[Block]:
     for (severity, rule), group in groupby(findings, lambda finding: (finding.severity, finding.rule)):
-        if every or severity == ERROR or rule not in _COUNTED:
-            show_findings(call, group)
+        if is_whole or severity == ERROR or rule not in _COUNTED:
+            yield Findings(list(group))
             continue
         names = list(dict.fromkeys(map(_brief, group)))
-        call.print(f"{call.paint(severity, severity)}: {len(names)} {_COUNTED[rule]} [{rule}]")
-        lines = textwrap.wrap(", ".join(names), 116, break_on_hyphens=False, break_long_words=False)
-        call.print("\n".join(f"    {line}" for line in lines))
+        yield Line(f"{severity}: {len(names)} {_COUNTED[rule]} [{rule}]")
+        yield CodeBlock(textwrap.wrap(", ".join(names), 116, break_on_hyphens=False, break_long_words=False))
 
 
 def _brief(finding: Finding) -> str:
     """Name a finding in one word: a recipe by its file, and a row of a launcher by its line."""
     if finding.subject.partition(" ")[0].endswith(".sh") and " " in finding.subject:
-        return printable(finding.subject.replace(" ", f":{finding.line}:", 1))
+        return finding.subject.replace(" ", f":{finding.line}:", 1)
     name = finding.subject.rpartition(" (")[2].removesuffix(")")
-    return printable(name.rpartition("/")[2]).replace(" ", "/")
+    return name.rpartition("/")[2].replace(" ", "/")

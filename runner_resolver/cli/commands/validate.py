@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-import yaml
-
 from runner_resolver.base.errors import InvalidConfig, printable
 from runner_resolver.base.page import count
 from runner_resolver.cli.invocation import Invocation
-from runner_resolver.config.data import Config
+from runner_resolver.config.generator_view import misread
 from runner_resolver.config.schema import json_schema
-from runner_resolver.config.values import Place
-
-_QUOTE = "the sweep generator reads this name as something else than text; put it in quotes"
 
 
 def schema(call: Invocation) -> int:
@@ -30,8 +23,7 @@ def validate(call: Invocation) -> int:
             call.print_json({"valid": False, "errors": str(error).split("\n"), "warnings": []})
         raise
     found = [
-        f"{config.origin}:{place.line}: {str(place) or '(file)'}: {text}"
-        for place, text in _generator_warnings(config)
+        f"{config.origin}:{place.line}: {str(place) or '(file)'}: {text}" for place, text in misread(config)
     ]
     call.warnings += found
     if as_json:
@@ -39,31 +31,3 @@ def validate(call: Invocation) -> int:
     else:
         call.print(f"{printable(config.origin)}: valid, {count(len(config.clusters()), 'cluster')}")
     return 0
-
-
-def _generator_warnings(config: Config) -> Iterator[tuple[Place, str]]:
-    """The generator reads `labels` and `hardware` with PyYAML, which guesses the types of values."""
-    try:
-        theirs = yaml.safe_load(config.source.decode())
-    except (ValueError, yaml.YAMLError) as error:
-        reason = (
-            "is not UTF-8" if isinstance(error, UnicodeError) else f"gives: {' '.join(str(error).split())}"
-        )
-        yield config.place(), f"the sweep generator cannot read this file, which {reason}"
-        return
-    for label, members in config.labels.items():
-        if label not in theirs["labels"]:
-            yield config.place("labels", label), _QUOTE
-        for index, (member, read) in enumerate(zip(members, theirs["labels"].get(label, members))):
-            if member != read:
-                yield config.place("labels", label, index), _QUOTE
-    for label, hardware in config.hardware().items():
-        fields = {"gpus-per-node": hardware.gpus_per_node, "available-cpu-dram-mib": hardware.memory_mib}
-        for key, number in fields.items():
-            if number is None:
-                yield config.place("hardware", label), f"the sweep generator also needs {key!r}"
-            elif (read := theirs["hardware"].get(label, fields)[key]) != number:
-                yield (
-                    config.place("hardware", label, key),
-                    f"the sweep generator reads {read!r}; write {number}",
-                )

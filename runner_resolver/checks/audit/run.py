@@ -1,29 +1,27 @@
-"""Plans every job of the master files on every launcher that its label reaches, and reports what is wrong."""
+"""What is wrong with a planned sweep: the findings of its plans, and those of each check."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import ResolverError
-from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding, Progress
+from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.checks.audit import conventions, labels, masters, registries, scripts, whole_fleet
 from runner_resolver.checks.audit.baseline import lines_of
+from runner_resolver.checks.sweep import Check, Sweep
 from runner_resolver.jobs.checkout import Checkout, Planned
-from runner_resolver.jobs.masters import Benchmark
-from runner_resolver.jobs.selection import EVERYTHING, Selection
 from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.models import find_entry, holds
 from runner_resolver.plan.plan import Plan
 from runner_resolver.recipe.submitted import recipe_variable
 
-Check = Callable[[Checkout, Planned], Iterable[Finding]]
-
-_CHECKS: tuple[Check, ...] = (labels.check, scripts.check, conventions.check, registries.check)
+# The checks of jobs that start no other program. Those of the scripts take longer.
+QUICK_CHECKS: tuple[Check, ...] = (labels.check, conventions.check, registries.check)
 _SEVERITIES = (ERROR, WARNING, UNCHECKED)
 # At submission a warning must do, but here there is time to mend these.
 _ERRORS_HERE = (rules.BENCHMARK_TYPE, rules.EXTRA_MOUNT, rules.MISSING_SETUP)
@@ -52,41 +50,54 @@ class Counts(NamedTuple):
     unplanned: int
 
 
-def check_all(
-    checkout: Checkout,
-    benchmarks: list[Benchmark],
-    progress: Progress,
-    more: Sequence[Check] = (),
-    selection: Selection = EVERYTHING,
-) -> tuple[list[Finding], Counts]:
-    """Return the findings, errors first. `more` are the checks that the user has asked for."""
-    jobs, unread = checkout.jobs(benchmarks, selection=selection)
-    plans = checkout.plans(jobs, progress)
-    run = _Audit(checkout)
-    each = [(job, plan or checkout.plan_by_config(job)) for job, plan in zip(jobs, plans)]
-    for (job, plan), own in zip(each, plans):
-        run.add(job, plan, is_planned=own is not None)
-    checked = [one for check in (*_CHECKS, *more) for one in check(checkout, each)]
-    others = [*unread, *whole_fleet.check(checkout, jobs, plans, is_whole=not selection)]
-    others += () if selection else run.unused()
-    of_masters = masters.check(checkout.config, benchmarks)
-    found = list(dict.fromkeys([*of_masters, *run.findings(), *checked, *others]))
-    found.sort(key=lambda one: (_SEVERITIES.index(one.severity), one.rule))
-    planned = [plan for plan in plans if plan and (plan.kind or not plan.ok)]
-    return found, Counts(len(planned), sum(not plan.ok for plan in planned), len(plans) - len(planned))
+def counts(sweep: Sweep) -> Counts:
+    planned = [plan for job, plan in sweep.planned if sweep.is_run(job) and (plan.kind or not plan.ok)]
+    return Counts(len(planned), sum(not plan.ok for plan in planned), len(sweep.planned) - len(planned))
+
+
+def check_all(sweep: Sweep, more: Sequence[Check] = ()) -> list[Finding]:
+    """`more` are the checks that the user has asked for."""
+    checks = (*QUICK_CHECKS, scripts.check, *more)
+    checked = [one for check in checks for one in check(sweep.checkout, sweep.planned)]
+    return in_order([*of_sweep(sweep), *checked])
+
+
+def of_sweep(sweep: Sweep) -> Iterator[Finding]:
+    """Yield the findings of the master files, of every job's plan, and of the fleet as a whole."""
+    checkout, selection, gathered = sweep.checkout, sweep.selection, _Audit(sweep, sweep.planned)
+    selected = {job.benchmark.name for job, _ in sweep.planned} | {one.subject for one in sweep.unread}
+    benchmarks = [one for one in sweep.benchmarks if one.name in selected or not selection]
+    yield from masters.check(checkout.config, benchmarks)
+    yield from (*gathered.findings(), *sweep.unread)
+    jobs = [job for job, _ in sweep.planned]
+    plans = [plan if sweep.is_run(job) else None for job, plan in sweep.planned]
+    yield from whole_fleet.check(checkout, jobs, plans, is_whole=not selection)
+    if not selection:
+        yield from gathered.unused()
+
+
+def of_plans(sweep: Sweep, planned: Planned) -> Iterator[Finding]:
+    """Return the findings in the plans of some of the sweep's jobs."""
+    return _Audit(sweep, planned).findings()
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda one: (_SEVERITIES.index(one.severity), one.rule))
 
 
 class _Audit:
     """Gathers the findings of all jobs. Many jobs of a config have the same one, which is told once."""
 
-    def __init__(self, checkout: Checkout) -> None:
-        self._checkout = checkout
+    def __init__(self, sweep: Sweep, planned: Planned) -> None:
+        self._checkout = sweep.checkout
         self._first: dict[tuple[str, ...], Finding] = {}
         self._jobs: Counter[tuple[str, ...]] = Counter()
         self._unread: dict[str, dict[str, SweepJob]] = defaultdict(dict)
         self._used: set[object] = set()
+        for job, plan in planned:
+            self._add(job, plan, sweep.is_run(job))
 
-    def add(self, job: SweepJob, plan: Plan, is_planned: bool) -> None:
+    def _add(self, job: SweepJob, plan: Plan, is_planned: bool) -> None:
         recipe = ""
         if plan.site:
             with suppress(ResolverError):  # Then the plan has that refusal already.
