@@ -83,7 +83,7 @@ image::_warn_of_old() {
     common::warn "$1"
     # Nobody opens the log of a job that passes, but an annotation is on the page of its run.
     local -r text=${1//%/%25}
-    [[ ${GITHUB_ACTIONS-} != true ]] || printf '::warning title=old image::%s\n' "${text//$'\r'/%0D}"
+    [[ ${GITHUB_ACTIONS-} != true ]] || common::print "::warning title=old image::${text//$'\r'/%0D}"
 }
 
 # Usage: image::_on_node SRUN...

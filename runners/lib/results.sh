@@ -52,7 +52,7 @@ results::take() {
 
     stamp=$("${RESULTS_READER[@]}" find -H "$1" -printf '%D:%i %T@')
     [[ -z ${_earlier[${stamp}]-} ]] || return 0
-    [[ $1 -ef ${target} ]] || "${RESULTS_READER[@]}" cat -- "$1" > "${target}"
+    [[ $1 -ef ${target} ]] || "${RESULTS_READER[@]}" cat -- "$1" > "${target}" || common::die "cannot copy: $1"
     RESULT_COUNT=$((RESULT_COUNT + 1))
     common::log "result: ${target##*/}"
 }

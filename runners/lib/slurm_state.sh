@@ -189,14 +189,13 @@ slurm::_read_accounts() {
 # Slurm uses an id again after a wrap or a reset, so the accounts may hold another user's job, or an old one.
 # A job that was requeued has a line for each attempt, and the last one counts.
 slurm::_keep_own_accounts() {
-    local -r earliest=$(($(date +%s) - SECONDS - _CLOCK_SLACK_SECONDS))
+    local -r earliest=$(($(date +%s) - SECONDS - _CLOCK_SLACK_SECONDS)) account=$(id -un)
     local -A tasks=()
     local state code nodes task user end
 
     while IFS='|' read -r state code nodes task user end _; do
-        [[ -n ${state} && ${user:-${USER}} == "${USER}" ]] || continue
-        # The completion log gives a date, whatever format is asked for.
-        [[ ${end} != *T*:* ]] || end=$(date --date="${end}" +%s)
+        # The completion log gives a user as NAME(UID).
+        [[ -n ${state} && ${user%%'('*} == @(''|"${USER}"|"${account}") ]] || continue
         [[ ${end} != +([0-9]) ]] || ((end >= earliest)) || continue
         tasks[${task:-${JOB_ID}}]="${state}|${code}|||${nodes}"
     done < <(echo "${_slurm_answer}")

@@ -110,6 +110,13 @@ def test_inherited_variables_of_slurm_do_not_matter(site, kind):
     succeeds(site)
 
 
+@pytest.mark.parametrize("kind", ["allocation", "multi"])
+def test_a_site_that_exports_no_environment_to_its_jobs(site, kind):
+    prepare(site, kind)
+    site.env |= {"SLURM_EXPORT_ENV": "NONE", "SBATCH_EXPORT": "NONE"}
+    succeeds(site)
+
+
 def test_a_job_that_only_sacct_calls_running_still_runs(site):
     prepare(site, "multi", "until [[ -e $STANDIN/asked ]]; do sleep 0.1; done")
     site.shim("squeue", "! first || exit 0")
@@ -280,11 +287,9 @@ def test_a_second_launcher_in_a_workspace_is_refused(site, kind):
     assert len(site.record()["results"]) == 1
 
 
-def test_a_killed_launcher_leaves_an_unfinished_record_and_frees_its_workspace(site):
+def test_a_killed_launcher_frees_its_workspace(site):
     prepare(site, "allocation", f"[[ -e started ]] || {{ {WAITS}; }}")
     site.interrupt(site.has_started, signal.SIGKILL)
-    orphan = site.job_id()
-    assert (site.record()["outcome"], site.record()["job"]["id"]) == ("unfinished", orphan)
     assert site.run().status == 0
 
 

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.launchers.test_bad_days import prepare
-from tests.launchers.test_lost_planner import planner_of
+from tests.launchers.test_guardians import planner_of
 from tests.support.jobs import SINGLE, TARBALL
 from tests.support.machine import wait_until
 from tests.support.program import write
