@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import select
-import shlex
 import signal
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,15 +30,15 @@ def serve(launcher: int, hear: Callable[[wire.Call], list[str]], take_over: Call
     take_over()
 
 
-def give_up(command: Sequence[str], environment: Mapping[str, str]) -> str:
-    """Run the command that frees the job's nodes. Return what to add to the record's message, if anything."""
+def give_up(command: Sequence[str], environment: Mapping[str, str]) -> bool:
+    """Run the command that frees the job's nodes. Say whether it has succeeded."""
     seconds = float(environment["LAUNCHER_SLURM_SECONDS"])
     for number in range(_TRIES):
         time.sleep(number)
         with suppress(OSError, process.TimedOut):
             if process.run(command, seconds, env=environment).status == 0:
-                return ""
-    return f"; the job may still run; try: {shlex.join(command)}"
+                return True
+    return False
 
 
 def _calls(launcher: int) -> Iterator[wire.Call]:

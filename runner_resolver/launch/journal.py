@@ -121,15 +121,14 @@ class Journal:
 
     def take_over(self) -> None:
         """End the launch in place of a launcher that is gone. The job comes before anything on disk."""
-        record, problem = self._record, ""
-        if self._giving_up:
-            problem = guardian.give_up(self._giving_up, self._exported)
-            if not problem and record.job and record.job.state not in ("COMPLETED", "FAILED"):
-                self.cancelled()
+        record, message = self._record, "the launcher was killed, or replaced itself or its trap on EXIT"
+        if self._giving_up and not guardian.give_up(self._giving_up, self._exported):
+            message += f"; the job may still run; try: {shell.command(*self._giving_up)}"
+        elif self._giving_up and record.job and record.job.state not in ("COMPLETED", "FAILED"):
+            self.cancelled()
         if record.status is None:
-            record.fail(f"the launcher was killed, or replaced itself or its trap on EXIT{problem}")
+            record.fail(message)
         self._end_fingerprint(0)
-        self._written = None
         self._save_last()
         # Few launches end here, so the others are spared the import.
         from runner_resolver.record import uploads
@@ -324,7 +323,14 @@ class Journal:
         record = self._record
         if self._fingerprinting:
             record.checkpoint = self._fingerprinting.result()
-        news = (len(record.stages), record.stage, repr(record.job), record.status, record.checkpoint)
+        news = (
+            len(record.stages),
+            record.stage,
+            repr(record.job),
+            record.failure,
+            record.status,
+            record.checkpoint,
+        )
         if news != self._written:
             self._written, record.plan = news, self._plan.as_json()
             try:

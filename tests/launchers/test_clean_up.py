@@ -2,13 +2,14 @@
 
 import pytest
 
+from tests.support.examples import first_quick
 from tests.support.jobs import GB200, MI355X, MULTI, SINGLE, STAMPS, TARBALL
 from tests.support.program import write
 from tests.support.records import packed
 from tests.support.replay import Replay, multi
 
 
-@pytest.mark.parametrize("kind", ["single", "multi"])
+@pytest.mark.parametrize("kind", first_quick(["single", "multi"]))
 def test_a_job_that_cannot_be_cancelled_fails_the_launcher_and_keeps_its_files(sandbox, kind):
     replay = Replay(sandbox, SINGLE) if kind == "single" else multi(sandbox)
     write(replay.state / "fail.scancel")
@@ -52,6 +53,7 @@ def test_the_working_directory_is_not_taken_for_the_workspace(sandbox):
     assert own.exists()
 
 
+@pytest.mark.long
 def test_a_name_that_other_projects_share_is_not_cancelled(sandbox):
     replay = Replay(sandbox, {**MULTI, **GB200, "FRAMEWORK": "llmd-vllm"})
     write(replay.state / "fail.script")

@@ -8,6 +8,7 @@ import tarfile
 
 import pytest
 
+from tests.support.examples import first_quick
 from tests.support.jobs import B300_PORT, GB200, MI355X, MULTI, SINGLE, TARBALL
 from tests.support.machine import BASH, compile_library, wait_until
 from tests.support.program import write
@@ -36,7 +37,7 @@ def before(replay, program, code):
 
 @pytest.mark.parametrize("job", [SINGLE, MULTI])
 @pytest.mark.parametrize(
-    "changes", [{"MODEL": None}, {"FRAMEWORK": "sglnag"}, {"RESOLVER_CONFIG": "/dev/null"}]
+    "changes", first_quick([{"MODEL": None}, {"FRAMEWORK": "sglnag"}, {"RESOLVER_CONFIG": "/dev/null"}])
 )
 def test_a_refused_launch_has_a_record_and_a_report_and_keeps_earlier_results(sandbox, job, changes):
     replay = Replay(sandbox, job)
@@ -59,6 +60,7 @@ def test_a_record_that_cannot_be_written_does_not_cost_the_job(sandbox):
     assert "cannot write the record" in outcome.err
 
 
+@pytest.mark.long
 def test_the_power_verdict_and_the_report_share_the_step_summary(sandbox):
     replay = multi(sandbox, placeholder({"telemetry.required": True}, B300_PORT))
     (replay.logs / "power/samples.csv").unlink()
@@ -72,7 +74,7 @@ def test_the_power_verdict_and_the_report_share_the_step_summary(sandbox):
     assert record["config_sha256"] == hashlib.sha256(sandbox.config.read_bytes()).hexdigest()
 
 
-@pytest.mark.parametrize("program", ["git", "uv", "make"])
+@pytest.mark.parametrize("program", first_quick(["git", "uv", "make"]))
 def test_a_download_gets_three_tries_and_its_last_words_give_the_cause(sandbox, program):
     replay = multi(sandbox)
     before(
@@ -86,6 +88,7 @@ def test_a_download_gets_three_tries_and_its_last_words_give_the_cause(sandbox, 
     assert packed(replay.workspace)["failed-step.log"] == b"Could not resolve host: a (secret)\n"
 
 
+@pytest.mark.long
 def test_a_failure_that_a_second_try_got_over_is_not_blamed(sandbox):
     replay = multi(sandbox)
     before(replay, "uv", '! mkdir "$STANDIN/once" || { echo "Could not resolve host: a"; exit 1; }')
@@ -131,6 +134,7 @@ def test_docker_removes_a_leftover_pulls_a_uri_and_records_the_digest(sandbox):
     assert record_of(replay.workspace)["images"][0]["identity"] == {"id": "sha256:1d", "digest": "sha256:d1"}
 
 
+@pytest.mark.long
 def test_the_container_of_a_living_launcher_is_not_removed(sandbox):
     replay = Replay(sandbox, DOCKER)
     with write(sandbox.at("/tmp/inferencex-container-bmk-server.lock")).open() as lock:
@@ -141,13 +145,15 @@ def test_the_container_of_a_living_launcher_is_not_removed(sandbox):
 
 @pytest.mark.parametrize(
     ("job", "pattern"),
-    [
-        (DOCKER, "result.json"),
-        ({**SINGLE, "RUNNER_NAME": "mi300x-amds_00"}, "result.json"),
-        ({**SINGLE, "EVAL_ONLY": "true"}, "results*.json"),
-        (TILERT, "result_*.json"),
-        ({**MULTI, **MI355X}, "result_*.json"),
-    ],
+    first_quick(
+        [
+            (DOCKER, "result.json"),
+            ({**SINGLE, "RUNNER_NAME": "mi300x-amds_00"}, "result.json"),
+            ({**SINGLE, "EVAL_ONLY": "true"}, "results*.json"),
+            (TILERT, "result_*.json"),
+            ({**MULTI, **MI355X}, "result_*.json"),
+        ]
+    ),
 )
 def test_every_kind_of_job_must_leave_what_its_workflow_looks_for(sandbox, job, pattern):
     replay = Replay(sandbox, job)
@@ -157,6 +163,7 @@ def test_every_kind_of_job_must_leave_what_its_workflow_looks_for(sandbox, job, 
     assert not old.exists()
 
 
+@pytest.mark.long
 def test_a_tarball_that_a_script_makes_gains_the_record(sandbox):
     replay = Replay(sandbox, TILERT)
     with tarfile.open(replay.state / "own.tar.gz", "w:gz") as own:
@@ -166,6 +173,7 @@ def test_a_tarball_that_a_script_makes_gains_the_record(sandbox):
     assert set(packed(replay.workspace)) == {"own.log", "launch.json"}
 
 
+@pytest.mark.long
 def test_a_job_never_runs_on_a_dropped_srtslurm_yaml(sandbox):
     replay = multi(sandbox)
     write(replay.state / "srtctl.keys", "model_paths\n")
@@ -174,6 +182,7 @@ def test_a_job_never_runs_on_a_dropped_srtslurm_yaml(sandbox):
     assert not replay.submissions()
 
 
+@pytest.mark.long
 def test_gb300_keeps_the_login_nodes_python_out_of_the_clone_and_the_job(sandbox):
     replay = multi(sandbox, **GB300)
     assert replay.run().status == 0
@@ -185,6 +194,7 @@ def test_gb300_keeps_the_login_nodes_python_out_of_the_clone_and_the_job(sandbox
     ("env", "expected"),
     [({"RUN_EVAL": "true", "EVAL_CONC": "64", "CONC": "8"}, "64"), ({"EVAL_ONLY": "true"}, "1"), ({}, None)],
 )
+@pytest.mark.long
 def test_gb300_leaves_the_metadata_of_an_eval(sandbox, env, expected):
     replay = multi(sandbox, **GB300, **env)
     write(replay.logs / "eval_results/results_a.json", "{}")
@@ -193,13 +203,14 @@ def test_gb300_leaves_the_metadata_of_an_eval(sandbox, env, expected):
     assert written == [f"true [] {expected} \n"] * bool(expected)
 
 
-@pytest.mark.parametrize("value", ["0", "soon", "1;id"])
+@pytest.mark.parametrize("value", first_quick(["0", "soon", "1;id"]))
 def test_a_bad_deadline_is_refused(sandbox, value):
     replay = Replay(sandbox, SINGLE)
     replay.run(LAUNCHER_SLURM_SECONDS=value).refused("LAUNCHER_SLURM_SECONDS is not a number above 0")
     assert not replay.calls()
 
 
+@pytest.mark.long
 def test_a_command_on_the_node_that_hangs_is_given_up(sandbox):
     replay = Replay(sandbox, {**SINGLE, "RUNNER_NAME": "mi300x-amds_00"})
     before(replay, "srun", '[[ $* != *"mkdir -p -m 700"* ]] || exec sleep 300')

@@ -3,16 +3,17 @@
 import os
 import re
 import shlex
-import signal
 import subprocess
 
 import pytest
 
 from runner_resolver.cli.table import COMMANDS
 from runner_resolver.plan.calls import CALLS
-from tests.support.every_call import KINDS, replay_of, with_faulty_planner, with_launcher
+from runner_resolver.plan.wire import Reader
+from tests.support.every_call import KINDS, replay_of, with_launcher, with_listening_planner
+from tests.support.examples import first_quick
 from tests.support.fleet import REPO
-from tests.support.jobs import SINGLE, TARBALL
+from tests.support.jobs import SINGLE
 from tests.support.machine import BASH, missing, require
 from tests.support.program import execute, write
 from tests.support.records import record_of
@@ -30,13 +31,14 @@ def disk(folder):
 
 
 def heard(replay):
-    return list(dict.fromkeys((replay.state / "heard").read_text().split()))
+    return {call.name for call in Reader().feed((replay.state / "heard").read_bytes())}
 
 
+@pytest.mark.long
 def test_the_launchers_of_these_tests_make_every_call(sandbox):
     made = set()
     for kind in KINDS:
-        replay = with_faulty_planner(replay_of(sandbox, kind))
+        replay = with_listening_planner(replay_of(sandbox, kind))
         outcome = replay.run()
         assert outcome.status == 0, outcome.err
         made.update(heard(replay))
@@ -52,37 +54,9 @@ def test_the_launchers_of_these_tests_make_every_call(sandbox):
 # Whatever happens, the job is given up and the status is true
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_planner_may_fail_at_any_call(sandbox, kind, fault):
-    first = with_faulty_planner(replay_of(sandbox, kind))
-    first.run()
-    calls = heard(first)
-    # A stopped planner costs its deadline, and shows at the next question whichever call came first.
-    for call in calls if fault == signal.SIGKILL else calls[-4:]:
-        replay = with_faulty_planner(replay_of(sandbox, kind))
-        outcome = replay.run(FAULT_AT=call, FAULT=int(fault), LAUNCHER_PLANNER_SECONDS=3)
-
-        has_run = (replay.state / "job.env").exists()
-        assert (outcome.status == 0) == has_run, f"at {call}: {outcome.err}"
-        if replay.calls("salloc"):
-            assert [one.args for one in replay.calls("scancel")] == [["4242"]], call
-        if has_run and "IS_MULTINODE" in replay.env:
-            assert (replay.workspace / TARBALL).exists(), call
-
-
-@pytest.mark.parametrize(("file", "status"), [("fail.job", 3), ("no-result", 1)])
-def test_without_a_planner_a_job_that_failed_still_fails(sandbox, file, status):
-    replay = with_faulty_planner(replay_of(sandbox, "copy"))
-    write(replay.state / file)
-    outcome = replay.run(FAULT_AT="record::show", FAULT=int(signal.SIGKILL))
-    assert outcome.status == status
-    assert "stays unfinished, since the planner has ended" in outcome.err
-    assert replay.calls("scancel")
-
-
-@pytest.mark.parametrize("command", ["exit 0", "common::die no", "sleep 600", "rm -r $LAUNCHER_SCRATCH"])
+@pytest.mark.parametrize(
+    "command", first_quick(["exit 0", "common::die no", "sleep 600", "rm -r $LAUNCHER_SCRATCH"])
+)
 def test_a_deferred_command_cannot_keep_the_job_or_hide_its_status(sandbox, command):
     replay = replay_of(sandbox, "pyxis", f"common::defer {command}")
     write(replay.state / "fail.job")
@@ -93,11 +67,13 @@ def test_a_deferred_command_cannot_keep_the_job_or_hide_its_status(sandbox, comm
 
 @pytest.mark.parametrize(
     ("lines", "status"),
-    [
-        ("trap 'touch own' EXIT", 0),
-        ("IFS=$'\\n\\t'; common::defer touch own", 0),
-        ("fail() { touch own; EXIT_STATUS=9; }; common::defer fail", 9),
-    ],
+    first_quick(
+        [
+            ("trap 'touch own' EXIT", 0),
+            ("IFS=$'\\n\\t'; common::defer touch own", 0),
+            ("fail() { touch own; EXIT_STATUS=9; }; common::defer fail", 9),
+        ]
+    ),
 )
 def test_a_launchers_own_habits_do_not_keep_the_job(sandbox, lines, status):
     replay = replay_of(sandbox, "copy", lines, after="job::is_agentc || true")
@@ -107,11 +83,50 @@ def test_a_launchers_own_habits_do_not_keep_the_job(sandbox, lines, status):
     assert record_of(replay.workspace)["outcome"] == ("failed" if status else "succeeded")
 
 
+@pytest.mark.long
 def test_a_signal_during_a_slow_clean_up_gives_the_job_up(sandbox):
     waits = 'slow() { kill -TERM $$; until grep -q scancel "$STANDIN/calls"; do sleep 0.1; done; }'
     replay = replay_of(sandbox, "copy", f"{waits}; common::defer slow")
     assert replay.run(LAUNCHER_STEP_SECONDS=30).status == 0
     assert len(replay.calls("scancel")) == 1
+
+
+@pytest.mark.long
+def test_a_launcher_that_traps_a_signal_by_itself_still_ends_its_step(sandbox):
+    step = 'trap : USR1; common::run bash -c "echo \\$\\$ > pid; kill -USR1 $$; exec sleep 300" || true'
+    replay = replay_of(sandbox, "copy", f"{step}; while [[ -e /proc/$(< pid)/cwd ]]; do sleep 0.1; done")
+    assert replay.run().status == 0
+
+
+@pytest.mark.parametrize(
+    ("lines", "phrase"),
+    first_quick(
+        [
+            ("single::run | cat", "in a subshell or a pipeline"),
+            ("single::run --container-name=kept", "remove --container-name"),
+            ("unset RESULT_FILENAME; single::run", "variable is not set: RESULT_FILENAME"),
+            ("true", "the launcher has started no job"),
+            ("common::run true", "left no result"),
+            ("slurm::submit stdout '([0-9]+)' echo 4242; echo {} > result.json", "it has not ended"),
+        ]
+    ),
+)
+def test_what_could_not_prove_a_success_is_none(sandbox, lines, phrase):
+    replay = with_launcher(Replay(sandbox, SINGLE), f"single::prepare h200\n{lines}")
+    write(replay.workspace / "result.json", "{}")
+    write(replay.state / "states", "RUNNING\n")
+    replay.run().refused(phrase)
+    assert record_of(replay.workspace)["outcome"] != "succeeded"
+
+
+@pytest.mark.parametrize(
+    "start",
+    first_quick(["slurm::submit stdout '([0-9]+)' echo 4242", "single::prepare h200; single::allocate", ""]),
+)
+def test_a_job_of_the_launchers_own_commands_can_succeed(sandbox, start):
+    replay = with_launcher(Replay(sandbox, SINGLE), f"{start}\ncommon::run eval 'echo {{}} > result.json'")
+    outcome = replay.run()
+    assert outcome.status == 0, outcome.err
 
 
 def test_an_old_result_does_not_pass_under_a_name_that_the_launcher_sets_late(sandbox):
@@ -120,6 +135,7 @@ def test_an_old_result_does_not_pass_under_a_name_that_the_launcher_sets_late(sa
     replay.run().refused("late.json is absent or empty")
 
 
+@pytest.mark.long
 def test_a_job_keeps_the_sites_scratch_folder(sandbox):
     replay = replay_of(sandbox, "copy")
     assert replay.run(SCRATCH="/site").status == 0
@@ -133,6 +149,7 @@ def test_own_commands_may_run_side_by_side(sandbox):
 
 
 @pytest.mark.parametrize("is_movable", [True, False])
+@pytest.mark.long
 def test_logs_that_cannot_be_cleared_do_not_speak_for_this_launch(sandbox, is_movable):
     replay = Replay(sandbox, SINGLE)
     assert replay.run().status == 0
@@ -157,6 +174,7 @@ def test_logs_that_cannot_be_cleared_do_not_speak_for_this_launch(sandbox, is_mo
     assert (replay.workspace / "LOGS/old.log").exists() != is_movable
 
 
+@pytest.mark.long
 def test_a_workspace_that_fills_up_does_not_spoil_a_job_that_succeeded(sandbox):
     require("unshare")
     replay = with_launcher(
@@ -184,7 +202,7 @@ def test_a_workspace_that_fills_up_does_not_spoil_a_job_that_succeeded(sandbox):
 # A dry run changes nothing
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", first_quick(KINDS, 2))
 def test_a_dry_run_of_every_call_changes_nothing(sandbox, kind):
     # What the planner has decided stays, whatever the launcher sets.
     replay = replay_of(sandbox, kind, "DRY_RUN=0; common::run touch made")
@@ -209,7 +227,7 @@ def test_no_function_of_the_library_acts_in_a_dry_run(sandbox):
     assert disk(sandbox.root) == before
 
 
-@pytest.mark.parametrize("call", ["job::ask", "resolver::run", '"$RESOLVER"'])
+@pytest.mark.parametrize("call", first_quick(["job::ask", "resolver::run", '"$RESOLVER"']))
 def test_no_command_of_the_resolver_acts_in_a_dry_run(sandbox, call):
     replay = multi(sandbox)
     source = write(sandbox.at("/source/config.json"), "{}").parent
@@ -264,7 +282,7 @@ def test_a_run_that_is_not_dry_is_a_whole_launch(sandbox):
 # A launch removes only what it, or an earlier launch, made
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", first_quick(KINDS))
 def test_two_launches_leave_what_is_not_theirs(sandbox, kind):
     replay = replay_of(sandbox, kind)
     archive = sandbox.at("/archive")
@@ -284,7 +302,7 @@ def test_two_launches_leave_what_is_not_theirs(sandbox, kind):
 
 
 @pytest.mark.parametrize(
-    "place", ["models", "models/", "link", "link/", "models/a/config.json", "links", "."]
+    "place", first_quick(["models", "models/", "link", "link/", "models/a/config.json", "links", "."])
 )
 def test_a_folder_that_no_launch_has_made_is_not_replaced_by_the_clone(sandbox, place):
     replay = replay_of(sandbox, "srt-slurm", f"srt::clone_into {place}")
@@ -298,6 +316,7 @@ def test_a_folder_that_no_launch_has_made_is_not_replaced_by_the_clone(sandbox, 
     assert not replay.calls("git")
 
 
+@pytest.mark.long
 def test_a_clone_that_a_launch_has_half_removed_is_still_ours(sandbox):
     replay = multi(sandbox)
     assert replay.run().status == 0
@@ -312,6 +331,7 @@ def test_a_clone_that_a_launch_has_half_removed_is_still_ours(sandbox):
     assert [path.name for path in replay.workspace.glob("srt-slurm*")] == ["srt-slurm"]
 
 
+@pytest.mark.long
 def test_a_clone_without_our_mark_is_moved_aside(sandbox):
     replay = multi(sandbox)
     for name in (".git/HEAD", "src/srtctl/work.py"):

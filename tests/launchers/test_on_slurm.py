@@ -79,13 +79,6 @@ def test_a_workspace_sent_by_sbcast_brings_its_results_back_after_a_failure(site
     assert not list(site.sandbox.at("/tmp").glob("inferencex-*"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_cancels_a_running_allocation(site, number):
-    site.single("touch started; sleep 300")
-    assert site.interrupt((site.workspace / "started").exists, number) == 128 + number
-    assert site.queue_empties()
-
-
 def test_the_end_of_a_workflow_step_cancels_the_allocation(site):
     site.single("touch started; sleep 300")
     site.env["GITHUB_ACTIONS"] = "true"

@@ -1,8 +1,6 @@
 """Launchers among stand-ins, one for each kind of job, which together make every call of the library."""
 
-import sys
-
-from tests.support.fleet import REPO, STANDINS
+from tests.support.fleet import REPO
 from tests.support.jobs import MI355X, MULTI, SINGLE
 from tests.support.program import write
 from tests.support.replay import Replay, launcher, multi
@@ -89,7 +87,11 @@ def replay_of(sandbox, kind, before_last="", after=""):
     return with_launcher(replay, "\n".join((first, before_last, last, after)))
 
 
-def with_faulty_planner(replay):
-    command = f'exec {sys.executable} {STANDINS}/faulty_planner.py {replay.sandbox.archive} "$@"'
-    replay.env["RESOLVER"] = write(replay.state / "resolver", f"#!/bin/sh\n{command}\n", 0o755)
+def with_listening_planner(replay):
+    """All that the launcher tells its planner is also kept in the file `heard`."""
+    script = f"""#!/bin/sh
+        [ "$*" = "launch serve" ] || exec {replay.sandbox.archive} "$@"
+        tee -a {replay.state}/heard | {replay.sandbox.archive} "$@"
+    """
+    replay.env["RESOLVER"] = write(replay.state / "resolver", script, 0o755)
     return replay
