@@ -138,11 +138,13 @@ def remove_unfinished(files: str) -> None:
 def copy(source: str, files: str, parts: str, lock: int) -> None:
     """A file grows in `parts`, under a name that stands for this version of it, and then moves to `files`."""
     wanted, programs = listing(source), _Programs((lock,))
-    for name in listing(files):
-        if name not in wanted or not is_same_file(f"{files}/{name}", wanted[name]):
+    for name, copied in listing(files).items():
+        is_current = name in wanted and _identity(copied) == _identity(wanted[name])
+        # A program may have put the time of its writing back, but not that of the change.
+        if not is_current or wanted[name].st_ctime_ns > copied.st_ctime_ns:
             os.remove(f"{files}/{name}")
     pending = {
-        hashlib.sha256(ascii((boot(), name, _identity(status))).encode()).hexdigest(): name
+        hashlib.sha256(ascii((boot(), name, status.st_size, status.st_ctime_ns)).encode()).hexdigest(): name
         for name, status in wanted.items()
         if not os.path.exists(f"{files}/{name}")
     }

@@ -266,7 +266,8 @@ def test_a_killed_run_shows_no_half_and_the_next_goes_on_within_the_file(cluster
 @pytest.mark.long
 def test_what_has_changed_since_a_killed_run_is_copied_again(cluster, source):
     kill_halfway(cluster, source, cluster.target, signal.SIGKILL)
-    checkpoint(source, size=50_000)
+    for shard in SHARDS:  # One is finished, and the other has begun.
+        change_one_byte(source / shard)
     assert cluster.stage(source).status == 0
     assert contents(cluster.target) == contents(source)
 
