@@ -75,7 +75,7 @@ def test_the_config_examples_are_valid():
     text = text.replace("    lanes:\n", f"    lanes:\n{lane}", 1)
     job = {"RUNNER_NAME": "b200-dgxc_00", "FRAMEWORK": "vllm", "MODEL_PREFIX": "llama9", "PRECISION": "fp8"}
     found = answer("model", "--multinode", env=job, config=text)
-    assert found["MODEL_PATH"] == "/lustre/fsw/gharunners/models/Llama-9-FP8"
+    assert found["MODEL_PATH"] == "/lustre/fsw/models/Llama-9-FP8"
     resolver("model", env=job, config=text).refused("it needs multinode: true")
 
 

@@ -75,9 +75,10 @@ def _dispatch(call: Terminal, arguments: CommandLine) -> int:
     if arguments.has("--version") or arguments.has("--help") or arguments.command is None:
         from runner_resolver.cli.help import help_text, version_text
 
-        call.print(
-            version_text(call.config()) if arguments.has("--version") else help_text(arguments.command)
-        )
+        if arguments.has("--version"):
+            call.print(version_text(call.config()))
+        else:
+            call.print(help_text(arguments.command, is_complete=arguments.has("--all")))
         return 0
     acts = arguments.command.acts or any(map(arguments.has, ACTING))
     if acts and call.environment.get(IN_DRY_RUN) and not any(map(arguments.has, ("--dry-run", "--check"))):

@@ -60,6 +60,7 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "--recipe": ("RECIPE", "with --power: the recipe whose ports and needs are checked"),
     "--timeout": ("SECONDS", "how long a launcher, mount or node may take (10, or $RESOLVER_PROBE_TIMEOUT)"),
     "--help": (None, ""),
+    "--all": (None, ""),
     "--version": (None, ""),
 }
 SYNONYMS = {"--runner-config": "--config", "-h": "--help", "-o": "--output"}
@@ -329,7 +330,7 @@ _ALL = (
     Command(
         "list",
         "list_tables.tables",
-        "clusters, runners, and which model is where",
+        "clusters, runners, and which model is where; see also `list images`",
         "models --cluster b300-nv --format markdown",
         operands="[clusters|runners|models]",
         options="--cluster --inventory --max-age",

@@ -222,7 +222,7 @@ def _unmapped(site: Site) -> str:
     mapped = facts.model_entries()
     problem = f"cluster {site.cluster} has no checkpoint for {', '.join(map(site.job.describe, _KEYS))}"
     if not mapped:
-        return f"{problem}: it maps no models"
+        return f"{problem}: it maps no models; add one under models.{facts.label} in {site.config.origin}"
     same_model = sorted({(entry.framework, entry.precision) for entry in mapped if entry.prefix == prefix})
     if any(engine in (framework, DEFAULT) and kind in (precision, DEFAULT) for engine, kind in same_model):
         return f"{problem}: {misses}"

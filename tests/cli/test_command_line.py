@@ -1,6 +1,7 @@
 """Help, bad usage and colour."""
 
 import os
+import re
 
 import pytest
 
@@ -12,9 +13,26 @@ from runner_resolver.config.load import Installation
 from tests.support.program import resolver
 
 
+def listed(*words):
+    return re.findall(r"(?m)^  ([a-z]+(?: [a-z]+)?)  ", resolver(*words).out)
+
+
+def test_the_help_starts_with_the_lookups_and_keeps_the_rest_for_all():
+    assert listed("--help")[:4] == ["model", "paths", "image", "cluster"]
+    assert len(listed("--help")) <= 22
+    assert sorted(listed("--help", "--all")) == sorted(COMMANDS)
+
+
+@pytest.mark.parametrize("name", [name for name, command in COMMANDS.items() if command.takes_job])
+def test_a_commands_own_flags_come_before_a_jobs(name):
+    flags = re.findall(r"(?m)^  (--[a-z-]+)", resolver(*name.split(), "--help").out)
+    own = COMMANDS[name].options
+    assert flags[: len(own)] == own
+    assert flags.index("--key") < flags.index("--framework")
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_help_with_an_example(name):
-    assert f"  {name} " in resolver("--help").out
     assert f"example:\n  ./resolver.pyz {name}" in resolver(*name.split(), "--help").out
 
 

@@ -2,7 +2,6 @@
 
 import re
 
-from runner_resolver.cli.table import COMMANDS
 from tests.support.fleet import REPO
 from tests.support.program import answer, resolver
 
@@ -17,8 +16,3 @@ def test_every_rule_is_in_the_table_and_is_listed_once():
 
 def test_causes_are_listed_with_their_advice():
     assert re.search(r"(?m)^cancelled +yes +the job was cancelled", resolver("list", "causes").out)
-
-
-def test_the_help_has_every_command_once():
-    listed = re.findall(r"(?m)^  ([a-z]+(?: [a-z]+)?)  ", resolver("--help").out)
-    assert sorted(listed) == sorted(COMMANDS)
