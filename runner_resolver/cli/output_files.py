@@ -48,6 +48,6 @@ def require_replaceable(command: str, option: str, path: str) -> None:
     kind, is_of_kind = KINDS[command, option]
     with open(path, "rb") as file:
         head = file.read(_HEAD_BYTES)
-    text = head.decode(json.detect_encoding(head), "replace")
+    text = head.decode(json.detect_encoding(head), "replace").replace("\r", "\n")
     if text.strip() and not is_of_kind(text):
         raise InvalidFile(path, f"{option} would replace it, but it is no {kind}; it is unchanged")
