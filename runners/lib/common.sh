@@ -131,6 +131,14 @@ wait() {
     fi
 }
 
+# A launcher that has set its own trap on EXIT would otherwise leave without the clean-up.
+exit() {
+    local -r _status=${1-$?}
+
+    [[ -z ${_is_real} ]] || common::keep_trap
+    builtin exit "${_status}"
+}
+
 command_not_found_handle() {
     ! common::_would_act "$1" || return 0
     # A misspelt call in a condition would otherwise just count as false.
@@ -197,7 +205,7 @@ common::_finish() {
     [[ -z ${_watcher} ]] || kill "${_watcher}" 2> /dev/null
     common::is_dry || common::clean_up
     planner::ask_or : finish "${EXIT_STATUS}"
-    exit "${EXIT_STATUS}"
+    builtin exit "${EXIT_STATUS}"
 }
 
 common::_end_with_parent() {

@@ -28,8 +28,8 @@ HABITS = (
     ("reset() { EXIT_STATUS=0; }; common::defer reset", ""),
 )
 # What a launcher may do between two calls. After some, its exit status is no longer the library's.
-BEYOND_THE_LIBRARY = ("exec true", "trap 'echo bye' EXIT; exit 0", "trap - EXIT")
-DETOURS = ("exit 0", "false", "single::allocate", *BEYOND_THE_LIBRARY)
+BEYOND_THE_LIBRARY = ("exec true", "trap 'echo bye' EXIT", "trap - EXIT")
+DETOURS = ("exit 0", "trap 'echo bye' EXIT; exit 0", "false", "single::allocate", *BEYOND_THE_LIBRARY)
 SIGNALS = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "XCPU", "PIPE", "RTMIN", "KILL")
 SHORT_DEADLINES = {"LAUNCHER_SLURM_SECONDS": 3, "LAUNCHER_STEP_SECONDS": 3, "LAUNCHER_PLANNER_SECONDS": 5}
 
@@ -70,9 +70,11 @@ def stops_a_slow_program(name):
 
 def hangs(launch):
     """A job has no deadline but the workflow's."""
+    is_own_command = launch.steps()[-1].startswith("between")
     launch.go_on("sleep 600")
     launch.pause(5)
-    launch.process.terminate()
+    # Bash holds every other signal back until a plain command of the launcher's has ended.
+    launch.process.send_signal(signal.SIGKILL if is_own_command else signal.SIGTERM)
 
 
 def stops_reading_and_cancels(launch):
