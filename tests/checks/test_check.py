@@ -92,12 +92,26 @@ def test_configs_and_rows_that_come_and_go_are_told_as_such(top):
     )
     lines = check(top).out.splitlines()
     assert "many on b300-nv: removed" in lines
-    assert "more on h200-cw: removes tp2 ep1 at 8" in lines
-    assert "one on h200-cw: adds tp4 ep1 at 4 16" in lines
-    assert lines[lines.index("fresh on h200-cw:") + 1] == "  - new, with tp2 ep1 at 8"
+    assert "more on h200-cw: removes tp2 ep1 at conc 8" in lines
+    assert "one on h200-cw: adds tp4 ep1 at conc 4 16" in lines
+    assert (
+        lines[lines.index("fresh on h200-cw:") + 1] == "  - new, with 1 row for deepseek-ai/DeepSeek-R1-0528"
+    )
     found = checked(top)
     assert found["changed"] == ["fresh", "many", "more", "one"]
     assert found["not_in_changelog"] == ["fresh", "more", "one"]
+
+
+def test_a_rows_edit_is_told_by_its_points_and_by_the_keys_of_the_master_file(top):
+    edit_master(top, one=single_node(scenarios=rows({"tp": 8, "conc-list": [4, 16], "dp-attn": True})))
+    assert check(top).out.splitlines()[3:7] == [
+        "one on h200-cw:",
+        "  - adds tp8 ep1 at conc 4 16",
+        "  - removes tp8 ep1 at conc 8",
+        "  - dp-attn false -> true",
+    ]
+    edit_master(top, one=single_node(runner="cluster:h200-nb"))
+    assert "one on h200-cw, h200-nb: moves from h200-cw to h200-nb\n" in check(top).out
 
 
 def test_a_change_to_everything_still_fits_on_one_screen(tmp_path):

@@ -79,7 +79,7 @@ def shown(pair, *flags):
             MASTER,
             "precision: fp8",
             "precision: fp8\n  router:\n    name: a",
-            [f"{ONE} row's router.name (none) -> a"],
+            [f"{ONE} router.name (none) -> a"],
         ),
     ],
 )
@@ -214,13 +214,13 @@ def test_keys_that_change_alike_are_each_shown(pair):
 @pytest.mark.parametrize(
     ("old", "new", "line"),
     [
-        ({"conc-list": [8, 16]}, {"conc-list": [8, 32]}, "row's concurrencies 8 16 -> 8 32"),
-        ({"dram-utilization": 0.5}, {"dram-utilization": 0.8}, "row's dram-utilization 0.5 -> 0.8"),
-        ({"router": {"version": "a"}}, {"router": {"version": "b"}}, "row's router.version a -> b"),
+        ({"conc-list": [8, 16]}, {"conc-list": [8, 32]}, "concurrencies 8 16 -> 8 32"),
+        ({"dram-utilization": 0.5}, {"dram-utilization": 0.8}, "dram-utilization 0.5 -> 0.8"),
+        ({"router": {"version": "a"}}, {"router": {"version": "b"}}, "router.version a -> b"),
         (
             {"kv-offload-backend": {"name": "x", "version": "a"}},
             {"kv-offload-backend": {"name": "x", "version": "b"}},
-            "row's kv-offload-backend.version a -> b",
+            "kv-offload-backend.version a -> b",
         ),
     ],
 )
@@ -360,7 +360,7 @@ def test_writing_down_what_the_old_launchers_do_moves_no_job(pair):
 
 def test_another_label_for_the_same_launcher_is_told(pair):
     replace(pair[1] / MASTER, "cluster:h200-cw", "h200-cw")
-    assert shown(pair) == [f"{ONE} job's RUNNER_TYPE cluster:h200-cw -> h200-cw"]
+    assert shown(pair) == [f"{ONE} runner cluster:h200-cw -> h200-cw"]
 
 
 def test_a_row_that_cannot_be_read_is_no_all_clear(pair):

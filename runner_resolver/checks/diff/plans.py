@@ -82,7 +82,12 @@ def facts_by_config(plan: Plan, checkout: Checkout, comparable: Callable[[str], 
         return {"lookups": f"{REFUSED}: {comparable(error.message)}"}
     site = plan.site
     facts = {"checkpoint": plan.model_path} if plan.model_path else {}
-    for lookup in (LOOKUPS["paths"], LOOKUPS["cluster"], LOOKUPS["image"]):
+    with suppress(ResolverError):
+        facts["image"] = site.job.get("IMAGE")
+        for name, value in LOOKUPS["image"](site).items():
+            if value and name != "ENROOT_URI":  # That only spells the image in another way.
+                facts[f"{FILE_OF}image" if name == "SQUASH_FILE" else VARIABLE + name] = value
+    for lookup in (LOOKUPS["paths"], LOOKUPS["cluster"]):
         with suppress(ResolverError):
             facts |= {VARIABLE + name: value for name, value in lookup(site).items() if value}
     for number, recipe in enumerate(optional_submission(site, checkout.recipes).edited, 1):

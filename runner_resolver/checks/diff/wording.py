@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,7 @@ from runner_resolver.checks.diff.plans import (
     VARIABLE,
     Difference,
 )
+from runner_resolver.jobs.row_keys import KEYS, ROLES
 
 # One line, in the pieces of base/page.py.
 Phrase = tuple[str, ...]
@@ -32,10 +34,18 @@ Phrase = tuple[str, ...]
 IN_SHORT = ("checkpoint", "image", "script", "recipe", "srt-slurm")
 # The library's own functions have this in their names.
 _OF_LIBRARY = "::"
+_MAIN = (LAUNCH, *IN_SHORT)
+_ROW = "row"
+_KEY_OF_VARIABLE = {
+    **{key.variable: key.name for key in KEYS if key.variable and not key.is_detail},
+    **{
+        f"{role.upper()}_{key.in_role}": f"{role}.{key.name}" for role in ROLES for key in KEYS if key.in_role
+    },
+}
 
 
 def essential(differences: list[Difference]) -> list[Difference]:
-    """Put the master file's differences first, and leave out what only carries another into effect."""
+    """Leave out what only carries another difference into effect."""
     names = {one.name for one in differences}
     of_master = [one for one in differences if one.name.startswith(OF_MASTER)]
     no_steps = [one for one in differences if not one.name.startswith(STEP)]
@@ -47,7 +57,7 @@ def essential(differences: list[Difference]) -> list[Difference]:
             return _is_effect(one, of_master)
         return one.name.startswith(FILE_OF) and one.name.removeprefix(FILE_OF) in names
 
-    return [*of_master, *(one for one in differences if one not in of_master and not follows(one))]
+    return [one for one in differences if not follows(one)]
 
 
 def _is_effect(difference: Difference, causes: list[Difference]) -> bool:
@@ -72,14 +82,18 @@ class Wording:
         return first_few(names, self.most(most))
 
     def values(self, values: Sequence[str], most: int = 3) -> Phrase:
-        shown = values[: self.most(most)]
-        pieces = [piece for value in shown for piece in (", ", self._value(value))][1:]
-        return (*pieces, f" and {len(values) - len(shown)} more") if len(shown) < len(values) else (*pieces,)
+        return self.joined([(self._value(value),) for value in values], most)
+
+    def joined(self, phrases: Sequence[Phrase], most: int, glue: str = ", ") -> Phrase:
+        shown = phrases[: self.most(most)]
+        pieces = [piece for phrase in shown for piece in (glue, *phrase)][1:]
+        more = [f" and {len(phrases) - len(shown)} more"] if len(shown) < len(phrases) else []
+        return *pieces, *more
 
     def phrases(self, differences: Sequence[Difference]) -> list[Phrase]:
         """The differences may be those of many jobs, in which one fact changes in several ways."""
         by_name = grouped((one.name, one) for one in dict.fromkeys(differences))
-        kinds = grouped((_kind(name), name) for name in by_name)
+        kinds = grouped((_kind(name), name) for name in sorted(by_name, key=lambda one: one not in _MAIN))
         found: list[Phrase] = []
         for kind, names in kinds.items():
             bare = [name.removeprefix(kind) for name in names]
@@ -88,8 +102,11 @@ class Wording:
             elif kind == TEXT:
                 found.append((*self.values(bare), " changed, to unknown effect"))
             elif kind == RECIPE and len(names) > self.most(3):
-                keys = list(dict.fromkeys(key.rpartition(".")[2] for key in bare))
+                keys = list(dict.fromkeys(map(_end_of_key, bare)))
                 found.append((f"{len(names)} keys of the recipe change: ", *self.values(keys, 4)))
+            elif kind == _ROW and len(names) > self.most(2):
+                each = [phrase for name in names for phrase in self._of_fact(by_name[name])]
+                found.append(("in its rows: ", *self.joined(each, 4, "; ")))
             elif kind == STEP and len(names) > self.most(3):
                 found.append((f"{len(names)} commands change: ", *self.values(bare, 4)))
             else:
@@ -107,11 +124,11 @@ class Wording:
         name = ways[0].name
         if name == LAUNCH:
             return [(_launch(one),) for one in ways]
-        if name.startswith(STEP) and _OF_LIBRARY in name:
-            name = STEP + name.partition(_OF_LIBRARY)[2].replace("_", " ")
+        if name == "recipe" and not self.is_whole:
+            ways = list(map(_without_shared_folder, ways))
         others = f", and in {len(ways) - 1} more ways" if len(ways) > self.most(2) else ""
         return [
-            (f"{name} ", self._value(old), " -> ", self._value(new), others)
+            (f"{_plain(name)} ", self._value(old), " -> ", self._value(new), others)
             for _, old, new in (ways[:1] if others else ways)
         ]
 
@@ -126,7 +143,32 @@ class Wording:
         return Code(f"{value[:longest]}..." if len(value) > longest else value or '""')
 
 
+def _plain(name: str) -> str:
+    """Call a row's value by its key in the master file, and a step of the library by what it does."""
+    if name.startswith(OF_MASTER):
+        bare = name.partition(" ")[2]
+        return _KEY_OF_VARIABLE.get(bare, bare)
+    if name.startswith(STEP) and _OF_LIBRARY in name:
+        return STEP + name.partition(_OF_LIBRARY)[2].replace("_", " ")
+    return name
+
+
+def _end_of_key(key: str) -> str:
+    """The name of a flag or a variable says enough, but a plain word needs the key above it."""
+    parts = key.split(".")
+    return ".".join(parts[-2:]) if parts[-1].isalpha() and parts[-1].islower() else parts[-1]
+
+
+def _without_shared_folder(difference: Difference) -> Difference:
+    name, old, new = difference
+    if old and new and os.path.dirname(old) == os.path.dirname(new):
+        return Difference(name, os.path.basename(old), os.path.basename(new))
+    return difference
+
+
 def _kind(name: str) -> str:
+    if name.startswith(OF_MASTER):
+        return _ROW
     return next((kind for kind in (CONTENT, TEXT, RECIPE, STEP, CODE) if name.startswith(kind)), "")
 
 

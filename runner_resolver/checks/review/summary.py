@@ -6,11 +6,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from runner_resolver.base.batches import grouped
+from runner_resolver.base.page import Code, count
 from runner_resolver.checks.diff import first_plans
 from runner_resolver.checks.diff.comparison import Outcome
+from runner_resolver.checks.diff.launches import Launch
 from runner_resolver.checks.diff.plans import CONTENT, LAUNCH, REFUSED, Difference
 from runner_resolver.checks.diff.wording import Phrase, Wording, essential
 from runner_resolver.checks.review.review import Review
+
+_SEE_ABOVE = f"{REFUSED}; see above"
+# The facts that make a point, which is a row's sizes at one concurrency.
+_OF_A_POINT = {
+    "row's concurrencies",
+    *(f"job's {name}" for name in ("CONC", "CONC_LIST", "TP", "EP_SIZE")),
+    *(f"job's {role}_{name}" for role in ("PREFILL", "DECODE") for name in ("TP", "NUM_WORKERS")),
+}
 
 
 class Paragraph(NamedTuple):
@@ -44,25 +54,45 @@ def paragraphs(review: Review, wording: Wording) -> list[Paragraph]:
 
 
 def _of_new_config(outcomes: list[Outcome], wording: Wording) -> Iterator[Phrase]:
-    yield "new, with ", *_rows(outcomes, wording)
+    jobs = [one.latest.job for one in outcomes]
+    rows = count(len({job.row.keys for job in jobs}), "row")
+    yield f"new, with {rows} for ", Code(jobs[0].benchmark.variables["MODEL"])
+    if any(_is_refusal(difference) for one in outcomes for difference in one.differences):
+        yield (_SEE_ABOVE,)
     yield from wording.in_short(outcomes)
-    if any(map(_is_refused, outcomes)):
-        yield ("refused; see above",)
     yield from wording.phrases(_edits_of_used_files(outcomes))
 
 
 def _of_config(outcomes: list[Outcome], wording: Wording) -> Iterator[Phrase]:
-    added, removed = [one for one in outcomes if not one.was], [one for one in outcomes if not one.now]
-    kept = (
-        difference for one in outcomes if one.was and one.now for difference in essential(one.differences)
-    )
-    # The findings say why.
-    briefly = [one._replace(new="refused; see above") if _is_refusal(one) else one for one in kept]
-    if added:
-        yield "adds ", *_rows(added, wording)
-    if removed:
-        yield "removes ", *_rows(removed, wording)
-    yield from wording.phrases([*briefly, *_edits_of_used_files(added)])
+    kept = [each for one in outcomes if one.was and one.now for each in essential(one.differences)]
+    of_points = list(_of_points(outcomes, wording))
+    told = [
+        one._replace(new=_SEE_ABOVE) if _is_refusal(one) else one
+        for one in kept
+        if not (of_points and one.name in _OF_A_POINT)
+    ]
+    yield from of_points
+    yield from wording.phrases([*told, *_edits_of_used_files([one for one in outcomes if not one.was])])
+
+
+def _of_points(outcomes: list[Outcome], wording: Wording) -> Iterator[Phrase]:
+    """Say which points of the published curve come and go, as in "adds tp8 ep1 at conc 4 8"."""
+    added = [point for one in outcomes for point in _points(one.now) if point not in _points(one.was)]
+    removed = [point for one in outcomes for point in _points(one.was) if point not in _points(one.now)]
+    before = {one.was.job.cluster for one in outcomes if one.was}
+    after = {one.now.job.cluster for one in outcomes if one.now}
+    if before - after and after - before:
+        yield (f"moves from {', '.join(sorted(before - after))} to {', '.join(sorted(after - before))}",)
+        both = set(added) & set(removed)
+        added, removed = ([one for one in points if one not in both] for points in (added, removed))
+    for verb, points in (("adds ", added), ("removes ", removed)):
+        by_sizes = grouped(dict.fromkeys(points))
+        if named := [(Code(sizes), f" at conc {' '.join(each)}") for sizes, each in by_sizes.items()]:
+            yield verb, *wording.joined(named, 3, "; ")
+
+
+def _points(launch: Launch | None) -> list[tuple[str, str]]:
+    return [(launch.job.sizes, concurrency) for concurrency in launch.job.stands_for] if launch else []
 
 
 def _edits_of_used_files(added: list[Outcome]) -> list[Difference]:
@@ -73,14 +103,3 @@ def _edits_of_used_files(added: list[Outcome]) -> list[Difference]:
 
 def _is_refusal(difference: Difference) -> bool:
     return difference.name == LAUNCH and (difference.new or "").startswith(REFUSED)
-
-
-def _is_refused(outcome: Outcome) -> bool:
-    return any(map(_is_refusal, outcome.differences))
-
-
-def _rows(outcomes: list[Outcome], wording: Wording) -> Phrase:
-    """Name rows by their sizes and concurrencies, as in "tp8 ep1 at 4 8"."""
-    jobs = (one.latest.job for one in outcomes)
-    by_sizes = grouped((job.sizes, concurrency) for job in jobs for concurrency in job.stands_for)
-    return wording.values([f"{sizes} at {' '.join(dict.fromkeys(each))}" for sizes, each in by_sizes.items()])
