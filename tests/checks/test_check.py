@@ -154,6 +154,7 @@ def test_a_job_that_was_refused_before_fails_only_a_change_to_it(top):
     save(top / RECIPE, recipe({"benchmark.isl": 1024}))
     commit_all(top)
     edit_master(top, one=single_node(tp=4))
+    write(top / "runners/lib/power.sh", (top / "runners/lib/power.sh").read_text() + "true\n")
     assert checked(top)["ok"]
     save(top / RECIPE, recipe({"benchmark.isl": 1024, "environment": {"A": "b"}}))
     found = checked(top)

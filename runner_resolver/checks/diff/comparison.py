@@ -139,7 +139,9 @@ def _kept(was: Launch, now: Launch, changed: dict[str, Difference]) -> Outcome:
             of_plan += [
                 changed[name]._replace(name=TEXT + name) for name in sorted(changed.keys() & launchers)
             ]
-        found = of_plan + [changed[name] for name in sorted(used)]
+        # A refused job never gets to the files that it shares with all the others.
+        reached = used if was.plan.ok or now.plan.ok or now.launcher.obstacle else used & now.own
+        found = of_plan + [changed[name] for name in sorted(reached)]
     else:
         found = of_plan = differences(_of_master(was.facts), _of_master(now.facts))
     explained = used | was.recipes | now.recipes | (launchers if of_plan or not is_compared else set())

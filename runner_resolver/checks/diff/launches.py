@@ -43,7 +43,10 @@ _SHAPE = (*_SIZE, "DP_ATTENTION", "KV_OFFLOADING", "PREFILL_NUM_WORKERS", "DECOD
 
 
 class Launch(NamedTuple):
-    """A job in one checkout. Its `recipes` and `launchers` are compared as facts, its `files` by content."""
+    """A job in one checkout. Its `recipes` and `launchers` are compared as facts, its `files` by content.
+
+    Its `own` files are its recipe and its script, without what those use in turn.
+    """
 
     job: SweepJob
     plan: Plan
@@ -53,6 +56,7 @@ class Launch(NamedTuple):
     recipes: set[str]
     launchers: list[str]
     launcher_text: str
+    own: set[str]
 
 
 def plan_both(
@@ -89,23 +93,30 @@ def _benchmarks(checkout: Checkout) -> list[Benchmark]:
 def launches_of(sweep: Sweep, files: Files) -> list[Launch]:
     found, broken, texts = [], cache(syntax_error), {}
     for job, plan in sweep.planned:
-        launcher, facts, is_run = (
-            sweep.checkout.launcher(job.runner),
-            _facts(sweep, job, plan),
-            sweep.is_run(job),
-        )
+        launcher, is_run = sweep.checkout.launcher(job.runner), sweep.is_run(job)
+        if launcher.path not in texts:  # A revision's files are gone by the time that a report is written.
+            texts[launcher.path] = launcher.text()
+        facts = _facts(sweep, job, plan)
         if is_run and (error := next(filter(None, map(broken, launcher.files)), None)):
             facts[f"syntax of {launcher.name}"] = f"broken: {sweep.comparable(error.message)}"
-        in_recipe = [value for name, value in facts.items() if name.startswith(RECIPE)]
+
         recipes = files.recipes_of(job)
+        in_recipe = [value for name, value in facts.items() if name.startswith(RECIPE)]
         used = files.used_by(job, plan if is_run else None, in_recipe)
         # Where the facts do not have the recipe key by key, its file is compared.
         is_settled = in_recipe and (not is_run or (plan.srt_slurm and plan.srt_slurm.submitted))
-        used, recipes = (used - recipes, recipes) if is_settled else (used | recipes, set())
-        if launcher.path not in texts:  # A revision's files are gone by the time that a report is written.
-            texts[launcher.path] = launcher.text()
-        names = list(map(files.name_of, launcher.files))
-        found.append(Launch(job, plan, launcher, facts, used, recipes, names, texts[launcher.path]))
+        launch = Launch(
+            job=job,
+            plan=plan,
+            launcher=launcher,
+            facts=facts,
+            files=used - recipes if is_settled else used | recipes,
+            recipes=recipes if is_settled else set(),
+            launchers=list(map(files.name_of, launcher.files)),
+            launcher_text=texts[launcher.path],
+            own=recipes | {plan.script} if plan.script else recipes,
+        )
+        found.append(launch)
     return found
 
 
