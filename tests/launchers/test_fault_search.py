@@ -186,7 +186,9 @@ def check(sandbox, case):
         launch.start(fault.small_disk)
         try:
             assert launch.wait_until(lambda: launch.is_at_step() or launch.has_ended())
-            if not launch.has_ended():
+            if launch.has_ended():
+                launch.go_on()  # Its planner may still come to the step.
+            else:
                 fault.strike(launch)
             assert launch.wait_until(launch.has_ended), "the launcher does not end"
             assert launch.wait_until(launch.has_freed_workspace), "the planner does not end"
