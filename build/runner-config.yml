@@ -1,25 +1,21 @@
-# Checks a pull request before a GPU is booked. It needs only the resolver.pyz of this repository.
+# Says what a pull request does to the jobs, and whether it breaks any, before a GPU is booked.
 name: Runner config
 
-on:
-  pull_request:
-    paths:
-      - resolver.pyz
-      - configs/runners.yaml
-      - configs/*-master.yaml
-      - configs/audit-baseline.txt
-      - runners/**
-      - benchmarks/**
-      - .github/workflows/runner-config.yml
+# No `paths`: a job may depend on any file, such as a workflow, a module of the generator or a submodule.
+on: pull_request
 
 # The job runs the pull request's own code. Give it no secret, and never run it on pull_request_target.
 permissions:
   contents: read
   actions: read  # For the inventories.
 
+concurrency:
+  group: runner-config-${{ github.ref }}
+  cancel-in-progress: true
+
 jobs:
   check:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-latest  # It has ShellCheck and skopeo.
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@9c091bb21b7c1c1d1991bb908d89e4e9dddfe3e0 # v7.0.0
@@ -28,45 +24,42 @@ jobs:
           persist-credentials: false
 
       # This step has the token, so it comes before any of the pull request's code runs.
-      - name: Fetch the inventories of the last nights
+      # A fork's branch may have the default branch's name, so runs for pull requests do not count.
+      - name: Fetch the clusters' inventories
         env:
           GH_TOKEN: ${{ github.token }}
           BRANCH: ${{ github.event.repository.default_branch }}
         run: |
           mkdir "$RUNNER_TEMP/inventories"
-          own='map(select(.event == "schedule" or .event == "workflow_dispatch"))[:7][].databaseId'
+          own='map(select(.event == "schedule" or .event == "workflow_dispatch"))[:3][].databaseId'
           runs=$(gh run list --workflow cluster-inventory.yml --branch "$BRANCH" --json databaseId,event --jq "$own") ||
             echo "The runs of cluster-inventory.yml cannot be listed."
           for run in $runs; do
-            gh run download "$run" --dir "$RUNNER_TEMP/inventories/$run" || echo "Run $run gave no inventory."
+            gh run download "$run" --name inventories --dir "$RUNNER_TEMP/inventories" && break
+            echo "Run $run gave no inventories."
           done
 
-      - name: Validate the config
-        id: validate
-        run: ./resolver.pyz validate configs/runners.yaml
-
-      - name: Show which jobs launch differently
-        # A change is for the reviewer to judge, so status 1 does not fail this step.
-        run: |
-          status=0
-          ./resolver.pyz diff --since HEAD^ --format markdown > "$RUNNER_TEMP/diff.md" || status=$?
-          cat "$RUNNER_TEMP/diff.md" >> "$GITHUB_STEP_SUMMARY"
-          test "$status" -le 1 && test -s "$RUNNER_TEMP/diff.md"
-
+      # --ask-srtctl runs code of this clone, which has NVIDIA's own branches and tags alone. A revision that a
+      # pull request names in a fork is never fetched.
       - name: Fetch srt-slurm, which holds srtctl and some of the recipes
-        id: fetch
-        if: ${{ !cancelled() && steps.validate.outcome == 'success' }}
         run: git clone --quiet --no-checkout https://github.com/NVIDIA/srt-slurm.git "$RUNNER_TEMP/srt-slurm"
 
-      # --ask-srtctl runs code of this clone, which has NVIDIA's own branches and tags alone. A revision that a
-      # pull request names in a fork is never fetched. Like the launchers, that code must find no secret here.
-      # The benchmark scripts are checked with the ShellCheck that GitHub's runners have.
-      - name: Plan every job
-        if: ${{ !cancelled() && steps.fetch.outcome == 'success' }}
-        env:
-          REGISTRIES: --ask-registries  # Without this line, no registry is asked whether the images exist.
+      # srtctl and the registries are asked only about the jobs that change.
+      - name: Check the change
+        run: >-
+          ./resolver.pyz check --since HEAD^ --format github
+          --inventory "$RUNNER_TEMP/inventories"
+          --srt-slurm "$RUNNER_TEMP/srt-slurm"
+          --ask-srtctl
+          --ask-registries
+
+      # One row that the generator refuses stops every sweep, and only the generator knows all of its rules.
+      - name: Run the sweep generator
+        if: ${{ !cancelled() }}
         run: |
-          options=(--srt-slurm "$RUNNER_TEMP/srt-slurm" --ask-srtctl --format github)
-          options+=(--inventory "$RUNNER_TEMP/inventories" ${REGISTRIES:+"$REGISTRIES"})
-          test ! -f configs/audit-baseline.txt || options+=(--baseline configs/audit-baseline.txt)
-          ./resolver.pyz audit configs/*-master.yaml "${options[@]}"
+          pip install --quiet pydantic pyyaml
+          generator=utils/matrix_logic/generate_sweep_configs.py
+          if ! python3 "$generator" full-sweep --config-files configs/*-master.yaml > /dev/null; then
+            echo "### The sweep generator fails; the log of its step says why" >> "$GITHUB_STEP_SUMMARY"
+            exit 1
+          fi

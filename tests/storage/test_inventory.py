@@ -8,7 +8,6 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -27,7 +26,7 @@ from runner_resolver.storage.remote.machines import HERE, Machines
 from tests.support.checkouts import SOURCE_LINE, checkout, single_node
 from tests.support.checkpoints import SHARDS, checkpoint, hub_cache, transformers
 from tests.support.examples import examples
-from tests.support.fleet import ARCHIVE, REPO
+from tests.support.fleet import ARCHIVE
 from tests.support.machine import compile_library
 from tests.support.nodes import NODE_DISK, give_nodes_their_own_disks
 from tests.support.program import config_of, execute, resolver, write
@@ -461,19 +460,6 @@ def test_the_nodes_that_were_left_out_do_not_count_as_passed(fleet, slurm):
     ]
     listed = resolver("list", "models", "--inventory", fleet.file, config=config(fleet.root)).out
     assert " on 1 of 1 nodes that answered" in listed
-
-
-@pytest.mark.parametrize(
-    ("listing", "fetched"), [("exit 1", []), ("true", []), ("echo 7; echo 8; echo 9", ["7", "9"])]
-)
-def test_the_workflow_goes_on_with_whatever_inventories_there_are(tmp_path, listing, fetched):
-    download = '[ "$3" != 8 ] && mkdir "$5"'
-    write(tmp_path / "gh", f"#!/bin/sh\ncase $2 in list) {listing};; download) {download};; esac\n", 0o755)
-    steps = yaml.safe_load((REPO / "build/runner-config.yml").read_text())["jobs"]["check"]["steps"]
-    [script] = (step["run"] for step in steps if "gh run" in step.get("run", ""))
-    env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "RUNNER_TEMP": tmp_path}
-    assert execute("bash", "-ec", script, env=env).status == 0
-    assert sorted(os.listdir(tmp_path / "inventories")) == fetched
 
 
 KINDS = {

@@ -67,6 +67,7 @@ def _clusters(config: Config, wanted: list[str]) -> Rows:
                 "arch": cluster_variable(site, "CLUSTER_ARCH"),
                 "models": len(site.facts.model_entries()),
                 "power-lanes": len(site.facts.lanes),
+                "label": site.facts.label if config.labels.get(site.facts.label) else None,
             }
         )
     return rows
