@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from enum import Enum
 from typing import NamedTuple
 
 from runner_resolver.base.errors import NoAnswer
@@ -13,6 +14,17 @@ UNCHECKED = "not checkable"
 
 # Told (done, total) as a long check goes on.
 Progress = Callable[[int, int], None]
+
+
+class About(Enum):
+    """What has the fault that a job's plan shows. A check of many jobs tells it once for each such thing."""
+
+    JOB = "the job"
+    LABEL = "the job's row, which says something else than its recipe runs"
+    RECIPE = "the recipe, whatever job runs it"
+    JOBS_RECIPE = "the recipe, in this job"
+    LAUNCHER = "the launcher"
+    MACHINE = "the disks of the machine that made the plan"
 
 
 class Rule(str):
@@ -37,16 +49,20 @@ class Rule(str):
         subject: str = "",
         severity: str = "",
         values: str = "",
+        about: About = About.JOB,
+        variable: str = "",
     ) -> Finding:
         """`severity` is for a case that weighs more or less than the rule usually does."""
-        return Finding(severity or self.severity, self, message, path, line, subject, values)
+        severity = severity or self.severity
+        return Finding(severity, self, message, path, line, subject, values, about=about, variable=variable)
 
 
 class Finding(NamedTuple):
     """One fault. `subject` is the thing that has it, and `values` tell it from its other faults.
 
     One finding may stand for several configs, and two may differ only in their lines. Its `occurrences` tell
-    those apart. A baseline without occurrences knows it by `former_values`.
+    those apart. A baseline without occurrences knows it by `former_values`, and an older one may have it with
+    its `former_severity`. In a plan, it is `about` something, and may name the job's `variable` to mend.
     """
 
     severity: str
@@ -58,6 +74,9 @@ class Finding(NamedTuple):
     values: str = ""
     occurrences: tuple[str, ...] = ()
     former_values: str = ""
+    former_severity: str = ""
+    about: About = About.JOB
+    variable: str = ""
 
     def identities(self) -> set[tuple[str, str, str, str]]:
         """Return what it is matched by. It is new if any of these is."""

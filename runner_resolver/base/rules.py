@@ -29,7 +29,7 @@ LAUNCHER_START = Rule("launcher-start", ERROR, "the launcher does something befo
 UNREADABLE = Rule("unreadable", ERROR, "a file cannot be read or parsed")
 DUPLICATE_KEY = Rule("duplicate-key", ERROR, "a key is set twice")
 MISSING_KEY = Rule("missing-key", ERROR, "a key that srtctl needs is missing")
-UNKNOWN_KEY = Rule("unknown-key", WARNING, "no revision of srt-slurm that we know has this key")
+UNKNOWN_KEY = Rule("unknown-key", WARNING, "we do not know this key; an error if the job's revision lacks it")
 WRONG_TYPE = Rule("wrong-type", ERROR, "a value is of the wrong type")
 UNKNOWN_TYPE = Rule("unknown-type", WARNING, "no revision that we know has this type or placement")
 WRONG_SCHEMA = Rule("wrong-schema", ERROR, "a key belongs to the other schema")
@@ -86,7 +86,7 @@ DUPLICATE_CONFIG = Rule("duplicate-config", ERROR, "two master files have a conf
 REPEATED_KEY = Rule("repeated-key", WARNING, "a config sets a key twice, and only the last counts")
 UNDECLARED_LABEL = Rule("undeclared-label", ERROR, "a config's runner label is not in runners.yaml")
 WRONG_CHECKPOINT = Rule("wrong-checkpoint", ERROR, "the job's model gets another model's checkpoint")
-NO_LAUNCHER = Rule("no-launcher", ERROR, "a runner has no launcher")
+NO_LAUNCHER = Rule("no-launcher", ERROR, "a runner has no launcher; a warning if no job needs it")
 NO_RUNNER = Rule("no-runner", WARNING, "a launcher has no runner")
 NO_CLUSTER_LABEL = Rule("no-cluster-label", WARNING, "a runner is under no cluster: label")
 NO_HARDWARE = Rule("no-hardware", WARNING, "a cluster has no entry under 'hardware'")
@@ -134,5 +134,18 @@ PROGRAM = Rule("program", ERROR, "a program that launches need is missing")
 ENROOT = Rule("enroot", ERROR, "one of enroot's folders cannot be used")
 POWER = Rule("power", ERROR, "something that a power job needs is missing")
 CONTAINER_START = Rule("container-start", ERROR, "an image cannot be imported or started")
+
+# As warnings, these ask nothing of anybody: every job runs, and its result is true.
+HOUSEKEEPING = (
+    NGINX,
+    MOVING_BRANCH,
+    UNUSED_ENTRY,
+    UNUSED_REVISION,
+    UNDECLARED_LABEL,
+    NO_CLUSTER_LABEL,
+    NO_HARDWARE,
+    NO_LAUNCHER,
+    NO_RUNNER,
+)
 
 ALL = [one for one in list(globals().values()) if isinstance(one, Rule)]

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
+import tarfile
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 from runner_resolver.base import git, rules
 from runner_resolver.base.errors import NoAnswer, UsageError
-from runner_resolver.base.findings import Finding
+from runner_resolver.base.findings import About, Finding
 from runner_resolver.base.process import run
 from runner_resolver.plan.plan import Revision
 from runner_resolver.recipe.document import Document
+from runner_resolver.recipe.srtctl_source import SrtctlSource
 
 _SECONDS = 120
 _UPSTREAM = "github.com/nvidia/srt-slurm"
@@ -40,10 +43,15 @@ class Clone:
         self._commit = cache(self._find_commit)
         self._content = cache(lambda commit, file: git.ask(directory, "cat-file", "blob", f"{commit}:{file}"))
         self._document = cache(self._read)
+        self._source = cache(lambda commit: SrtctlSource(partial(self._python_files, commit)))
 
     def commit(self, revision: Revision) -> str | None:
         """Return the commit that a job would run. The one that it requires outranks a tag's."""
         return self._commit(_name(revision.url), revision.commit or revision.ref)
+
+    def source(self, revision: Revision) -> SrtctlSource | None:
+        commit = self.commit(revision)
+        return self._source(commit) if commit else None
 
     def export(self, commit: str, patches: Sequence[tuple[str, str]], folder: str) -> None:
         """Write a commit's files into a folder, and patch them as a launch would."""
@@ -66,20 +74,31 @@ class Clone:
         url, ref, required, (path, line) = revision
         commit = self._commit(_name(url), ref)
         if commit is None and _name(url) not in (_UPSTREAM, *self._remotes):
-            message = f"{ref} is in the fork {url}, which the clone lacks; add it as a remote"
-            return None, [rules.FORK_NOT_HERE.found(message, path, line, f"{url} {ref}")]
+            message = f"the clone lacks the fork {url}; add it as a remote"
+            return None, [
+                rules.FORK_NOT_HERE.found(message, path, line, f"{url} {ref}", about=About.LAUNCHER)
+            ]
         if commit is None:
-            return None, [rules.NO_REVISION.found(f"{url} has no such revision", path, line, ref)]
+            message = f"{url} has no such revision"
+            return None, [rules.NO_REVISION.found(message, path, line, ref, about=About.LAUNCHER)]
         findings = []
         if required and ref != required != commit:
             # Only a warning, since the clone at hand may be older than the tag.
             message = f"it is {commit} in the clone, but the job stops unless it is {required}"
-            findings.append(rules.MOVED_TAG.found(message, path, line, ref))
+            findings.append(rules.MOVED_TAG.found(message, path, line, ref, about=About.LAUNCHER))
         document = self._document(commit, ref, os.path.normpath(file)) if file else None
         if file and document is None:
             message = f"recipe is neither in the workspace nor in srt-slurm at {ref}: {file}"
             findings.append(rules.MISSING_RECIPE.found(message))
         return document, findings
+
+    def _python_files(self, commit: str) -> list[str]:
+        content = git.ask(self._directory, "archive", commit, "--", "src/srtctl/*.py")
+        if content is None:
+            return []
+        with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+            files = (archive.extractfile(member) for member in archive if member.isfile())
+            return [file.read().decode(errors="replace") for file in files if file]
 
     def _find_commit(self, repository: str, ref: str) -> str | None:
         """A fork's branch is never taken from another repository that has one of that name."""

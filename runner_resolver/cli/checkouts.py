@@ -45,7 +45,7 @@ def checkout_at(call: Invocation, workspace: str, config: Config, launchers: str
         if directory is not None and not os.path.isdir(directory):
             raise UsageError(f"{flag} {directory!r} is not a directory")
     tree = RecipeTree(config, recipes or recipe_directory(config, workspace))
-    reader = None if clone is None else Clone(clone).read
+    reader = None if clone is None else Clone(clone)
     return Checkout(workspace, config, launchers, tree, call.installation.executable, reader, call.timeout())
 
 

@@ -28,6 +28,7 @@ Paint = Callable[[str, str], str]
 
 _WORKFLOW_COMMANDS = {ERROR: "error", WARNING: "warning", UNCHECKED: "notice"}
 _LABEL_WIDTH = 10
+_PATH_OR_ASIDE = re.compile(r"\([^()]*\)|(?<!\S)[^\s/]*/\S+")
 # What Markdown, HTML or GitHub could take for markup, a link or a mention: anywhere, or as a line begins.
 _MARKUP = re.compile(r"[\\`*_[\]<|&~#!$@]|(?<!-)>|:(?=//)|(?<=www)[.]")
 _LEADING_MARKUP = re.compile(r"^(\d*)([-+=](?=[-+= ]|$)|(?<=\d)[.)](?= |$))")
@@ -99,9 +100,12 @@ def _code_lines(block: CodeBlock) -> list[str]:
 
 
 def _message(finding: Finding) -> str:
-    """Name the subject, unless the finding's file does."""
-    is_named = finding.path.endswith(finding.subject.removeprefix("recipes/"))
-    return finding.message if is_named else f"{finding.subject}: {finding.message}"
+    """Name the subject, but for what the finding's file or its message names already."""
+    if finding.path.endswith(finding.subject.removeprefix("recipes/")):
+        return finding.message
+    said = f"{finding.path} {finding.message}"
+    subject = _PATH_OR_ASIDE.sub(lambda part: "" if part[0].strip("()") in said else part[0], finding.subject)
+    return f"{subject.strip()}: {finding.message}" if subject.strip() else finding.message
 
 
 def _finding_line(finding: Finding, paint: Paint) -> str:

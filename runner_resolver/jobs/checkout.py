@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from runner_resolver.base import rules
 from runner_resolver.base.batches import in_threads
 from runner_resolver.base.errors import ResolverError
-from runner_resolver.base.findings import UNCHECKED, Finding, Progress
+from runner_resolver.base.findings import UNCHECKED, About, Finding, Progress
 from runner_resolver.config.data import Config
 from runner_resolver.jobs.masters import Benchmark
 from runner_resolver.jobs.old_launchers import with_its_own_table
@@ -145,7 +145,8 @@ class Checkout:
         if self._hangs[launcher.path] >= _MAX_HANGS:
             plan = Plan()
             message = "the launcher keeps hanging, so its other jobs were not planned"
-            plan.findings.append(rules.LAUNCHER_HANGS.found(message, launcher.path, severity=UNCHECKED))
+            hangs = rules.LAUNCHER_HANGS.found(message, launcher.path, about=About.LAUNCHER)
+            plan.report(hangs._replace(severity=UNCHECKED))
             return plan
         environment = {**_RUNNER, **job.variables, "GITHUB_WORKSPACE": self.seen_as, **self._resolver}
         surroundings = self._surroundings._replace(probe=self.disks.get(job.cluster, empty_disk))

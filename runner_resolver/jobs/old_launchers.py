@@ -32,7 +32,8 @@ def with_its_own_table(
     message = f"only {launcher.name} maps its model; {_entry_to_add(site, code, alias)}"
     follow = (rules.MODEL_ALIAS,) if alias else ()
     others = [one for one in findings if one is not refusal and one.rule not in follow]
-    return [*others, rules.UNMAPPED_MODEL.found(message, severity=WARNING)]
+    due = refusal._replace(rule=rules.UNMAPPED_MODEL, message=message)
+    return [*others, due._replace(severity=WARNING, former_severity=refusal.severity)]
 
 
 def _entry_to_add(site: Site, code: str, alias: str | None) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.base.findings import Fault
+from runner_resolver.base.findings import Fault, Finding
 from runner_resolver.lookup.models import Choice, WrongCheckpoint, choose_checkpoint, find_entry
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.presence import ABSENT, DIRECTORY, NO_WEIGHTS, PRESENT, WEIGHTS
@@ -22,9 +22,16 @@ def choose(site: Site) -> Choice:
     try:
         return choose_checkpoint(site, find_entry(site))
     except WrongCheckpoint as error:
-        raise Fault(rules.WRONG_CHECKPOINT.found(str(error), values=error.path)) from None
+        raise Fault(wrong(site, error.path, str(error))) from None
     except NoAnswer as error:
-        raise Fault(rules.UNMAPPED_MODEL.found(str(error))) from None
+        values = " ".join(site.job.raw(name) or "" for name in ("FRAMEWORK", "MODEL_PREFIX", "PRECISION"))
+        raise Fault(rules.UNMAPPED_MODEL.found(str(error), values=values, variable="MODEL_PREFIX")) from None
+
+
+def wrong(site: Site, path: str, message: str) -> Finding:
+    """Return the finding that the checkpoint at `path` is not that of the job's model."""
+    values = f"{site.job.raw('MODEL')} gets {path}"
+    return rules.WRONG_CHECKPOINT.found(message, values=values, variable="MODEL")
 
 
 def path_of(plan: Plan, recipe: Recipe | None) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer, ResolverError, did_you_mean
-from runner_resolver.base.findings import WARNING, Fault, Finding, has_errors
+from runner_resolver.base.findings import WARNING, About, Fault, Finding, has_errors
 from runner_resolver.plan import plan_text, shell, steps, wire
 from runner_resolver.plan.calls import ALLOCATE, CALLS, LOAD, Action, Declaration, Entry, Message, Note
 from runner_resolver.plan.moment import Launch, Moment, Surroundings, finding_of
@@ -60,14 +60,17 @@ class Conversation:
             moment, entry = self._unused.pop(0)
             if self._starter:
                 message = f"{entry.name} comes after {self._starter.name}, so it has no effect; move it up"
-                moment.report(rules.TOO_LATE, message)
+                moment.blame_launcher(rules.TOO_LATE, message)
             else:
-                moment.report(rules.IDLE_CALL, f"{entry.name} has no effect, since no call starts a job")
+                moment.blame_launcher(
+                    rules.IDLE_CALL, f"{entry.name} has no effect, since no call starts a job"
+                )
 
     def _follow(self, moment: Moment, entry: Entry | None) -> None:
         if entry is None:
             name = moment.call.name
-            raise Fault(rules.UNKNOWN_CALL.found(f"there is no such call: {name}{did_you_mean(name, CALLS)}"))
+            message = f"there is no such call: {name}{did_you_mean(name, CALLS)}"
+            raise Fault(rules.UNKNOWN_CALL.found(message, about=About.LAUNCHER))
         self._check_arguments(moment, entry)
         if isinstance(entry, Message):
             moment.report(entry.rule, moment.arguments[0])
@@ -96,7 +99,9 @@ class Conversation:
         if "..." not in entry.usage and (extra := given[len(names) :]):
             moment.arguments = given[: len(names)]
             usage = entry.usage or "no argument"
-            moment.report(rules.IDLE_CALL, f"{entry.name} takes {usage}, so it ignores: {' '.join(extra)}")
+            moment.blame_launcher(
+                rules.IDLE_CALL, f"{entry.name} takes {usage}, so it ignores: {' '.join(extra)}"
+            )
 
     def _describe_job(self, moment: Moment) -> None:
         launch, plan, variables, exported = self.launch, self.plan, moment.variables, moment.call.exported
@@ -139,7 +144,9 @@ class Conversation:
         while self._unused:
             moment, entry = self._unused.pop(0)
             if action.starts not in entry.serves:
-                moment.report(rules.IDLE_CALL, f"{entry.name} has no effect on a job of {action.name}")
+                moment.blame_launcher(
+                    rules.IDLE_CALL, f"{entry.name} has no effect on a job of {action.name}"
+                )
 
     def _carry_out(self, moment: Moment, taken: list[Step]) -> None:
         """A dry run gets only the variable that the steps would set."""
@@ -154,7 +161,8 @@ class Conversation:
             words = (moment.call.name, *(() if entry is LOAD else filter(None, moment.arguments)))
             self.plan.heard.append(Heard(moment.origin, words, moment.consulted))
         if moment.consulted:
-            self.plan.report(*map(rules.LOOKUP.found, moment.consulted.warnings))
+            for warning in moment.consulted.warnings:
+                self.plan.report(rules.LOOKUP.found(warning, about=About.MACHINE))
 
     def _news(self) -> list[str]:
         """Tell the findings that the user has not seen."""

@@ -12,6 +12,7 @@ from functools import cache
 
 from runner_resolver.base import process, rules
 from runner_resolver.base.errors import NoAnswer
+from runner_resolver.base.findings import About, Rule
 from runner_resolver.plan import wire
 from runner_resolver.plan.conversation import Conversation
 from runner_resolver.plan.launchers import Launcher
@@ -43,15 +44,17 @@ def plan_job(
     status, last_words = _run(launcher, clean, conversation, seconds)
     conversation.report_unused()
     plan, path = conversation.plan, launcher.path
+
+    def blame_launcher(rule: Rule, message: str) -> None:
+        plan.report(rule.found(message, path, about=About.LAUNCHER))
+
     if status is None:
-        plan.report(
-            rules.LAUNCHER_HANGS.found(f"the launcher did not end its dry run within {seconds:g} s", path)
-        )
+        blame_launcher(rules.LAUNCHER_HANGS, f"the launcher did not end its dry run within {seconds:g} s")
     elif plan.ok and status:
         said = f": {plan.hide(last_words)}" if last_words else ""
-        plan.report(rules.LAUNCHER_FAILS.found(f"the launcher failed with status {status}{said}", path))
+        blame_launcher(rules.LAUNCHER_FAILS, f"the launcher failed with status {status}{said}")
     elif plan.ok and plan.kind is None:
-        plan.report(rules.LAUNCHER_FAILS.found("the launcher ended without starting a job", path))
+        blame_launcher(rules.LAUNCHER_FAILS, "the launcher ended without starting a job")
     elif plan.ok and plan.kind != SRT_SLURM and (recipe := clean.get("SRT_RECIPE")):
         message = f"only the launcher's own steps can use SRT_RECIPE, so it was not read: {recipe}"
         plan.report(rules.RECIPE_UNREAD.found(message, path))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import InvalidFile, ResolverError
-from runner_resolver.base.findings import Fault, Finding, Rule
+from runner_resolver.base.findings import About, Fault, Finding, Rule
 from runner_resolver.config.data import Config
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.site import Site
@@ -24,9 +24,15 @@ from runner_resolver.recipe.tree import RecipeTree
 if TYPE_CHECKING:
     from runner_resolver.lookup.probe import Probe
     from runner_resolver.lookup.site import Exports
+    from runner_resolver.recipe.srtctl_source import SrtctlSource
 
-# (revision, a file in it or None) -> that file if it can be had, and what is wrong.
-CloneReader = Callable[[Revision, "str | None"], "tuple[Document | None, list[Finding]]"]
+
+class CloneReader(Protocol):
+    """A clone of srt-slurm. Each method gives None for what it lacks."""
+
+    def read(self, revision: Revision, file: str | None) -> tuple[Document | None, list[Finding]]: ...
+
+    def source(self, revision: Revision) -> SrtctlSource | None: ...
 
 
 class Surroundings(NamedTuple):
@@ -126,6 +132,10 @@ class Moment:
     def report(self, rule: Rule, message: str, severity: str = "") -> None:
         self.plan.report(rule.found(message, *self.origin, severity=severity))
 
+    def blame_launcher(self, rule: Rule, message: str) -> None:
+        """Report a fault of this call that is none of the job's."""
+        self.plan.report(rule.found(message, *self.origin, about=About.LAUNCHER))
+
     def refuse(self, error: ResolverError) -> None:
         """A refusal that has no place of its own gets that of the launcher's call."""
         finding, (path, line) = finding_of(error), self.origin
@@ -137,5 +147,5 @@ def finding_of(error: ResolverError) -> Finding:
     if isinstance(error, Fault):
         return error.finding._replace(subject="")
     if isinstance(error, InvalidFile):
-        return rules.UNREADABLE.found(error.problem, error.path, error.line)
+        return rules.UNREADABLE.found(error.problem, error.path, error.line, about=About.RECIPE)
     return rules.REFUSED.found(str(error))

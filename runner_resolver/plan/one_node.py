@@ -203,7 +203,7 @@ def _describe(moment: Moment, copy: str | None = None) -> list[str]:
     if not (plan.slurm and variables.get("JOB_ID")):
         plan.slurm = wanted
     elif wanted != plan.slurm:
-        moment.report(
+        moment.blame_launcher(
             rules.TOO_LATE, "Slurm's settings have changed since the allocation, which keeps its own"
         )
     pairs = [(copy or moment.launch.workspace, variables["WORKDIR"])]

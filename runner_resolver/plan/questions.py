@@ -137,5 +137,7 @@ def options(moment: Moment) -> None:
     if not name.isidentifier():
         raise NoAnswer(f"{moment.call.name} needs the name of an array, not: {name}")
     if rest not in ([], [""], ["all"]):
-        moment.report(rules.IDLE_CALL, f"{moment.call.name} knows only `all`, so it ignores: {rest[0]}")
+        moment.blame_launcher(
+            rules.IDLE_CALL, f"{moment.call.name} knows only `all`, so it ignores: {rest[0]}"
+        )
     moment.answer.append(shell.array(name, *steps.slurm_options(moment, rest == ["all"])))

@@ -27,6 +27,7 @@ from runner_resolver.plan.plan import (
 from runner_resolver.plan.script_job import TAKE_EVALS, WARN_IF_NONE
 from runner_resolver.power.logs import UNHASHED
 from runner_resolver.recipe import changes
+from runner_resolver.recipe.report import OwnRevision
 from runner_resolver.recipe.submitted import (
     Submission,
     find_submission,
@@ -104,7 +105,7 @@ def run(moment: Moment) -> None:
         site=moment.site,
     )
     if submitted:
-        plan.report(*srt_recipe.check(submitted, submission, moment.site))
+        plan.report(*srt_recipe.check(submitted, submission, moment.site, _own_revision(moment, srt)))
         plan.report(*srt_recipe.check_setup_script(submitted, srt, partial(_may_exist, moment, srt)))
     _require_own_outputs(srt)
 
@@ -127,7 +128,7 @@ def _revision(moment: Moment) -> Revision:
     if power := moment.plan.power:
         for patch in moment.declared.patches:
             message = f"a power job runs its pinned producer unchanged, so this is not patched: {patch.file}"
-            moment.report(rules.IDLE_CALL, message)
+            moment.blame_launcher(rules.IDLE_CALL, message)
         pin = power.producer_commit
         if recorded and recorded != pin:
             raise NoAnswer(f"a power job runs its pinned producer, which is now {pin}, not: {recorded}")
@@ -178,13 +179,24 @@ def _apply_options(moment: Moment, recipe: Recipe | None) -> tuple[str, ...]:
 def _read_recipe(moment: Moment, submission: Submission, revision: Revision) -> Recipe | None:
     """Return None for a recipe that lives in srt-slurm, unless a clone of that is at hand."""
     recipes = submission.recipes
-    if read := moment.launch.surroundings.clone:
-        document, findings = read(revision, None if submission.source else submission.file)
+    if clone := moment.launch.surroundings.clone:
+        document, findings = clone.read(revision, None if submission.source else submission.file)
         for one in findings:
-            is_supplied = one.rule == rules.MISSING_RECIPE and _may_supply(moment, submission.file)
-            moment.plan.report(rules.RECIPE_UNREAD.found(one.message) if is_supplied else one)
+            if one.rule != rules.MISSING_RECIPE:
+                moment.plan.report(one)
+            elif _may_supply(moment, submission.file):
+                moment.plan.report(rules.RECIPE_UNREAD.found(one.message))
+            else:
+                moment.plan.report(one._replace(values=submission.argument))
         recipes = select(document, submission.selector) if document else recipes
     return changes.only(recipes, submission.argument) if recipes else None
+
+
+def _own_revision(moment: Moment, srt: SrtJob) -> OwnRevision | None:
+    clone = moment.launch.surroundings.clone
+    source = clone and clone.source(srt.revision)
+    is_edited = bool(srt.patches or moment.declared.after_clone)
+    return OwnRevision(srt.revision.ref, source, is_edited) if source else None
 
 
 def _may_supply(moment: Moment, file: str) -> bool:
@@ -195,11 +207,11 @@ def _may_supply(moment: Moment, file: str) -> bool:
 
 def _may_exist(moment: Moment, srt: SrtJob, file: str) -> bool:
     """Say no only where a clone is at hand, its revision lacks the file, and the launcher cannot bring it."""
-    read = moment.launch.surroundings.clone
-    if read is None or moment.declared.after_clone or any(file.startswith(path) for _, path in srt.patches):
+    clone = moment.launch.surroundings.clone
+    if clone is None or moment.declared.after_clone or any(file.startswith(path) for _, path in srt.patches):
         return True
     try:
-        return all(finding.rule != rules.MISSING_RECIPE for finding in read(srt.revision, file)[1])
+        return all(finding.rule != rules.MISSING_RECIPE for finding in clone.read(srt.revision, file)[1])
     except InvalidFile:  # It is there, and is no YAML.
         return True
 

@@ -21,7 +21,7 @@ from runner_resolver.recipe.against_job import check_against_job
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.edit import dump
 from runner_resolver.recipe.preflight import Verdict, preflight
-from runner_resolver.recipe.report import Report
+from runner_resolver.recipe.report import OwnRevision, Report
 from runner_resolver.recipe.submitted import Submission
 from runner_resolver.recipe.variants import Recipe, first_job, job_count, select
 
@@ -29,15 +29,17 @@ from runner_resolver.recipe.variants import Recipe, first_job, job_count, select
 WRITE_FILES, CHECK_AGAIN = "srt::write_files", "srt::check_recipe"
 
 
-def check(recipe: Recipe, submission: Submission, site: Site) -> list[Finding]:
-    """Only a power job's revision is known, so only that is held to the pinned producer's rules.
+def check(
+    recipe: Recipe, submission: Submission, site: Site, own: OwnRevision | None = None
+) -> list[Finding]:
+    """Only a power job is held to the pinned producer's rules.
 
     What is wrong with the recipe for any job has the recipe as its subject.
     """
-    verdict = preflight(recipe, any_revision=not submission.uses_power, cluster_gpus=gpus_per_node(site))
-    own = [finding._replace(subject=submission.argument) for finding in verdict.findings]
+    verdict = preflight(recipe, not submission.uses_power, gpus_per_node(site), own)
+    of_recipe = [finding._replace(subject=submission.argument) for finding in verdict.findings]
     of_job = check_against_job(verdict, site) + _check_launchable(verdict, submission, site.job)
-    return own + [finding._replace(subject="") for finding in of_job]
+    return of_recipe + [finding._replace(subject="") for finding in of_job]
 
 
 def _check_launchable(verdict: Verdict, submission: Submission, job: Job) -> list[Finding]:

@@ -9,7 +9,7 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import alternatives, nearest
 from runner_resolver.base.findings import ERROR, WARNING
 from runner_resolver.recipe.keys import ENGINE, ENGINES, KEYS, NODES, TEXT_MAP, Kind, Retired, engine_keys
-from runner_resolver.recipe.report import Report
+from runner_resolver.recipe.report import Limit, Report
 from runner_resolver.recipe.spelling import COLOCATE, DEFAULT_ENGINE, ROLES
 from runner_resolver.recipe.variants import Recipe
 
@@ -114,25 +114,34 @@ def _keys_of_engine(report: Report, key: str, options: dict[Any, Any]) -> dict[s
         return kinds
     if isinstance(engine, str):
         name = f"{key}.type" if isinstance(report.recipe.get(*key.split(".")), dict) else key
-        # srt-slurm gains engines, so an unknown one is refused only if it is a slip.
-        tell = report.found if not engine or nearest(engine, known, 0.8) else report.error_if_pinned
-        tell(rules.LAYOUT_SHAPE, name, f"{name} {engine!r} is unknown{alternatives(engine, known)}")
+        message = f"{name} {engine!r} is unknown{alternatives(engine, known)}"
+        # srt-slurm gains engines, so an unknown one is sure to be refused only if it is a slip.
+        if not engine or nearest(engine, known, 0.8):
+            report.found(rules.LAYOUT_SHAPE, name, message)
+        else:
+            report.error_if_pinned(rules.LAYOUT_SHAPE, name, message, Limit(unless=f'"{engine}"'))
     return dict.fromkeys(options, object) | kinds
 
 
 def _report_unknown(report: Report, prefix: str, name: str, kinds: dict[str, Any]) -> None:
-    key = prefix + name
+    key, engine = prefix + name, str(report.recipe.get("backend", "type") or DEFAULT_ENGINE)
     if key == "roles":
         report.found(rules.WRONG_SCHEMA, key, "roles is a key of schema 2, but the recipe lacks `schema: 2`")
     elif prefix == "roles.":
         report.found(rules.LAYOUT_SHAPE, key, f"{name!r} is no role{alternatives(name, ROLES)}")
-    elif prefix == "backend." and name in (f"{engine}_config" for engine in ENGINES):
-        engine = report.recipe.get("backend", "type") or DEFAULT_ENGINE
+    elif prefix == "backend." and name in (f"{other}_config" for other in ENGINES):
         report.found(rules.OTHER_ENGINE, key, f"{key} is another engine's block; backend.type is {engine}")
     else:
         meant = nearest(name, (one for one, kind in kinds.items() if not isinstance(kind, Retired)), _SLIP)
-        advice = f"did you mean {meant!r}?" if meant else "srtctl refuses it unless its revision has it"
-        report.found(rules.UNKNOWN_KEY, key, f"{key} is not a key that we know; {advice}")
+        if own := report.revision:
+            # srtctl turns schema 2 into its classes by code of its own, so their fields prove nothing there.
+            is_plain = report.recipe.schema == 1
+            is_refused = own.source.lacks_key(prefix.split(".")[:-1], name, engine) if is_plain else None
+            hint = f" (did you mean {meant!r}?)" if meant else ""
+            report.decide(own, rules.UNKNOWN_KEY, key, f"{key} is an unknown key{hint}", is_refused)
+        else:
+            advice = f"did you mean {meant!r}?" if meant else "srtctl refuses it unless its revision has it"
+            report.found(rules.UNKNOWN_KEY, key, f"{key} is not a key that we know; {advice}")
 
 
 def brief(value: Any) -> str:

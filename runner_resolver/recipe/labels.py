@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.base.findings import WARNING, Finding, Rule
+from runner_resolver.base.findings import WARNING, About, Finding, Rule
 from runner_resolver.config.image_reference import ImageReference
 from runner_resolver.lookup.images import squash_file
 from runner_resolver.lookup.job import Job
@@ -89,7 +89,8 @@ def _image(recipe: Recipe, site: Site) -> Iterator[Finding]:
         message = f"model.container is {container!r}, but the job's image is {image!r}"
         if not set(container) & set("/:"):
             message += f", and the container-aliases of {site.cluster} lack that name"
-        yield _found(rules.CONTAINER, recipe, "model.container", message)
+        finding = _found(rules.CONTAINER, recipe, "model.container", message, image)
+        yield finding._replace(about=About.JOBS_RECIPE)
 
 
 def _lengths(recipe: Recipe, job: Job) -> Iterator[Finding]:
@@ -99,9 +100,9 @@ def _lengths(recipe: Recipe, job: Job) -> Iterator[Finding]:
         said, runs = convert(int, job.get(key.upper())), recipe.get("benchmark", key)
         if said and runs and said != convert(int, runs):
             message = f"its result is labelled {key} {said}, but the recipe runs {runs}"
-            yield _found(
-                rules.SEQUENCE_LENGTH, recipe, f"benchmark.{key}", message, f"{key} {said} for {runs}"
-            )
+            values = f"{key} {said} for {runs}"
+            finding = _found(rules.SEQUENCE_LENGTH, recipe, f"benchmark.{key}", message, values)
+            yield finding._replace(variable=key.upper())
 
 
 def _gpus(verdict: Verdict, job: Job) -> Iterator[Finding]:
@@ -149,5 +150,6 @@ def _with_all_ranks(pool: Pool, roles: Sequence[Role]) -> Pool:
     return pool._replace(gpus=max(pool.gpus, pool.ep)) if fits else pool
 
 
-def _found(rule: Rule, recipe: Recipe, key: str, message: str, values: str = "") -> Finding:
-    return rule.found(message, recipe.document.path, recipe.line(*key.split(".")), values=values)
+def _found(rule: Rule, recipe: Recipe, key: str, message: str, values: str) -> Finding:
+    line = recipe.line(*key.split("."))
+    return rule.found(message, recipe.document.path, line, values=values, about=About.LABEL)

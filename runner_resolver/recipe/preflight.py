@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import nearest
-from runner_resolver.base.findings import ERROR, WARNING, Finding, has_errors
+from runner_resolver.base.findings import ERROR, WARNING, About, Finding, has_errors
 from runner_resolver.recipe.fields import concurrencies, typed
 from runner_resolver.recipe.layout import NoLayout, Process, lay_out
 from runner_resolver.recipe.ports import Opened, check_ports, known_kinds
-from runner_resolver.recipe.report import Report
+from runner_resolver.recipe.report import OwnRevision, Report
 from runner_resolver.recipe.resources import DEFAULT_GPUS_PER_NODE, INFRA, Resources, read_resources
 from runner_resolver.recipe.roles import check_sizes, is_ragged
 from runner_resolver.recipe.spelling import engines
@@ -92,10 +92,16 @@ class Verdict(NamedTuple):
         return {key: value for key, value in layout.items() if value is not None}
 
 
-def preflight(recipe: Recipe, any_revision: bool = False, cluster_gpus: int | None = None) -> Verdict:
+def preflight(
+    recipe: Recipe,
+    any_revision: bool = False,
+    cluster_gpus: int | None = None,
+    revision: OwnRevision | None = None,
+) -> Verdict:
     """`cluster_gpus` is gpus_per_node of srtslurm.yaml, which a recipe of schema 2 may inherit."""
     inherits = recipe.schema == 2 and recipe.get("resources", "gpus_per_node") is None
-    report = Report(first_job(recipe), any_revision, guesses_size=inherits and not cluster_gpus)
+    guesses_size = inherits and not cluster_gpus
+    report = Report(first_job(recipe), About.RECIPE, any_revision, guesses_size, revision)
     recipe = typed(report)
     verdict = Verdict(recipe, report.findings, None, [], [], report.lacking)
     if not has_errors(finding for finding in report.findings if finding.rule in _UNREADABLE):

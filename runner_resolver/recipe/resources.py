@@ -8,7 +8,7 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import alternatives
 from runner_resolver.base.findings import WARNING
 from runner_resolver.recipe.fields import convert
-from runner_resolver.recipe.report import Report
+from runner_resolver.recipe.report import Limit, Report
 from runner_resolver.recipe.roles import Role, read_roles
 from runner_resolver.recipe.spelling import engine_key, engine_of
 from runner_resolver.recipe.variants import Recipe
@@ -18,6 +18,10 @@ DEFAULT_GPUS_PER_NODE = 4
 INFRA, FRONTEND, CLIENT = "etcd and NATS", "the frontend", "the benchmark client"
 _DEFAULT_ADDITIONAL_FRONTENDS = 9
 _PLACES = ("head", "first_decode", "last_decode", "dedicated")
+# The words with which a revision refuses these.
+_NO_AGGREGATED_TRTLLM = Limit("trtllm_serve requires a disaggregated layout")
+_ONE_VLLM_NODE = Limit("supports single-node aggregate jobs only")
+_ONE_VLLM_WORKER = Limit("supports exactly one aggregate worker")
 _ROUTERS = {"sglang-router": "sglang", "vllm-router": "vllm"}
 _COLOCATION = "allow_prefill_decode_colocation"
 
@@ -138,14 +142,14 @@ def _check_frontend(resources: Resources, report: Report) -> None:
         report.found(*about, f"{start} the {engine} engine")
     elif engine == "trtllm":
         if first.name == "agg":
-            report.old_limit(*about, f"{start} a disaggregated job")
+            report.old_limit(*about, f"{start} a disaggregated job", _NO_AGGREGATED_TRTLLM)
     elif first.name != "agg":
         report.found(*about, f"{start} an aggregated job")
     else:
         if first.nodes > 1:
-            report.old_limit(*about, f"{start} one node, not {first.nodes}")
+            report.old_limit(*about, f"{start} one node, not {first.nodes}", _ONE_VLLM_NODE)
         if first.workers > 1:
-            message = f"{start} one worker, not {first.workers}; later revisions of srt-slurm refuse more"
-            report.found(rules.FRONTEND, first.key("workers"), message, WARNING)
+            message = f"{start} one worker, not {first.workers}"
+            report.varies(rules.FRONTEND, first.key("workers"), message, _ONE_VLLM_WORKER)
     if resources.frontends:
         report.found(*about, f"{start} enable_multiple_frontends: false")

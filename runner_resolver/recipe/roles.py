@@ -12,11 +12,17 @@ from runner_resolver.base import rules
 from runner_resolver.base.errors import alternatives
 from runner_resolver.base.findings import ERROR, WARNING, has_errors
 from runner_resolver.recipe.fields import brief, convert, is_true
-from runner_resolver.recipe.report import Report
+from runner_resolver.recipe.report import Limit, Report
 from runner_resolver.recipe.spelling import COLOCATE, ROLES, engine_key, engine_of, role_key
 from runner_resolver.recipe.variants import Recipe
 
 _DEFAULT_LAUNCH_MODES = {1: "per_gpu", 2: "per_node"}
+# By the recipe's dp_launch_mode, the code with which a revision gives each DP rank one GPU.
+_ONE_GPU_A_RANK = {
+    "per_node": Limit("data-parallel-size={dp_size} does not match"),
+    "per_gpu": Limit("frozenset([gpu_idx])"),
+    "": Limit("frozenset([gpu_idx])", unless='DPLaunchMode = "per_node"'),
+}
 _COUNTS = ("nodes", "workers", "gpus")
 _TP = {"TP": ("tensor-parallel-size", "tp-size", "tp"), "PP": ("pipeline-parallel-size", "pp-size")}
 _DP = {"DP": ("data-parallel-size", "dp-size")}
@@ -225,7 +231,8 @@ def check_sizes(role: Role, per_node: int, report: Report) -> None:
     elif role.splits_ranks:
         message = f"{role.name} has {formula}, but Dynamo gives each DP rank one GPU"
         tell = report.old_limit if role.launch_mode == "per_node" else report.error_if_pinned
-        tell(rules.DP_WITH_TP, key, f"{message} (DP {role.gpus} would fit)")
+        limit = _ONE_GPU_A_RANK.get(engine_of(report.recipe, role.name)[1].get("dp_launch_mode", ""))
+        tell(rules.DP_WITH_TP, key, f"{message} (DP {role.gpus} would fit)", limit)
 
 
 def _sizes(role: Role, report: Report) -> dict[str, int]:

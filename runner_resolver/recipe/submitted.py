@@ -120,7 +120,7 @@ def _read(site: Site, variable: str, tree: RecipeTree | None) -> Submission:
         tree = RecipeTree(site.config, recipe_directory(site.config, workspace))
     source = tree.file(argument)
     if source is None and tree.is_workspaces(argument):
-        raise Fault(rules.MISSING_RECIPE.found(f"recipe is not in the workspace: {path}"))
+        raise Fault(rules.MISSING_RECIPE.found(f"recipe is not in the workspace: {path}", values=argument))
     return Submission(argument, source, tree.recipes(argument) or [])
 
 

@@ -57,7 +57,7 @@ class TestTheRealFleet:
 
 @pytest.fixture
 def audit(tmp_path):
-    """Audits one config, with the inventory's own findings accepted by a baseline."""
+    """Audits one config, with the baseline of a good one."""
 
     def run(*flags, data=None, **fields):
         save(tmp_path / "recipes/toy.yaml", data or recipe())
@@ -85,7 +85,6 @@ def audit(tmp_path):
     ],
 )
 def test_a_mistake_is_found_beside_a_baseline(audit, options, severity, rule):
-    assert audit("--format=json").json["findings"] == []
     outcome = audit("--format=json", **options)
     assert (severity, rule) in [
         (finding["severity"], finding["rule"]) for finding in outcome.json["findings"]

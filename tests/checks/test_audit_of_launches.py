@@ -1,5 +1,6 @@
 """`audit` runs the real launchers."""
 
+import re
 import shutil
 
 import pytest
@@ -43,7 +44,7 @@ def test_each_job_that_its_launcher_refuses_is_an_error(tmp_path):
         "framework": (single_node(framework="sglnag"), "did you mean 'sglang'?"),
         "size": (single_node(tp=16), "has 8 GPUs"),
         "multi-node": (multi_node(TOY, runner="cluster:h200-cw"), "runs no multi-node jobs"),
-        "single-node": (single_node(runner="gb300"), "only jobs with IS_MULTINODE=true"),
+        "single-node": (single_node(runner="gb300"), "IS_MULTINODE=true"),
         "no-recipe": (multi_node(), "CONFIG_FILE"),
         "selector": (multi_node("recipes/two.yaml:override_*"), "selects 2 jobs"),
         "no-mtp": (
@@ -106,16 +107,37 @@ def test_a_launcher_that_keeps_hanging_costs_little_and_passes_nothing(tmp_path)
     ]
 
 
-def test_rows_that_no_job_reaches_and_moving_branches_are_told_briefly(tmp_path):
-    master = checkout(tmp_path, toy=multi_node(TOY, framework="dynamo-vllm")) / "configs/toy-master.yaml"
+def test_housekeeping_is_one_line_and_no_error(tmp_path):
+    """Two clusters that no config uses have no launcher, and the label is a cluster's bare name."""
+    job = multi_node(TOY, framework="dynamo-vllm", runner="b300-nv")
+    master = checkout(tmp_path, toy=job) / "configs/toy-master.yaml"
     lines = (tmp_path / "runners/launch_b300-nv.sh").read_text().splitlines()
     moving, unused = (
         next(n for n, line in enumerate(lines, 1) if ref in line) for ref in ("aflowers/", B300_REF)
     )
-    branches, rest = resolver("audit", master).out.split("[moving-branch]\n")[1].split("\n", 1)
-    assert branches.strip() == f"launch_b300-nv.sh:{moving}:aflowers/vllm-gb200-v0.20.0"
-    assert f"launch_b300-nv.sh:{unused}:{B300_REF}" in rest
-    assert f"launch_b300-nv.sh:{moving}:" not in rest
+
+    outcome, verbose = resolver("audit", master), resolver("audit", master, "--verbose").out
+
+    housekeeping, *rest = outcome.out.splitlines()
+    assert (outcome.status, len(rest), rest[-1]) == (0, 3, "1 config: 0 errors, 0 warnings")
+    assert {"2 no-launcher", "1 moving-branch", "1 undeclared-label"} <= set(re.split("[,.] ?", housekeeping))
+    assert re.search(rf"launch_b300-nv.sh:{moving}: .*\[moving-branch\]", verbose)
+    assert re.search(rf"launch_b300-nv.sh:{unused}: .*\[unused-revision\]", verbose)
+    assert not re.search(rf"launch_b300-nv.sh:{moving}: .*\[unused-revision\]", verbose)
+
+
+def test_many_alike_are_told_once_unless_they_are_errors(tmp_path):
+    names = [f"r{number}" for number in range(4)]
+    checkout(tmp_path, **{name: multi_node(f"recipes/{name}.yaml", f"recipes/gone/{name}") for name in names})
+    for name in names:
+        save(tmp_path / IN_WORKSPACE / f"{name}.yaml", recipe({"model.novel": 1, "model.path": "x"}))
+
+    told = resolver("audit", "--workspace", tmp_path, "--key=r*").out
+
+    assert re.findall(r"(?m)\[(.*)\]$", told) == [*["model-alias"] * 4, "unknown-key", "recipe-not-here"]
+    assert told.count("; --verbose lists 3 more like it") == 2
+    assert told.count("r0.yaml") == 2  # Each of its lines names it once.
+    assert told.endswith("4 configs: 4 errors, 4 warnings, 4 not checkable\n")
 
 
 def test_a_row_that_gives_no_job_is_not_checkable(tmp_path):
@@ -129,8 +151,8 @@ def test_a_row_that_gives_no_job_is_not_checkable(tmp_path):
         ("configs/toy-master.yaml", ("V4-Pro", "V4-Flash"), ("V4-Flash", "R1"), "wrong-checkpoint"),
         (
             "configs/toy-master.yaml",
-            ("runner: b300", "runner: b300-nv"),
-            ("b300-nv", "b3"),
+            ("runner: b300", "runner: b3000"),
+            ("b3000", "b3"),
             "undeclared-label",
         ),
         (f"{IN_WORKSPACE}/toy.yaml", ("dynamo-sglang", "a/b:1"), ("a/b:1", "a/c:1"), "container"),
@@ -150,6 +172,35 @@ def test_a_baseline_accepts_a_mistake_but_not_another_in_its_place(tmp_path, fil
     assert audit(tmp_path, "--baseline", baseline)[1] == []
     replace(tmp_path / file, *second)
     assert [one["rule"] for one in audit(tmp_path, "--baseline", baseline)[1]] == [rule]
+
+
+def test_a_baseline_holds_errors_alone_and_keeps_those_that_were_not_checked(tmp_path):
+    checkout(tmp_path, wrong=single_node(tp=16), unread=multi_node("recipes/elsewhere.yaml"))
+    unchecked = [
+        "error: benchmark: recipes/elsewhere.yaml",
+        "error: container: unread on b300-nv (elsewhere.yaml) [a/b:1]",
+        "error: missing-checkpoint: wrong on h200-cw [/models/a]",
+        "error: no-image: a/b:1",
+        "error: srtctl: recipes/toy.yaml [Unknown field]",
+    ]
+    dropped = ["error: container: wrong on h200-cw (a.yaml)", "warning: no-runner: h100-cr"]
+    baseline = write(tmp_path / "baseline", "\n".join([*unchecked, *dropped]))
+
+    told = resolver("audit", "--workspace", tmp_path, "--baseline", baseline).err
+    outcome = resolver("audit", "--workspace", tmp_path, "--write-baseline", baseline)
+
+    assert re.findall(" '(.*)' is no longer found", told) == dropped[:1]
+    [new] = set(baseline.read_text().splitlines()[1:]).symmetric_difference(unchecked)
+    assert new.startswith("error: refused: wrong on h200-cw")
+    assert (outcome.status, "keeps 5 errors that could not be checked" in outcome.err) == (0, True)
+
+
+def test_a_baseline_goes_on_accepting_an_error_that_is_now_a_warning(tmp_path):
+    checkout(tmp_path, toy=multi_node(TOY, runner="b300-nv"))
+    lines = "error: undeclared-label: toy [b300-nv]\nerror: no-launcher: b300-cw\n"
+    flags = ("--workspace", tmp_path, "--baseline", write(tmp_path / "baseline", lines))
+    outcome = resolver("audit", *flags, "--format=json")
+    assert (outcome.json["accepted"], outcome.err) == (2, "")
 
 
 @pytest.fixture

@@ -246,6 +246,17 @@ ANSWERS = {
 }
 
 
+def test_a_rate_limit_drops_nothing_from_a_baseline(tmp_path, env, registry):
+    registry.push("org/mended:1", "amd64")
+    repo = with_jobs(tmp_path, ("intel", "org/mended:1"), ("intel", "example.test/org/none:1"))
+    lines = ["error: no-image: example.test/org/none:1", "error: no-image: org/mended:1"]
+    baseline = write(tmp_path / "baseline", "\n".join(lines))
+    with answering(429, "TOOMANYREQUESTS") as port:
+        route(tmp_path, {"docker.io": registry.port, "example.test": port})
+        audited(repo, env, "--ask-registries", "--write-baseline", baseline)
+    assert [line for line in baseline.read_text().splitlines() if "no-image" in line] == lines[:1]
+
+
 def test_a_denial_is_a_warning_and_no_answer_is_not_checkable(tmp_path, env, registry):
     expected = {name: severity for severity, answers in ANSWERS.items() for name in answers}
     with ExitStack() as stack:

@@ -9,7 +9,7 @@ from typing import Any
 
 from runner_resolver.base import rules
 from runner_resolver.base.errors import did_you_mean, nearest
-from runner_resolver.base.findings import Finding
+from runner_resolver.base.findings import ERROR, WARNING, Finding
 from runner_resolver.config.data import Config
 from runner_resolver.jobs.generator import generate
 from runner_resolver.jobs.masters import Benchmark
@@ -33,9 +33,12 @@ def _label(config: Config, benchmark: Benchmark) -> Iterator[Finding]:
         named = clusters_of_label(config, label)
         hint = f"; it is checked against {named[0]}" if named else did_you_mean(label, config.labels)
         message = f"its runner label {label!r} is not under 'labels'{hint}"
-        yield benchmark.finding(rules.UNDECLARED_LABEL, message, benchmark.name, "runner")._replace(
-            values=label
+        # GitHub's runners often have their cluster's bare name as a label too.
+        severity = WARNING if label in config.clusters() else ERROR
+        finding = benchmark.finding(
+            rules.UNDECLARED_LABEL, message, benchmark.name, "runner", severity=severity
         )
+        yield finding._replace(values=label, former_severity=ERROR)
 
 
 def _misspelt(config: Config, benchmark: Benchmark) -> Iterator[Finding]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from glob import escape, glob
 
 from runner_resolver.base import rules
 from runner_resolver.base.batches import grouped
-from runner_resolver.base.findings import ERROR, Finding
+from runner_resolver.base.errors import ResolverError
+from runner_resolver.base.findings import ERROR, WARNING, Finding
 from runner_resolver.checks.srt_clone import is_moving
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER
@@ -17,6 +19,7 @@ from runner_resolver.config.values import matches
 from runner_resolver.jobs.checkout import Checkout
 from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix
+from runner_resolver.lookup.models import find_entry
 from runner_resolver.plan.calls import SRT_USE
 from runner_resolver.plan.launchers import Launcher, has_library, inspect, syntax_error
 from runner_resolver.plan.plan import Plan
@@ -58,6 +61,23 @@ def check(
         yield from _clusters(checkout.config)
 
 
+def unused_entries(config: Config, plans: Sequence[Plan]) -> Iterator[Finding]:
+    """Yield the model entries and power lanes that none of the whole sweep's jobs resolves to."""
+    used: set[object] = set()
+    for plan in plans:
+        if site := plan.site:
+            with suppress(ResolverError):  # Then the plan has that refusal already.
+                used.add(plan.model_path and find_entry(site))
+                used.add(site.select(site.facts.lanes))
+    for cluster in map(config.cluster, config.clusters()):
+        for one in (*cluster.model_entries(), *cluster.lanes):
+            if one not in used:
+                subject = f"{cluster.name} {one.place.name}"
+                yield rules.UNUSED_ENTRY.found(
+                    "no config resolves to it", config.origin, one.place.line, subject
+                )
+
+
 def _revisions(launchers: list[Launcher], plans: list[Plan]) -> Iterator[Finding]:
     reached = {
         (os.path.realpath(row.origin.path), row.origin.line) for plan in plans for row in plan.revisions
@@ -93,14 +113,15 @@ def _branches(plans: list[Plan]) -> Iterator[Finding]:
 
 
 def _runners(config: Config, directory: str) -> Iterator[Finding]:
-    """Each runner needs a launcher, and each launcher a runner."""
+    """Runners and launchers go in pairs. It is an error only for a job, which has a finding of its own."""
     names = (name for name in os.listdir(directory) if matches("launch_*.sh", name))
     present = {name.removeprefix("launch_").removesuffix(".sh"): name for name in sorted(names)}
     runners = _by_prefix(all_runners(config))
     for prefix, members in runners.items():
         if prefix not in present:
             message = f"there is no launch_{prefix}.sh for {', '.join(members)}"
-            yield rules.NO_LAUNCHER.found(message, config.origin, _line_of(config, members[0]), prefix)
+            finding = rules.NO_LAUNCHER.found(message, config.origin, _line_of(config, members[0]), prefix)
+            yield finding._replace(severity=WARNING, former_severity=ERROR)
     for prefix, name in present.items():
         if prefix not in runners:
             path = os.path.join(directory, name)

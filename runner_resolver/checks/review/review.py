@@ -12,6 +12,7 @@ from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.findings import ERROR, UNCHECKED, Finding, has_errors
 from runner_resolver.checks.audit import run as audit
 from runner_resolver.checks.audit import scripts
+from runner_resolver.checks.audit.of_plans import of_plans
 from runner_resolver.checks.diff.answers import Change
 from runner_resolver.checks.diff.comparison import Comparison, Outcome
 from runner_resolver.checks.diff.launches import Launch
@@ -87,7 +88,7 @@ def review(
     base = Found(old, [*_quick(old, near_before if is_same_config else old.planned), *of_base])
     now = Found(new, [*_quick(new, near_after if is_same_config else new.planned), *of_change])
     findings = audit.in_order(now.lacking_in(base))
-    unchecked = Found(new, [*audit.of_plans(new, after), *of_change, *findings]).findings
+    unchecked = Found(new, [*of_plans(new, after), *of_change, *findings]).findings
     old_keys, new_keys = (frozenset(one.name for one in side.benchmarks) for side in (old, new))
     return Review(
         findings=findings,
@@ -178,7 +179,7 @@ def _without_plan(sweep: Sweep, comparison: Comparison) -> list[str]:
 
 def _older_refusals(sweep: Sweep, planned: Planned, new_findings: list[Finding]) -> list[Finding]:
     refused = [(job, plan) for job, plan in planned if sweep.is_run(job) and not plan.ok]
-    errors = Found(sweep, (one for one in audit.of_plans(sweep, refused) if one.severity == ERROR))
+    errors = Found(sweep, (one for one in of_plans(sweep, refused) if one.severity == ERROR))
     return errors.lacking_in(Found(sweep, new_findings))
 
 
