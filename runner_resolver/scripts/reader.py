@@ -49,6 +49,7 @@ def parse(text: str) -> Script:
     finally:
         if was_collecting:
             gc.enable()
+            gc.collect(1)  # This makes the tree old in one pass, where it would take two.
 
 
 def read(path: str) -> Script:
