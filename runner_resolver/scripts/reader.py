@@ -176,7 +176,9 @@ class _Reader(WordReader):
         if len(command.words) == 1 and self.peek(_PARENTHESES):
             command.keyword = "function"
             self._function_body()
-        elif not (command.words or command.assignments or command.redirects):
+        elif command.words:
+            command.name = command.words[0].text
+        elif not (command.assignments or command.redirects):
             raise Unreadable("a command is missing")
 
     def _assignment(self, name: re.Match[str]) -> Assignment:

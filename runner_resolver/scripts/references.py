@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from runner_resolver.base.files import MAX_DEPTH
 from runner_resolver.scripts.reader import parse, read
-from runner_resolver.scripts.starts import Start, start_of
+from runner_resolver.scripts.starts import Start, may_start, start_of
 from runner_resolver.scripts.tree import Command, Script
 from runner_resolver.scripts.values import UNKNOWN, Values
 from runner_resolver.scripts.variables import exit_at
@@ -67,7 +67,10 @@ def sourced_by(name: str, workspace: str, top: str = TOP) -> list[Reference]:
 
 def referred_to_by(name: str, workspace: str, top: str = TOP) -> list[Reference]:
     """Return also the scripts that it starts, with what those source and start."""
-    return _Walk(workspace, top, follows_starts=True).run(name)
+    found = _Walk(workspace, top, follows_starts=True).run(name)
+    if any(one.is_missing for one in found):  # Only then is it worth the time to work out every word.
+        return _Walk(workspace, top, follows_starts=True, notes_names=True).run(name)
+    return found
 
 
 class _Shell:
@@ -84,11 +87,12 @@ class _Shell:
 class _Walk:
     """Goes through a script in the order of a run, but into every branch, and into each function once."""
 
-    def __init__(self, workspace: str, top: str, follows_starts: bool) -> None:
+    def __init__(self, workspace: str, top: str, follows_starts: bool, notes_names: bool = False) -> None:
         self._workspace, self._top, self._follows_starts = workspace, top, follows_starts
         self._found: list[Reference] = []
         # Each file, and each text after `bash -c`, is followed once.
         self._started: set[str] = set()
+        self._notes_names = notes_names
         self._named: set[str] = set()
         self._depth = 0
         # The command whose argument is being read as a script, as after `bash -c`.
@@ -151,25 +155,26 @@ class _Walk:
         if command.name in SOURCE and command.words[1:]:
             self._source(shell, file, command)
             return
-        if self._follows_starts:
-            self._run(shell, file, command)
+        start = None
+        if self._follows_starts and may_start(command.name):
+            start = start_of(shell.values.arguments(command.words))
+        if start:
+            self._start(shell, file, command, start)
+        if self._notes_names:
+            self._note_names(shell.values, command, start)
         shell.values.take(command)
         if command.name == "export":
             names = [*(word.text for word in command.words[1:]), *(one.name for one in command.assignments)]
             shell.exported |= dict.fromkeys(names)
-        self._call(shell, command.name)
+        if command.name in shell.functions:
+            self._call(shell, command.name)
         if command.body:
             self._walk(shell, file, command.body)
 
-    def _run(self, shell: _Shell, file: str, command: Command) -> None:
-        """Follow the script that a command starts, and note the other files that it names."""
-        named = [shell.values.text(one.here_document or one.target) for one in command.redirects]
-        if command.words and command.name not in _ONLY_READ:
-            arguments = shell.values.arguments(command.words)
-            if not command.keyword and (start := start_of(arguments)):
-                self._start(shell, file, command, start)
-                arguments = [one for one in arguments if one != start.what]
-            named += arguments
+    def _note_names(self, values: Values, command: Command, start: Start | None) -> None:
+        named = [values.text(one.here_document or one.target) for one in command.redirects]
+        if command.name not in _ONLY_READ:
+            named += [one for one in values.arguments(command.words) if not (start and one == start.what)]
         self._named.update(_FILE_NAME.findall(" ".join(named)))
 
     def _source(self, shell: _Shell, file: str, command: Command) -> None:

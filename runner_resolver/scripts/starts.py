@@ -29,6 +29,11 @@ class Start(NamedTuple):
     is_text: bool = False
 
 
+def may_start(name: str) -> bool:
+    """Say from a command's first word, as it is written, whether its arguments are worth working out."""
+    return name in _WRAPPERS or "/" in name or "$" in name or bool(_INTERPRETER.fullmatch(name))
+
+
 def start_of(arguments: list[str]) -> Start | None:
     """Only a name with the ending of a script counts, since any other word may be an option's value."""
     runs_elsewhere, is_program = False, True

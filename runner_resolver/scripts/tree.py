@@ -126,6 +126,8 @@ class Command:
     def __init__(self, keyword: str, line: int, start: int, parent: Command | None) -> None:
         self.keyword, self.line, self.start, self.parent = keyword, line, start, parent
         self.words: list[Word] = []
+        # The text of a simple command's first word.
+        self.name = ""
         # Those before its name, or else the arguments of one of the DECLARATIONS.
         self.assignments: list[Assignment] = []
         self.redirects: list[Redirect] = []
@@ -139,11 +141,6 @@ class Command:
         self.ended_by = ""
         self.last_line = line
         self.following: Command | None = None
-
-    @cached_property
-    def name(self) -> str:
-        """The first word of a simple command."""
-        return self.words[0].text if self.words and not self.keyword else ""
 
     def nesting(self) -> Iterator[Command]:
         """Yield the command and those around it, from the inside out."""

@@ -28,8 +28,6 @@ LATE_SYNTAX = {
 }
 _OPTIONS = ("--norc", "--shell=bash", "--format=json1", "--enable=check-unassigned-uppercase")
 _SECONDS = 600
-# A directive could turn a check off.
-_DIRECTIVE = re.compile(r"#[ \t]*shellcheck\b")
 # ShellCheck sees a space after a backslash only at the end of a line.
 _AFTER_STRAY_SPACE = re.compile(r"""(?m)( \\[ \t]+)#[^"'\n]*$""")
 
@@ -58,13 +56,18 @@ def remarks(scripts: Mapping[str, Script]) -> dict[str, list[Remark]]:
 
 
 def _rewritten(script: Script) -> str:
-    """Return what ShellCheck gets in place of a file's own text. Every line keeps its number."""
+    """Return what ShellCheck gets in place of a file's own text. Every line keeps its number.
+
+    It gets no comments, which take it time, and of which a directive could turn a check off.
+    """
+    edits = [(comment.start, comment.stop, "") for comment in script.comments]
+    edits += (edit for command in script.commands for edit in _edits(command))
     pieces, done = [], 0
-    for start, end, text in sorted(edit for command in script.commands for edit in _edits(command)):
-        pieces += [script.text[done:start], text, "\\\n" * script.text.count("\n", start, end)]
-        done = end
-    text = "".join(pieces) + script.text[done:]
-    return _AFTER_STRAY_SPACE.sub(r"\1", _DIRECTIVE.sub("#", text))
+    for start, end, text in sorted(edits):
+        if start >= done:  # Or else it is a comment in an array, and is gone already.
+            pieces += [script.text[done:start], text, "\\\n" * script.text.count("\n", start, end)]
+            done = end
+    return _AFTER_STRAY_SPACE.sub(r"\1", "".join(pieces) + script.text[done:])
 
 
 def _edits(command: Command) -> Iterator[tuple[int, int, str]]:
