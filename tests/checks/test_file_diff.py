@@ -284,6 +284,16 @@ def test_what_the_generator_a_workflow_or_an_evals_task_uses_is_named(top, name,
     assert since(top).out.startswith(start)
 
 
+def test_with_an_old_launcher_what_any_script_uses_is_watched(top):
+    for launcher in top.glob("runners/launch_*.sh"):
+        write(launcher, "salloc\n")
+    write(top / "benchmarks/tools/unused.sh", "python3 utils/other.py\n")
+    append(top / "utils/other.py")
+    commit_all(top)
+    append(top / "utils/other.py")
+    assert since(top, "--format=json").json["files_not_tied"] == ["utils/other.py"]
+
+
 def test_files_are_compared_by_their_whole_hash(top):
     old, new = "sleep 21782\n", "sleep 91958\n"
     assert len({hashlib.sha256(text.encode()).hexdigest()[:8] for text in (old, new)}) == 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 
 from runner_resolver.base.errors import InvalidFile
@@ -31,10 +32,11 @@ class Edits:
         self._sides = old, new
         used = set(used)
         machinery = {name for name in _MACHINERY if old.digest(name) and new.digest(name)}
-        machinery.update(*(side.reached(name) for side in self._sides for name in machinery))
-        self._watched = machinery.union(
-            *(side.watched | side.beside(used | machinery) for side in self._sides)
+        untied = machinery.union(
+            *(side.reached(name) for side in self._sides for name in machinery),
+            *(side.of_unplanned_jobs() for side in self._sides),
         )
+        self._watched = untied.union(*(side.watched | side.beside(used | untied) for side in self._sides))
         self.changed = {
             name: Difference(CONTENT + name, old.digest(name), new.digest(name))
             for name in self._watched.union(used)
@@ -84,10 +86,7 @@ def _code_of(script: Script) -> list[object]:
 
     That is the directives of the kernel and of Slurm, where each command ends, and the text of strings.
     """
-    comments = [(one.start, script.text[one.start : one.stop]) for one in script.comments]
-    directives = [
-        text for start, text in comments if text.startswith("#SBATCH" if start else ("#SBATCH", "#!"))
-    ]
+    directives = re.findall(r"(?m)\A#!.*|^#SBATCH.*", script.text)
     lines = [line.rstrip(" \t") for line in script.code if line.strip(" \t")]
     texts = [
         [part.value for word in command.all_words() for part in word.all_parts() if isinstance(part, Text)]
