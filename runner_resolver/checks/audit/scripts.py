@@ -37,7 +37,7 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Finding]:
     references = {(script, top): referred_to_by(script, workspace, top) for script, top in jobs}
     used = {(script, top): _shell_files(script, each) for (script, top), each in references.items()}
     named = _named(checkout, planned)
-    files = {name: ShellFile(workspace, name) for names in (*used.values(), named) for name in names}
+    files = {name: ShellFile(workspace, name) for name in sorted(set(named).union(*used.values()))}
     yield from (finding for finding, _ in merged(_in_recipes(checkout, planned)))
     yield from _ask_shellcheck(files)
 
