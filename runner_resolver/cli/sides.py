@@ -39,23 +39,26 @@ class Sides(NamedTuple):
 
 
 @contextmanager
-def sides_since(call: Invocation, ref: str) -> Iterator[Sides]:
-    """Compare the workspace with a revision, whose files exist only within this context."""
+def sides_since(call: Invocation, ref: str, may_lend_config: bool = False) -> Iterator[Sides]:
+    """Compare the workspace with a revision, whose files exist only within this context.
+
+    A change that adds or mends the config must not fail for that. The revision then has no jobs, or with
+    `may_lend_config` it has the new config, so that its other faults are not taken for new.
+    """
     workspace = workspace_of(call)
     new = config_of(call, workspace)
     with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
         folder = git.export(workspace, ref, scratch)
-        try:
-            old = call.named_config(os.path.join(folder, IN_CHECKOUT))
-        except (
-            InvalidConfig
-        ) as error:  # A change that adds or mends the config must not fail for the old one.
-            first = str(error).split("\n")[0].replace(f"{folder}/", f"{ref}:")
-            call.warnings.append(f"the old config cannot be used, so every job counts as new: {first}")
-            old = validate(_NO_CONFIG, os.path.join(folder, IN_CHECKOUT))
-        else:
-            old = _completed(call, folder, old, new)
         unread = _moved(git.submodules(workspace, ref), git.submodules(workspace))
+        path = os.path.join(folder, IN_CHECKOUT)
+        try:
+            old = _completed(call, folder, call.named_config(path), new)
+        except InvalidConfig as error:
+            why = str(error).split("\n")[0].replace(f"{folder}/", f"{ref}:")
+            instead = "the new one stands in for it" if may_lend_config else "every job counts as new"
+            call.warnings.append(f"the old config cannot be used, so {instead}: {why}")
+            old = new if may_lend_config else validate(_NO_CONFIG, path)
+            unread += [IN_CHECKOUT] if may_lend_config else []
         if _is_upgrade(folder, workspace):
             unread.append(_lend_library(call, workspace, folder))
         yield Sides(_checkout(call, folder, old), _checkout(call, workspace, new), unread)

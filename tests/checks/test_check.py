@@ -183,9 +183,19 @@ def test_a_file_that_cannot_be_used_is_an_error_at_its_line(top, file, text, rul
     [found] = checked(top)["findings"]
     assert (found["severity"], found["rule"], found["path"]) == ("error", rule, file)
     assert found["line"] >= text.count("\n") - 1
+
+
+def test_the_change_that_mends_the_config_is_not_blamed_for_older_errors(top):
+    write(top / SINGLE_SCRIPT, BROKEN_SCRIPT)
+    replace(top / CONFIG, "\nmodels:", "\nmodles:")
     commit_all(top)
-    git(top, "checkout", "HEAD^", "--", file)
-    assert not [one for one in checked(top)["findings"] if one["rule"] == rule]
+    replace(top / CONFIG, "\nmodles:", "\nmodels:")
+    outcome = check(top)
+    assert outcome.status == 0
+    assert (
+        "Note: the old config cannot be used, so the new one stands in for it: HEAD:configs/" in outcome.out
+    )
+    assert f"read them yourself: {CONFIG}" in outcome.out
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class _Lookup(NamedTuple):
 def differences(old: Config, new: Config, progress: Progress) -> list[Change]:
     before, after = _of_the_fleet(old, new), _of_the_fleet(new, old)
     changes = [
-        Change("fleet", "inventory", "any job", name, before.get(name), after.get(name))
+        Change("fleet", "labels", "any job", name, before.get(name), after.get(name))
         for name in sorted({*before, *after})
         if before.get(name) != after.get(name)
     ]

@@ -143,6 +143,7 @@ def _notices(review: Review, wording: Wording) -> Iterator[Block]:
         plan = "plan of the selected jobs" if review.is_selection else "plan"
         names = wording.names(review.unread, 6)
         notices["unread files"] = f"No {plan} shows what these edits do, so read them yourself: {names}"
+    yield from (Line(f"Note: {note}") for note in review.notes)
     for title, text in notices.items():
         yield from (Line(text), Annotation(UNCHECKED, title, [text]))
 
@@ -155,9 +156,7 @@ def _last_line(review: Review, wording: Wording) -> str:
 
 def _not_checked(review: Review, wording: Wording) -> Iterator[str]:
     if not review.is_compared:
-        yield "any job" + (
-            ", until that is mended" if not review.ok else ", since the master files give none"
-        )
+        yield "any job, since the master files give none" if review.ok else "any job, until that is mended"
     if launchers := _unplanned(review):
         yield f"what {wording.names(launchers)} would do, since an old launcher is never run"
     for rule, findings in grouped((one.rule, one) for one in review.unchecked).items():

@@ -45,6 +45,7 @@ class Review(NamedTuple):
     unread: Sequence[str] = ()
     not_in_changelog: Sequence[str] = ()
     is_selection: bool = False
+    notes: Sequence[str] = ()
 
     @classmethod
     def of_unusable_file(cls, errors: list[Finding]) -> Review:

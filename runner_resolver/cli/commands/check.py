@@ -39,6 +39,9 @@ def check(call: Invocation) -> int:
     if arguments.format == "json":
         call.print_json(report.as_json(found))
         return int(not found.ok)
+    # They say how the comparison was made, so they belong on the reviewer's page.
+    found = found._replace(notes=call.warnings.copy())
+    call.warnings.clear()
     is_whole = arguments.has("--verbose")
     screen, details = report.screen(found, Wording(is_whole)), report.details(found, Wording(is_whole))
     if arguments.format == "github":
@@ -50,7 +53,7 @@ def check(call: Invocation) -> int:
 
 def _review(call: Invocation, base: str) -> Review:
     inventories, selection = recent_inventories(call), selection_of(call)
-    with sides_since(call, base) as sides, call.progress("checking") as update:
+    with sides_since(call, base, may_lend_config=True) as sides, call.progress("checking") as update:
         asks = asks_of(call, inventories, update)
         sides.old.disks = sides.new.disks = {name: one.probe_or_empty for name, one in inventories.items()}
         old, new, comparison = compared(call, sides, selection, ignores_comments=True)
