@@ -27,13 +27,16 @@ pytestmark = pytest.mark.long
 needs_checkout = pytest.mark.skipif(not CHECKOUT.is_dir(), reason=NO_UPSTREAM)
 
 PAGE = (REPO / "docs/adopting.md").read_text()
-CHECKS, BASELINE, OPTIONAL, LAUNCHER, RETIRE, RECORDS, POWER, END_POWER, RESTORE, UPGRADE = blocks(PAGE, "sh")
+CHECKS, OPTIONAL, LAUNCHER, RETIRE, RECORDS, POWER, END_POWER, RESTORE, UPGRADE = blocks(PAGE, "sh")
 INFERENCEX, SRT_SLURM = os.environ.get("INFERENCEX_CLONE"), os.environ.get("SRT_SLURM_CLONE")
 COMMIT = "843c6254f"
+# The rules that jobs of that commit break.
+BROKEN_JOBS = {"container", "gpu-count", "dp-with-tp", "unknown-key", "srtctl"}
+BROKEN_JOBS |= {"missing-file", "missing-recipe", "missing-script", "missing-setup"}
 FIRST_CLUSTER = "h200-cw"
 MASTER = "configs/nvidia-master.yaml"
-# The first would ask public registries, and the second GitHub.
-HIDDEN = ("skopeo", "gh")
+# These would ask public registries, GitHub and a package index.
+HIDDEN = ("skopeo", "gh", "pip")
 FEW_CONFIGS = (
     "dsr1-fp8-h200-sglang",
     "dsr1-fp8-h200-dynamo-sglang",
@@ -51,6 +54,12 @@ jobs:
           name: server_logs_a
           path: |
             server.log
+"""
+GENERATOR = "utils/matrix_logic/generate_sweep_configs.py"
+REFUSES_A_KEY = """\
+import sys
+assert sys.argv[1:3] == ["full-sweep", "--config-files"] and sys.argv[3:]
+sys.exit(any("novel-key:" in open(name).read() for name in sys.argv[3:]))
 """
 # What the page's edits look for in InferenceX's own code, and what they must make of it.
 THEIR_CODE = {
@@ -76,6 +85,7 @@ def offline_path(tmp_path_factory, bare_path):
     programs = {one.name: one for place in reversed(bare_path.split(":")) for one in Path(place).iterdir()}
     for name in programs.keys() - HIDDEN:
         (folder / name).symlink_to(programs[name])
+    write(folder / "pip", "#!/bin/sh\n", 0o755)
     return folder
 
 
@@ -124,13 +134,13 @@ class Adopter:
                 failed += f"{step['name']}:\n{outcome.out}{outcome.err}" if outcome.status else ""
         return failed, summary.read_text()
 
-    def pull_request(self, check_theirs):
-        """End a pull request as the page says. Return its files and its summary."""
-        self.follow(BASELINE)
+    def pull_request(self, check_theirs, errors=frozenset()):
+        """Return its files and its summary. `errors` are the rules for which its check fails."""
         files = self.commit()
         check_theirs()
         failed, summary = self.workflows()
-        assert failed == ""
+        assert set(re.findall(r"(?m)^::error .*title=([\w-]+)::", failed)) == errors, failed
+        assert bool(failed) == bool(errors), failed
         return files, summary
 
     def powered(self):
@@ -138,15 +148,18 @@ class Adopter:
         return {one for one in recipes if "provider: dcgm-power" in one.read_text()}
 
 
-def follow_the_stages(adopter, check_theirs):
-    """Return the summary of the power stage, and its diff. `check_theirs` checks InferenceX's own code."""
+def follow_the_stages(adopter, check_theirs, broken=frozenset()):
+    """Return the summary of the power stage, and its diff.
+
+    `check_theirs` checks InferenceX's own code. `broken` are the errors that our launchers bring to light.
+    """
     top, at_first = adopter.top, adopter.powered()
 
     adopter.follow(CHECKS)
     files, summary = adopter.pull_request(check_theirs)
     assert len(files) <= 7
-    assert summary.startswith("### None of the ")
-    assert summary.count("\n") < 20
+    assert summary.startswith("### Passed")
+    assert summary.partition("<details>")[0].count("\n") < 20
 
     adopter.follow(LAUNCHER, CLUSTER=FIRST_CLUSTER)
     files, _ = adopter.pull_request(check_theirs)
@@ -161,11 +174,11 @@ def follow_the_stages(adopter, check_theirs):
     steps = yaml.safe_load((top / SINGLE_NODE_WORKFLOW).read_text())["jobs"]["benchmark"]["steps"]
     [logs] = [step["with"] for step in steps if "server_logs_" in step.get("with", {}).get("name", "")]
     assert {"server.log", "LOGS/launch.json", "LOGS/failed-step.log"} <= set(logs["path"].split())
-    files, summary = adopter.pull_request(check_theirs)
+    files, summary = adopter.pull_request(check_theirs, broken)
     for ours in REPO.glob("runners/launch_*.sh"):
         assert (top / "runners" / ours.name).read_text() == ours.read_text()
     assert not [name for name in files if name.startswith("benchmarks/")]
-    assert re.match(r"### .* jobs cannot be compared", summary)
+    assert "planned for the first time" in summary
 
     adopter.follow(POWER)
     diff = adopter.run("./resolver.pyz diff --since HEAD --key '*-b[23]00-dynamo*'").out
@@ -191,7 +204,7 @@ def clusters_with_launchers():
 
 def small_srt_slurm(folder):
     """Make a repository with every revision that a launcher names. A tag stands in for a commit id."""
-    write(folder / "README")
+    write(folder / "configs/vllm-container-deps.sh")
     empty = commit_all(folder)
     launchers = "".join(path.read_text() for path in REPO.glob("runners/launch_*.sh"))
     for ref in set(re.findall(r"srt::use NVIDIA/srt-slurm ([^\s;]+)", launchers)) - {"main"}:
@@ -219,6 +232,7 @@ def small_inferencex(top):
     for name, (text, _) in THEIR_CODE.items():
         write(top / name, text)
     write(top / SINGLE_NODE_WORKFLOW, UPLOADS_LOGS)
+    write(top / GENERATOR, REFUSES_A_KEY)
     commit_all(top)
     return top
 
@@ -233,7 +247,7 @@ def adopter(tmp_path, tarball, offline_path):
 def test_the_stages_and_the_way_back(adopter):
     _, diff = follow_the_stages(adopter, lambda: None)
 
-    assert re.search(r"(?m)^  repository of srt-slurm .*NVIDIA.* -> .*edwingao28", diff)
+    assert re.search(r"NVIDIA.* -> .*edwingao28", diff)
     for name, (_, expected) in THEIR_CODE.items():
         path = adopter.top / name
         assert (path.read_text() if path.exists() else None) == expected
@@ -244,8 +258,8 @@ def test_the_stages_and_the_way_back(adopter):
 
 
 @needs_checkout
-def test_the_first_stage_keeps_their_runners_and_catches_a_wrong_gpu_count(adopter):
-    adopter.follow(CHECKS, BASELINE, OPTIONAL)
+def test_the_first_stage_keeps_their_runners_and_catches_mistakes(adopter):
+    adopter.follow(CHECKS, OPTIONAL)
     adopter.commit()
     theirs, ours = (
         yaml.safe_load((top / "configs/runners.yaml").read_text()) for top in (CHECKOUT, adopter.top)
@@ -254,9 +268,13 @@ def test_the_first_stage_keeps_their_runners_and_catches_a_wrong_gpu_count(adopt
     assert all(set(runners) <= set(ours["labels"][label]) for label, runners in theirs["labels"].items())
 
     replace(adopter.top / MASTER, "num-worker: 1\n", "num-worker: 3\n")
+    replace(adopter.top / MASTER, "  precision: fp8\n", "  precision: fp8\n  novel-key: 1\n")
     adopter.commit()
 
-    assert re.search(rf"(?m)^::error file={MASTER},.*gpu-count", adopter.workflows()[0])
+    failed, summary = adopter.workflows()
+    assert re.search(rf"(?m)^::error file={MASTER},.*gpu-count", failed)
+    assert "Run the sweep generator:" in failed
+    assert summary.startswith("### Failed") and "### The sweep generator fails" in summary
 
 
 @needs_checkout
@@ -291,28 +309,24 @@ def test_the_stages_in_a_real_clone(tmp_path, tarball, offline_path):
     git(tmp_path, "clone", "--shared", "--bare", os.path.abspath(SRT_SLURM), srt_slurm)
     git(srt_slurm, "fetch", "origin", "+refs/remotes/origin/*:refs/heads/*")
     to_index = {name: value for name, value in os.environ.items() if re.match("HOME|PIP_|XDG_|SSL_", name)}
-    adopter = Adopter(top, srt_slurm, PATH=offline_path, TARBALL=tarball, **to_index)
+    adopter = Adopter(top, srt_slurm, PATH=f"{venv}/bin:{offline_path}", TARBALL=tarball, **to_index)
     adopter.follow(f"{sys.executable} -m venv {venv}", f"{venv}/bin/pip install pydantic pyyaml pytest")
 
-    def theirs(script, **env):
-        return adopter.follow(script, PATH=f"{venv}/bin:{offline_path}", **env)
-
-    generate = f"python utils/matrix_logic/generate_sweep_configs.py full-sweep --config-files {MASTER}"
-    generate += " configs/amd-master.yaml"
-    sweep = theirs(generate)
+    generate = f"python {GENERATOR} full-sweep --config-files {MASTER} configs/amd-master.yaml"
+    sweep = adopter.follow(generate)
     assert len(json.loads(sweep)) == 1820
 
     def check_theirs():
-        is_the_same = theirs(generate) == sweep  # pytest would take minutes to show the difference.
+        is_the_same = adopter.follow(generate) == sweep  # pytest would take minutes to show the difference.
         assert is_the_same
         workflow = yaml.safe_load((top / ".github/workflows/test-process-result.yml").read_text())
         # The tests of contracts read the launchers and this workflow. The others are about results.
-        theirs(workflow["jobs"]["test"]["steps"][-1]["run"], PYTEST_ADDOPTS="-k contract")
-        theirs("python -m pytest runners; cd utils/matrix_logic; python -m pytest")
+        adopter.follow(workflow["jobs"]["test"]["steps"][-1]["run"], PYTEST_ADDOPTS="-k contract")
+        adopter.follow("python -m pytest runners; cd utils/matrix_logic; python -m pytest")
 
-    summary, diff = follow_the_stages(adopter, check_theirs)
+    summary, diff = follow_the_stages(adopter, check_theirs, BROKEN_JOBS)
 
-    assert re.match(r"### 74 of \d+ jobs launch differently\n", summary)
+    assert summary.startswith("### Passed") and "edwingao28" in summary
     [shown] = blocks(PAGE, "text")
     assert re.match(as_pattern(shown), diff), diff
 
