@@ -142,6 +142,17 @@ def test_an_old_error_fails_only_a_config_that_newly_has_it(top):
     assert kinds(checked(top)["findings"]) == [("error", "script-syntax")]
 
 
+def test_new_housekeeping_is_one_counted_line_and_no_annotation(top):
+    edit_master(top, more=multi_node("recipes/a.yaml", "recipes/b.yaml"))
+    for name in "ab":
+        save(top / IN_WORKSPACE / f"{name}.yaml", recipe({"frontend.nginx_container": "nginx:1"}))
+    shown = check(top, "--format=github").out
+    assert shown.startswith(
+        "Passed: no new error; 1 config changes.\nHousekeeping, which --verbose lists: 2 nginx."
+    )
+    assert "::warning" not in shown
+
+
 def test_a_second_finding_of_one_kind_is_new(top):
     edit_master(top, one=single_node(disag=True))
     commit_all(top)

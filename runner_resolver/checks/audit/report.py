@@ -25,11 +25,13 @@ def listed(findings: Sequence[Finding], is_verbose: bool) -> list[Block]:
     if is_verbose:
         return [Findings([*others, *housekeeping])]
     page: list[Block] = [Findings(list(_without_repeats(others)))]
-    if housekeeping:
-        kinds = Counter(one.rule for one in housekeeping).most_common()
-        counted = ", ".join(f"{number} {rule}" for rule, number in kinds)
-        page.append(Line(f"Housekeeping, which --verbose lists: {counted}."))
-    return page
+    return [*page, housekeeping_line(housekeeping)] if housekeeping else page
+
+
+def housekeeping_line(findings: Sequence[Finding]) -> Line:
+    kinds = Counter(one.rule for one in findings).most_common()
+    counted = ", ".join(f"{number} {rule}" for rule, number in kinds)
+    return Line(f"Housekeeping, which --verbose lists: {counted}.")
 
 
 def _without_repeats(findings: Sequence[Finding]) -> Iterator[Finding]:

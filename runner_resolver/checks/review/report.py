@@ -10,6 +10,7 @@ from runner_resolver.base import rules
 from runner_resolver.base.batches import grouped
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING, Finding
 from runner_resolver.base.page import Annotation, Block, Details, Findings, Heading, Line, Page, count
+from runner_resolver.checks.audit.report import housekeeping_line, is_housekeeping
 from runner_resolver.checks.diff.report import answers_page, groups_page, titled, where
 from runner_resolver.checks.diff.wording import Wording
 from runner_resolver.checks.review import changelog
@@ -36,8 +37,8 @@ def as_json(review: Review) -> dict[str, Any]:
     }
 
 
-def screen(review: Review, wording: Wording, has_all_findings: bool = False) -> Page:
-    above = [_verdict(review), *_findings(review, Wording(has_all_findings or wording.is_whole))]
+def screen(review: Review, wording: Wording, is_annotated: bool = False) -> Page:
+    above = [_verdict(review), *_findings(review, wording, is_annotated)]
     below = [*_notices(review, wording), Line(_last_line(review, wording))]
     room = max(_SCREEN_LINES - _height([*above, *below]), _MIN_CHANGE_LINES)
     return [*above, *_changes(review, wording, wording.most(room)), *below]
@@ -51,12 +52,14 @@ def _height(blocks: Page) -> int:
 
 def details(review: Review, wording: Wording) -> Page:
     def listed(summary: str, findings: Sequence[Finding]) -> Details:
-        shown = findings[: wording.most(_MAX_DETAILED_FINDINGS)]
-        return Details(f"{summary} ({len(findings)})", [Findings(shown)] if shown else [])
+        first = findings[: wording.most(_MAX_DETAILED_FINDINGS)]
+        return Details(f"{summary} ({len(findings)})", [Findings(first)] if first else [])
 
-    is_cut = any(len(found) > wording.most(most) for found, most, _ in _by_severity(review))
+    on_screen = _findings(review, wording, is_annotated=False)
+    shown = {one for block in on_screen if isinstance(block, Findings) for one in block.findings}
+    others = [one for one in review.findings if one not in shown and one.severity != UNCHECKED]
     return [
-        listed("All new findings", review.findings if is_cut else []),
+        listed("More new findings", others),
         Details("The changes, job by job", groups_page(list(review.outcomes), wording)),
         *answers_page(list(review.answers), wording),
         listed("Mended", review.mended),
@@ -65,7 +68,7 @@ def details(review: Review, wording: Wording) -> Page:
 
 
 def _verdict(review: Review) -> Heading:
-    errors, warnings = (sum(one.severity == kind for one in review.findings) for kind in (ERROR, WARNING))
+    errors, warnings = len(_errors(review)), len(_warnings(review))
     faults = [count(errors, "new error")] if errors else []
     faults += ["a changed job is still refused"] if review.refused else []
     faults = faults or ["no new error"]
@@ -85,20 +88,26 @@ def _verdict(review: Review) -> Heading:
     return Heading(f"Passed: {said}", style="ok")
 
 
-def _by_severity(review: Review) -> list[tuple[list[Finding], int, str]]:
-    """A row that gives no job would stop the sweep's generator, so it is shown with the warnings."""
-    errors = [one for one in review.findings if one.severity == ERROR]
-    warnings = [one for one in review.findings if one.severity == WARNING or one.rule == rules.UNREAD_ROW]
-    return [(errors, _MAX_ERRORS, ERROR), (warnings, _MAX_WARNINGS, WARNING)]
+def _errors(review: Review) -> list[Finding]:
+    return [one for one in review.findings if one.severity == ERROR]
 
 
-def _findings(review: Review, wording: Wording) -> Iterator[Block]:
-    errors, warnings = _by_severity(review)
-    yield from _first_findings(*errors, wording)
+def _warnings(review: Review) -> list[Finding]:
+    return [one for one in review.findings if one.severity == WARNING and not is_housekeeping(one)]
+
+
+def _findings(review: Review, wording: Wording, is_annotated: bool) -> Iterator[Block]:
+    """Each annotation has a place of its own, so none is left out."""
+    each = Wording(is_whole=wording.is_whole or is_annotated)
+    yield from _first_findings(_errors(review), _MAX_ERRORS, ERROR, each)
     if review.refused:
         yield Line("The base has these errors too, but they stop jobs that this change touches:")
-        yield from _first_findings(review.refused, _MAX_ERRORS, ERROR, wording)
-    yield from _first_findings(*warnings, wording)
+        yield from _first_findings(review.refused, _MAX_ERRORS, ERROR, each)
+    # A row that gives no job would stop the sweep's generator.
+    unread = [one for one in review.findings if one.rule == rules.UNREAD_ROW and one.severity == UNCHECKED]
+    yield from _first_findings([*unread, *_warnings(review)], _MAX_WARNINGS, WARNING, each)
+    housekeeping = list(filter(is_housekeeping, review.findings))
+    yield housekeeping_line(housekeeping) if len(housekeeping) > wording.most(1) else Findings(housekeeping)
 
 
 def _first_findings(findings: Sequence[Finding], most: int, noun: str, wording: Wording) -> Iterator[Block]:

@@ -46,7 +46,7 @@ def check(call: Invocation) -> int:
     screen, details = report.screen(found, Wording(is_whole)), report.details(found, Wording(is_whole))
     if arguments.format == "github":
         add_to_summary(call, [*screen, *details])
-        screen = report.screen(found, Wording(is_whole), has_all_findings=True)
+        screen = report.screen(found, Wording(is_whole), is_annotated=True)
     show(call, [*screen, *details] if is_whole or arguments.format == "markdown" else screen)
     return int(not found.ok)
 
