@@ -127,7 +127,7 @@ def test_a_file_that_a_launcher_sources_is_named_with_its_effect(top, sourced):
     replace(top / "utils/site.sh", "100", "200")
     lines = since(top).out.splitlines()
     assert lines[0] == ONE
-    assert {"  time limit 100 -> 200", "  utils/site.sh changed"} <= set(lines)
+    assert {"  - time limit 100 -> 200", "  - utils/site.sh changed"} <= set(lines)
 
 
 def test_a_file_that_a_rows_setting_names(top):
@@ -143,7 +143,7 @@ def test_the_files_that_go_with_a_removed_job_are_tied_to_it(top):
     save(top / "configs/toy-master.yaml", {"one": single_node()})
     for name in ("benchmarks/client.sh", f"{IN_WORKSPACE}/toy.yaml"):
         (top / name).unlink()
-    assert since(top).out == f"{MANY} launch in the sweep -> (none)\n2 of 4 jobs launch differently.\n"
+    assert since(top).out == f"{MANY} removed from the sweep\n2 of 4 jobs launch differently.\n"
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ jobs: {benchmark: {steps: [{run: bash runners/launch_x.sh}]}}
 @pytest.mark.parametrize(
     ("name", "old", "new", "start"),
     sampled(
-        (WORKFLOW, "0.8", "0.9", f"{ONE} job's RATIO 0.8 -> 0.9\n2 of 4 jobs launch differently.\n"),
+        (WORKFLOW, "0.8", "0.9", f"{ONE} RATIO 0.8 -> 0.9\n2 of 4 jobs launch differently.\n"),
         (WORKFLOW, "0.8", "0.8  # Why.", "None of the 4 jobs"),
         (WORKFLOW, "|| '0'", "|| '1'", "1 changed file cannot be tied"),
         (WORKFLOW, "run: bash", "run: FAST=1 bash", "1 changed file cannot be tied"),
