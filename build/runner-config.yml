@@ -44,7 +44,14 @@ jobs:
       - name: Fetch srt-slurm, which holds srtctl and some of the recipes
         run: git clone --quiet --no-checkout https://github.com/NVIDIA/srt-slurm.git "$RUNNER_TEMP/srt-slurm"
 
-      # srtctl and the registries are asked only about the jobs that change.
+      # It holds what was read from each engine's release, so that a later push need not fetch that again.
+      - uses: actions/cache@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+        with:
+          path: ~/.cache/resolver/engines
+          key: resolver-engines-${{ github.run_id }}
+          restore-keys: resolver-engines-
+
+      # srtctl, the registries and the engines' sources are asked only about the jobs that change.
       - name: Check the change
         run: >-
           ./resolver.pyz check --since HEAD^ --format github
@@ -52,6 +59,7 @@ jobs:
           --srt-slurm "$RUNNER_TEMP/srt-slurm"
           --ask-srtctl
           --ask-registries
+          --ask-engines
 
       # One row that the generator refuses stops every sweep, and only the generator knows all of its rules.
       - name: Run the sweep generator

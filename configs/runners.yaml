@@ -1313,6 +1313,34 @@ engines:
     speculation:
       - speculative-algorithm
       - speculative-algo
+    repository: https://github.com/sgl-project/sglang
+    package: python/sglang
+    parser: srt/server_args.py
+    known-flags:
+      - model-path
+      - tp-size
+      - mem-fraction-static
+      - attention-backend
+      - disaggregation-mode
+      - speculative-algorithm
+    variable-prefix: SGLANG_
+    images:
+      - lmsysorg/sglang:v{version}(-(cu\d+|rocm\d+|mi\d+x|amd64|arm64|runtime))*
+      - lmsysorg/sglang:nightly-.*-{commit}
+    near-images:
+      - lmsysorg/sglang(-rocm)?:v{version}-.*  # One with a date is a build of that day's main.
+      - rocm/sgl-dev:(sglang-|v){version}-.*
+    programs:
+      - command: sglang.launch_server
+        frontend: sglang*
+      - command: sglang serve
+        ignored-flags: model-type
+      - command: dynamo.sglang
+        frontend: dynamo
+        repository: https://github.com/ai-dynamo/dynamo
+        package: components/src/dynamo
+        parser: sglang/args.py
+        known-flags: dyn-tool-call-parser
   trtllm:
     context: max_seq_len
     expert-parallel: moe_expert_parallel_size
@@ -1323,6 +1351,40 @@ engines:
     expert-parallel: enable-expert-parallel
     dp-attention: data-parallel-size
     speculation: speculative-config
+    repository: https://github.com/vllm-project/vllm
+    package: vllm
+    parser:
+      - engine/arg_utils.py
+      - utils/argparse_utils.py
+    known-flags:
+      - tensor-parallel-size
+      - max-model-len
+      - gpu-memory-utilization
+      - max-num-seqs
+      - kv-transfer-config
+    loose-spelling: true
+    variable-prefix: VLLM_
+    images:
+      - vllm/vllm-openai(-rocm)?:v{version}(-(cu\d+|ubuntu\d+|x86_64|aarch64))*
+      - vllm/vllm-openai(-rocm)?:.*-{commit}
+    near-images:
+      - vllm/vllm-openai(-rocm)?:(v|.*-)(?=[01]\.){version}-.*
+      - rocm/vllm-dev:vllm-{version}-.*
+    programs:
+      - command: vllm serve
+        frontend: vllm*
+        parser: entrypoints/cli/serve.py
+        known-flags:
+          - port
+          - tool-call-parser
+        ignored-flags: connector  # srtctl keeps it for itself.
+      - command: dynamo.vllm
+        frontend: dynamo
+        repository: https://github.com/ai-dynamo/dynamo
+        package: components/src/dynamo
+        parser: vllm/args.py
+        known-flags: dyn-tool-call-parser
+        ignored-flags: connector
 
 # The habits of InferenceX, and the facts about engines, to which `audit` holds scripts and recipes.
 conventions:
@@ -1345,6 +1407,7 @@ conventions:
     script-has:
       - $EVAL_ONLY
       - ${EVAL_ONLY
+  # --ask-engines can only warn of these where the source of the job's own Dynamo cannot be had.
   serve-flag-on-dynamo:
     severity: error
     why: This is a flag of `vllm serve`, which a Dynamo worker refuses.
@@ -1355,20 +1418,6 @@ conventions:
       - roles.*.args.enable-auto-tool-choice
       - roles.*.args.enable-prompt-tokens-details
       - roles.*.args.default-chat-template-kwargs
-      - roles.*.args.disable-uvicorn-access-log
-  vllm-flag-on-sglang:
-    when:
-      framework: "*sglang*"
-    severity: error
-    why: This is a flag of vLLM, and SGLang does not start with it.
-    script-lacks:
-      - --enable-auto-tool-choice
-      - --enable-prompt-tokens-details
-      - --disable-uvicorn-access-log
-    engine: sglang
-    recipe-lacks:
-      - roles.*.args.enable-auto-tool-choice
-      - roles.*.args.enable-prompt-tokens-details
       - roles.*.args.disable-uvicorn-access-log
 
 # These clusters have no `cluster:` label on GitHub, so their runners' names declare them.

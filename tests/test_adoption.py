@@ -99,6 +99,7 @@ class Adopter:
             f'[url "{srt_slurm}"]\ninsteadOf = https://github.com/NVIDIA/srt-slurm.git\n'
         )
         self.env = {
+            "GIT_ALLOW_PROTOCOL": "file",  # So no engine's source is fetched from GitHub.
             "GIT_CONFIG_GLOBAL": write(self.folder / "gitconfig", settings),
             "HOME": self.folder,
             "TMPDIR": self.folder,

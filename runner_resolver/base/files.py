@@ -86,6 +86,13 @@ def encode_like(original: bytes, text: str) -> bytes:
     return text.encode(encoding)
 
 
+def cache_folder(name: str) -> str:
+    """Return where a part of this program keeps what it can make again. The folder may not exist yet."""
+    return os.path.abspath(
+        f"{os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')}/resolver/{name}"
+    )
+
+
 def require_writable(path: str) -> os.stat_result | None:
     """Return the state of a file that may be replaced, if any. A rename would ask only its folder."""
     if not os.path.exists(path):

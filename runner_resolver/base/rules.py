@@ -120,6 +120,15 @@ IMAGE_ARCH = Rule("image-arch", ERROR, "the image is not built for its cluster's
 IMAGE_DENIED = Rule("image-denied", WARNING, "the registry does not show the image without credentials")
 IMAGE_UNASKED = Rule("image-unasked", UNCHECKED, "the registry gave no answer about the image")
 
+# A job against its engine's source
+ENGINE_FLAG = Rule("engine-flag", ERROR, "the engine's release refuses a flag, or the flag's value")
+DEAD_VARIABLE = Rule(
+    "dead-variable", WARNING, "the job sets a variable that its engine's release never reads"
+)
+ENGINE_UNASKED = Rule(
+    "engine-unasked", UNCHECKED, "the engine's exact source, or a job's flags, cannot be had"
+)
+
 # A job against its cluster's inventory
 MISSING_CHECKPOINT = Rule("missing-checkpoint", ERROR, "the job's checkpoint is missing or not whole")
 NOT_PRE_STAGED = Rule("not-pre-staged", ERROR, "the job's pre-staged image is missing or damaged")

@@ -53,6 +53,11 @@ class Clone:
         commit = self.commit(revision)
         return self._source(commit) if commit else None
 
+    def text(self, revision: Revision, file: str) -> str:
+        """Return a file of a revision, or nothing if the clone lacks either."""
+        commit = self.commit(revision)
+        return ((commit and self._content(commit, file)) or b"").decode(errors="replace")
+
     def export(self, commit: str, patches: Sequence[tuple[str, str]], folder: str) -> None:
         """Write a commit's files into a folder, and patch them as a launch would."""
         self._pipe(("archive", commit), ("tar", "-x"), folder)

@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.base.files import read_bytes
+from runner_resolver.base.files import cache_folder, read_bytes
 from runner_resolver.base.process import run
 from runner_resolver.checks.srt_clone import Clone
 from runner_resolver.storage.remote.request import source_of
@@ -73,8 +73,7 @@ def install(clone: Clone, source: Source) -> Srtctl:
 
 def _cached(kind: str, key: bytes, fill: Callable[[str], None]) -> str:
     """Return a folder of the cache. One that an earlier run did not finish is filled anew."""
-    cache = os.path.abspath(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    folder = f"{cache}/resolver/srtctl/{kind}-{hashlib.sha256(key).hexdigest()[:16]}"
+    folder = f"{cache_folder('srtctl')}/{kind}-{hashlib.sha256(key).hexdigest()[:16]}"
     os.makedirs(folder, exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

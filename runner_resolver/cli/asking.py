@@ -7,7 +7,7 @@ from functools import partial
 
 from runner_resolver.base.errors import UsageError
 from runner_resolver.base.findings import Progress
-from runner_resolver.checks.audit import disks, registries, srtctl
+from runner_resolver.checks.audit import disks, engines, registries, srtctl
 from runner_resolver.checks.sweep import Ask
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.storage.inventory.records import Inventory
@@ -31,6 +31,12 @@ def asks_of(call: Invocation, inventories: Mapping[str, Inventory], progress: Pr
             partial(registries.ask, progress=progress),
             concerns=lambda _, changed: any("image" in name.lower() for name in changed),
             of_change=partial(registries.ask_of_change, progress=progress),
+        ),
+        Ask(
+            "--ask-engines",
+            "the engines' flags",
+            partial(engines.check, clone=clone, progress=progress),
+            concerns=lambda plan, _: bool(plan.script or plan.srt_slurm),
         ),
         Ask(
             "--inventory",

@@ -39,6 +39,7 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "--srt-slurm": ("CLONE", "a git clone of srt-slurm, for the recipes and revisions that live there"),
     "--ask-srtctl": (None, "have each job's revision of srtctl judge its recipe; this runs the clone's code"),
     "--ask-registries": (None, "ask through skopeo whether each image exists for its cluster"),
+    "--ask-engines": (None, "hold each job's flags and variables to the source of its engine's release"),
     "--inventory": ("FILE|DIR", "what `doctor --write-inventory` found on the clusters; may be repeated"),
     "--max-age": ("TIME", "how old an inventory may be (7d)"),
     "--write-inventory": ("FILE", "write down what the cluster's disks hold"),
@@ -74,7 +75,7 @@ _JOB = "--cluster b200-dgxc --framework sglang --model-prefix dsr1 --precision f
 _CHECKOUT = "--workspace --recipes --launchers --timeout"
 _SELECTING = "--key --conc --cluster"
 _PLANNING = "--launchers --timeout"
-_ASKING = "--srt-slurm --ask-srtctl --ask-registries --inventory --max-age"
+_ASKING = "--srt-slurm --ask-srtctl --ask-registries --ask-engines --inventory --max-age"
 _KEY = "--key dsr1-fp8-h200-sglang --conc 4"
 
 

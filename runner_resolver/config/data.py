@@ -53,7 +53,7 @@ class Config:
         return {label: Hardware(one) for label, one in self._root["hardware"].table().items()}
 
     def engines(self) -> dict[str, Engine]:
-        return {name: Engine(one) for name, one in self._root["engines"].table().items()}
+        return {name: Engine(name, one) for name, one in self._root["engines"].table().items()}
 
     def conventions(self) -> list[Convention]:
         return [Convention(name, one) for name, one in self._root["conventions"].table().items()]

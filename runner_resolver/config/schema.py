@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from runner_resolver.config.image_patterns import image_expression
 from runner_resolver.config.sections import STANDARD_DIRECTORIES
 from runner_resolver.config.shapes import (
     Choice,
@@ -281,13 +283,54 @@ _CONVENTION = Form(
 )
 _CONVENTION_KEY = Regex("a name of lower-case letters, digits and hyphens", r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _FLAGS = _one_or_more(Regex("a flag as recipes write it, without the dashes before it", r"\w[\w-]*"))
+_SOURCE: Fields = {
+    "repository": (Regex("a URL or a path that git can fetch from", r"[^-\s](.*\S)?"), "Its git repository."),
+    "package": (Regex("a folder such as src/name", r"[\w.-]+(/[\w.-]+)*"), "Its Python package in there."),
+    "parser": (_one_or_more(_RELATIVE), "The files of the package from which its flags are read."),
+    "known-flags": (_FLAGS, "Flags of every release. A parser that seems to lack one was not understood."),
+}
+_IMAGE_PATTERNS = _one_or_more(
+    Regex("a regular expression with {version} or {commit}", r".*\{(version|commit)\}.*")
+)
+
+
+def _check_source(needed: tuple[str, ...], fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    for key in needed:
+        if "repository" in fields and key not in fields:
+            yield ("repository",), f"needs {key!r}"
+    for key in ("images", "near-images"):
+        patterns = fields.get(key) or []
+        for pattern in filter(None, patterns if isinstance(patterns, list) else [patterns]):
+            try:
+                image_expression(pattern)
+            except re.error as error:
+                yield (key,), f"{pattern!r} is no regular expression: {error.msg}"
+
+
+_PROGRAM = Form(
+    {
+        "command": (_TEXT, "The words by which a script starts it."),
+        "frontend": (_PATTERNS, "The types of a recipe's frontend for which srtctl starts it."),
+        **_SOURCE,
+        "ignored-flags": (_FLAGS, "Flags that are taken away before any parser sees them."),
+    },
+    ("command",),
+    across=partial(_check_source, ("package", "parser")),
+)
 _ENGINE = Form(
     {
         "context": (_FLAGS, "The flags that limit the tokens of a request."),
         "expert-parallel": (_FLAGS, "Those that give the size of EP, or turn it on for a whole worker."),
         "dp-attention": (_FLAGS, "Those that turn DP attention on, or give its size."),
         "speculation": (_FLAGS, "Those that turn speculative decoding on."),
-    }
+        **_SOURCE,
+        "loose-spelling": (_SWITCH, "It takes underscores in a flag, and dotted keys after one."),
+        "variable-prefix": (_VARIABLE, "How its environment variables start."),
+        "images": (_IMAGE_PATTERNS, "The images that hold exactly the release or commit that they name."),
+        "near-images": (_IMAGE_PATTERNS, "Those that hold something near to it."),
+        "programs": (List(_PROGRAM), "The ways to start it."),
+    },
+    across=partial(_check_source, ("package", "parser", "images", "programs")),
 )
 _DIRECTORY_KEY = Regex(
     "a standard directory, or a name of your own that ends in -dir or -root",
@@ -323,7 +366,7 @@ SCHEMA = Form(
         "srtslurm": (Table(_CLUSTER_OR_DEFAULT, _SRTSLURM), "What goes into srtslurm.yaml."),
         "recipes": (_RECIPES, "Where srt-slurm recipes are."),
         "power": (Table(_CLUSTER_OR_DEFAULT, _POWER), "DCGM power telemetry."),
-        "engines": (Table(_NAME, _ENGINE), "Each engine's flags that `audit` compares with a row."),
+        "engines": (Table(_NAME, _ENGINE), "Each engine's source, and the flags that label a row."),
         "conventions": (Table(_CONVENTION_KEY, _CONVENTION), "What `audit` demands of scripts and recipes."),
     },
     ("labels",),

@@ -204,14 +204,40 @@ class Cluster:
         return {*_ALWAYS_MOUNTED, *(name for source in sources for name in references(source))}
 
 
-class Engine:
-    """The flags by which a recipe sets what a row labels. Of each list, the first that is set counts."""
+class Program:
+    """One way to start an engine. With a `repository` it has a parser of its own, beside the engine's."""
 
     def __init__(self, written: Written) -> None:
+        self.command: str = written["command"].data
+        self.frontends = written["frontend"].words()
+        self.repository: str = written["repository"].data or ""
+        self.package: str = written["package"].data or ""
+        self.parser = tuple(written["parser"].words())
+        self.known_flags = written["known-flags"].words()
+        self.ignored_flags = written["ignored-flags"].words()
+
+
+class Engine:
+    """The flags by which a recipe sets what a row labels, and where the engine's source is.
+
+    Of each list of flags for a label, the first that is set counts.
+    """
+
+    def __init__(self, name: str, written: Written) -> None:
+        self.name = name
         self.context = written["context"].words()
         self.expert_parallel = written["expert-parallel"].words()
         self.dp_attention = written["dp-attention"].words()
         self.speculation = written["speculation"].words()
+        self.repository: str = written["repository"].data or ""
+        self.package: str = written["package"].data or ""
+        self.parser = tuple(written["parser"].words())
+        self.known_flags = written["known-flags"].words()
+        self.loose_spelling = bool(written["loose-spelling"].data)
+        self.variable_prefix: str = written["variable-prefix"].data or ""
+        self.images = written["images"].words()
+        self.near_images = written["near-images"].words()
+        self.programs = [Program(one) for one in written["programs"].each()]
 
 
 class Convention(Variant):

@@ -56,6 +56,12 @@ def _check_launchable(verdict: Verdict, submission: Submission, job: Job) -> lis
     return report.findings
 
 
+def setup_script_places(recipe: Recipe, srt: SrtJob) -> list[str]:
+    """Return where in its clone srtctl looks for the job's setup script, if it has one."""
+    script = option(srt, "--setup-script") or recipe.get("setup_script")
+    return [os.path.normpath(f"{folder}/{script}") for folder in ("configs", "configs/patches") if script]
+
+
 def check_setup_script(recipe: Recipe, srt: SrtJob, may_exist: Callable[[str], bool]) -> list[Finding]:
     """srtctl goes on without a script that it cannot find. `may_exist` takes a path in the clone."""
     recipe = first_job(recipe)
@@ -64,12 +70,11 @@ def check_setup_script(recipe: Recipe, srt: SrtJob, may_exist: Callable[[str], b
         message = f"setup_script {own!r} never runs, since the launcher passes --setup-script {given}"
         report.found(rules.SETUP_REPLACED, "setup_script", message)
     script = given or own
-    places = [os.path.normpath(f"{folder}/{script}") for folder in ("configs", "configs/patches")]
+    places = setup_script_places(recipe, srt)
     # The container has the clone's configs/ at /configs, unless a mount puts something else there.
     targets = _mount_targets(recipe, srt)
     is_covered = any(f"/{place}/".startswith(f"{target}/") for place in places for target in targets)
-    is_in_clone = places[0].startswith("configs/") and not is_covered
-    if script and is_in_clone and not any(map(may_exist, places)):
+    if places and places[0].startswith("configs/") and not is_covered and not any(map(may_exist, places)):
         named = "the launcher's --setup-script" if given else "setup_script"
         message = f"{named} {script!r} is not in configs/ of srt-slurm at {srt.revision.ref}"
         report.found(rules.MISSING_SETUP, "setup_script", f"{message}, so the workers start without it")

@@ -130,7 +130,7 @@ class Values:
         if part.operator in (":-", ":="):
             is_unset = self._trusts_defaults and part.name.isidentifier() and part.name not in self._values
             if is_unset or not value:
-                return [self.text(part.operand) if part.operand else UNKNOWN]
+                return [self.text(part.operand) if part.operand else ""]
         elif part.operator == "%" and part.operand and part.operand.written == "/*" and UNKNOWN not in value:
             return [value.rsplit("/", 1)[0]]
         elif part.operator not in ("", "?", ":?"):

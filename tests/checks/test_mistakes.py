@@ -14,7 +14,6 @@ MISTAKES = DATA / "mistakes"
 RULES = {
     "engine-flag/parser-on-dynamo-worker": "serve-flag-on-dynamo",
     "engine-flag/usage-on-dynamo-worker": "serve-flag-on-dynamo",
-    "engine-flag/vllm-flag-to-sglang": "vllm-flag-on-sglang",
     "master-vs-recipe/agg-counted-twice": "gpu-count",
     "master-vs-recipe/dp-ranks-not-counted": "gpu-count",
     "master-vs-recipe/other-isl": "sequence-length",
@@ -34,7 +33,7 @@ CASES = [
     pytest.param(case, rule, marks=[pytest.mark.long] if number % 4 else [])
     for number, (case, rule) in enumerate(RULES.items())
 ]
-OUT_OF_REACH = ("image-exists/", "engine-flag/field-name-as-flag")
+OUT_OF_REACH = ("image-exists/", "engine-flag/field-name-as-flag", "engine-flag/vllm-flag-to-sglang")
 
 
 def lay_out(case, side, folder):

@@ -56,7 +56,7 @@ class Files:
         self.digest = cache(self._digest)
         self._named_in = cache(self._read_names)
         self.reached = cache(self._follow)
-        self._meant_by = cache(self._look_up)
+        self.meant_by = cache(self._look_up)
         self._starting_with = cache(self._complete)
         self._of_launcher = cache(self._sourced_by_launcher)
         self._ending_in = cache(self._search)
@@ -81,7 +81,7 @@ class Files:
         named = {plan.script} if plan and plan.script else set()
         options = plan.srt_slurm.options if plan and plan.srt_slurm else ()
         for text in (*job.row.settings.values(), *recipe, *options):
-            named.update(self._meant_by(text))
+            named.update(self.meant_by(text))
         if plan:
             named.update(name for step in plan.steps for name in self._of_step(step, plan))
         return self._of_launcher(job.runner).union(*map(self.reached, named))
@@ -132,7 +132,7 @@ class Files:
         for start in _IN_WORKSPACE.findall(self._checkout.portable(" ".join([step.text, *values]))):
             yield from self._starting_with(start)
         if step.stage != "after-clone":  # That one runs in the clone.
-            yield from self._meant_by(step.text)
+            yield from self.meant_by(step.text)
 
     def _complete(self, start: str) -> list[str]:
         """A path that does not exist may be the start of names that a variable or a pattern completes."""
