@@ -36,7 +36,7 @@ def asks_of(call: Invocation, inventories: Mapping[str, Inventory], progress: Pr
             "--ask-engines",
             "the engines' flags",
             partial(engines.check, clone=clone, progress=progress),
-            concerns=lambda plan, _: bool(plan.script or plan.srt_slurm),
+            concerns=engines.concerns,
         ),
         Ask(
             "--inventory",

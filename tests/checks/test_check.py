@@ -79,7 +79,8 @@ def test_the_screen_of_an_images_bump(top):
         "one on h200-cw: image lmsysorg/sglang:v1 -> lmsysorg/sglang:v2",
         "",
         "No new entry of perf-changelog.yaml has these, so they would merge without having run: one",
-        "Nothing mended. Not checked: whether new images exist (--ask-registries).",
+        "Nothing mended. Not checked: whether new images exist (--ask-registries), "
+        "the engines' flags (--ask-engines).",
     ]
 
 

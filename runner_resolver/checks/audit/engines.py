@@ -13,6 +13,7 @@ from runner_resolver.base.findings import Finding, Progress
 from runner_resolver.checks.audit.occurrences import merged
 from runner_resolver.checks.audit.recipes import submitted
 from runner_resolver.checks.diff.files import Files
+from runner_resolver.checks.diff.plans import RECIPE
 from runner_resolver.checks.srt_clone import Clone
 from runner_resolver.engines import recipes, revisions, scripts
 from runner_resolver.engines.cache import Wanted, releases
@@ -47,6 +48,12 @@ def check(checkout: Checkout, planned: Planned, clone: str | None, progress: Pro
         found += [_of_job(checkout, job, one) for one in judge(server, known, partial(jobs.reads, job, plan))]
     for finding, configs in merged(found):
         yield finding._replace(message=f"{finding.message} (in {first_few(configs, 2)})")
+
+
+def concerns(plan: Plan, changed: set[str]) -> bool:
+    """Say whether a change of these facts of a job may change its engine, or what that is given."""
+    parts = list(filter(None, ("image", RECIPE, plan.script)))
+    return any(part in name for name in changed for part in parts)
 
 
 def _of_job(checkout: Checkout, job: SweepJob, finding: Finding) -> tuple[Finding, str]:
