@@ -104,7 +104,7 @@ def test_configs_and_rows_that_come_and_go_are_told_as_such(top):
 
 
 def test_a_rows_edit_is_told_by_its_points_and_by_the_keys_of_the_master_file(top):
-    edit_master(top, one=single_node(scenarios=rows({"tp": 8, "conc-list": [4, 16], "dp-attn": True})))
+    edit_master(top, one=single_node(scenarios=rows({"tp": 8, "conc-list": [16, 4], "dp-attn": True})))
     assert check(top).out.splitlines()[3:7] == [
         "one on h200-cw:",
         "  - adds tp8 ep1 at conc 4 16",

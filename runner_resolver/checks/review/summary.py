@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
 from runner_resolver.base.batches import grouped
 from runner_resolver.base.page import Code, count
@@ -13,6 +13,7 @@ from runner_resolver.checks.diff.launches import Launch
 from runner_resolver.checks.diff.plans import CONTENT, LAUNCH, REFUSED, Difference
 from runner_resolver.checks.diff.wording import Phrase, Wording, essential
 from runner_resolver.checks.review.review import Review
+from runner_resolver.jobs.rows import as_count
 
 _SEE_ABOVE = f"{REFUSED}; see above"
 # The facts that make a point, which is a row's sizes at one concurrency.
@@ -21,6 +22,8 @@ _OF_A_POINT = {
     *(f"job's {name}" for name in ("CONC", "CONC_LIST", "TP", "EP_SIZE")),
     *(f"job's {role}_{name}" for role in ("PREFILL", "DECODE") for name in ("TP", "NUM_WORKERS")),
 }
+# An edited file is put into words last, together with the others that the same configs use.
+_News = Union[Phrase, Difference]
 
 
 class Paragraph(NamedTuple):
@@ -36,16 +39,18 @@ def paragraphs(review: Review, wording: Wording) -> list[Paragraph]:
     """Those about the most configs come first."""
     configs = grouped((one.latest.job.benchmark.name, one) for one in review.outcomes)
     found: list[Paragraph] = []
-    phrases_of: dict[str, list[Phrase]] = {}
+    news_of: dict[str, list[_News]] = {}
     for key, outcomes in configs.items():
         if key in review.added:
             found.append(Paragraph(outcomes, list(_of_new_config(outcomes, wording))))
         elif key in review.removed:
-            phrases_of[key] = [("removed",)]
+            news_of[key] = [("removed",)]
         else:
-            phrases_of[key] = list(dict.fromkeys(_of_config(outcomes, wording)))
-    keys_with = grouped((phrase, key) for key, phrases in phrases_of.items() for phrase in phrases)
-    for keys, phrases in grouped((tuple(keys), phrase) for phrase, keys in keys_with.items()).items():
+            news_of[key] = list(dict.fromkeys(_of_config(outcomes, wording)))
+    keys_with = grouped((one, key) for key, news in news_of.items() for one in news)
+    for keys, news in grouped((tuple(keys), one) for one, keys in keys_with.items()).items():
+        edits = [one for one in news if isinstance(one, Difference)]
+        phrases = [*(one for one in news if not isinstance(one, Difference)), *wording.phrases(edits)]
         found.append(Paragraph([one for key in keys for one in configs[key]], phrases))
     if first := first_plans.first_planned(list(review.outcomes)):
         moved = ("planned for the first time, since the launcher is now on our library",)
@@ -63,7 +68,7 @@ def _of_new_config(outcomes: list[Outcome], wording: Wording) -> Iterator[Phrase
     yield from wording.phrases(_edits_of_used_files(outcomes))
 
 
-def _of_config(outcomes: list[Outcome], wording: Wording) -> Iterator[Phrase]:
+def _of_config(outcomes: list[Outcome], wording: Wording) -> Iterator[_News]:
     kept = [each for one in outcomes if one.was and one.now for each in essential(one.differences)]
     of_points = list(_of_points(outcomes, wording))
     told = [
@@ -72,7 +77,9 @@ def _of_config(outcomes: list[Outcome], wording: Wording) -> Iterator[Phrase]:
         if not (of_points and one.name in _OF_A_POINT)
     ]
     yield from of_points
-    yield from wording.phrases([*told, *_edits_of_used_files([one for one in outcomes if not one.was])])
+    yield from wording.phrases([one for one in told if not one.name.startswith(CONTENT)])
+    yield from (one for one in told if one.name.startswith(CONTENT))
+    yield from _edits_of_used_files([one for one in outcomes if not one.was])
 
 
 def _of_points(outcomes: list[Outcome], wording: Wording) -> Iterator[Phrase]:
@@ -83,11 +90,11 @@ def _of_points(outcomes: list[Outcome], wording: Wording) -> Iterator[Phrase]:
     after = {one.now.job.cluster for one in outcomes if one.now}
     if before - after and after - before:
         yield (f"moves from {', '.join(sorted(before - after))} to {', '.join(sorted(after - before))}",)
-        both = set(added) & set(removed)
-        added, removed = ([one for one in points if one not in both] for points in (added, removed))
+    stay = set(added) & set(removed)  # They have only gone to another row.
     for verb, points in (("adds ", added), ("removes ", removed)):
-        by_sizes = grouped(dict.fromkeys(points))
-        if named := [(Code(sizes), f" at conc {' '.join(each)}") for sizes, each in by_sizes.items()]:
+        by_sizes = grouped(one for one in dict.fromkeys(points) if one not in stay)
+        listed = {sizes: " ".join(sorted(each, key=as_count)) for sizes, each in by_sizes.items()}
+        if named := [(Code(sizes), f" at conc {each}") for sizes, each in listed.items()]:
             yield verb, *wording.joined(named, 3, "; ")
 
 
