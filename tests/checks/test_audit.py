@@ -25,10 +25,6 @@ def real():
 @pytest.mark.long
 @pytest.mark.xdist_group("real audit")
 class TestTheRealFleet:
-    def test_jobs_that_get_another_checkpoint(self, real):
-        ends = ("trt", "trt-mtp", "sglang-agentic-agg", "sglang-agentic-disagg")
-        assert real["wrong-checkpoint"] == {f"qwen3.5-fp4-gb300-dynamo-{end}" for end in ends}
-
     def test_a_recipe_that_bypasses_the_alias(self, real):
         assert real["alias-unused"] == {"glm5.2-fp8-h200-dynamo-sglang-agentic-mtp-2p2d"}
 
@@ -46,7 +42,8 @@ class TestTheRealFleet:
         assert real["no-cluster-label"] == {"b200-cw", "b200-nb", "b200-dgxc-slurm", "h200-nb", "mi355x-amds"}
 
     def test_every_job_has_its_model_and_its_lane(self, real):
-        assert not real.keys() & {"unmapped-model", "model-alias", "outside-lane", "unreadable"}
+        wrong = {"unmapped-model", "wrong-checkpoint", "model-alias", "outside-lane", "unreadable"}
+        assert not real.keys() & wrong
 
     def test_idle_gpus(self, real):
         rows = table("recipes/topologies.jsonl")

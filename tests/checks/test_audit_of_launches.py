@@ -179,6 +179,7 @@ def test_a_baseline_holds_errors_alone_and_keeps_those_that_were_not_checked(tmp
     unchecked = [
         "error: benchmark: recipes/elsewhere.yaml",
         "error: container: unread on b300-nv (elsewhere.yaml) [a/b:1]",
+        "error: engine-flag: recipes/toy.yaml [--novel]",
         "error: missing-checkpoint: wrong on h200-cw [/models/a]",
         "error: no-image: a/b:1",
         "error: srtctl: recipes/toy.yaml [Unknown field]",
@@ -192,7 +193,7 @@ def test_a_baseline_holds_errors_alone_and_keeps_those_that_were_not_checked(tmp
     assert re.findall(" '(.*)' is no longer found", told) == dropped[:1]
     [new] = set(baseline.read_text().splitlines()[1:]).symmetric_difference(unchecked)
     assert new.startswith("error: refused: wrong on h200-cw")
-    assert (outcome.status, "keeps 5 errors that could not be checked" in outcome.err) == (0, True)
+    assert (outcome.status, "keeps 6 errors that could not be checked" in outcome.err) == (0, True)
 
 
 def test_a_baseline_goes_on_accepting_an_error_that_is_now_a_warning(tmp_path):

@@ -28,6 +28,7 @@ _NEED_FLAG = {
     "--srt-slurm": _OF_CLONE,
     "--ask-srtctl": (rules.SRTCTL, rules.BENCHMARK_TYPE),
     "--ask-registries": _OF_IMAGES,
+    "--ask-engines": (rules.ENGINE_FLAG,),
     "--inventory": _OF_DISKS,
 }
 # What cannot be checked is usually the finding's subject. These, by rule or by subject, stop a whole check.
@@ -35,6 +36,7 @@ _STOPS: dict[str, Sequence[Rule]] = {
     "skopeo": _OF_IMAGES,
     "ShellCheck": _OF_SCRIPTS,
     rules.NO_SCRIPTS: _OF_SCRIPTS,
+    rules.ENGINE_UNASKED: (rules.ENGINE_FLAG,),
     rules.NOT_IN_INVENTORY: _OF_DISKS,
     rules.NOT_PLANNED: _OF_LAUNCHES,
     rules.LAUNCHERS_NOT_HERE: _OF_LAUNCHES,
