@@ -317,7 +317,7 @@ def test_a_launcher_that_moves_onto_the_library_shows_its_plans_and_what_the_old
     for shown in (check(top).out, resolver("diff", "--since=HEAD", "--workspace", top).out):
         assert "planned for the first time" in shown
         assert "  - checkpoint /scratch/models/DeepSeek-V4-Pro\n" in shown
-        lacking = shown.partition("does not spell them out: ")[2].partition("\n")[0]
+        lacking = shown.partition("those that it lacks: ")[2].partition("\n")[0]
         assert lacking.startswith("c180328b")
         assert "DeepSeek" not in lacking
 

@@ -17,6 +17,7 @@ from runner_resolver.checks.diff.plans import (
     LAUNCH,
     NOT_PLANNED,
     OF_MASTER,
+    REFUSED,
     STARTS,
     TEXT,
     Difference,
@@ -140,7 +141,8 @@ def _kept(was: Launch, now: Launch, changed: dict[str, Difference]) -> Outcome:
                 changed[name]._replace(name=TEXT + name) for name in sorted(changed.keys() & launchers)
             ]
         # A refused job never gets to the files that it shares with all the others.
-        reached = used if was.plan.ok or now.plan.ok or now.launcher.obstacle else used & now.own
+        never_starts = now.facts[LAUNCH].startswith(REFUSED) and was.facts[LAUNCH] != STARTS
+        reached = used & now.own if never_starts else used
         found = of_plan + [changed[name] for name in sorted(reached)]
     else:
         found = of_plan = differences(_of_master(was.facts), _of_master(now.facts))

@@ -19,13 +19,12 @@ def first_planned(outcomes: list[Outcome]) -> list[Outcome]:
 
 def phrases(outcomes: list[Outcome], wording: Wording) -> list[Phrase]:
     """Give the new plans in short, and look for their values in the only evidence that the base has."""
-    found = wording.in_short(outcomes, ("kind", "checkpoint", "srt-slurm", "partition"))
-    if not values_of(SPELT_OUT, outcomes):
-        return found
-    found.append(("the old launcher gives no plan, so its text was searched for these values",))
+    found = [("started through ", *wording.values(values_of(["kind"], outcomes)["kind"]))]
+    found += wording.in_short(outcomes, ("checkpoint", "srt-slurm", "partition"))
+    how = "the old launcher gives no plan, so its text was searched for such values"
     if unnamed := not_in_old_text(outcomes):
-        return [*found, ("compare by hand, since it does not spell them out: ", *wording.values(unnamed))]
-    return [*found, ("it has them all",)]
+        return [*found, (f"{how}; compare by hand those that it lacks: ", *wording.values(unnamed))]
+    return [*found, (f"{how}, and has them all",)] if values_of(SPELT_OUT, outcomes) else found
 
 
 def not_in_old_text(outcomes: list[Outcome]) -> list[str]:
