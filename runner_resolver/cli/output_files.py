@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Callable
 
-from runner_resolver.base.errors import InvalidFile
+from runner_resolver.base.errors import UsageError
 from runner_resolver.base.files import require_writable
 
 _HEAD_BYTES = 1 << 20
@@ -50,4 +50,4 @@ def require_replaceable(command: str, option: str, path: str) -> None:
         head = file.read(_HEAD_BYTES)
     text = head.decode(json.detect_encoding(head), "replace").replace("\r", "\n")
     if text.strip() and not is_of_kind(text):
-        raise InvalidFile(path, f"{option} would replace it, but it is no {kind}; it is unchanged")
+        raise UsageError(f"{path}: {option} would replace it, but it is no {kind}; it is unchanged")

@@ -22,11 +22,10 @@ class Conversation:
     """
 
     def __init__(self, surroundings: Surroundings, environment: Mapping[str, str] | None = None) -> None:
-        self.launch = Launch(surroundings, environment or {})
+        self.launch = Launch(surroundings, environment)
         self.plan = self.launch.plan
         # The launcher's exit status, once it has ended.
         self.status: int | None = None
-        self._is_check = environment is not None
         self._shown: set[Finding] = set()
         self._first_exported: frozenset[str] = frozenset()
         # The declarations that no job has used yet, and the call that started the last job.
@@ -173,7 +172,7 @@ class Conversation:
     def _finish(self, status: int) -> list[str]:
         self.status, plan = status, self.plan
         self.report_unused()
-        if self._is_check:
+        if self.launch.is_check:
             return []
         is_shown = self.launch.is_dry and plan.kind and plan.ok
         return [*self._news(), *([shell.show(plan_text.whole(plan))] if is_shown else [])]

@@ -52,11 +52,16 @@ class Surroundings(NamedTuple):
 
 
 class Launch:
-    """What lasts from one call to the next. `environment` is the one that the launcher started with."""
+    """What lasts from one call to the next.
 
-    def __init__(self, surroundings: Surroundings, environment: Mapping[str, str]) -> None:
+    `environment` is the one that the launcher started with. Only a check, which has started it, knows that
+    from the beginning.
+    """
+
+    def __init__(self, surroundings: Surroundings, environment: Mapping[str, str] | None) -> None:
         self.surroundings = surroundings
-        self.environment = environment
+        self.is_check = environment is not None
+        self.environment = environment or {}
         self.plan = Plan()
         self.declared = Declarations()
         self.is_dry = False

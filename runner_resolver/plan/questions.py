@@ -12,13 +12,12 @@ from runner_resolver.lookup.directories import resolve_paths
 from runner_resolver.lookup.job import IN_DRY_RUN, Job
 from runner_resolver.lookup.models import model_exports
 from runner_resolver.lookup.scheduler import resolve_cluster
-from runner_resolver.plan import checkpoint, shell, steps
+from runner_resolver.plan import checkpoint, requirements, shell, steps
 from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import IN_SHELL
 from runner_resolver.plan.wire import MISMATCH, PROTOCOL
 from runner_resolver.recipe.lookups import LOOKUPS
 
-_REQUIRED = ("RUNNER_NAME", "FRAMEWORK", "MODEL_PREFIX", "PRECISION", "MODEL", "IMAGE", "GITHUB_WORKSPACE")
 # The names under which the benchmark scripts know some directories.
 _ALSO_NAMED = {
     "HF_HUB_CACHE_MOUNT": "HF_CACHE_DIR",
@@ -37,12 +36,13 @@ def load(moment: Moment) -> None:
     prefix = launcher.rpartition("launch_")[2].removesuffix(".sh")
     job = Job(moment.variables)
     launch.is_dry = job.is_on("DRY_RUN")
-    # Not the working directory in a real launch: a job removes what the last one left in its workspace.
-    defaults = {"RUNNER_NAME": f"{prefix}_0", "GITHUB_WORKSPACE": "."} if launch.is_dry else {}
-    job = job.replace(**{name: value for name, value in defaults.items() if not job.raw(name)})
-    for name in _REQUIRED:
-        if not job.raw(name):
-            raise NoAnswer(f"variable is not set: {name}")
+    requirements.require_job(job, launch.is_dry)
+    if launch.is_dry:
+        if (unset := requirements.unset_in_dry_run(job)) and not launch.is_check:
+            moment.answer.append(shell.log(f"warning: a real launch would also need {', '.join(unset)}"))
+        # Not in a real launch, since a job removes what the last one left in its workspace.
+        defaults = {"RUNNER_NAME": f"{prefix}_0", "GITHUB_WORKSPACE": "."}
+        job = job.replace(**{name: value for name, value in defaults.items() if name in unset})
     launch.runner, workspace = job.get("RUNNER_NAME"), job.raw("GITHUB_WORKSPACE") or ""
     launch.workspace = os.path.normpath(os.path.join(launch.directory, workspace))
     if not os.path.isdir(launch.workspace):

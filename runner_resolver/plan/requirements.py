@@ -12,7 +12,8 @@ _OF_THE_RUNNER = ("RUNNER_NAME", "GITHUB_WORKSPACE", "RESULT_FILENAME")
 
 def require_job(job: Job, is_dry: bool) -> None:
     """The launcher has not said yet what kind of job this is, so a refusal adds what that may need."""
-    if not (missing := _unset(job, *_OF_EVERY_JOB, *(() if is_dry else _OF_THE_RUNNER))):
+    missing = _unset(job, *_OF_EVERY_JOB, *(() if is_dry else _OF_THE_RUNNER))
+    if missing in ([], ["RESULT_FILENAME"]):  # The launcher may still set that one.
         return
     for_srt = _unset_for_srt(job)
     hints = [f"a job through srt-slurm also needs {', '.join(for_srt)}"] if for_srt else []

@@ -171,8 +171,9 @@ def _edits(moment: Moment, submission: Submission) -> list[changes.Edit]:
 
 def _apply_options(moment: Moment, recipe: Recipe | None) -> tuple[str, ...]:
     """srtctl's own preflight looks for the checkpoint on the login node, where a node-local one is not."""
-    given, path = moment.declared.apply_options, checkpoint.path_of(moment.plan, recipe)
-    is_unseen = path is not None and moment.site.is_node_local(path)
+    given, plan = moment.declared.apply_options, moment.plan
+    paths = filter(None, (plan.model_path, checkpoint.path_of(plan, recipe)))
+    is_unseen = any(map(moment.site.is_node_local, paths))
     return (_NO_PREFLIGHT, *given) if is_unseen and _NO_PREFLIGHT not in given else given
 
 

@@ -70,7 +70,7 @@ def test_an_operators_config_can_be_built_in_but_not_an_invalid_one(alone, env, 
     )
     assert not site.exists()
     own = write(tmp_path / "own.yaml", fleet_text())
-    execute(alone, "embed", own, "-o", own, env=env).refused("is the config itself", status=2)
+    execute(alone, "embed", own, "-o", own, env=env).refused("it is no resolver.pyz", status=2)
     assert (
         execute(alone, "embed", write(tmp_path / "mine.yaml", moved("/mine")), "-o", site, env=env).status
         == 0

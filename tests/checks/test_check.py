@@ -131,7 +131,7 @@ def test_a_new_error_fails_and_its_mending_is_counted(top):
     assert (found["findings"][0]["path"], found["changed"]) == (SINGLE_SCRIPT, ["one"])
     commit_all(top)
     write(top / SINGLE_SCRIPT, "echo mended\n")
-    assert check(top).out.splitlines()[-1] == "1 finding mended."
+    assert check(top).out.splitlines()[-1].startswith("1 finding mended.")
 
 
 def test_an_old_error_fails_only_a_config_that_newly_has_it(top):

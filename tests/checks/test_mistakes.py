@@ -39,7 +39,8 @@ OUT_OF_REACH = ("image-exists/", "engine-flag/field-name-as-flag", "engine-flag/
 def lay_out(case, side, folder):
     for old in ("configs", "benchmarks"):
         shutil.rmtree(folder / old, ignore_errors=True)
-    shutil.copytree(MISTAKES / case / side, folder, dirs_exist_ok=True)
+    # With its old time, git would take a twin of the same size for the file that it has already.
+    shutil.copytree(MISTAKES / case / side, folder, dirs_exist_ok=True, copy_function=shutil.copy)
     shutil.copytree(REPO / "runners", folder / "runners", dirs_exist_ok=True)
     write(folder / "configs/runners.yaml", fleet_text())
 

@@ -45,5 +45,5 @@ def test_a_forgotten_value_does_not_cost_a_master_file(tmp_path, bare_path):
     text = (REPO / "docs/examples/master.yaml").read_text()
     masters = [write(tmp_path / f"{name}-master.yaml", text) for name in "ab"]
     outcome = execute(ARCHIVE, "audit", "--write-baseline", *masters, env={"PATH": bare_path})
-    outcome.refused("a-master.yaml: --write-baseline would replace it, but it is no baseline")
+    outcome.refused("a-master.yaml: --write-baseline would replace it, but it is no baseline", status=2)
     assert masters[0].read_text() == text

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import zipfile
 
 from runner_resolver.base.errors import UsageError, printable
@@ -23,8 +22,6 @@ def embed(call: Invocation) -> int:
     if not call.installation.archive:
         raise UsageError("embed works only from resolver.pyz; in a checkout, run `make CONFIG=FILE`")
     config = call.named_config(call.arguments.operands[0])
-    if os.path.exists(output) and os.path.samefile(output, config.origin):
-        raise UsageError(f"--output {output!r} is the config itself; name the new archive")
     header, members = read(call.installation.archive)
     write_atomically(output, pack(header, members, config), mode=0o755)
     call.print(printable(f"{output}: written, with {config.origin} built in"))
