@@ -17,9 +17,9 @@ from runner_resolver.jobs.checkout import resolver_variables
 from runner_resolver.launch.last_launch import keep_last_launch
 from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.probe import disk_probe
+from runner_resolver.plan.context import Inputs
 from runner_resolver.plan.dry_run import plan_job
 from runner_resolver.plan.launchers import Launcher
-from runner_resolver.plan.moment import Surroundings
 from runner_resolver.plan.plan import DOCKER, Plan
 from runner_resolver.record.names import NAMED_AFTER_RUNNER
 
@@ -41,8 +41,8 @@ def run_by_hand(
     usual = {**variables, **resolver, "GITHUB_WORKSPACE": workspace}
     runner, name = usual["RUNNER_NAME"], _own_name(usual["RUNNER_NAME"], workspace)
     own = usual | {key: usual[key].replace(runner, name) for key in NAMED_AFTER_RUNNER if key in usual}
-    surroundings = Surroundings(call.config(), disk_probe(call.timeout()))
-    on_runner, plan = (plan_job(launcher, each, surroundings, call.timeout()) for each in (usual, own))
+    inputs = Inputs(call.config(), disk_probe(call.timeout()))
+    on_runner, plan = (plan_job(launcher, each, inputs, call.timeout()) for each in (usual, own))
     if on_runner.ok and _as_text(plan).replace(name, runner) != _as_text(on_runner):
         raise NoAnswer(
             f"a job by hand is named {name}, so as not to cancel one of {runner}, but under that name "

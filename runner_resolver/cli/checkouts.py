@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from runner_resolver.base.errors import UsageError
-from runner_resolver.checks.srt_clone import Clone
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.config.data import Config
 from runner_resolver.config.load import config_in
@@ -14,6 +13,7 @@ from runner_resolver.jobs.masters import MASTERS, Benchmark, masters_in, read_ma
 from runner_resolver.plan.launchers import has_library
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.tree import RecipeTree, recipe_directory
+from runner_resolver.srtctl.clone import Clone
 
 _LAUNCHERS = "runners"
 

@@ -14,9 +14,9 @@ from runner_resolver.jobs.runner_kinds import runners_of_label
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.lookup.site import Site
 from runner_resolver.plan import plan_text
+from runner_resolver.plan.context import Inputs
 from runner_resolver.plan.dry_run import plan_job
 from runner_resolver.plan.launchers import Launcher, inspect, launcher_path
-from runner_resolver.plan.moment import Surroundings
 from runner_resolver.plan.plan import Plan
 from runner_resolver.recipe.tree import RecipeTree
 
@@ -39,8 +39,8 @@ def plan_of_job(call: Invocation, runner: str, launcher: Launcher) -> Plan:
     resolver = resolver_variables(call.installation.executable, site.config)
     environment = {**call.job().variables(), "RUNNER_NAME": runner, **resolver}
     recipes = RecipeTree(site.config, folder) if (folder := call.arguments.get("--recipes")) else None
-    surroundings = Surroundings(site.config, site.probe, recipes, cluster=site.cluster, moved=site.moved)
-    return plan_job(launcher, environment, surroundings, call.timeout())
+    inputs = Inputs(site.config, site.probe, recipes, cluster=site.cluster, moved=site.moved)
+    return plan_job(launcher, environment, inputs, call.timeout())
 
 
 def _warn_of_another_config(call: Invocation, launcher: Launcher) -> None:

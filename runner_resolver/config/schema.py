@@ -10,15 +10,15 @@ from typing import Any
 from runner_resolver.config.image_patterns import image_expression
 from runner_resolver.config.sections import STANDARD_DIRECTORIES
 from runner_resolver.config.shapes import (
-    Choice,
     Count,
     Either,
     Fields,
     Form,
     List,
+    MappingOf,
+    OneOf,
     Regex,
     Shape,
-    Table,
     Tree,
     YesNo,
 )
@@ -75,8 +75,11 @@ _TESTS: Fields = {
     "spec-decoding": (_PATTERNS, "SPEC_DECODING, which is none where it is not set."),
     "runner": (_PATTERNS, "RUNNER_NAME."),
     "label": (_PATTERNS, "One of the runner's labels."),
-    "variables": (Table(_VARIABLE, _PATTERNS), "Any other variables of the job, each with its patterns."),
-    "at-least": (Table(_VARIABLE, Count()), "Variables of the job, each with the least number that fits."),
+    "variables": (MappingOf(_VARIABLE, _PATTERNS), "Any other variables of the job, each with its patterns."),
+    "at-least": (
+        MappingOf(_VARIABLE, Count()),
+        "Variables of the job, each with the least number that fits.",
+    ),
 }
 _CONDITION = _named(
     "condition", {**_TESTS, "not": (_one_or_more(_named("exclusion", _TESTS)), "The jobs to leave out.")}
@@ -164,11 +167,11 @@ _IMAGE_RULE = _named(
     {
         **_WHEN,
         "import": (
-            Choice("login", "compute", "pre-staged", "direct", "if-present"),
+            OneOf("login", "compute", "pre-staged", "direct", "if-present"),
             "Where enroot imports it; or it is there, or pyxis pulls it, or pulls it unless it is there.",
         ),
         "directory": (_PATH, "Where the squash file is. The default is ${squash-dir}."),
-        "separator": (Choice("_", "+"), "What replaces / : @ and # in the file's name. The default is _."),
+        "separator": (OneOf("_", "+"), "What replaces / : @ and # in the file's name. The default is _."),
         "drop-registry": (_SWITCH, "Leave the registry out of the file's name."),
         "file": (Regex("a file name", _WORD), "One fixed file, whatever the image is."),
         "lock-timeout": (_NUMBER_SETTING, "Seconds to wait for another import. The default is 600."),
@@ -185,7 +188,7 @@ _SLURM = Form(
         "exclusive": (_SWITCH_SETTING, "A single-node job takes its whole node."),
         "cpus-per-task": (_NUMBER_SETTING, "For single-node jobs."),
         "memory": (_TEXT_SETTING, "For single-node jobs. 0 is all of it."),
-        "arch": (Choice("x86_64", "aarch64"), "Of the compute nodes. The default is x86_64."),
+        "arch": (OneOf("x86_64", "aarch64"), "Of the compute nodes. The default is x86_64."),
         "programs": (List(_NAME), "Further programs that the launcher needs, for `doctor`."),
         "salloc-options": (_OPTIONS, "Further options for a single-node job's allocation."),
         "srun-options": (_OPTIONS, "Further options for the srun that starts a single-node job's container."),
@@ -208,7 +211,7 @@ _SRTSLURM = Form(
             "The names of the power exporter's image. The default is dcgm-exporter.",
         ),
         "mounts": (
-            Table(Regex("an absolute path in the container", r"/[A-Za-z0-9_./+-]*"), _PATH_SETTING),
+            MappingOf(Regex("an absolute path in the container", r"/[A-Za-z0-9_./+-]*"), _PATH_SETTING),
             "Path in the container, and the host directory to mount there.",
         ),
         "network-interface": (_TEXT_SETTING, "srtctl's network_interface. The default is empty."),
@@ -217,7 +220,7 @@ _SRTSLURM = Form(
         "use-exclusive-sbatch-directive": (_SWITCH_SETTING, "srtctl's use_exclusive_sbatch_directive."),
         "eval-recipe": (_SWITCH_SETTING, "With EVAL_ONLY=true, submit EVAL_CONFIG_FILE if it is set."),
         "settings": (
-            Table(Regex("a key of srtslurm.yaml", r"[a-z][a-z0-9_]*"), Tree(_WHEN)),
+            MappingOf(Regex("a key of srtslurm.yaml", r"[a-z][a-z0-9_]*"), Tree(_WHEN)),
             "Further keys of srtslurm.yaml, as srtctl spells them.",
         ),
     }
@@ -249,7 +252,10 @@ _RECIPES = Form(
     {
         "directory": (_RELATIVE, "Where the workspace keeps what CONFIG_FILE calls recipes/."),
         "single-node-directory": (_RELATIVE, "Where it keeps the recipes of single-node jobs."),
-        "moved": (Table(_RELATIVE, _RELATIVE), "Folders below it that CONFIG_FILE knows by another name."),
+        "moved": (
+            MappingOf(_RELATIVE, _RELATIVE),
+            "Folders below it that CONFIG_FILE knows by another name.",
+        ),
     },
     ("directory",),
 )
@@ -272,7 +278,7 @@ def _check_convention(fields: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
 _CONVENTION = Form(
     {
         **_WHEN,
-        "severity": (Choice("error", "warning"), "An error fails `audit`."),
+        "severity": (OneOf("error", "warning"), "An error fails `audit`."),
         "why": (_TEXT, "One sentence, which ends each finding."),
         **_DEMANDS,
         "frontend": (_PATTERNS, "recipe-lacks is only for recipes with this type of frontend."),
@@ -336,38 +342,56 @@ _DIRECTORY_KEY = Regex(
     "a standard directory, or a name of your own that ends in -dir or -root",
     r"home-mount|[a-z][a-z0-9]*(-[a-z0-9]+)*-(dir|root)",
 )
-_DIRECTORIES = Table(_DIRECTORY_KEY, Either(_PATH, _DIRECTORY, List(_DIRECTORY)), STANDARD_DIRECTORIES)
+_DIRECTORIES = MappingOf(_DIRECTORY_KEY, Either(_PATH, _DIRECTORY, List(_DIRECTORY)), STANDARD_DIRECTORIES)
 _VALUE_KEY = Regex(
     "a name in lower case that does not end in -dir or -root",
     r"(?!home-mount$|.*-(dir|root)$)[a-z][a-z0-9]*(-[a-z0-9]+)*",
 )
-_CHECKPOINTS = Table(
+_CHECKPOINTS = MappingOf(
     Regex("the last part of MODEL, or 'default'", _WORD), Either(_PATH, _MODEL, List(_MODEL))
 )
-_MODELS = Table(_NAME, Table(_NAME, Table(_NAME, _one_or_more(_MODEL))))
+_MODELS = MappingOf(_NAME, MappingOf(_NAME, MappingOf(_NAME, _one_or_more(_MODEL))))
 
 SCHEMA = Form(
     {
-        "labels": (Table(_LABEL, List(_NAME)), "GitHub runner labels. `cluster:<name>` declares a cluster."),
-        "runner-prefixes": (Table(_CLUSTER, List(_NAME)), "Clusters of runners that have no cluster label."),
-        "hardware": (Table(_LABEL, _HARDWARE), "The nodes behind a label."),
+        "labels": (
+            MappingOf(_LABEL, List(_NAME)),
+            "GitHub runner labels. `cluster:<name>` declares a cluster.",
+        ),
+        "runner-prefixes": (
+            MappingOf(_CLUSTER, List(_NAME)),
+            "Clusters of runners that have no cluster label.",
+        ),
+        "hardware": (MappingOf(_LABEL, _HARDWARE), "The nodes behind a label."),
         "frameworks": (List(_NAME), "The values of FRAMEWORK. Any other is refused."),
-        "paths": (Table(_CLUSTER, _DIRECTORIES), "Each cluster's directories."),
+        "paths": (MappingOf(_CLUSTER, _DIRECTORIES), "Each cluster's directories."),
         "models": (
-            Table(_CLUSTER, _MODELS),
+            MappingOf(_CLUSTER, _MODELS),
             "Checkpoints, by cluster, framework, model prefix and precision.",
         ),
-        "checkpoints": (Table(_CLUSTER, _CHECKPOINTS), "Checkpoints, by cluster and the last part of MODEL."),
-        "values": (Table(_CLUSTER, Table(_VALUE_KEY, _TEXT_SETTING)), "Named values, for references."),
-        "enroot": (Table(_CLUSTER, _ENROOT), "The folders in which enroot imports."),
-        "images": (Table(_CLUSTER, _one_or_more(_IMAGE_RULE)), "How images become squash files."),
-        "slurm": (Table(_CLUSTER_OR_DEFAULT, _SLURM), "The scheduler's settings."),
-        "environment": (Table(_CLUSTER, Table(_VARIABLE, _TEXT_SETTING)), "Variables that jobs need there."),
-        "srtslurm": (Table(_CLUSTER_OR_DEFAULT, _SRTSLURM), "What goes into srtslurm.yaml."),
+        "checkpoints": (
+            MappingOf(_CLUSTER, _CHECKPOINTS),
+            "Checkpoints, by cluster and the last part of MODEL.",
+        ),
+        "values": (
+            MappingOf(_CLUSTER, MappingOf(_VALUE_KEY, _TEXT_SETTING)),
+            "Named values, for references.",
+        ),
+        "enroot": (MappingOf(_CLUSTER, _ENROOT), "The folders in which enroot imports."),
+        "images": (MappingOf(_CLUSTER, _one_or_more(_IMAGE_RULE)), "How images become squash files."),
+        "slurm": (MappingOf(_CLUSTER_OR_DEFAULT, _SLURM), "The scheduler's settings."),
+        "environment": (
+            MappingOf(_CLUSTER, MappingOf(_VARIABLE, _TEXT_SETTING)),
+            "Variables that jobs need there.",
+        ),
+        "srtslurm": (MappingOf(_CLUSTER_OR_DEFAULT, _SRTSLURM), "What goes into srtslurm.yaml."),
         "recipes": (_RECIPES, "Where srt-slurm recipes are."),
-        "power": (Table(_CLUSTER_OR_DEFAULT, _POWER), "DCGM power telemetry."),
-        "engines": (Table(_NAME, _ENGINE), "Each engine's source, and the flags that label a row."),
-        "conventions": (Table(_CONVENTION_KEY, _CONVENTION), "What `audit` demands of scripts and recipes."),
+        "power": (MappingOf(_CLUSTER_OR_DEFAULT, _POWER), "DCGM power telemetry."),
+        "engines": (MappingOf(_NAME, _ENGINE), "Each engine's source, and the flags that label a row."),
+        "conventions": (
+            MappingOf(_CONVENTION_KEY, _CONVENTION),
+            "What `audit` demands of scripts and recipes.",
+        ),
     },
     ("labels",),
 )

@@ -204,7 +204,7 @@ class Cluster:
         return {*_ALWAYS_MOUNTED, *(name for source in sources for name in references(source))}
 
 
-class Program:
+class EngineProgram:
     """One way to start an engine. With a `repository` it has a parser of its own, beside the engine's."""
 
     def __init__(self, written: Written) -> None:
@@ -237,7 +237,7 @@ class Engine:
         self.variable_prefix: str = written["variable-prefix"].data or ""
         self.images = written["images"].words()
         self.near_images = written["near-images"].words()
-        self.programs = [Program(one) for one in written["programs"].each()]
+        self.programs = [EngineProgram(one) for one in written["programs"].each()]
 
 
 class Convention(Variant):

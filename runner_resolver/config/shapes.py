@@ -85,7 +85,7 @@ class Regex(_Scalar, strictyaml.Regex):
         return {"type": ["string", "number"] if self.numeric else "string", "pattern": self.pattern}
 
 
-class Choice(Regex):
+class OneOf(Regex):
     def __init__(self, *choices: str) -> None:
         super().__init__("one of the known values", "|".join(choices).replace("+", r"\+"))
         self.choices = choices
@@ -130,7 +130,7 @@ class List(Shape, strictyaml.Seq):
         return {"type": "array", "minItems": 1, "items": self.item.json_schema()}
 
 
-class Table(Shape, strictyaml.MapPattern):
+class MappingOf(Shape, strictyaml.MapPattern):
     """A mapping whose keys are the user's. `known` describes those that an editor should offer."""
 
     kind = dict
@@ -225,7 +225,7 @@ class Tree(Shape, strictyaml.Any):
     def __init__(self, when: Fields) -> None:
         variant = Form({**when, "value": (self, "The value.")}, ("value",))
         self._variants = Either(variant, List(variant))
-        self._data = Either(List(self), Table(Regex("a key"), self))
+        self._data = Either(List(self), MappingOf(Regex("a key"), self))
 
     def check(self, node: Node, where: KeyPath, problems: Problems) -> Any:
         if not isinstance(node.value, str):

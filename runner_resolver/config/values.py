@@ -153,12 +153,14 @@ class Written:
     def having(self, key: str) -> list[Written]:
         return [item for item in self.each() if item.main(key).data is not None]
 
-    def setting(self) -> list[Text]:
+    def setting(self) -> list[TextVariant]:
         return [
-            Text(one) for one in self.each() if one.main("value").data is not None or one["override"].data
+            TextVariant(one)
+            for one in self.each()
+            if one.main("value").data is not None or one["override"].data
         ]
 
-    def settings(self) -> dict[str, list[Text]]:
+    def settings(self) -> dict[str, list[TextVariant]]:
         return {key: one.setting() for key, one in self.table().items()}
 
     def switch(self) -> list[Switch]:
@@ -248,7 +250,7 @@ class Variant:
                 self.override = Override(item)
 
 
-class Text(Variant):
+class TextVariant(Variant):
     def __init__(self, item: Written) -> None:
         self.value = item.main("value").template()
         super().__init__(item)
@@ -266,7 +268,7 @@ class Branch(Variant):
         super().__init__(item)
 
 
-class Items(list[Text]):
+class Items(list[TextVariant]):
     """A list in which every item that fits the job counts, and not only the first."""
 
 

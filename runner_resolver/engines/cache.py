@@ -9,7 +9,6 @@ import sys
 import tempfile
 from collections.abc import Collection
 from contextlib import suppress
-from importlib.util import find_spec
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -18,11 +17,12 @@ from runner_resolver.base.errors import NoAnswer, ResolverError
 from runner_resolver.base.files import cache_folder, write_atomically
 from runner_resolver.base.findings import Progress
 from runner_resolver.base.locks import take_lock
+from runner_resolver.base.own_source import source_of
 from runner_resolver.engines.declarations import read_parser
 from runner_resolver.engines.parser import Flag, Parser
 from runner_resolver.engines.python import Package, Unclear
 from runner_resolver.engines.repository import Repository, Snapshot
-from runner_resolver.engines.revisions import NEWEST, Revision
+from runner_resolver.engines.revisions import NEWEST, EngineRevision
 
 _AT_ONCE = 4
 _LOCK_SECONDS = 600
@@ -43,13 +43,13 @@ class Wanted(NamedTuple):
     """A source at the first of these revisions that can be fetched."""
 
     source: Source
-    revisions: tuple[Revision, ...]
+    revisions: tuple[EngineRevision, ...]
 
 
 class Release(NamedTuple):
     """`parsers` has each parser by its files, or the reason why it was not understood."""
 
-    revision: Revision
+    revision: EngineRevision
     parsers: dict[tuple[str, ...], Parser | str]
     variables: frozenset[str]
 
@@ -78,11 +78,14 @@ def releases(wanted: Collection[Wanted], progress: Progress) -> dict[Wanted, Rel
         return dict(zip(wanted, in_threads(first_of, wanted, _AT_ONCE, progress, stop.set)))
 
 
-def _release(folder: str, repository: Repository, source: Source, revision: Revision, stop: Event) -> Release:
+def _release(
+    folder: str, repository: Repository, source: Source, revision: EngineRevision, stop: Event
+) -> Release:
     """A file appears whole or not at all. The lock only saves a second check from fetching the same."""
     if revision.name == NEWEST:
         revision = revision._replace(name=repository.newest_release())
-    key = repr((source, sys.version_info[:2], list(map(_code_of, _READERS)))).encode()
+    code = [source_of(f"{__package__}.{name}") for name in _READERS]
+    key = repr((source, sys.version_info[:2], code)).encode()
     path = os.path.join(folder, f"{revision.name}-{hashlib.sha256(key).hexdigest()[:16]}.json")
     if release := _loaded(path, source, revision):
         return release
@@ -114,13 +117,13 @@ def _read(snapshot: Snapshot, source: Source) -> dict[str, Any]:
     return {"parsers": parsers, "variables": sorted(snapshot.words(source.prefix) if source.prefix else ())}
 
 
-def _loaded(path: str, source: Source, revision: Revision) -> Release | None:
+def _loaded(path: str, source: Source, revision: EngineRevision) -> Release | None:
     with suppress(OSError, ValueError, LookupError, TypeError), open(path, encoding="ascii") as file:
         return _from_json(file.read(), source, revision)
     return None
 
 
-def _from_json(text: str, source: Source, revision: Revision) -> Release:
+def _from_json(text: str, source: Source, revision: EngineRevision) -> Release:
     stored = json.loads(text)
     parsers: dict[tuple[str, ...], Parser | str] = {}
     for files, one in zip(source.parsers, stored["parsers"]):
@@ -130,8 +133,3 @@ def _from_json(text: str, source: Source, revision: Revision) -> Release:
             flags, added_choices = one
             parsers[files] = Parser({name: Flag(*flag) for name, flag in flags.items()}, added_choices)
     return Release(revision, parsers, frozenset(stored["variables"]))
-
-
-def _code_of(module: str) -> str:
-    spec: Any = find_spec(f"{__package__}.{module}")
-    return str(spec.loader.get_source(spec.name))

@@ -17,11 +17,11 @@ from runner_resolver.engines.parser import Flag, Parser
 from runner_resolver.engines.python import (
     FUNCTIONS,
     UNKNOWN,
-    Annotation,
     Definition,
     Foreign,
+    Namespace,
     Package,
-    Scope,
+    TypeHint,
     Unclear,
     as_list,
     fields_of,
@@ -64,7 +64,7 @@ def read_parser(package: Package, patterns: Sequence[str]) -> Parser:
 class _Reader:
     def __init__(self) -> None:
         self._flags: dict[str, Flag] = {}
-        self._read: set[Scope] = set()
+        self._read: set[Namespace] = set()
         self._classes: list[Definition] = []
         # The classes that declare each of their fields in a loop.
         self._declaring: list[Definition] = []
@@ -79,7 +79,7 @@ class _Reader:
         self._asks_for_fields = ""
         self._has_fields = False
 
-    def read(self, module: Scope) -> None:
+    def read(self, module: Namespace) -> None:
         if module not in self._read:
             self._read.add(module)
             self._body(module, module.node, set(), None)
@@ -90,7 +90,7 @@ class _Reader:
         for one in self._classes:
             if any(base in self._declaring for base in lineage(one)):
                 for name, (module, field) in fields_of(one).items():
-                    kind = Annotation("Union", [module.value(field.annotation)])
+                    kind = TypeHint("Union", [module.value(field.annotation)])
                     self._add([_flag_of(name)], Flag(), _is_boolean(kind))
         for owner in self._owners:
             self._require_most_fields(owner)
@@ -115,12 +115,12 @@ class _Reader:
             counts = f"{len(lacking)} of the {len(fields)} fields"
             raise Unclear(f"no flag was found for {counts} of a class in {owner.module.path}")
 
-    def _body(self, scope: Scope, node: ast.AST, parsers: set[str], owner: Definition | None) -> None:
+    def _body(self, scope: Namespace, node: ast.AST, parsers: set[str], owner: Definition | None) -> None:
         """`parsers` are the variables that hold a parser, and `owner` is the class that the code is in."""
         for child in ast.iter_child_nodes(node):
             self._visit(scope, child, parsers, owner)
 
-    def _visit(self, scope: Scope, node: ast.AST, parsers: set[str], owner: Definition | None) -> None:
+    def _visit(self, scope: Namespace, node: ast.AST, parsers: set[str], owner: Definition | None) -> None:
         if isinstance(node, FUNCTIONS):
             if not _DECLARES.fullmatch(node.name):  # A wrapper's flags are those of its callers.
                 self._body(scope.inner(node), node, parsers | set(_parsers_in(node)), owner)
@@ -140,7 +140,7 @@ class _Reader:
                 self._assignment(scope, node)
             self._body(scope, node, parsers, owner)
 
-    def _class(self, scope: Scope, node: ast.ClassDef, parsers: set[str]) -> None:
+    def _class(self, scope: Namespace, node: ast.ClassDef, parsers: set[str]) -> None:
         definition = Definition(scope.module, node)
         self._classes.append(definition)
         for name, (module, field) in fields_of(definition).items():
@@ -153,7 +153,7 @@ class _Reader:
         for base in lineage(definition):
             self.read(base.module)
 
-    def _annotated(self, module: Scope, name: str, annotation: ast.Subscript) -> bool:
+    def _annotated(self, module: Namespace, name: str, annotation: ast.Subscript) -> bool:
         """Take a field that is `Annotated[type, "help"]` or `Annotated[type, Arg(...)]`, and say if it is."""
         kind, *notes = subscripts(annotation)
         notes = [one for one in notes if not isinstance(one, ast.Call) or last_name(one.func) == "Arg"]
@@ -172,7 +172,7 @@ class _Reader:
         self._add(names, Flag(choices), options.is_boolean())
         return True
 
-    def _declaration(self, scope: Scope, call: ast.Call, owner: Definition | None) -> None:
+    def _declaration(self, scope: Namespace, call: ast.Call, owner: Definition | None) -> None:
         options = _Options(scope, call.keywords)
         # A wrapper that is no method takes the parser first.
         names = scope.items(call.args if isinstance(call.func, ast.Attribute) else call.args[1:])
@@ -205,7 +205,7 @@ class _Reader:
             if is_boolean is not False:
                 self._negated[name] = is_boolean is None
 
-    def _follow(self, scope: Scope, call: ast.Call, parsers: set[str]) -> None:
+    def _follow(self, scope: Namespace, call: ast.Call, parsers: set[str]) -> None:
         """Read the file of a function that is handed a parser."""
         given = [*call.args, *(keyword.value for keyword in call.keywords)]
         others = [one for one in given if not (isinstance(one, ast.Name) and one.id in parsers)]
@@ -222,7 +222,7 @@ class _Reader:
             elif called is UNKNOWN and not _is_own_method(call.func):
                 raise Unclear(f"{_place(scope, call)} hands the parser to code that cannot be found")
 
-    def _follow_listed_classes(self, module: Scope) -> None:
+    def _follow_listed_classes(self, module: Namespace) -> None:
         """A class may be put together from those in a list at the top of its file."""
         for node in own_nodes(module.node):
             listed = getattr(getattr(node, "value", None), "elts", [])
@@ -233,7 +233,7 @@ class _Reader:
                         raise Unclear(f"the class at {_place(module, name)} cannot be found")
                     self.read(one.module)
 
-    def _assignment(self, scope: Scope, node: ast.Assign) -> None:
+    def _assignment(self, scope: Namespace, node: ast.Assign) -> None:
         """Note what changes flags after their declaration: more choices, or a table of opposite prefixes."""
         target = node.targets[0]
         if isinstance(target, ast.Attribute) and target.attr == "choices":
@@ -248,7 +248,7 @@ class _Reader:
 class _Options:
     """The keyword arguments of a call. Each is worked out only when asked for, as that may read a file."""
 
-    def __init__(self, scope: Scope, keywords: list[ast.keyword]) -> None:
+    def __init__(self, scope: Namespace, keywords: list[ast.keyword]) -> None:
         self._scope = scope
         self.names = {one.arg: one.value for one in keywords if one.arg}
         self.unnamed = [scope.value(one.value) for one in keywords if not one.arg]
@@ -295,7 +295,7 @@ def _unpacked(target: ast.AST, value: Any) -> Iterator[tuple[str, Any]]:
 
 def _alternatives(kind: Any) -> list[Any]:
     """Return the types of a union, less None."""
-    if isinstance(kind, Annotation) and kind.name in ("Union", "Optional"):
+    if isinstance(kind, TypeHint) and kind.name in ("Union", "Optional"):
         return [each for one in kind.arguments for each in _alternatives(one)]
     return [] if kind is None else [kind]
 
@@ -303,7 +303,7 @@ def _alternatives(kind: Any) -> list[Any]:
 def _literals(kind: Any) -> Any:
     """Return the values of a type that is one `Literal`."""
     only, *others = _alternatives(kind) or [None]
-    is_literal = isinstance(only, Annotation) and only.name == "Literal" and not others
+    is_literal = isinstance(only, TypeHint) and only.name == "Literal" and not others
     return only.arguments if is_literal else None
 
 
@@ -326,5 +326,5 @@ def _flag_of(field: str) -> str:
     return f"--{field.replace('_', '-')}"
 
 
-def _place(scope: Scope, node: ast.expr) -> str:
+def _place(scope: Namespace, node: ast.expr) -> str:
     return f"{scope.path}:{node.lineno}"

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from runner_resolver.base import rules
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.findings import ERROR, WARNING, Finding
-from runner_resolver.config.sections import Engine, Program
+from runner_resolver.config.sections import Engine, EngineProgram
 from runner_resolver.engines import revisions
 from runner_resolver.engines.cache import Release, Source, Wanted
 from runner_resolver.engines.parser import Objection, Parser, objection
-from runner_resolver.engines.server import Server, Use
+from runner_resolver.engines.server import GivenFlag, Server
 
 # A job with more unknown flags than both of these says more about our reading than about the job.
 _FEW_FLAGS = 4
@@ -78,7 +78,7 @@ def not_checked(reason: str) -> Finding:
     return rules.ENGINE_UNASKED.found(reason, values=reason)
 
 
-def _files(engine: Engine, program: Program) -> tuple[str, ...]:
+def _files(engine: Engine, program: EngineProgram) -> tuple[str, ...]:
     return engine.parser if program.repository else (*engine.parser, *program.parser)
 
 
@@ -98,7 +98,7 @@ def _parser(version: str, release: Release, files: tuple[str, ...], known_flags:
     return parser
 
 
-def _own_parser(program: Program, release: Release | str) -> tuple[list[Parser], str]:
+def _own_parser(program: EngineProgram, release: Release | str) -> tuple[list[Parser], str]:
     """Return the program's own parser if it can be had, and why it may not be the one that runs."""
     if isinstance(release, str):
         return [], f"{program.command} has flags of its own, and {release}"
@@ -111,7 +111,7 @@ def _own_parser(program: Program, release: Release | str) -> tuple[list[Parser],
 
 
 def _flags(server: Server, parsers: Sequence[Parser], version: str, doubt: str) -> Iterator[Finding]:
-    refused: list[tuple[Use, Objection]] = []
+    refused: list[tuple[GivenFlag, Objection]] = []
     for use in server.uses:
         name, values = use.flag.text, use.values
         if server.engine.loose_spelling:

@@ -31,18 +31,18 @@ class Foreign(NamedTuple):
 class Definition(NamedTuple):
     """A class, a function or a module of the package. It also stands for what that holds or returns."""
 
-    module: Scope
+    module: Namespace
     node: ast.AST
 
 
-class Annotation(NamedTuple):
+class TypeHint(NamedTuple):
     """A type, as in `Literal["a", "b"]`. A union is named `Union`."""
 
     name: str
     arguments: list[Any]
 
 
-class Fields(NamedTuple):
+class ClassFields(NamedTuple):
     """What a function returns for a dataclass: by the name of each field, its arguments for argparse."""
 
     owner: Definition
@@ -54,9 +54,9 @@ class Package:
     def __init__(self, folder: str, names: Collection[str], read: Callable[[str], bytes]) -> None:
         self._root, self._name = posixpath.split(folder)
         self.folder, self.names, self.read = folder, names, read
-        self._modules: dict[str, Scope] = {}
+        self._modules: dict[str, Namespace] = {}
 
-    def module(self, path: str) -> Scope:
+    def module(self, path: str) -> Namespace:
         if path not in self._modules:
             try:
                 with warnings.catch_warnings():
@@ -64,7 +64,7 @@ class Package:
                     tree = ast.parse(self.read(path))
             except (SyntaxError, ValueError, RecursionError) as error:
                 raise Unclear(f"this Python cannot parse {path}: {error}") from None
-            self._modules[path] = Scope(self, path, tree)
+            self._modules[path] = Namespace(self, path, tree)
         return self._modules[path]
 
     def imported(self, path: str, statement: ast.ImportFrom, name: str) -> Any:
@@ -85,19 +85,19 @@ class Package:
         return next((name for name in (f"{place}.py", f"{place}/__init__.py") if name in self.names), None)
 
 
-class Scope:
+class Namespace:
     """A module or a function. A name has a value only if it is bound once, and never changed."""
 
-    def __init__(self, package: Package, path: str, node: ast.AST, outer: Scope | None = None) -> None:
+    def __init__(self, package: Package, path: str, node: ast.AST, outer: Namespace | None = None) -> None:
         self.package, self.path, self.node, self._outer = package, path, node, outer
-        self.module: Scope = outer.module if outer else self
+        self.module: Namespace = outer.module if outer else self
         self._bindings = grouped(pair for one in own_nodes(node) for pair in _bound_by(one))
         self._values: dict[str, Any] = {}
         # The variables of the loops that a reader is in, at their present turn.
         self.turn: ChainMap[str, Any] = ChainMap()
 
-    def inner(self, function: ast.AST) -> Scope:
-        return Scope(self.package, self.path, function, self)
+    def inner(self, function: ast.AST) -> Namespace:
+        return Namespace(self.package, self.path, function, self)
 
     def named(self, name: str, otherwise: Any) -> Any:
         if name in self.turn:
@@ -156,7 +156,7 @@ class Scope:
     def _binop(self, node: ast.BinOp) -> Any:
         left, right = self.value(node.left), self.value(node.right)
         if isinstance(node.op, ast.BitOr):
-            return Annotation("Union", [left, right])
+            return TypeHint("Union", [left, right])
         is_sum = isinstance(node.op, ast.Add) and type(left) is type(right) and type(left) in (str, list)
         return left + right if is_sum else UNKNOWN
 
@@ -169,11 +169,11 @@ class Scope:
     def _subscript(self, node: ast.Subscript) -> Any:
         owner = self.value(node.value)
         if isinstance(owner, Foreign):
-            return Annotation(owner.name, self.items(subscripts(node)))
+            return TypeHint(owner.name, self.items(subscripts(node)))
         key = self.value(node.slice)
-        if isinstance(owner, Fields):
+        if isinstance(owner, ClassFields):
             field = fields_of(owner.owner).get(key) if isinstance(key, str) else None
-            return Annotation("Union", [field[0].value(field[1].annotation)]) if field else UNKNOWN
+            return TypeHint("Union", [field[0].value(field[1].annotation)]) if field else UNKNOWN
         return owner.get(key, UNKNOWN) if isinstance(owner, dict) and isinstance(key, str) else UNKNOWN
 
     def _call(self, node: ast.Call) -> Any:
@@ -187,10 +187,10 @@ class Scope:
             return owner.replace(*arguments) if is_replace else UNKNOWN
         if len(node.args) == 1 and (name in (*_TO_LIST, "get_args") or name.endswith("kwargs")):
             given = self.value(node.args[0])
-            if isinstance(given, Annotation) and (name, given.name) == ("get_args", "Literal"):
+            if isinstance(given, TypeHint) and (name, given.name) == ("get_args", "Literal"):
                 return given.arguments
             if isinstance(given, Definition) and name.endswith("kwargs"):
-                return Fields(given)
+                return ClassFields(given)
             return as_list(given)
         called = self.value(node.func)
         return called if isinstance(called, Definition) else UNKNOWN
@@ -218,7 +218,7 @@ def lineage(definition: Definition) -> list[Definition]:
     return found
 
 
-def fields_of(definition: Definition) -> dict[str, tuple[Scope, ast.AnnAssign]]:
+def fields_of(definition: Definition) -> dict[str, tuple[Namespace, ast.AnnAssign]]:
     return {
         last_name(node.target): (one.module, node)
         for one in reversed(lineage(definition))

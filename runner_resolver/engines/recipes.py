@@ -8,7 +8,7 @@ from typing import Any
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.config.sections import Engine
 from runner_resolver.config.values import matches
-from runner_resolver.engines.server import Server, Use, uses_in, variables_of
+from runner_resolver.engines.server import GivenFlag, Server, uses_in, variables_of
 from runner_resolver.recipe.fields import convert
 from runner_resolver.recipe.roles import Role
 from runner_resolver.recipe.variants import Recipe
@@ -38,13 +38,13 @@ def server_of(recipe: Recipe, role: Role, frontend: str, image: str, engines: Ma
     return Server(engine, programs[0], image, uses, variables_of(engine, variables), pin)
 
 
-def _uses(recipe: Recipe, role: Role) -> Iterator[Use]:
+def _uses(recipe: Recipe, role: Role) -> Iterator[GivenFlag]:
     keys = role.key("args").split(".")
     for key, value in (recipe.get(*keys) or {}).items():
         if value is not None and value is not False:
             values = [] if value is True else value if isinstance(value, list) else [value]
             flag = _at(recipe, f"--{str(key).replace('_', '-')}", *keys, key)
-            yield Use(flag, tuple(str(one) for one in values))
+            yield GivenFlag(flag, tuple(str(one) for one in values))
     keys = role.key("extra_args").split(".")
     words = recipe.get(*keys) or ()
     yield from uses_in([_at(recipe, str(word), *keys, number) for number, word in enumerate(words)])

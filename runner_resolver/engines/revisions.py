@@ -13,14 +13,14 @@ from runner_resolver.config.sections import Engine
 NEWEST = "the newest release"
 
 
-class Revision(NamedTuple):
+class EngineRevision(NamedTuple):
     """`name` is a release's tag, a commit, or NEWEST. One that is not exact is only near to what runs."""
 
     name: str
     is_exact: bool
 
 
-def of_image(engine: Engine, image: str) -> list[Revision]:
+def of_image(engine: Engine, image: str) -> list[EngineRevision]:
     """Return the revisions to try, the exact one first."""
     try:
         reference = ImageReference(image)
@@ -33,16 +33,16 @@ def of_image(engine: Engine, image: str) -> list[Revision]:
             if match := image_expression(pattern).fullmatch(name):
                 parts = match.groupdict()
                 if parts.get("commit") or parts.get("version"):
-                    found.append(Revision(parts.get("commit") or f"v{parts['version']}", is_exact))
+                    found.append(EngineRevision(parts.get("commit") or f"v{parts['version']}", is_exact))
                     break
     return found
 
 
-def of_pin(pin: str) -> list[Revision]:
+def of_pin(pin: str) -> list[EngineRevision]:
     """A pin is a commit, a release, or a build that leads up to a release. It may also be empty."""
     found = []
     if re.fullmatch(COMMIT, pin):
-        found.append(Revision(pin, True))
+        found.append(EngineRevision(pin, True))
     elif match := re.fullmatch(rf"v?({VERSION})(\.dev[0-9]+)?", pin):
-        found.append(Revision(f"v{match[1]}", not match[2]))
-    return [*found, Revision(NEWEST, False)]
+        found.append(EngineRevision(f"v{match[1]}", not match[2]))
+    return [*found, EngineRevision(NEWEST, False)]

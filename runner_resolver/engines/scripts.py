@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from runner_resolver.config.sections import Engine, Program
+from runner_resolver.config.sections import Engine, EngineProgram
 from runner_resolver.engines.server import Server, uses_in, variables_of
 from runner_resolver.scripts.commands import Argument, Run, run_of
 from runner_resolver.scripts.reader import parse_cached
@@ -41,7 +41,9 @@ def servers_of(
             )
 
 
-def _start(arguments: list[Argument], engines: Collection[Engine]) -> tuple[Engine, Program, int] | None:
+def _start(
+    arguments: list[Argument], engines: Collection[Engine]
+) -> tuple[Engine, EngineProgram, int] | None:
     """Return what a command starts, and the place of the first argument that this gets."""
     names = [one.text.rpartition("/")[2] for one in arguments]
     if not names or names[0] in _ONLY_NAME or any(name.startswith("--help") for name in names):

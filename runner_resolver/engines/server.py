@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from runner_resolver.config.sections import Engine, Program
+from runner_resolver.config.sections import Engine, EngineProgram
 from runner_resolver.scripts.commands import Argument
 from runner_resolver.scripts.values import UNKNOWN
 
 _FLAG = re.compile(r"(--[A-Za-z][\w.+-]*)(?:=(.*))?", re.DOTALL)
 
 
-class Use(NamedTuple):
+class GivenFlag(NamedTuple):
     """`values` are those of the flag's values that are known."""
 
     flag: Argument
@@ -28,9 +28,9 @@ class Server(NamedTuple):
     """
 
     engine: Engine
-    program: Program
+    program: EngineProgram
     image: str
-    uses: tuple[Use, ...]
+    uses: tuple[GivenFlag, ...]
     variables: tuple[Argument, ...]
     pin: str = ""
     hidden: tuple[Argument, ...] = ()
@@ -58,7 +58,7 @@ def is_read_in(text: str, variable: str) -> bool:
     return bool(re.search(rf"\b{variable}\b", rest))
 
 
-def uses_in(arguments: Sequence[Argument]) -> Iterator[Use]:
+def uses_in(arguments: Sequence[Argument]) -> Iterator[GivenFlag]:
     """Yield the long flags of a command line, each with its first value."""
     for argument, following in zip(arguments, [*arguments[1:], None]):
         if match := _FLAG.fullmatch(argument.text):
@@ -66,4 +66,4 @@ def uses_in(arguments: Sequence[Argument]) -> Iterator[Use]:
             if value is None and following and following.is_certain >= argument.is_certain:
                 value = None if following.text.startswith("-") else following.text
             is_known = value and UNKNOWN not in value
-            yield Use(argument._replace(text=match[1]), (value,) if value and is_known else ())
+            yield GivenFlag(argument._replace(text=match[1]), (value,) if value and is_known else ())

@@ -25,9 +25,9 @@ from runner_resolver.lookup.models import needs_checkpoint
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, empty_disk
 from runner_resolver.lookup.site import Site
 from runner_resolver.plan import checkpoint, srt_recipe
+from runner_resolver.plan.context import CloneReader, Inputs, finding_of
 from runner_resolver.plan.dry_run import plan_job
 from runner_resolver.plan.launchers import Launcher, inspect, launcher_path
-from runner_resolver.plan.moment import CloneReader, Surroundings, finding_of
 from runner_resolver.plan.plan import Plan
 from runner_resolver.plan.steps import has_scripts
 from runner_resolver.recipe.submitted import optional_submission, with_power
@@ -75,7 +75,7 @@ class Checkout:
         self._launchers_at = os.path.abspath(launchers)
         self._resolver = resolver_variables(resolver, config)
         self._seconds = seconds
-        self._surroundings = Surroundings(config, empty_disk, recipes, has_scripts(workspace), clone)
+        self._surroundings = Inputs(config, empty_disk, recipes, has_scripts(workspace), clone)
         self._inspected: dict[str, Launcher] = {}
         self._hangs: Counter[str] = Counter()
 
@@ -149,8 +149,8 @@ class Checkout:
             plan.report(hangs._replace(severity=UNCHECKED))
             return plan
         environment = {**_RUNNER, **job.variables, "GITHUB_WORKSPACE": self.seen_as, **self._resolver}
-        surroundings = self._surroundings._replace(probe=self.disks.get(job.cluster, empty_disk))
-        plan = plan_job(launcher, environment, surroundings, self._seconds)
+        inputs = self._surroundings._replace(probe=self.disks.get(job.cluster, empty_disk))
+        plan = plan_job(launcher, environment, inputs, self._seconds)
         self._hangs[launcher.path] += any(finding.rule == rules.LAUNCHER_HANGS for finding in plan.findings)
         plan.findings = [one._replace(message=self.portable(one.message)) for one in plan.findings]
         return plan

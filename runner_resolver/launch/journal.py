@@ -59,7 +59,7 @@ class Journal:
         self._workspace = workspace.Workspace(environment["GITHUB_WORKSPACE"])
         self._record = Record({})
         if isinstance(planner, Conversation):
-            self._record.config_sha256 = hashlib.sha256(planner.launch.surroundings.config.source).hexdigest()
+            self._record.config_sha256 = hashlib.sha256(planner.launch.inputs.config.source).hexdigest()
         # What to say if the present step ends the launch.
         self._program, self._why = "the launcher", ""
         # The patterns of the results that no earlier job can have left.

@@ -17,7 +17,7 @@ from runner_resolver.config.values import (
     Place,
     Switch,
     Template,
-    Text,
+    TextVariant,
     Variant,
     mount_problem,
     split_references,
@@ -173,7 +173,7 @@ class Site:
         self.note(place, f"override {self.job.describe(name)}: used")
         return value
 
-    def text(self, setting: Sequence[Text]) -> str | None:
+    def text(self, setting: Sequence[TextVariant]) -> str | None:
         """Return the value of a setting for this job, or None if it has none."""
         if (variant := self.select(setting)) is None:
             return None

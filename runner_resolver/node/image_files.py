@@ -38,7 +38,7 @@ class ImageNote(NamedTuple):
     imported: str | None
 
 
-class Entry(NamedTuple):
+class SquashFile(NamedTuple):
     """`used` is when a launcher last asked for the file, or anything read it, where the disk records that.
 
     `was_imported` is false for a file with neither a note nor a lock, which may be somebody's own build.
@@ -89,7 +89,7 @@ def condition(file: str, may_be_staged: bool) -> str:
     return _content(file) if may_be_staged or _is_ours(file, os.stat(file)) else ""
 
 
-def list_folder(directory: str) -> list[Entry]:
+def list_folder(directory: str) -> list[SquashFile]:
     """Return the squash files and the importer's leftovers in a directory, but not below it."""
     if not exists(directory):
         return []
@@ -124,7 +124,7 @@ def remove(path: str, used: float) -> None:
             os.remove(name)
 
 
-def _entry(path: str, opened: set[int]) -> Entry:
+def _entry(path: str, opened: set[int]) -> SquashFile:
     status, name, note = os.lstat(path), os.path.basename(path), read_note(path)
     used, is_busy = max(status.st_mtime, status.st_atime, _asked_for(path)), status.st_ino in opened
     was_imported, is_ours = True, _is_ours(path, status)
@@ -141,7 +141,7 @@ def _entry(path: str, opened: set[int]) -> Entry:
         kind = _content(path) if is_ours and not note else IMAGE
         is_busy = is_busy or _is_locked(path)
         was_imported = bool(note or _asked_for(path))
-    return Entry(
+    return SquashFile(
         path, os.path.realpath(path), kind, status.st_size, status.st_mtime, used, is_busy, was_imported, note
     )
 

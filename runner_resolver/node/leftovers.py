@@ -10,12 +10,12 @@ from glob import escape, glob
 
 from runner_resolver.base.process import run
 from runner_resolver.node.health import sites_folder
-from runner_resolver.node.image_files import Entry
+from runner_resolver.node.image_files import SquashFile
 
 CACHE, CONTAINER, PRIVATE = "layer cache", "container", "folder of an import"
 
 
-def find(_subject: str, settings: list[dict[str, str]]) -> list[Entry]:
+def find(_subject: str, settings: list[dict[str, str]]) -> list[SquashFile]:
     """`settings` are enroot's folders as the config has them for each kind of job."""
 
     def folders(name: str) -> set[str]:
@@ -32,7 +32,7 @@ def find(_subject: str, settings: list[dict[str, str]]) -> list[Entry]:
     for path, kind in sorted(paths.items()):
         with suppress(FileNotFoundError):
             changed, is_busy = os.lstat(path).st_mtime, kind == PRIVATE and _is_running(path)
-            entries.append(Entry(path, path, kind, _size(path), changed, changed, is_busy, False, None))
+            entries.append(SquashFile(path, path, kind, _size(path), changed, changed, is_busy, False, None))
     return entries
 
 

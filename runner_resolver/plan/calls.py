@@ -17,9 +17,9 @@ from runner_resolver.plan import (
     srt_recipe,
     steps,
 )
+from runner_resolver.plan.context import Context
 from runner_resolver.plan.declarations import Declarations as Fills
 from runner_resolver.plan.declarations import Mount, Patch
-from runner_resolver.plan.moment import Moment
 from runner_resolver.plan.plan import DOCKER, PYXIS, SCRIPT, SRT_SLURM
 
 ONE_NODE, SRT = (PYXIS, DOCKER), (SRT_SLURM,)
@@ -34,7 +34,7 @@ class Declaration(NamedTuple):
     name: str
     usage: str
     serves: tuple[str, ...]
-    fills: Callable[[Moment], Fills]
+    fills: Callable[[Context], Fills]
 
 
 class Question(NamedTuple):
@@ -42,7 +42,7 @@ class Question(NamedTuple):
 
     name: str
     usage: str
-    does: Callable[[Moment], None]
+    does: Callable[[Context], None]
     sets: tuple[str, ...] = ()
 
 
@@ -51,7 +51,7 @@ class Action(NamedTuple):
 
     name: str
     usage: str
-    does: Callable[[Moment], None]
+    does: Callable[[Context], None]
     starts: str | None = None
     after: tuple[Question | Action, ...] = ()
     programs: tuple[str, ...] = ()
@@ -63,7 +63,7 @@ class Note(NamedTuple):
 
     name: str
     usage: str
-    does: Callable[[Moment], None]
+    does: Callable[[Context], None]
 
 
 class Message(NamedTuple):
@@ -77,10 +77,10 @@ class Message(NamedTuple):
 Entry = Union[Declaration, Question, Action, Note, Message]
 
 
-def _load(moment: Moment) -> None:
-    questions.load(moment)
+def _load(context: Context) -> None:
+    questions.load(context)
     names = (entry.name for entry in _TABLE if isinstance(entry, Declaration))
-    moment.answer.append(shell.command("planner::define", *names))
+    context.answer.append(shell.command("planner::define", *names))
 
 
 LOAD = Question("job::load", "PROTOCOL LAUNCHER DIRECTORY", _load)

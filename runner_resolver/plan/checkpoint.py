@@ -8,7 +8,7 @@ from runner_resolver.base.findings import Fault, Finding
 from runner_resolver.lookup.models import Choice, WrongCheckpoint, choose_checkpoint, find_entry
 from runner_resolver.lookup.site import Site
 from runner_resolver.node.presence import ABSENT, DIRECTORY, NO_WEIGHTS, PRESENT, WEIGHTS
-from runner_resolver.plan.moment import Moment
+from runner_resolver.plan.context import Context
 from runner_resolver.plan.plan import IN_SHELL, Checkpoint, How, Plan, Step
 from runner_resolver.recipe.submitted import recipe_variable
 from runner_resolver.recipe.variants import Recipe
@@ -57,15 +57,15 @@ def of_job(plan: Plan, site: Site) -> Checkpoint | None:
     )
 
 
-def add_step(moment: Moment) -> None:
+def add_step(context: Context) -> None:
     """Have the checkpoint judged, once, if the login node can see it."""
-    plan = moment.plan
-    checkpoint = plan.checkpoint = of_job(plan, moment.site)
-    if checkpoint is None or not _is_visible(checkpoint, moment.site):
+    plan = context.plan
+    checkpoint = plan.checkpoint = of_job(plan, context.site)
+    if checkpoint is None or not _is_visible(checkpoint, context.site):
         return
     # pyxis mounts only what exists, and a script that gets a path as MODEL has no name to download.
-    is_mounted = any(source == checkpoint.path for source, _ in moment.declared.mounts)
-    if is_mounted or moment.variables.get("MODEL") == checkpoint.path:
+    is_mounted = any(source == checkpoint.path for source, _ in context.declared.mounts)
+    if is_mounted or context.variables.get("MODEL") == checkpoint.path:
         plan.checkpoint = checkpoint._replace(is_filled=False)
     if not checkpoint.is_downloaded:
         step = Step("prepare", (REQUIRE, checkpoint.path), _ASKS_PLANNER)
@@ -77,12 +77,12 @@ def add_step(moment: Moment) -> None:
         plan.steps.append(step)
 
 
-def require(moment: Moment) -> None:
+def require(context: Context) -> None:
     """Refuse the launch unless its checkpoint is whole.
 
     A recipe that lives in srt-slurm has been read only since the plan was made, and may name another.
     """
-    checkpoint, site = moment.plan.checkpoint, moment.site
+    checkpoint, site = context.plan.checkpoint, context.site
     if checkpoint is None or not _is_visible(checkpoint, site):
         return
     state = site.look(checkpoint.path, DIRECTORY)
@@ -91,7 +91,7 @@ def require(moment: Moment) -> None:
     if state == PRESENT or checkpoint.is_still_to_come(state in (ABSENT, NO_WEIGHTS)):
         return
     problem = "it does not exist" if state == ABSENT else state
-    choice = moment.plan.choice
+    choice = context.plan.choice
     is_configs = choice is not None and checkpoint.path in choice.seen
     place = f" at {site.config.origin}:{choice.entry.place.line}" if choice and is_configs else ""
     advice = f"put it there with `stage model`, or mend its path{place}"

@@ -14,9 +14,9 @@ from runner_resolver.base import process, rules
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.findings import About, Rule
 from runner_resolver.plan import wire
+from runner_resolver.plan.context import Inputs
 from runner_resolver.plan.conversation import Conversation
 from runner_resolver.plan.launchers import Launcher
-from runner_resolver.plan.moment import Surroundings
 from runner_resolver.plan.plan import SRT_SLURM, Plan
 
 # Through these, the caller's environment would run code in the launcher or change how it behaves.
@@ -32,15 +32,13 @@ _UNCLEAN = (
 _KEPT_BYTES = 4096
 
 
-def plan_job(
-    launcher: Launcher, environment: Mapping[str, str], surroundings: Surroundings, seconds: float
-) -> Plan:
+def plan_job(launcher: Launcher, environment: Mapping[str, str], inputs: Inputs, seconds: float) -> Plan:
     """`seconds` is what the launcher itself may take. The planner's own time does not count."""
     if launcher.obstacle:
         raise NoAnswer(f"{launcher.path} is never run for a plan: {launcher.obstacle}")
     given = {**_path_only(), **environment, "DRY_RUN": "1"}
     clean = {name: value for name, value in given.items() if not name.startswith(_UNCLEAN)}
-    conversation = Conversation(surroundings, clean)
+    conversation = Conversation(inputs, clean)
     status, last_words = _run(launcher, clean, conversation, seconds)
     conversation.report_unused()
     plan, path = conversation.plan, launcher.path

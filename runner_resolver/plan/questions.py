@@ -13,7 +13,7 @@ from runner_resolver.lookup.job import IN_DRY_RUN, Job
 from runner_resolver.lookup.models import model_exports
 from runner_resolver.lookup.scheduler import resolve_cluster
 from runner_resolver.plan import checkpoint, requirements, shell, steps
-from runner_resolver.plan.moment import Moment
+from runner_resolver.plan.context import Context
 from runner_resolver.plan.plan import IN_SHELL
 from runner_resolver.plan.wire import MISMATCH, PROTOCOL
 from runner_resolver.recipe.lookups import LOOKUPS
@@ -27,19 +27,19 @@ _ALSO_NAMED = {
 }
 
 
-def load(moment: Moment) -> None:
-    launch, plan = moment.launch, moment.plan
-    protocol, launcher, launch.directory = moment.arguments
+def load(context: Context) -> None:
+    launch, plan = context.launch, context.plan
+    protocol, launcher, launch.directory = context.arguments
     if protocol != str(PROTOCOL):
         raise NoAnswer(MISMATCH)
-    launch.shell = moment.call.process
+    launch.shell = context.call.process
     prefix = launcher.rpartition("launch_")[2].removesuffix(".sh")
-    job = Job(moment.variables)
+    job = Job(context.variables)
     launch.is_dry = job.is_on("DRY_RUN")
     requirements.require_job(job, launch.is_dry)
     if launch.is_dry:
         if (unset := requirements.unset_in_dry_run(job)) and not launch.is_check:
-            moment.answer.append(shell.log(f"warning: a real launch would also need {', '.join(unset)}"))
+            context.answer.append(shell.log(f"warning: a real launch would also need {', '.join(unset)}"))
         # Not in a real launch, since a job removes what the last one left in its workspace.
         defaults = {"RUNNER_NAME": f"{prefix}_0", "GITHUB_WORKSPACE": "."}
         job = job.replace(**{name: value for name, value in defaults.items() if name in unset})
@@ -54,20 +54,20 @@ def load(moment: Moment) -> None:
     if "/" in (job.raw("RESULT_FILENAME") or ""):
         raise NoAnswer(f"RESULT_FILENAME holds a slash: {job.raw('RESULT_FILENAME')}")
     job.check_switches()
-    plan.cluster = launch.cluster = find_cluster(launch.surroundings.config, job, launch.surroundings.cluster)
-    plan.site = moment.site
+    plan.cluster = launch.cluster = find_cluster(launch.inputs.config, job, launch.inputs.cluster)
+    plan.site = context.site
 
     own = {"RUNNER_NAME": launch.runner, "GITHUB_WORKSPACE": launch.workspace}
     own |= {"GPU_COUNT": count} if (count := gpu_count(job)) else {}
-    site = moment.site.with_job(**own)
+    site = context.site.with_job(**own)
     scenario = "agentic" if job.is_on("IS_AGENTIC") else "fixed"
     plan.workload = "/".join([*map(site.value, ("MODEL_PREFIX", "PRECISION", "FRAMEWORK")), scenario])
-    moment.answer.append(shell.command("cd", "--", launch.workspace))
-    moment.export({**own, IN_DRY_RUN: "1" if launch.is_dry else None})
-    moment.tell(resolve_cluster(site))
-    _paths(moment)
-    moment.assign(JOB=plan.workload)
-    moment.answer.append(shell.log(f"{plan.workload} on {launch.cluster}"))
+    context.answer.append(shell.command("cd", "--", launch.workspace))
+    context.export({**own, IN_DRY_RUN: "1" if launch.is_dry else None})
+    context.tell(resolve_cluster(site))
+    _paths(context)
+    context.assign(JOB=plan.workload)
+    context.answer.append(shell.log(f"{plan.workload} on {launch.cluster}"))
 
 
 def gpu_count(job: Job) -> str:
@@ -77,48 +77,48 @@ def gpu_count(job: Job) -> str:
     return count
 
 
-def _paths(moment: Moment) -> None:
-    found = resolve_paths(moment.site)
-    moment.tell(found | {name: found[key] for name, key in _ALSO_NAMED.items() if found.get(key)})
+def _paths(context: Context) -> None:
+    found = resolve_paths(context.site)
+    context.tell(found | {name: found[key] for name, key in _ALSO_NAMED.items() if found.get(key)})
 
 
-def model(moment: Moment) -> None:
-    moment.launch.has_model, moment.plan.site = True, moment.site
-    choice = moment.plan.choice = checkpoint.choose(moment.site)
-    moment.tell(model_exports(moment.site, choice))
+def model(context: Context) -> None:
+    context.launch.has_model, context.plan.site = True, context.site
+    choice = context.plan.choice = checkpoint.choose(context.site)
+    context.tell(model_exports(context.site, choice))
 
 
-def _power_lane(moment: Moment) -> None:
-    moment.export(LOOKUPS["power lane"](moment.site))
+def _power_lane(context: Context) -> None:
+    context.export(LOOKUPS["power lane"](context.site))
 
 
 # The lookups of whose answers the launch makes more than variables of the launcher's.
 _OWN_WAY = {"model": model, "paths": _paths, "power lane": _power_lane}
 
 
-def resolve(moment: Moment) -> None:
-    site, words = moment.site, moment.arguments
+def resolve(context: Context) -> None:
+    site, words = context.site, context.arguments
     name = " ".join(words)
     if name in _OWN_WAY:
-        _OWN_WAY[name](moment)
+        _OWN_WAY[name](context)
         return
     if name in LOOKUPS:
-        moment.tell(LOOKUPS[name](site))
+        context.tell(LOOKUPS[name](site))
         return
     # With operands or flags of its own, a lookup is for the command line to read.
     if words[0] == "model":
-        moment.launch.has_model, moment.plan.site = True, site
-    moment.answer.append(shell.command("resolver::load", *words, *_flags(moment)))
+        context.launch.has_model, context.plan.site = True, site
+    context.answer.append(shell.command("resolver::load", *words, *_flags(context)))
 
 
-def ask(moment: Moment) -> None:
+def ask(context: Context) -> None:
     """In a dry run the resolver itself skips a command that would change something, so the plan lists it."""
-    moment.step("prepare", IN_SHELL, shell.RESOLVER, *moment.arguments)
-    moment.answer.append(shell.command(shell.RESOLVER, *moment.arguments, *_flags(moment)))
+    context.step("prepare", IN_SHELL, shell.RESOLVER, *context.arguments)
+    context.answer.append(shell.command(shell.RESOLVER, *context.arguments, *_flags(context)))
 
 
-def _flags(moment: Moment) -> list[str]:
-    launch = moment.launch
+def _flags(context: Context) -> list[str]:
+    launch = context.launch
     return [
         f"--cluster={launch.cluster}",
         f"--current-model-path={launch.environment.get('MODEL_PATH', '')}",
@@ -126,18 +126,18 @@ def _flags(moment: Moment) -> list[str]:
     ]
 
 
-def move_directory(moment: Moment) -> None:
-    key, path = moment.arguments
-    moment.launch.moved = {**moment.launch.moved, key: path}
-    _paths(moment)
+def move_directory(context: Context) -> None:
+    key, path = context.arguments
+    context.launch.moved = {**context.launch.moved, key: path}
+    _paths(context)
 
 
-def options(moment: Moment) -> None:
-    name, *rest = moment.arguments
+def options(context: Context) -> None:
+    name, *rest = context.arguments
     if not name.isidentifier():
-        raise NoAnswer(f"{moment.call.name} needs the name of an array, not: {name}")
+        raise NoAnswer(f"{context.call.name} needs the name of an array, not: {name}")
     if rest not in ([], [""], ["all"]):
-        moment.blame_launcher(
-            rules.IDLE_CALL, f"{moment.call.name} knows only `all`, so it ignores: {rest[0]}"
+        context.blame_launcher(
+            rules.IDLE_CALL, f"{context.call.name} knows only `all`, so it ignores: {rest[0]}"
         )
-    moment.answer.append(shell.array(name, *steps.slurm_options(moment, rest == ["all"])))
+    context.answer.append(shell.array(name, *steps.slurm_options(context, rest == ["all"])))

@@ -14,7 +14,7 @@ from runner_resolver.lookup.job import Job
 from runner_resolver.lookup.scheduler import gpus_per_node
 from runner_resolver.lookup.site import Site
 from runner_resolver.plan import checkpoint
-from runner_resolver.plan.moment import Moment
+from runner_resolver.plan.context import Context
 from runner_resolver.plan.plan import Checkpoint, Placement, SrtJob
 from runner_resolver.recipe import changes
 from runner_resolver.recipe.against_job import check_against_job
@@ -108,21 +108,21 @@ def requires_power(submission: Submission, job: Job) -> bool:
     return submission.requires_power or job.is_on("REQUIRE_POWER")
 
 
-def write_files(moment: Moment) -> None:
+def write_files(context: Context) -> None:
     """Write srtslurm.yaml and the edited recipe. One that the plan could not read is checked first."""
-    srt = _srt(moment)
+    srt = _srt(context)
     file = srt.submission.file
     if not (srt.submission.source or os.path.isfile(f"{srt.clone}/{file}")):
         raise NoAnswer(f"recipe is neither in the workspace nor in srt-slurm at {srt.revision.ref}: {file}")
     # The workspace's recipe is written from the very bytes that were checked.
     recipe = srt.submitted or changes.in_memory(_in_clone(srt), srt.edits)
     if not srt.submitted:
-        moment.plan.report(*check(recipe, srt.submission, srt.site))
-        moment.plan.slurm = placement(srt.settings, recipe)
-        if path := checkpoint.path_of(moment.plan, recipe):
-            moment.plan.checkpoint = Checkpoint(path)
-    moment.plan.report(*check_setup_script(recipe, srt, lambda name: os.path.isfile(f"{srt.clone}/{name}")))
-    if moment.plan.ok:
+        context.plan.report(*check(recipe, srt.submission, srt.site))
+        context.plan.slurm = placement(srt.settings, recipe)
+        if path := checkpoint.path_of(context.plan, recipe):
+            context.plan.checkpoint = Checkpoint(path)
+    context.plan.report(*check_setup_script(recipe, srt, lambda name: os.path.isfile(f"{srt.clone}/{name}")))
+    if context.plan.ok:
         os.makedirs(os.path.dirname(f"{srt.clone}/{file}"), exist_ok=True)
         for name, text in files(srt, recipe.document).items():
             write_atomically(f"{srt.clone}/{name}", text.encode())  # srtctl reads UTF-8 alone.
@@ -134,16 +134,16 @@ def files(srt: SrtJob, original: Document) -> dict[str, str]:
     return {srt.submission.file: edited.text, "srtslurm.yaml": dump(srt.settings)}
 
 
-def check_again(moment: Moment) -> None:
+def check_again(context: Context) -> None:
     """Check the clone's recipe after another program has edited it."""
-    srt = _srt(moment)
-    moment.plan.report(*check(_in_clone(srt), srt.submission, srt.site))
+    srt = _srt(context)
+    context.plan.report(*check(_in_clone(srt), srt.submission, srt.site))
 
 
-def _srt(moment: Moment) -> SrtJob:
-    if moment.plan.srt_slurm is None or moment.launch.is_dry:
-        raise NoAnswer(f"{moment.call.name} needs a clone of srt-slurm, and there is none")
-    return moment.plan.srt_slurm
+def _srt(context: Context) -> SrtJob:
+    if context.plan.srt_slurm is None or context.launch.is_dry:
+        raise NoAnswer(f"{context.call.name} needs a clone of srt-slurm, and there is none")
+    return context.plan.srt_slurm
 
 
 def _in_clone(srt: SrtJob) -> Recipe:

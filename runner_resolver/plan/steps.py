@@ -13,7 +13,7 @@ from runner_resolver.lookup.images import IMPORTED, enroot_folders, resolve_imag
 from runner_resolver.lookup.job import IN_DRY_RUN, Job
 from runner_resolver.lookup.site import Site
 from runner_resolver.plan import checkpoint
-from runner_resolver.plan.moment import Moment
+from runner_resolver.plan.context import Context
 from runner_resolver.plan.plan import (
     ASKS_SLURM,
     IMPORTS,
@@ -56,36 +56,36 @@ _HOW_TO_RUN = {
 }
 
 
-def placement(moment: Moment) -> Placement | None:
-    if not moment.variables.get("CLUSTER_GRES"):
+def placement(context: Context) -> Placement | None:
+    if not context.variables.get("CLUSTER_GRES"):
         return None
-    return Placement(**{field: moment.variables.get(name) or None for field, name in PLACEMENT.items()})
+    return Placement(**{field: context.variables.get(name) or None for field, name in PLACEMENT.items()})
 
 
-def slurm_options(moment: Moment, with_size: bool) -> list[str]:
+def slurm_options(context: Context, with_size: bool) -> list[str]:
     """Return where a job runs, and `with_size` also what a single-node job asks for."""
-    variables = moment.variables
-    if placement(moment) is None:
-        raise NoAnswer(f"runners.yaml has no entry under 'slurm' for: {moment.launch.cluster}")
+    variables = context.variables
+    if placement(context) is None:
+        raise NoAnswer(f"runners.yaml has no entry under 'slurm' for: {context.launch.cluster}")
     names = {**_PLACE, "job-name": "RUNNER_NAME", **(_SIZE if with_size else {})}
     options = [f"--{option}={variables[name]}" for option, name in names.items() if variables.get(name)]
     return [*options, "--exclusive"] if with_size and variables.get("CLUSTER_EXCLUSIVE") else options
 
 
-def cancel_at_exit(moment: Moment) -> None:
-    moment.step("run", IN_SHELL, "slurm::cancel_at_exit")
+def cancel_at_exit(context: Context) -> None:
+    context.step("run", IN_SHELL, "slurm::cancel_at_exit")
 
 
-def require_no_recipe(moment: Moment) -> None:
+def require_no_recipe(context: Context) -> None:
     """A job that names SRT_RECIPE would measure something else if it ran any other way."""
-    if recipe := moment.variables.get("SRT_RECIPE"):
+    if recipe := context.variables.get("SRT_RECIPE"):
         message = f"the job has SRT_RECIPE, but this launcher does not send it through srt-slurm: {recipe}"
         raise Fault(rules.RECIPE_UNUSED.found(message))
 
 
-def require_result_name(moment: Moment) -> None:
+def require_result_name(context: Context) -> None:
     """The workflows always set it, and a dry run does without."""
-    if not (moment.launch.is_dry or moment.variables.get("RESULT_FILENAME")):
+    if not (context.launch.is_dry or context.variables.get("RESULT_FILENAME")):
         raise NoAnswer("variable is not set: RESULT_FILENAME")
 
 
@@ -93,15 +93,15 @@ def script_name(job: Job) -> str:
     return f"{(job.get('EXP_NAME') or job.get('MODEL_PREFIX')).partition('_')[0]}_{job.get('PRECISION')}"
 
 
-def require_script(moment: Moment, script: str) -> None:
+def require_script(context: Context, script: str) -> None:
     """In a workspace without any benchmark script, a dry run only warns, so that it works on any machine."""
-    launch = moment.launch
+    launch = context.launch
     if os.path.isfile(os.path.join(launch.workspace, script)):
         return
-    known = launch.surroundings.has_scripts
+    known = launch.inputs.has_scripts
     if not launch.is_dry or (has_scripts(launch.workspace) if known is None else known):
         raise Fault(rules.MISSING_SCRIPT.found(f"benchmark script does not exist: {script}"))
-    moment.report(rules.NO_SCRIPTS, f"benchmark script does not exist here: {script}")
+    context.report(rules.NO_SCRIPTS, f"benchmark script does not exist here: {script}")
 
 
 def has_scripts(workspace: str) -> bool:
@@ -109,9 +109,9 @@ def has_scripts(workspace: str) -> bool:
     return any(name.endswith(".sh") for _, _, names in walk for name in names)
 
 
-def add_caches(moment: Moment) -> None:
-    if caches := to_create(moment.site):
-        moment.step("prepare", IN_SHELL, "node::create_caches", *caches)
+def add_caches(context: Context) -> None:
+    if caches := to_create(context.site):
+        context.step("prepare", IN_SHELL, "node::create_caches", *caches)
 
 
 def find_image(site: Site, reference: str) -> Image:
@@ -125,43 +125,43 @@ def find_image(site: Site, reference: str) -> Image:
     return Image(reference, file, uri, how, (uri, file, str(found["IMAGE_LOCK_TIMEOUT"]), *settings))
 
 
-def prepare_image(moment: Moment) -> None:
-    reference = moment.arguments[0]
-    checkpoint.add_step(moment)  # An import may take a node.
-    add_image(moment, find_image(moment.site, reference), moment.variables.get("JOB_ID", ""))
-    moment.export(resolve_image(moment.site, reference))
+def prepare_image(context: Context) -> None:
+    reference = context.arguments[0]
+    checkpoint.add_step(context)  # An import may take a node.
+    add_image(context, find_image(context.site, reference), context.variables.get("JOB_ID", ""))
+    context.export(resolve_image(context.site, reference))
 
 
-def add_image(moment: Moment, image: Image, job_id: str = "") -> None:
+def add_image(context: Context, image: Image, job_id: str = "") -> None:
     """A compute node imports within the job's allocation if there is one, and else in one of its own."""
-    moment.plan.images.append(image)
+    context.plan.images.append(image)
     if image.file is None:
         return
     if image.how != "compute" or not job_id:  # The login node is about to look at the file.
-        moment.step("import", IN_SHELL, "node::require_alive", image.file)
+        context.step("import", IN_SHELL, "node::require_alive", image.file)
     if image.how == "pre-staged":
-        moment.step("import", IN_SHELL, "image::expect", image.file, image.uri)
+        context.step("import", IN_SHELL, "image::expect", image.file, image.uri)
     elif image.how == "login" or job_id:
         srun = () if image.how == "login" else ("srun", f"--jobid={job_id}")
-        moment.step("import", IMPORTS, "image::import", *image.import_arguments, *srun)
+        context.step("import", IMPORTS, "image::import", *image.import_arguments, *srun)
     else:
-        options = slurm_options(moment, with_size=False)
+        options = slurm_options(context, with_size=False)
         options += ["--nodes=1", "--ntasks=1", f"--time={_IMPORT_MINUTES}"]
-        options += moment.site.texts(moment.site.facts.slurm.import_options)
-        moment.step(
+        options += context.site.texts(context.site.facts.slurm.import_options)
+        context.step(
             "import", OPEN_ENDED, "image::import_unless_whole", *image.import_arguments, "srun", *options
         )
 
 
-def add_results(moment: Moment) -> None:
+def add_results(context: Context) -> None:
     """End the plan of a job that writes its results into the workspace by itself."""
-    moment.step("results", IN_SHELL, REQUIRE_SUCCESS)
-    moment.plan.steps += moment.declared.after_results
+    context.step("results", IN_SHELL, REQUIRE_SUCCESS)
+    context.plan.steps += context.declared.after_results
 
 
-def mention(moment: Moment) -> None:
+def mention(context: Context) -> None:
     """List a call that the library carries out by itself."""
-    moment.step("prepare", IN_SHELL, moment.call.name)
+    context.step("prepare", IN_SHELL, context.call.name)
 
 
 def how_to_run(*words: str) -> How:
@@ -171,9 +171,9 @@ def how_to_run(*words: str) -> How:
     return how._replace(leaves=words[3]) if is_clone else how
 
 
-def own(moment: Moment, stage: str, how: How | None = None) -> Step:
+def own(context: Context, stage: str, how: How | None = None) -> Step:
     """Return the step for a launcher's own command, with the functions and variables that it uses."""
-    call = moment.call
+    call = context.call
     used: dict[str, str] = {}
     pending = list(call.arguments)
     while pending:
@@ -188,7 +188,7 @@ def own(moment: Moment, stage: str, how: How | None = None) -> Step:
     return Step(stage, call.arguments, how or how_to_run(*call.arguments), source)
 
 
-def add_own(moment: Moment, step: Step) -> None:
+def add_own(context: Context, step: Step) -> None:
     """A launcher may start its job by its own commands alone."""
-    moment.plan.kind = moment.plan.kind or SCRIPT
-    moment.plan.steps.append(step)
+    context.plan.kind = context.plan.kind or SCRIPT
+    context.plan.steps.append(step)

@@ -19,8 +19,8 @@ from runner_resolver.node.image_files import (
     OTHER,
     PARTIAL,
     REPLACED,
-    Entry,
     ImageNote,
+    SquashFile,
     list_folder,
     remove,
 )
@@ -38,15 +38,15 @@ _OLDEST_DAYS = 7
 _MEASURING_SECONDS, _REMOVAL_SECONDS = 120, 600
 
 
-class Found(NamedTuple):
+class StoredImage(NamedTuple):
     """`folder` is as the config spells it."""
 
     machine: str
     folder: str
-    entry: Entry
+    entry: SquashFile
 
 
-def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[list[Found], list[str]]:
+def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[list[StoredImage], list[str]]:
     """Return the files, and what could not be looked at."""
     nodes = machines.nodes(node_list)
     seen_by = defaultdict(list)
@@ -56,7 +56,7 @@ def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[l
         for machine in nodes if is_local else [HERE]:
             seen_by[machine].append(folder)
 
-    files: dict[tuple[str, str, str], Found] = {}
+    files: dict[tuple[str, str, str], StoredImage] = {}
     failures = []
     # Through a link, two folders may be one. Its files then count as those of the one with pre-staged images.
     staged = {folder for folder, kinds in image_directories(site).items() if not kinds <= IMPORTED}
@@ -65,20 +65,22 @@ def find_files(site: Site, machines: Machines, node_list: str | None) -> tuple[l
             failures.append(f"{machine}: {rows}")
             continue
         for *fields, note in rows:
-            entry = Entry._make([*fields, note and ImageNote._make(note)])
+            entry = SquashFile._make([*fields, note and ImageNote._make(note)])
             key = machine, entry.real, os.path.basename(entry.path)
             if key not in files or folder in staged:
-                files[key] = Found(machine, folder, entry)
+                files[key] = StoredImage(machine, folder, entry)
     return list(files.values()), list(dict.fromkeys(failures))
 
 
-def find_leftovers(site: Site, machines: Machines, nodes: Iterable[str]) -> tuple[list[Found], list[str]]:
+def find_leftovers(
+    site: Site, machines: Machines, nodes: Iterable[str]
+) -> tuple[list[StoredImage], list[str]]:
     """Return what enroot has left here and on some nodes, and what could not be looked at."""
     # Jobs on one node and on several may have different folders.
     settings = [enroot_folders(site.with_job(IS_MULTINODE=value)) for value in ("false", "true")]
     seen_by = dict.fromkeys((HERE, *nodes), (settings,))
     seconds = max(_MEASURING_SECONDS, machines.timeout)
-    found: list[Found] = []
+    found: list[StoredImage] = []
     failures = []
     for machine, _, rows in machines.look_at(
         seen_by, lambda one: (leftovers.find, "enroot's folders", one), seconds
@@ -86,7 +88,7 @@ def find_leftovers(site: Site, machines: Machines, nodes: Iterable[str]) -> tupl
         if isinstance(rows, MachineError):
             failures.append(f"{machine}: {rows}")
         else:
-            found += [Found(machine, "", Entry._make(row)) for row in rows]
+            found += [StoredImage(machine, "", SquashFile._make(row)) for row in rows]
     return found, failures
 
 
@@ -104,7 +106,7 @@ def oldest_job(site: Site, timeout: float, warnings: list[str]) -> float | None:
 
 
 def reasons_to_keep(
-    files: list[Found],
+    files: list[StoredImage],
     needs: Needs,
     sharing: Sharing,
     unused_for: float,
@@ -114,7 +116,7 @@ def reasons_to_keep(
     linked = {(found.machine, found.entry.real) for found in files if found.entry.kind == LINK}
     now = time.time()
 
-    def reason(machine: str, folder: str, entry: Entry) -> str | None:
+    def reason(machine: str, folder: str, entry: SquashFile) -> str | None:
         if entry.kind in (LINK, OTHER):
             return "no image"
         if entry.kind in (leftovers.CACHE, leftovers.CONTAINER):
@@ -142,11 +144,11 @@ def reasons_to_keep(
     return [reason(*found) for found in files]
 
 
-def remove_files(machines: Machines, files: Iterable[Found]) -> dict[Found, str]:
+def remove_files(machines: Machines, files: Iterable[StoredImage]) -> dict[StoredImage, str]:
     """Return why each file that stays could not be removed."""
     on = grouped((found.machine, found) for found in files)
 
-    def removal(found: Found) -> Look:
+    def removal(found: StoredImage) -> Look:
         if found.entry.kind == leftovers.PRIVATE:
             return leftovers.remove, found.entry.path
         return remove, found.entry.path, found.entry.used

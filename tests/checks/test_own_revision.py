@@ -4,12 +4,12 @@ import os
 
 import pytest
 
-from runner_resolver.checks.srt_clone import Clone
 from runner_resolver.plan.plan import Origin, Revision
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.preflight import preflight
 from runner_resolver.recipe.report import OwnRevision
 from runner_resolver.recipe.variants import select
+from runner_resolver.srtctl.clone import Clone
 from tests.support.checkouts import checkout, commit_all, git, multi_node, replace
 from tests.support.jobs import B300_REF
 from tests.support.program import resolver, write

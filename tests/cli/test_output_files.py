@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner_resolver.base.errors import InvalidFile
+from runner_resolver.base.errors import UsageError
 from runner_resolver.cli.output_files import KINDS, require_replaceable
 from runner_resolver.cli.table import COMMANDS
 from tests.support.fleet import ARCHIVE, REPO
@@ -32,7 +32,7 @@ def test_only_an_empty_file_or_one_of_its_own_kind_is_replaced(tmp_path, command
     require_replaceable(command, option, str(tmp_path / "new"))
     outputs = [file_of(other, tmp_path) for other in OWN if other != command]
     for path in (*outputs, *(REPO / name for name in OTHERS), write(tmp_path / "a.json", '{"a": 1}')):
-        with pytest.raises(InvalidFile, match=f"{option} would replace it, but it is no "):
+        with pytest.raises(UsageError, match=f"{option} would replace it, but it is no "):
             require_replaceable(command, option, str(path))
 
 

@@ -198,10 +198,10 @@ def test_a_revision_is_fetched_once_and_a_damaged_cache_is_filled_again(of_scrip
 
 def test_checks_that_run_at_once_share_one_fetch(engines, monkeypatch):
     from runner_resolver.engines import cache
-    from runner_resolver.engines.revisions import Revision
+    from runner_resolver.engines.revisions import EngineRevision
 
     source = cache.Source(str(engines / SGLANG), "python/sglang", (("srt/server_args.py",),), "SGLANG_")
-    wanted, reads, read = cache.Wanted(source, (Revision("v0.1.0", True),)), [], cache._read
+    wanted, reads, read = cache.Wanted(source, (EngineRevision("v0.1.0", True),)), [], cache._read
     monkeypatch.setattr(cache, "_read", lambda *given: reads.append(given) or read(*given))
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda _: cache.releases([wanted], lambda *_: None)[wanted], range(4)))

@@ -9,7 +9,7 @@ import pytest
 
 from runner_resolver.engines.cache import releases
 from runner_resolver.engines.judge import judge, wanted_by
-from runner_resolver.engines.server import Server, Use
+from runner_resolver.engines.server import GivenFlag, Server
 from runner_resolver.scripts.commands import Argument
 from tests.support.checkouts import git
 from tests.support.engines import REAL, SGLANG, config_with_engines_in, needs_real_engines
@@ -25,7 +25,7 @@ def server(command, version, *flags, pin=""):
         for program in engine.programs:
             if program.command == command:
                 pairs = (flag.split() for flag in flags)
-                uses = tuple(Use(Argument(name, "file", 1), tuple(values)) for name, *values in pairs)
+                uses = tuple(GivenFlag(Argument(name, "file", 1), tuple(values)) for name, *values in pairs)
                 return Server(engine, program, f"{IMAGES[engine.name]}:v{version}", uses, (), pin)
     raise AssertionError(command)
 

@@ -5,9 +5,9 @@ import os
 import re
 
 from runner_resolver.lookup.probe import empty_disk
+from runner_resolver.plan.context import Inputs
 from runner_resolver.plan.dry_run import plan_job
 from runner_resolver.plan.launchers import inspect
-from runner_resolver.plan.moment import Surroundings
 from runner_resolver.recipe.tree import RecipeTree
 from tests.support.machine import BASH
 from tests.support.program import config_of, fleet_text, write
@@ -40,7 +40,7 @@ class Planner:
         """Return the plan's JSON, with the workspace, the user and the job's id of the recordings."""
         tree = self._trees.setdefault(recipes, RecipeTree(self._config, str(recipes or self.workspace)))
         own = {"PATH": self._path, "GITHUB_WORKSPACE": str(self.workspace), "USER": "ci", "HOME": "/home/ci"}
-        surroundings = Surroundings(self._config, empty_disk, tree, has_scripts=True)
-        plan = plan_job(inspect(str(launcher(env))), {**own, **env}, surroundings, 60)
+        inputs = Inputs(self._config, empty_disk, tree, has_scripts=True)
+        plan = plan_job(inspect(str(launcher(env))), {**own, **env}, inputs, 60)
         text = json.dumps(plan.as_json()).replace(str(self.workspace), "/ws")
         return json.loads(with_job_id(text.replace(f"runtime-{os.getuid()}", "runtime-0")))

@@ -19,7 +19,7 @@ from runner_resolver.base.findings import ERROR, Finding
 _HEADER = "# Findings that `audit --baseline` accepts. Remove a line once it is mended."
 
 
-class Verdict(NamedTuple):
+class Match(NamedTuple):
     """`gone` are the errors' lines that match nothing, and `loose` would accept more than there is."""
 
     new: list[Finding]
@@ -27,8 +27,8 @@ class Verdict(NamedTuple):
     loose: set[str]
 
 
-def judge(found: Iterable[Finding], accepted: set[str]) -> Verdict:
-    verdict = Verdict([], {line for line in accepted if line.startswith(f"{ERROR}: ")}, set())
+def judge(found: Iterable[Finding], accepted: set[str]) -> Match:
+    verdict = Match([], {line for line in accepted if line.startswith(f"{ERROR}: ")}, set())
     for finding in found:
         exact = _exact_lines(finding)
         former = accepted & _former_lines(finding)

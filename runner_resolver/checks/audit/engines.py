@@ -14,7 +14,6 @@ from runner_resolver.checks.audit.occurrences import merged
 from runner_resolver.checks.audit.recipes import submitted
 from runner_resolver.checks.diff.files import Files
 from runner_resolver.checks.diff.plans import RECIPE
-from runner_resolver.checks.srt_clone import Clone
 from runner_resolver.engines import recipes, revisions, scripts
 from runner_resolver.engines.cache import Wanted, releases
 from runner_resolver.engines.judge import judge, not_checked, wanted_by
@@ -28,6 +27,7 @@ from runner_resolver.scripts.commands import Argument
 from runner_resolver.scripts.references import referred_to_by
 from runner_resolver.scripts.starts import SHELL_ENDINGS
 from runner_resolver.scripts.values import UNKNOWN
+from runner_resolver.srtctl.clone import Clone
 
 
 def check(checkout: Checkout, planned: Planned, clone: str | None, progress: Progress) -> Iterator[Finding]:

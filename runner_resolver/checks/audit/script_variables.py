@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 
 from runner_resolver.base import rules
 from runner_resolver.base.findings import Finding
-from runner_resolver.checks.audit.shell_file import ShellFile
 from runner_resolver.jobs.sweep_job import SweepJob
 from runner_resolver.plan.plan import DOCKER, Plan
 from runner_resolver.record.secrets import is_secret
 from runner_resolver.scripts.references import Reference
+from runner_resolver.scripts.shell_file import ShellFile
 from runner_resolver.scripts.variables import Use, assigned_in
 
 # What a shell, an image or Slurm gives a job, and what the runner does. Only a real launch knows these.
@@ -66,7 +66,7 @@ class Environment:
         return not _OF_RUNNER.fullmatch(name)
 
 
-class Needs:
+class ScriptNeeds:
     """What a script needs, with all that it sources."""
 
     def __init__(self, name: str, sources: list[Reference], files: Mapping[str, ShellFile]) -> None:

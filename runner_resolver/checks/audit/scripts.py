@@ -10,16 +10,16 @@ from runner_resolver.base import rules
 from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.findings import ERROR, WARNING, Finding
-from runner_resolver.checks.audit import shellcheck
 from runner_resolver.checks.audit.occurrences import merged
 from runner_resolver.checks.audit.recipes import submitted
-from runner_resolver.checks.audit.script_variables import Environment, Needs
-from runner_resolver.checks.audit.shell_file import ShellFile
+from runner_resolver.checks.audit.script_variables import Environment, ScriptNeeds
 from runner_resolver.checks.diff.files import Files
 from runner_resolver.jobs.checkout import Checkout, Planned
 from runner_resolver.plan.plan import Plan
 from runner_resolver.plan.steps import SCRIPTS, has_scripts
+from runner_resolver.scripts import shellcheck
 from runner_resolver.scripts.references import TOP, Reference, referred_to_by
+from runner_resolver.scripts.shell_file import ShellFile
 from runner_resolver.scripts.starts import SHELL_ENDINGS
 
 _IN_COMMAND = re.compile(rf"(/[\w./-]+?)/({SCRIPTS}/[\w./-]+\.sh)\b")
@@ -47,7 +47,7 @@ def check(checkout: Checkout, planned: Planned) -> Iterator[Finding]:
         faults = _faults(used[script, top], references[script, top], files)
         found += [(fault, config) for fault in faults for config in configs]
         sources = [one for one in references[script, top] if one.is_in_own_shell]
-        found += Needs(script, sources, files).unmet([one for one in its_jobs if one.is_known])
+        found += ScriptNeeds(script, sources, files).unmet([one for one in its_jobs if one.is_known])
     found += [(fault, config) for name in named for fault in files[name].faults for config in named[name]]
     for finding, (first, *others) in merged(found):
         more = f" and {others[0] if len(others) == 1 else f'{len(others)} more configs'}" if others else ""

@@ -12,12 +12,12 @@ from runner_resolver.base import rules
 from runner_resolver.base.batches import in_threads
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR, UNCHECKED, Finding, Progress, Rule
-from runner_resolver.checks.srt_clone import Clone
-from runner_resolver.checks.srt_install import Answer, RecipeFiles, Source, install
 from runner_resolver.jobs.checkout import Checkout, Planned
 from runner_resolver.plan import srt_recipe
 from runner_resolver.plan.plan import Plan, SrtJob
 from runner_resolver.recipe.variants import Recipe
+from runner_resolver.srtctl.clone import Clone
+from runner_resolver.srtctl.install import Answer, PatchedCommit, RecipeFiles, install
 
 _MAX_AT_ONCE = 8
 _DROPPED = re.compile(r"Failed to load or validate srtslurm\.yaml: (.*)")
@@ -33,17 +33,17 @@ class _Job(NamedTuple):
 def check(checkout: Checkout, planned: Planned, clone: str, progress: Progress) -> Iterator[Finding]:
     """A job whose recipe could not be read has a finding for that already."""
     repository = Clone(clone)
-    by_source: dict[Source, list[_Job]] = defaultdict(list)
+    by_source: dict[PatchedCommit, list[_Job]] = defaultdict(list)
     for _, plan in planned:
         if (srt := plan.srt_slurm) is None:
             continue
         if (commit := repository.commit(srt.revision)) is None:
             yield _not_asked(srt, "the clone lacks it")
         elif srt.submitted:
-            by_source[Source(commit, tuple(srt.patches))].append(_Job(plan, srt, srt.submitted))
+            by_source[PatchedCommit(commit, tuple(srt.patches))].append(_Job(plan, srt, srt.submitted))
     largest_first = sorted(by_source, key=lambda source: -len(by_source[source]))
 
-    def ask(source: Source) -> list[Finding]:
+    def ask(source: PatchedCommit) -> list[Finding]:
         return list(_ask(repository, source, by_source[source]))
 
     for found in in_threads(ask, largest_first, min(os.cpu_count() or 1, _MAX_AT_ONCE), progress):
@@ -52,7 +52,7 @@ def check(checkout: Checkout, planned: Planned, clone: str, progress: Progress) 
             yield finding._replace(message=message, values=values)
 
 
-def _ask(clone: Clone, source: Source, jobs: list[_Job]) -> Iterator[Finding]:
+def _ask(clone: Clone, source: PatchedCommit, jobs: list[_Job]) -> Iterator[Finding]:
     askers: dict[RecipeFiles, list[_Job]] = defaultdict(list)
     written: dict[str, RecipeFiles] = {}  # Editing a file is slow, and many jobs make the same edits.
     for job in jobs:

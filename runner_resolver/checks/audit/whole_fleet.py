@@ -12,7 +12,6 @@ from runner_resolver.base import rules
 from runner_resolver.base.batches import grouped
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import ERROR, WARNING, Finding
-from runner_resolver.checks.srt_clone import is_moving
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER
 from runner_resolver.config.values import matches
@@ -25,6 +24,7 @@ from runner_resolver.plan.launchers import Launcher, has_library, inspect, synta
 from runner_resolver.plan.plan import Plan
 from runner_resolver.scripts.cases import hidden_patterns
 from runner_resolver.scripts.reader import read
+from runner_resolver.srtctl.clone import is_moving
 
 
 def check(

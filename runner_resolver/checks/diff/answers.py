@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from runner_resolver.base.errors import ResolverError
 from runner_resolver.base.findings import Progress
-from runner_resolver.checks.diff.open_job import OpenJob, explore, telling_values
 from runner_resolver.config.data import Config
 from runner_resolver.config.sections import CLUSTER
 from runner_resolver.config.values import meaning
+from runner_resolver.jobs.open_job import OpenJob, explore, telling_values
 from runner_resolver.jobs.runner_kinds import tests_of_runners
 from runner_resolver.lookup import srtslurm
 from runner_resolver.lookup.clusters import all_runners, clusters_of_runner, runner_prefix

@@ -11,7 +11,7 @@ from runner_resolver.base.files import read_bytes
 from runner_resolver.base.findings import Finding
 from runner_resolver.checks.diff.edits import Edits
 from runner_resolver.checks.diff.files import Files
-from runner_resolver.checks.diff.launches import Launch, launches_of, pairs
+from runner_resolver.checks.diff.launches import PlannedJob, launches_of, pairs
 from runner_resolver.checks.diff.plans import (
     IN_SWEEP,
     LAUNCH,
@@ -34,18 +34,18 @@ class Outcome(NamedTuple):
     It is not compared if its old launch is not known, while its new one may be another.
     """
 
-    was: Launch | None
-    now: Launch | None
+    was: PlannedJob | None
+    now: PlannedJob | None
     differences: list[Difference]
     explained: set[str]
     is_compared: bool = True
 
     @property
-    def sides(self) -> list[Launch]:
+    def sides(self) -> list[PlannedJob]:
         return [one for one in (self.was, self.now) if one]
 
     @property
-    def latest(self) -> Launch:
+    def latest(self) -> PlannedJob:
         return self.sides[-1]
 
     @property
@@ -119,7 +119,9 @@ def _configs(sweep: Sweep) -> list[object]:
     return [sweep.checkout.config.source, *map(read_bytes, masters_in(sweep.checkout.workspace))]
 
 
-def _outcomes(before: list[Launch], after: list[Launch], changed: dict[str, Difference]) -> Iterator[Outcome]:
+def _outcomes(
+    before: list[PlannedJob], after: list[PlannedJob], changed: dict[str, Difference]
+) -> Iterator[Outcome]:
     for was, now in pairs(before, after):
         if was and now:
             yield _kept(was, now, changed)
@@ -129,7 +131,7 @@ def _outcomes(before: list[Launch], after: list[Launch], changed: dict[str, Diff
             yield _removed(was, changed)
 
 
-def _kept(was: Launch, now: Launch, changed: dict[str, Difference]) -> Outcome:
+def _kept(was: PlannedJob, now: PlannedJob, changed: dict[str, Difference]) -> Outcome:
     used, launchers = changed.keys() & (was.files | now.files), {*was.launchers, *now.launchers}
     is_compared = _can_compare(was.facts, now.facts)
     if is_compared:
@@ -150,7 +152,7 @@ def _kept(was: Launch, now: Launch, changed: dict[str, Difference]) -> Outcome:
     return Outcome(was, now, found, explained, is_compared)
 
 
-def _added(now: Launch, changed: dict[str, Difference]) -> Outcome:
+def _added(now: PlannedJob, changed: dict[str, Difference]) -> Outcome:
     """Its plan names its script."""
     used = changed.keys() & now.files
     others = [changed[name] for name in sorted(used) if name != now.facts.get("script")]
@@ -158,7 +160,7 @@ def _added(now: Launch, changed: dict[str, Difference]) -> Outcome:
     return Outcome(None, now, found, used.union(now.recipes, now.launchers))
 
 
-def _removed(was: Launch, changed: dict[str, Difference]) -> Outcome:
+def _removed(was: PlannedJob, changed: dict[str, Difference]) -> Outcome:
     gone = {name for name in changed.keys() & was.files if changed[name].new is None}
     return Outcome(was, None, [Difference(LAUNCH, IN_SWEEP, None)], gone.union(was.recipes, was.launchers))
 

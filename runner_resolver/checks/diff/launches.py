@@ -42,7 +42,7 @@ _SIZE = (*RECIPE_VARIABLES, "TP", "EP_SIZE", "SPEC_DECODING", "ISL")
 _SHAPE = (*_SIZE, "DP_ATTENTION", "KV_OFFLOADING", "PREFILL_NUM_WORKERS", "DECODE_NUM_WORKERS", "DECODE_TP")
 
 
-class Launch(NamedTuple):
+class PlannedJob(NamedTuple):
     """A job in one checkout. Its `recipes` and `launchers` are compared as facts, its `files` by content.
 
     Its `own` files are its recipe and its script, without what those use in turn.
@@ -90,7 +90,7 @@ def _benchmarks(checkout: Checkout) -> list[Benchmark]:
     return [one for path in masters_in(checkout.workspace) for one in read_master(Document(path))]
 
 
-def launches_of(sweep: Sweep, files: Files) -> list[Launch]:
+def launches_of(sweep: Sweep, files: Files) -> list[PlannedJob]:
     found, broken, texts = [], cache(syntax_error), {}
     for job, plan in sweep.planned:
         launcher, is_run = sweep.checkout.launcher(job.runner), sweep.is_run(job)
@@ -105,7 +105,7 @@ def launches_of(sweep: Sweep, files: Files) -> list[Launch]:
         used = files.used_by(job, plan if is_run else None, in_recipe)
         # Where the facts do not have the recipe key by key, its file is compared.
         is_settled = in_recipe and (not is_run or (plan.srt_slurm and plan.srt_slurm.submitted))
-        launch = Launch(
+        launch = PlannedJob(
             job=job,
             plan=plan,
             launcher=launcher,
@@ -133,7 +133,9 @@ def _facts(sweep: Sweep, job: SweepJob, plan: Plan) -> Facts:
     return facts | {f"job's {name}": told[name] for name in told} | dict(flat("row's ", job.details()))
 
 
-def pairs(before: list[Launch], after: list[Launch]) -> Iterator[tuple[Launch | None, Launch | None]]:
+def pairs(
+    before: list[PlannedJob], after: list[PlannedJob]
+) -> Iterator[tuple[PlannedJob | None, PlannedJob | None]]:
     """Rows have no names, so pair the equal ones, then those of one recipe or size, then the rest."""
     old_kinds, new_kinds = (grouped((_kind(one.job), one) for one in side) for side in (before, after))
     for kind in old_kinds | new_kinds:

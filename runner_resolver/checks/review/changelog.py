@@ -15,7 +15,7 @@ from runner_resolver.recipe.document import Document
 NAME = "perf-changelog.yaml"
 
 
-class Entry(NamedTuple):
+class ChangelogEntry(NamedTuple):
     """A key may hold `*`. Without `scenarios`, it runs all."""
 
     keys: tuple[str, ...]
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
         return is_named and (not self.scenarios or benchmark.scenario in self.scenarios)
 
 
-def new_entries(old_top: str, new_top: str) -> list[Entry] | None:
+def new_entries(old_top: str, new_top: str) -> list[ChangelogEntry] | None:
     """Return the entries that only the new checkout has, or None if that keeps no changelog."""
     paths = [os.path.join(top, NAME) for top in (old_top, new_top)]
     if not may_exist(paths[1]):
@@ -46,7 +46,7 @@ def new_entries(old_top: str, new_top: str) -> list[Entry] | None:
     return found
 
 
-def _entries(path: str, text: str, start: int) -> list[Entry]:
+def _entries(path: str, text: str, start: int) -> list[ChangelogEntry]:
     """A Document is a mapping, so the list is put below a key. Its lines keep their numbers."""
     skipped = text.count("\n", 0, start)
     listed = re.sub(r"(?m)^---\s*$", "", text[start:])
@@ -58,7 +58,7 @@ def _entries(path: str, text: str, start: int) -> list[Entry]:
     if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
         raise InvalidFile(path, "it is not a list of entries")
     fields = ("config-keys", "scenario-type", "description")
-    return [Entry(*(_texts(item.get(field)) for field in fields)) for item in items]
+    return [ChangelogEntry(*(_texts(item.get(field)) for field in fields)) for item in items]
 
 
 def _texts(value: object) -> tuple[str, ...]:

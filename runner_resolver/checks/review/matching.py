@@ -9,14 +9,14 @@ from runner_resolver.base.findings import Finding
 from runner_resolver.checks.sweep import Sweep
 
 
-class Found:
+class SideFindings:
     """The findings of one checkout, with paths as they are from its top."""
 
     def __init__(self, sweep: Sweep, findings: Iterable[Finding]) -> None:
         self._sweep = sweep
         self.findings = [self._from_top(one) for one in dict.fromkeys(findings)]
 
-    def lacking_in(self, other: Found) -> list[Finding]:
+    def lacking_in(self, other: SideFindings) -> list[Finding]:
         """Return the findings that the other side does not have, or has less often."""
         theirs = Counter(identity for one in other.findings for identity in other._identities(one))
         known = {other._sweep.comparable(one.message) for one in other.findings}

@@ -15,10 +15,10 @@ from runner_resolver.checks.audit import scripts
 from runner_resolver.checks.audit.of_plans import of_plans
 from runner_resolver.checks.diff.answers import Change
 from runner_resolver.checks.diff.comparison import Comparison, Outcome
-from runner_resolver.checks.diff.launches import Launch
+from runner_resolver.checks.diff.launches import PlannedJob
 from runner_resolver.checks.diff.plans import TEXT
 from runner_resolver.checks.review import changelog
-from runner_resolver.checks.review.matching import Found
+from runner_resolver.checks.review.matching import SideFindings
 from runner_resolver.checks.sweep import Ask, Sweep
 from runner_resolver.config.generator_view import misread
 from runner_resolver.jobs.checkout import Planned
@@ -86,10 +86,10 @@ def review(
     not_in_changelog, of_changelog = _against_changelog(old, new, changed)
     of_change += of_changelog
 
-    base = Found(old, [*_quick(old, near_before if is_same_config else old.planned), *of_base])
-    now = Found(new, [*_quick(new, near_after if is_same_config else new.planned), *of_change])
+    base = SideFindings(old, [*_quick(old, near_before if is_same_config else old.planned), *of_base])
+    now = SideFindings(new, [*_quick(new, near_after if is_same_config else new.planned), *of_change])
     findings = audit.in_order(now.lacking_in(base))
-    unchecked = Found(new, [*of_plans(new, after), *of_change, *findings]).findings
+    unchecked = SideFindings(new, [*of_plans(new, after), *of_change, *findings]).findings
     old_keys, new_keys = (frozenset(one.name for one in side.benchmarks) for side in (old, new))
     return Review(
         findings=findings,
@@ -123,7 +123,7 @@ def _has_changed(outcome: Outcome) -> bool:
 
 
 def _sides(outcomes: list[Outcome]) -> tuple[Planned, Planned]:
-    def planned(launches: Iterable[Launch | None]) -> Planned:
+    def planned(launches: Iterable[PlannedJob | None]) -> Planned:
         return [(one.job, one.plan) for one in launches if one]
 
     return planned(one.was for one in outcomes), planned(one.now for one in outcomes)
@@ -180,8 +180,8 @@ def _without_plan(sweep: Sweep, comparison: Comparison) -> list[str]:
 
 def _older_refusals(sweep: Sweep, planned: Planned, new_findings: list[Finding]) -> list[Finding]:
     refused = [(job, plan) for job, plan in planned if sweep.is_run(job) and not plan.ok]
-    errors = Found(sweep, (one for one in of_plans(sweep, refused) if one.severity == ERROR))
-    return errors.lacking_in(Found(sweep, new_findings))
+    errors = SideFindings(sweep, (one for one in of_plans(sweep, refused) if one.severity == ERROR))
+    return errors.lacking_in(SideFindings(sweep, new_findings))
 
 
 def _concerns(ask: Ask, changed: list[Outcome]) -> bool:

@@ -9,7 +9,7 @@ from runner_resolver.base.batches import grouped
 from runner_resolver.base.page import Code, count
 from runner_resolver.checks.diff import first_plans
 from runner_resolver.checks.diff.comparison import Outcome
-from runner_resolver.checks.diff.launches import Launch
+from runner_resolver.checks.diff.launches import PlannedJob
 from runner_resolver.checks.diff.plans import CONTENT, LAUNCH, REFUSED, Difference
 from runner_resolver.checks.diff.wording import Phrase, Wording, essential
 from runner_resolver.checks.review.review import Review
@@ -98,7 +98,7 @@ def _of_points(outcomes: list[Outcome], wording: Wording) -> Iterator[Phrase]:
             yield verb, *wording.joined(named, 3, "; ")
 
 
-def _points(launch: Launch | None) -> list[tuple[str, str]]:
+def _points(launch: PlannedJob | None) -> list[tuple[str, str]]:
     return [(launch.job.sizes, concurrency) for concurrency in launch.job.stands_for] if launch else []
 
 

@@ -26,7 +26,7 @@ from runner_resolver.storage.image_staging import NOT_PRE_STAGED, ImageTask, fin
 from runner_resolver.storage.importer import Importer
 from runner_resolver.storage.needs import Needs, needs_of
 from runner_resolver.storage.pruning import (
-    Found,
+    StoredImage,
     find_files,
     find_leftovers,
     oldest_job,
@@ -104,7 +104,7 @@ def list_images(call: Invocation) -> int:
     return int(bool(failures))
 
 
-def _row(found: Found) -> tuple[str, ...]:
+def _row(found: StoredImage) -> tuple[str, ...]:
     entry, now = found.entry, time.time()
     what = entry.note.reference.removeprefix("docker://") if entry.note else "-"
     what = what if entry.kind == IMAGE else f"({entry.kind})"
@@ -112,7 +112,7 @@ def _row(found: Found) -> tuple[str, ...]:
     return entry.path, found.machine, what, size_text(entry.size), age_text(now - entry.written), used
 
 
-def _as_json(found: Found) -> dict[str, Any]:
+def _as_json(found: StoredImage) -> dict[str, Any]:
     entry = found.entry
     note = {key: getattr(entry.note, key, None) for key in ("reference", "digest", "architecture")}
     place = {"file": entry.path, "machine": found.machine, "kind": entry.kind, "bytes": entry.size}
@@ -120,7 +120,7 @@ def _as_json(found: Found) -> dict[str, Any]:
     return {**place, **note, **times, "in_use": entry.is_busy}
 
 
-def _total(files: Sequence[Found]) -> str:
+def _total(files: Sequence[StoredImage]) -> str:
     return f"{count(len(files), 'file')}, {size_text(sum(found.entry.size for found in files))}"
 
 

@@ -10,8 +10,8 @@ from runner_resolver.base.errors import ResolverError, UsageError
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.lookup.probe import DEFAULT_TIMEOUT, disk_probe
 from runner_resolver.plan import wire
+from runner_resolver.plan.context import Inputs
 from runner_resolver.plan.conversation import Conversation, Refuser
-from runner_resolver.plan.moment import Surroundings
 
 
 def serve(call: Invocation) -> int:
@@ -21,7 +21,7 @@ def serve(call: Invocation) -> int:
     planner: Conversation | Refuser
     try:
         seconds = call.timeout()
-        planner = Conversation(Surroundings(call.config(), disk_probe(seconds)))
+        planner = Conversation(Inputs(call.config(), disk_probe(seconds)))
     except ResolverError as error:
         planner, seconds = Refuser(error), DEFAULT_TIMEOUT
     if launcher := _real_launcher(call):

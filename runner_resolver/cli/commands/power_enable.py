@@ -9,12 +9,12 @@ from runner_resolver.base.errors import UsageError, printable
 from runner_resolver.base.files import require_writable, write_atomically
 from runner_resolver.base.findings import has_errors
 from runner_resolver.base.page import count
-from runner_resolver.checks.enrol import Enrolment
 from runner_resolver.cli.checkouts import checkout_of_masters, masters_of, workspace_of
 from runner_resolver.cli.invocation import Invocation
 from runner_resolver.cli.output import show_findings, tally
 from runner_resolver.cli.selection import selected_benchmarks
 from runner_resolver.jobs.masters import is_master, read_master
+from runner_resolver.jobs.power_recipes import Enrolment
 from runner_resolver.recipe.document import Document
 from runner_resolver.recipe.tree import RecipeTree, recipe_directory, recipe_folder
 from runner_resolver.recipe.variants import select, split_selector

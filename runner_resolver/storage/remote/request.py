@@ -6,10 +6,9 @@ import json
 import re
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
+from runner_resolver.base.own_source import source_of
 from runner_resolver.base.process import Program
 from runner_resolver.node import agent
 
@@ -54,9 +53,3 @@ def program(call: Sequence[Any], is_here: bool) -> Program:
             sources[module] = source_of(module)
             pending += _IMPORT.findall(sources[module])
     return Program(words, json.dumps([sources, name, arguments]).encode())
-
-
-@cache
-def source_of(module: str) -> str:
-    spec: Any = find_spec(module)
-    return str(spec.loader.get_source(module))

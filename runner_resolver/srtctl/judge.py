@@ -1,7 +1,7 @@
 """Runs `srtctl dry-run` on many recipes in one process.
 
 This file's text is run by the Python in which srtctl is installed, so it imports nothing of ours.
-Its argument is the revision's src/. It reads srt_install's questions as JSON, and prints an answer a line.
+Its argument is the revision's src/. It reads install.py's questions as JSON, and prints an answer a line.
 """
 
 from __future__ import annotations

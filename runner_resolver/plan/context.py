@@ -35,7 +35,7 @@ class CloneReader(Protocol):
     def source(self, revision: Revision) -> SrtctlSource | None: ...
 
 
-class Surroundings(NamedTuple):
+class Inputs(NamedTuple):
     """All that a plan depends on besides the launcher's calls.
 
     A check of many jobs reads `recipes` and looks for benchmark scripts once for all of them, and may have
@@ -58,8 +58,8 @@ class Launch:
     from the beginning.
     """
 
-    def __init__(self, surroundings: Surroundings, environment: Mapping[str, str] | None) -> None:
-        self.surroundings = surroundings
+    def __init__(self, inputs: Inputs, environment: Mapping[str, str] | None) -> None:
+        self.inputs = inputs
         self.is_check = environment is not None
         self.environment = environment or {}
         self.plan = Plan()
@@ -71,13 +71,13 @@ class Launch:
         self.runner = ""
         self.directory = ""
         self.workspace = ""
-        self.moved = dict(surroundings.moved)
+        self.moved = dict(inputs.moved)
         self.submission: Submission | None = None
         self.has_model = False
         # What the lookups have exported. A later lookup must not take it for an operator's override.
         self.told: dict[str, str] = {}
         # Every decision of one launch sees the same disk.
-        self._probe: Probe = cache(surroundings.probe)
+        self._probe: Probe = cache(inputs.probe)
 
     def site(self, variables: Mapping[str, str]) -> Site:
         """Return the job on its cluster, given the variables that the launcher has at some call."""
@@ -87,10 +87,10 @@ class Launch:
         job = {name: value for name, value in variables.items() if name not in own}
         job |= {name: self.environment[name] for name in own if name in self.environment}
         job |= {"RUNNER_NAME": self.runner, "GITHUB_WORKSPACE": self.workspace}
-        return Site(self.surroundings.config, self.cluster, Job(job), self._probe, self.moved)
+        return Site(self.inputs.config, self.cluster, Job(job), self._probe, self.moved)
 
 
-class Moment:
+class Context:
     """One call. Its function adds to the `plan`, and to the `answer` that the launcher evaluates."""
 
     def __init__(self, launch: Launch, call: Call) -> None:

@@ -15,16 +15,16 @@ from typing import NamedTuple
 
 from runner_resolver.base.errors import NoAnswer
 from runner_resolver.base.files import cache_folder, read_bytes
+from runner_resolver.base.own_source import source_of
 from runner_resolver.base.process import run
-from runner_resolver.checks.srt_clone import Clone
-from runner_resolver.storage.remote.request import source_of
+from runner_resolver.srtctl.clone import Clone
 
 _SECONDS = 900
 # Installing runs the clone's code too, so it gets only the variables that lead to a Python and an index.
 _TO_INSTALL = ("PATH", "HOME", "TMPDIR", "XDG_*", "PIP_*", "UV_*", "SSL_CERT_*", "*_CA_BUNDLE", "*_PROXY")
 
 
-class Source(NamedTuple):
+class PatchedCommit(NamedTuple):
     commit: str
     patches: tuple[tuple[str, str], ...] = ()
 
@@ -49,7 +49,7 @@ class Srtctl(NamedTuple):
     python: str
 
     def judge(self, questions: Sequence[RecipeFiles]) -> list[Answer]:
-        program = source_of("runner_resolver.checks.srt_judge")
+        program = source_of("runner_resolver.srtctl.judge")
         words = [self.python, "-X", "utf8", "-c", program, f"{self.tree}/src"]
         with tempfile.TemporaryDirectory(prefix="resolver-") as folder:
             environment = {"PATH": os.defpath, "HOME": folder, "TMPDIR": folder, "COLUMNS": "1000"}
@@ -64,7 +64,7 @@ class Srtctl(NamedTuple):
         return answers
 
 
-def install(clone: Clone, source: Source) -> Srtctl:
+def install(clone: Clone, source: PatchedCommit) -> Srtctl:
     """Revisions with the same pyproject.toml share their libraries, and each is run from its own src/."""
     tree = _cached("source", repr(source).encode(), lambda folder: clone.export(*source, folder))
     venv = _cached("venv", read_bytes(f"{tree}/pyproject.toml"), lambda folder: _make_venv(tree, folder))
