@@ -10,4 +10,4 @@ from typing import Any
 @cache
 def source_of(module: str) -> str:
     spec: Any = find_spec(module)
-    return str(spec.get_source(module))
+    return str(spec.loader.get_source(module))
