@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +18,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 RELEASES = ("1.0", "1.1", "1.2")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Leave the rows of a table that its mark `sample` passes over to `make test-long`."""
+    rows = Counter()
+    for item in items:
+        if mark := item.get_closest_marker("sample"):
+            test = item.path, item.originalname
+            if rows[test] % mark.args[0]:
+                item.add_marker("long")
+            rows[test] += 1
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,8 @@ from tests.support.recipes import IN_WORKSPACE
 from tests.support.records import record_of
 from tests.support.replay import Replay, multi
 
+pytestmark = pytest.mark.sample(8)
+
 each_release = pytest.mark.parametrize("version", ["1.0", "1.1", "1.2"])
 TODAYS_LIBRARY = "with-todays-library/runners"
 # Each kind of job, with the program that starts it and the result that it leaves.

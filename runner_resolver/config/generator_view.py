@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
 import yaml
 
@@ -15,7 +17,7 @@ _QUOTE = "the sweep generator reads this name as something else than text; put i
 def misread(config: Config) -> Iterator[tuple[Place, str]]:
     """The generator reads `labels` and `hardware` with PyYAML, which guesses the types of values."""
     try:
-        theirs = yaml.safe_load(config.source.decode())
+        theirs = _as_they_read(config.source)
     except (ValueError, yaml.YAMLError) as error:
         reason = (
             "is not UTF-8" if isinstance(error, UnicodeError) else f"gives: {' '.join(str(error).split())}"
@@ -38,3 +40,9 @@ def misread(config: Config) -> Iterator[tuple[Place, str]]:
                     config.place("hardware", label, key),
                     f"the sweep generator reads {read!r}; write {number}",
                 )
+
+
+@cache
+def _as_they_read(source: bytes) -> Any:
+    """Both sides of a change usually have the same config."""
+    return yaml.safe_load(source.decode())

@@ -15,7 +15,7 @@ from runner_resolver.base.files import text_of
 from runner_resolver.base.findings import Finding
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.plan.wire import MISMATCH, PROTOCOL
-from runner_resolver.scripts.reader import parse, read
+from runner_resolver.scripts.reader import parse_cached, read
 from runner_resolver.scripts.syntax import complaint
 from runner_resolver.scripts.tree import Arithmetic, Command, Problem, Text
 from runner_resolver.scripts.values import PLACE_FINDERS, Values
@@ -99,7 +99,7 @@ def _first_sourced(path: str) -> str | None:
     """Return the file beside it that the first command sources, past shell options and plain assignments."""
     own = os.path.abspath(path)
     values = Values({"0": own, "BASH_SOURCE": own}, trusts_defaults=False)
-    for command in parse(text_of(path)).body:
+    for command in parse_cached(text_of(path)).body:
         if not (_is_harmless(command) and command.is_unconditional and _stops_on_failure(command)):
             return None
         if command.name in ("source", ".") and len(command.words) == 2 and not command.assignments:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import cache
 
 from runner_resolver.base import process
 from runner_resolver.scripts.tree import Problem
@@ -12,6 +13,7 @@ _SECONDS = 60
 _COMPLAINT = re.compile(r"(?:bash: )?(?:line (\d+): )?(.+)")
 
 
+@cache
 def complaint(text: str, has_extglob: bool = False) -> Problem | None:
     """Return Bash's first complaint. Its line is 0 if it names none.
 

@@ -18,6 +18,8 @@ from tests.support.jobs import B300_PORT, MULTI
 from tests.support.program import config_of, execute, fleet_text, resolver, write
 from tests.support.recipes import benchmark, recipe
 
+pytestmark = pytest.mark.sample(8)
+
 RECIPE = yaml.safe_dump(recipe(port=B300_PORT), sort_keys=False)
 MASTER = yaml.safe_dump({"toy": benchmark("recipes/toy.yaml")}, sort_keys=False)
 SAVED_AS = {

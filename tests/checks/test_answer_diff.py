@@ -20,6 +20,8 @@ from tests.support.examples import examples
 from tests.support.fleet import CONFIG
 from tests.support.program import config_of, fleet_text, resolver, write
 
+pytestmark = pytest.mark.sample(8)
+
 DSR1 = "MODEL_PREFIX=dsr1 PRECISION=fp8 MODEL=deepseek-ai/DeepSeek-R1-0528"
 
 

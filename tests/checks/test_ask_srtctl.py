@@ -13,6 +13,8 @@ from tests.support.jobs import B300_REF
 from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 # As much of srtctl as the audit touches. It refuses a text with its word, and notes each call.
 SUBMIT = """\
 import os, sys

@@ -7,6 +7,8 @@ from tests.support.jobs import B300_PORT
 from tests.support.program import resolver, write
 from tests.support.recipes import benchmark, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 LAUNCHERS = ("--launchers", REPO / "runners")
 
 

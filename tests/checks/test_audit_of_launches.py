@@ -19,6 +19,8 @@ from tests.support.jobs import B300_REF
 from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 # What the fleet's inventory gives, whatever the jobs are.
 INVENTORY = {"no-launcher", "no-runner", "no-cluster-label", "no-hardware", "unused-entry", "unused-revision"}
 TOY = "recipes/toy.yaml"

@@ -7,6 +7,8 @@ import pytest
 from tests.support.checkouts import checkout, replace, rows, single_node
 from tests.support.program import resolver
 
+pytestmark = pytest.mark.sample(8)
+
 MASTER = "configs/toy-master.yaml"
 
 

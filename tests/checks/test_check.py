@@ -20,6 +20,8 @@ from tests.support.examples import examples
 from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, load, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 B300, H200 = "runners/launch_b300-nv.sh", "runners/launch_h200-cw.sh"
 CONFIG, MASTER, RECIPE = "configs/runners.yaml", "configs/toy-master.yaml", f"{IN_WORKSPACE}/toy.yaml"
 CHANGELOG = "perf-changelog.yaml"
@@ -121,7 +123,8 @@ def test_a_change_to_everything_still_fits_on_one_screen(tmp_path):
     outcome = check(top)
     assert len(outcome.out.splitlines()) <= 25
     assert "and 8 more warnings [misspelt-key]" in outcome.out
-    assert all(f"a/b:{n}" in check(top, "--verbose").out for n in range(12))
+    whole = check(top, "--verbose").out
+    assert all(f"a/b:{n}" in whole for n in range(12))
 
 
 def test_a_new_error_fails_and_its_mending_is_counted(top):

@@ -7,7 +7,8 @@ import pytest
 from tests.support.checkouts import SINGLE_SCRIPT, checkout, multi_node, single_node
 from tests.support.program import fleet_text, resolver, write
 from tests.support.recipes import IN_WORKSPACE, in_schema_2, recipe, save
-from tests.support.tables import sampled
+
+pytestmark = pytest.mark.sample(8)
 
 FLAGS = "backend.sglang_config"
 
@@ -24,7 +25,7 @@ def audit(folder):
 
 @pytest.mark.parametrize(
     ("text", "is_code"),
-    sampled(
+    [
         ("serve --flag", True),
         ("serve \\\r\n  --flag\r\n", True),
         ("# serve --flag", False),
@@ -34,7 +35,7 @@ def audit(folder):
         ("serve `# other` --flag", True),
         ("serve 'a # b' \"c # d\" --flag", True),
         ("serve $# ${#a} \\# --flag", True),
-    ),
+    ],
 )
 @pytest.mark.parametrize("demand", ["script-has", "script-lacks"])
 def test_comments_do_not_count(tmp_path, demand, text, is_code):
@@ -74,7 +75,7 @@ def test_a_condition_that_cannot_be_decided_is_not_passed(tmp_path):
 @pytest.mark.parametrize("spelt", [dict, in_schema_2])
 @pytest.mark.parametrize(
     ("lines", "changes", "written"),
-    sampled(
+    [
         (["recipe-lacks: roles.*.args.a-flag"], {f"{FLAGS}.decode.a_flag": 0}, "a_flag: 0"),
         (["recipe-lacks: roles.*.args.a-flag"], {f"{FLAGS}.decode.a-flag": False}, None),
         (["recipe-lacks: roles.prefill.args.a-flag"], {f"{FLAGS}.decode.a-flag": True}, None),
@@ -83,7 +84,7 @@ def test_a_condition_that_cannot_be_decided_is_not_passed(tmp_path):
         (["recipe-lacks: name", "frontend: dynamo", "engine: sglang"], {}, "name: toy"),
         (["recipe-lacks: name", "frontend: dynamo"], {"frontend.type": "sglang"}, None),
         (["recipe-lacks: name", "engine: vllm"], {}, None),
-    ),
+    ],
 )
 def test_a_recipe_must_lack_a_key(tmp_path, spelt, lines, changes, written):
     checkout(tmp_path, config_with(*lines), many=multi_node("recipes/toy.yaml", "recipes/toy.yaml"))

@@ -8,7 +8,8 @@ import pytest
 from tests.support.checkouts import SINGLE_SCRIPT, checkout, commit_all, replace, rows, single_node
 from tests.support.program import execute, resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
-from tests.support.tables import sampled
+
+pytestmark = pytest.mark.sample(8)
 
 H200, LIBRARY = "runners/launch_h200-cw.sh", "benchmarks/benchmark_lib.sh"
 MANY, ONE = "2 jobs of many on b300-nv:", "2 jobs of one on h200-cw:"
@@ -53,7 +54,7 @@ def append(path, text="\ntrue\n"):
 
 @pytest.mark.parametrize(
     ("name", "jobs"),
-    sampled(
+    [
         (SINGLE_SCRIPT, ONE),
         (LIBRARY, BOTH),
         ("utils/client.py", BOTH),
@@ -61,7 +62,7 @@ def append(path, text="\ntrue\n"):
         ("benchmarks/tools/models_a.yaml", ONE),
         ("benchmarks/client.sh", MANY),
         (f"{IN_WORKSPACE}/configs/setup.sh", MANY),
-    ),
+    ],
 )
 def test_an_edited_file_is_one_line_with_the_jobs_that_use_it(top, name, jobs):
     append(top / name)
@@ -101,7 +102,7 @@ def test_a_script_that_can_no_longer_be_run_has_changed(top):
 
 
 @pytest.mark.parametrize(
-    "name", sampled("benchmarks/tools/unused.sh", "benchmarks/others/env.sh", "runners/new.py", H200)
+    "name", ["benchmarks/tools/unused.sh", "benchmarks/others/env.sh", "runners/new.py", H200]
 )
 def test_a_change_that_no_plan_shows_is_named_and_is_no_all_clear(top, name):
     append(top / name)
@@ -148,7 +149,7 @@ def test_the_files_that_go_with_a_removed_job_are_tied_to_it(top):
 
 @pytest.mark.parametrize(
     ("code", "name"),
-    sampled(
+    [
         ('source "$TOP/utils/site"', "utils/site"),
         ('source "$TOP/utils/.env"', "utils/.env"),
         ('source "$UTILS/site.sh"', "utils/site.sh"),
@@ -160,7 +161,7 @@ def test_the_files_that_go_with_a_removed_job_are_tied_to_it(top):
         ("python3 utils/tool/main.py", "utils/tool/beside.py"),
         ("python3 utils/tool/main.py", "utils/tool/parts/one.py"),
         ("python3 utils/tool/main.py", "utils/above.py"),
-    ),
+    ],
 )
 def test_a_file_outside_the_watched_folders_is_found_however_a_script_names_it(top, code, name):
     write(top / SINGLE_SCRIPT, code)
@@ -185,6 +186,26 @@ def test_a_file_that_a_launcher_sources_through_a_variable(top, code):
     assert since(top).out.startswith(f"{ONE} utils/site.sh changed\n")
 
 
+def test_a_launcher_that_sources_a_file_from_elsewhere_does_not_use_all_that_it_names(top):
+    replace(top / H200, "single::allocate", ': || source "$HOME/env" || ls utils/site.sh\nsingle::allocate')
+    write(top / "utils/site.sh")
+    commit_all(top)
+    append(top / "utils/site.sh")
+    assert since(top).status == 0
+
+
+def test_any_workflow_that_starts_benchmarks_is_watched(top):
+    starts, other = ".github/workflows/by-hand.yml", ".github/workflows/docs.yml"
+    write(top / ".github/workflows/benchmark-tmpl.yml", "env: {}\n")
+    write(top / starts, "jobs:\n  one:\n    uses: ./.github/workflows/benchmark-tmpl.yml\n")
+    write(top / other, "jobs: {}\n")
+    commit_all(top)
+    for name in (starts, other):
+        write(top / name, (top / name).read_text() + "name: new\n")
+    shown = since(top).out
+    assert starts in shown and other not in shown
+
+
 def test_a_word_that_fits_any_file_and_an_ignored_log_are_no_change(top):
     write(top / SINGLE_SCRIPT, 'cat LOGS/server.log /tmp/* "$A/$B" docs/*\n')
     write(top / ".gitignore", "LOGS/\n")
@@ -196,14 +217,14 @@ def test_a_word_that_fits_any_file_and_an_ignored_log_are_no_change(top):
 
 @pytest.mark.parametrize(
     ("old", "new", "is_comment"),
-    sampled(
+    [
         ("# It's old.\n: a\n", "\n: a  # It is new.\n", True),
         (": <<END\n'\nEND\n# Old.\n", ": <<END\n'\nEND\n# New.\n", True),
         ("#SBATCH --time=1\n", "#SBATCH --time=2\n", False),
         (": <<'END'\n#!/bin/sh\nEND\n", ": <<'END'\n#!/bin/bash\nEND\n", False),
         (": 'a\n# old\n'\n", ": 'a\n# new\n'\n", False),
         (": a \\\n  true\n", ": a \\\n  # New.\n  true\n", False),
-    ),
+    ],
 )
 def test_only_what_bash_and_slurm_take_for_a_comment_is_one(top, old, new, is_comment):
     append(top / H200, old)
@@ -239,14 +260,14 @@ jobs: {benchmark: {steps: [{run: bash runners/launch_x.sh}]}}
 
 @pytest.mark.parametrize(
     ("name", "old", "new", "start"),
-    sampled(
+    [
         (WORKFLOW, "0.8", "0.9", f"{ONE} RATIO 0.8 -> 0.9\n2 of 4 jobs launch differently.\n"),
         (WORKFLOW, "0.8", "0.8  # Why.", "None of the 4 jobs"),
         (WORKFLOW, "|| '0'", "|| '1'", "1 changed file cannot be tied"),
         (WORKFLOW, "run: bash", "run: FAST=1 bash", "1 changed file cannot be tied"),
         ("utils/matrix_logic/generate_sweep_configs.py", "0.8", "0.9", "1 changed file cannot be tied"),
         ("resolver.pyz", "0.8", "0.9", "1 changed file cannot be tied"),
-    ),
+    ],
 )
 def test_an_edit_of_what_makes_the_jobs_is_no_all_clear(top, name, old, new, start):
     write(top / name, STEPS)
@@ -257,7 +278,7 @@ def test_an_edit_of_what_makes_the_jobs_is_no_all_clear(top, name, old, new, sta
 
 @pytest.mark.parametrize(
     ("name", "start"),
-    sampled(
+    [
         ("utils/matrix_logic/validation.py", "1 changed file cannot be tied"),
         ("utils/constants.py", "1 changed file cannot be tied"),
         ("utils/evals/of_a_variable.yaml", "1 changed file cannot be tied"),
@@ -265,7 +286,7 @@ def test_an_edit_of_what_makes_the_jobs_is_no_all_clear(top, name, old, new, sta
         ("utils/evals/scoring.py", f"{ONE} utils/evals/scoring.py changed"),
         ("utils/evals/limits.json", f"{ONE} utils/evals/limits.json changed"),
         ("utils/evals/test_scoring.py", "None of the 4 jobs"),
-    ),
+    ],
 )
 def test_what_the_generator_a_workflow_or_an_evals_task_uses_is_named(top, name, start):
     files = {

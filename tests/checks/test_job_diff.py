@@ -17,6 +17,8 @@ from tests.support.checkouts import (
 from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 B300, H200 = "runners/launch_b300-nv.sh", "runners/launch_h200-cw.sh"
 CONFIG, MASTER, RECIPE = "configs/runners.yaml", "configs/toy-master.yaml", f"{IN_WORKSPACE}/toy.yaml"
 REF = "c180328b98c3793ca84a1e24a030f90545eb7d5d"

@@ -6,6 +6,8 @@ from tests.support.checkouts import SOURCE_LINE, checkout, multi_node, replace, 
 from tests.support.program import fleet_text, resolver, write
 from tests.support.recipes import IN_WORKSPACE, in_schema_2, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 RULES = {"gpu-count", "sequence-length", "context-length", "row-label", "unknown-engine"}
 AGENTIC = "agentic-coding"
 FLAGS = "backend.sglang_config"

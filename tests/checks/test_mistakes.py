@@ -9,6 +9,8 @@ from tests.support.checkouts import commit_all
 from tests.support.fleet import DATA, REPO
 from tests.support.program import fleet_text, resolver, write
 
+pytestmark = pytest.mark.sample(8)
+
 MISTAKES = DATA / "mistakes"
 # The rule that must find each case. Only a registry, or the engine's own parser, could find the others.
 RULES = {
@@ -29,10 +31,6 @@ RULES = {
     "context-length/decode-too-short": "context-length",
     "context-length/both-too-short": "context-length",
 }
-CASES = [
-    pytest.param(case, rule, marks=[pytest.mark.long] if number % 4 else [])
-    for number, (case, rule) in enumerate(RULES.items())
-]
 OUT_OF_REACH = ("image-exists/", "engine-flag/field-name-as-flag", "engine-flag/vllm-flag-to-sglang")
 
 
@@ -53,7 +51,7 @@ def told(findings):
     return {(one["rule"], one["subject"]) for one in findings if one["severity"] != "not checkable"}
 
 
-@pytest.mark.parametrize(("case", "rule"), CASES)
+@pytest.mark.parametrize(("case", "rule"), RULES.items())
 def test_a_mistake_is_found_by_audit_and_is_new_or_mended_for_check(tmp_path, case, rule):
     lay_out(case, "fixed", tmp_path)
     fixed = told(found_by("audit", tmp_path)["findings"])

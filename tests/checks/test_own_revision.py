@@ -15,6 +15,8 @@ from tests.support.jobs import B300_REF
 from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 SRT_SLURM = os.environ.get("SRT_SLURM_CLONE")
 SCHEMA = """\
 Engine = Sglang | Vllm

@@ -20,6 +20,8 @@ from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import SYSTEM_PATH, require, wait_until
 from tests.support.program import execute, fleet_text, write
 
+pytestmark = pytest.mark.sample(8)
+
 CONFIG = """\
 labels:
   cluster:intel:

@@ -10,14 +10,16 @@ from runner_resolver.checks.audit.scripts import check_alone, check_deleted
 from tests.support.checkouts import SINGLE_SCRIPT, checkout, multi_node, rows, single_node
 from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
-from tests.support.tables import sampled
 
 LIBRARY = "benchmarks/benchmark_lib.sh"
 START = '#!/usr/bin/env bash\nsource "$(dirname "$0")/../../benchmark_lib.sh"\n'
 CUT = "serve --a 1 \\\n    # why\n    --b 2\n"
 RULES = ("script-", "cut-command", "missing-source", "missing-file", "required-variable", "unset-variable")
 
-pytestmark = pytest.mark.skipif(not shutil.which("shellcheck"), reason="ShellCheck is not installed")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("shellcheck"), reason="ShellCheck is not installed"),
+    pytest.mark.sample(8),
+]
 
 
 def workspace(folder, body, library="", start=START, **configs):
@@ -41,7 +43,7 @@ def brief(folder):
 
 @pytest.mark.parametrize(
     ("body", "expected"),
-    sampled(
+    [
         ("if true; then\n", "error script-syntax dsr1:4"),
         ("[[ a b ]]\n", "error script-syntax dsr1:3"),
         ('if ["$TP" -gt 1 ]; then :; fi\n', "error script-syntax dsr1:3"),
@@ -94,7 +96,7 @@ def brief(folder):
         ('words=(\n    # it\'s (a)\n    --port "$OLD"\n)\n', "warning unset-variable dsr1:5"),
         ('words+=(--port "$OLD")\nserve "$OLD"\n', "warning unset-variable dsr1:3"),
         ('export OLD="$OLD"\n', "warning unset-variable dsr1:3"),
-    ),
+    ],
 )
 def test_a_fault_gets_one_finding_at_its_line(tmp_path, body, expected):
     assert brief(workspace(tmp_path, body)) == [expected]
@@ -159,12 +161,12 @@ echo "${{OLD:-1}} ${{KV_OFFLOADING?}} $SLURM_JOB_ID $PREPARED ${{PATH:?}}" '${{Q
 
 @pytest.mark.parametrize(
     ("library", "expected"),
-    sampled(
+    [
         ("f() {\n", "error script-syntax benc:2"),
         (f"f() {{\n    :\n}}\ng() {{\n{CUT}}}\n", "error cut-command benc:6"),
         (': "${OLD:?}"\n', "error required-variable benc:1"),
         ('echo "$OLD"\n', "warning unset-variable benc:1"),
-    ),
+    ],
 )
 def test_a_fault_of_a_sourced_file_is_told_there(tmp_path, library, expected):
     assert brief(workspace(tmp_path, "", library)) == [expected]
@@ -227,7 +229,7 @@ def custom(command, **more):
 
 @pytest.mark.parametrize(
     ("changes", "expected"),
-    sampled(
+    [
         (custom("for n in 1 2; do\n  measure $n\n"), ["error"]),
         (custom("measure 'a"), ["error"]),
         (custom(CUT), ["error"]),
@@ -238,7 +240,7 @@ def custom(command, **more):
         (custom("for n in 1 2; {body}", sweep={"body": ["do measure; done"]}), []),
         (custom("measure {words}", sweep={"words": ["'a"]}), ["error"]),
         ({"benchmark": {"type": "manual", "command": "fi"}}, []),
-    ),
+    ],
 )
 def test_a_command_in_a_recipe_must_parse_as_srtctl_runs_it(tmp_path, changes, expected):
     checkout(tmp_path, many=multi_node("recipes/toy.yaml"))
@@ -397,14 +399,14 @@ def test_their_settings_of_shellcheck_hide_nothing(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("content", "severity", "cause"),
-    sampled(
+    [
         (START.replace("\n", "\r\n").encode(), "error", "CRLF"),
         (START.replace("\n", "\r").encode(), "error", "CR"),
         ("serve\u00a0--a\u00a01\n".encode(), "error", "non-breaking space"),
         (START.encode("utf-16"), "error", "UTF-16"),
         (START.encode("utf-8-sig"), "warning", "BOM"),
         ("serve\n".encode("utf-8-sig"), "error", "BOM"),
-    ),
+    ],
 )
 def test_a_script_that_was_saved_wrongly_is_told_the_cause(tmp_path, content, severity, cause):
     write(workspace(tmp_path, "") / SINGLE_SCRIPT, content)

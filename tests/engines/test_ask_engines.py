@@ -27,6 +27,8 @@ from tests.support.engines import (
 from tests.support.program import fleet_text, resolver, write
 from tests.support.recipes import IN_WORKSPACE, in_schema_2, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 RULES = ("engine-flag", "dead-variable", "engine-unasked")
 OLD, NEW, VLLM = "lmsysorg/sglang:v0.1.0-cu130", "lmsysorg/sglang:v0.2.0-cu130", "vllm/vllm-openai:v0.1.0"
 START = "python3 -m sglang.launch_server --model-path $MODEL"

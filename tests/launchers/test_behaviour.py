@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from tests.support.examples import first_quick
 from tests.support.fleet import PIN
 from tests.support.jobs import B300_PORT, GB200, MI355X, MULTI, RESULT, SINGLE, STAMPS
 from tests.support.program import write
@@ -13,31 +12,30 @@ from tests.support.recipes import placeholder
 from tests.support.records import record_of
 from tests.support.replay import HOOK, Replay, multi
 
+pytestmark = pytest.mark.sample(8)
+
 TAKES_A_NODE = ("salloc", "srun", "srtctl", "docker")
 
 
 @pytest.mark.parametrize(
     ("changes", "phrase"),
-    first_quick(
-        [
-            ({"IMAGE": "../../etc:1"}, "malformed image reference"),
-            ({"TP": "a[$(touch injected)]"}, "GPU_COUNT is not a positive whole number"),
-            ({"TP": "16"}, "has 8 GPUs"),
-            ({"TP": None}, "needs TP or GPU_COUNT"),
-            ({"MODEL_PREFIX": "llama9"}, "benchmark script does not exist"),
-            ({"HF_HUB_CACHE": "/a,/etc:/b"}, "can be mounted"),
-            ({"HF_HUB_CACHE": None}, "variable is not set: HF_HUB_CACHE"),
-            ({"FRAMEWORK": "sglnag", "RUNNER_NAME": "h200-cw_00"}, "sglnag"),
-            ({"IS_MULTINODE": "true"}, "runs no multi-node jobs"),
-            ({"RESOLVER": "/bin/true"}, "is the archive whole?"),
-            ({"DRY_RUN": "yes"}, "DRY_RUN='yes' is neither '1' nor '0'"),
-            ({"IS_AGENTIC": "true"}, "did you mean '1'?"),
-            ({"REQUIRE_POWER": "true"}, "did you mean '1'?"),
-            ({"EVAL_ONLY": "True"}, "did you mean 'true'?"),
-            ({"SPEC_DECODING": "MTP"}, "did you mean 'mtp'?"),
-        ],
-        3,
-    ),
+    [
+        ({"IMAGE": "../../etc:1"}, "malformed image reference"),
+        ({"TP": "a[$(touch injected)]"}, "GPU_COUNT is not a positive whole number"),
+        ({"TP": "16"}, "has 8 GPUs"),
+        ({"TP": None}, "needs TP or GPU_COUNT"),
+        ({"MODEL_PREFIX": "llama9"}, "benchmark script does not exist"),
+        ({"HF_HUB_CACHE": "/a,/etc:/b"}, "can be mounted"),
+        ({"HF_HUB_CACHE": None}, "variable is not set: HF_HUB_CACHE"),
+        ({"FRAMEWORK": "sglnag", "RUNNER_NAME": "h200-cw_00"}, "sglnag"),
+        ({"IS_MULTINODE": "true"}, "runs no multi-node jobs"),
+        ({"RESOLVER": "/bin/true"}, "is the archive whole?"),
+        ({"DRY_RUN": "yes"}, "DRY_RUN='yes' is neither '1' nor '0'"),
+        ({"IS_AGENTIC": "true"}, "did you mean '1'?"),
+        ({"REQUIRE_POWER": "true"}, "did you mean '1'?"),
+        ({"EVAL_ONLY": "True"}, "did you mean 'true'?"),
+        ({"SPEC_DECODING": "MTP"}, "did you mean 'mtp'?"),
+    ],
 )
 def test_a_bad_single_node_job_is_refused_before_a_node_is_allocated(sandbox, changes, phrase):
     replay = Replay(sandbox, SINGLE)
@@ -48,21 +46,19 @@ def test_a_bad_single_node_job_is_refused_before_a_node_is_allocated(sandbox, ch
 
 @pytest.mark.parametrize(
     ("data", "env", "phrase"),
-    first_quick(
-        [
-            (placeholder({"resources.decode_workers": 9, "resources.gpus_per_decode": 4}), {}, "would fit"),
-            (placeholder({"model.path": "no-such-alias"}), {}, "no-such-alias"),
-            (placeholder(port=9401), {}, "needs 19401"),
-            (placeholder(port=B300_PORT), {"IS_AGENTIC": "1"}, "power is not available"),
-            (placeholder(), {"MODEL_PREFIX": "llama9"}, "has no checkpoint"),
-            (
-                placeholder(),
-                {"CONFIG_FILE": "recipes/gone.yaml"},
-                "neither in the workspace nor in srt-slurm",
-            ),
-            (placeholder(), {"CONFIG_FILE": "../toy.yaml"}, "leads out of"),
-        ]
-    ),
+    [
+        (placeholder({"resources.decode_workers": 9, "resources.gpus_per_decode": 4}), {}, "would fit"),
+        (placeholder({"model.path": "no-such-alias"}), {}, "no-such-alias"),
+        (placeholder(port=9401), {}, "needs 19401"),
+        (placeholder(port=B300_PORT), {"IS_AGENTIC": "1"}, "power is not available"),
+        (placeholder(), {"MODEL_PREFIX": "llama9"}, "has no checkpoint"),
+        (
+            placeholder(),
+            {"CONFIG_FILE": "recipes/gone.yaml"},
+            "neither in the workspace nor in srt-slurm",
+        ),
+        (placeholder(), {"CONFIG_FILE": "../toy.yaml"}, "leads out of"),
+    ],
 )
 def test_a_bad_multi_node_job_is_refused_before_a_node_is_allocated(sandbox, data, env, phrase):
     replay = multi(sandbox, data, **env)
@@ -97,15 +93,13 @@ def test_values_are_never_run_as_shell_text(sandbox):
 
 @pytest.mark.parametrize(
     ("states", "accounting", "status"),
-    first_quick(
-        [
-            (["RUNNING", "!Unable to contact slurm controller", "RUNNING", "COMPLETING", "FAILED"], None, 1),
-            (["!Unable to contact slurm controller", "COMPLETED"], None, 0),
-            (["!slurm_load_jobs error: Invalid job id specified"], "TIMEOUT", 1),
-            (["!slurm_load_jobs error: Invalid job id specified", "", "COMPLETED"], "RUNNING", 0),
-            (["!slurm_load_jobs error: Invalid job id specified"], "COMPLETED", 0),
-        ]
-    ),
+    [
+        (["RUNNING", "!Unable to contact slurm controller", "RUNNING", "COMPLETING", "FAILED"], None, 1),
+        (["!Unable to contact slurm controller", "COMPLETED"], None, 0),
+        (["!slurm_load_jobs error: Invalid job id specified"], "TIMEOUT", 1),
+        (["!slurm_load_jobs error: Invalid job id specified", "", "COMPLETED"], "RUNNING", 0),
+        (["!slurm_load_jobs error: Invalid job id specified"], "COMPLETED", 0),
+    ],
 )
 def test_only_slurms_word_ends_a_job(sandbox, states, accounting, status):
     replay = multi(sandbox)
@@ -121,15 +115,13 @@ def test_only_slurms_word_ends_a_job(sandbox, states, accounting, status):
 
 @pytest.mark.parametrize(
     ("accounts", "state"),
-    first_quick(
-        [
-            (["FAILED|3:0|theirs|4242|stranger|NOW"], "UNKNOWN"),
-            (["FAILED|3:0|theirs|4242|ci|1500000000"], "UNKNOWN"),
-            (["TIMEOUT|0:0|n1|4242|ci(7)|NOW", "COMPLETED|0:0|theirs|4242|stranger(8)|NOW"], "TIMEOUT"),
-            (["FAILED|3:0|n1|4242_1|ci|NOW", "COMPLETED|0:0|n1|4242_2|ci|NOW"], "FAILED"),
-            (["NODE_FAIL|0:0|n1|4242|ci|NOW", "COMPLETED|0:0|n1|4242|ci|NOW"], "COMPLETED"),
-        ]
-    ),
+    [
+        (["FAILED|3:0|theirs|4242|stranger|NOW"], "UNKNOWN"),
+        (["FAILED|3:0|theirs|4242|ci|1500000000"], "UNKNOWN"),
+        (["TIMEOUT|0:0|n1|4242|ci(7)|NOW", "COMPLETED|0:0|theirs|4242|stranger(8)|NOW"], "TIMEOUT"),
+        (["FAILED|3:0|n1|4242_1|ci|NOW", "COMPLETED|0:0|n1|4242_2|ci|NOW"], "FAILED"),
+        (["NODE_FAIL|0:0|n1|4242|ci|NOW", "COMPLETED|0:0|n1|4242|ci|NOW"], "COMPLETED"),
+    ],
 )
 def test_only_our_own_job_counts_in_the_accounts(sandbox, accounts, state):
     replay = multi(sandbox)
@@ -153,7 +145,7 @@ def test_a_forgotten_job_without_a_result_has_failed(sandbox):
 
 @pytest.mark.parametrize(
     ("required", "env", "status"),
-    first_quick([(False, {}, 0), (True, {}, 1), (False, {"REQUIRE_POWER": "1"}, 1)]),
+    [(False, {}, 0), (True, {}, 1), (False, {"REQUIRE_POWER": "1"}, 1)],
 )
 def test_void_power_data_fails_the_job_only_where_it_is_required(sandbox, required, env, status):
     replay = multi(sandbox, placeholder({"telemetry.required": required}, B300_PORT), **env)
@@ -202,13 +194,11 @@ def test_an_agentic_power_job_gets_its_concurrencies_and_the_workspaces_adapter(
 
 @pytest.mark.parametrize(
     ("env", "expected"),
-    first_quick(
-        [
-            ({}, {RESULT}),
-            ({"RUN_EVAL": "true"}, {RESULT, "results_a.json"}),
-            ({"EVAL_ONLY": "true"}, {"results_a.json"}),
-        ]
-    ),
+    [
+        ({}, {RESULT}),
+        ({"RUN_EVAL": "true"}, {RESULT, "results_a.json"}),
+        ({"EVAL_ONLY": "true"}, {"results_a.json"}),
+    ],
 )
 def test_results_and_evals_are_collected_as_the_job_asks(sandbox, env, expected):
     replay = multi(sandbox, **env)
@@ -263,7 +253,7 @@ def test_a_job_whose_batch_script_lacks_the_exclusion_is_cancelled(sandbox):
     assert [call.args for call in replay.calls("scancel")] == [["4242"]]
 
 
-@pytest.mark.parametrize("keep", first_quick(["0", "1"]))
+@pytest.mark.parametrize("keep", ["0", "1"])
 def test_root_owned_logs_are_read_and_removed_through_sudo(sandbox, keep):
     replay = Replay(sandbox, {**MULTI, **MI355X, "IS_AGENTIC": "1", "KEEP_LOGS": keep})
     write(replay.logs / "logs/slurm_job-4242/agentic/conc_8/profile.json", "{}")

@@ -2,14 +2,15 @@
 
 import pytest
 
-from tests.support.examples import first_quick
 from tests.support.jobs import GB200, MI355X, MULTI, SINGLE, STAMPS, TARBALL
 from tests.support.program import write
 from tests.support.records import packed
 from tests.support.replay import Replay, multi
 
+pytestmark = pytest.mark.sample(8)
 
-@pytest.mark.parametrize("kind", first_quick(["single", "multi"]))
+
+@pytest.mark.parametrize("kind", ["single", "multi"])
 def test_a_job_that_cannot_be_cancelled_fails_the_launcher_and_keeps_its_files(sandbox, kind):
     replay = Replay(sandbox, SINGLE) if kind == "single" else multi(sandbox)
     write(replay.state / "fail.scancel")

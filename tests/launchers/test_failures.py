@@ -8,13 +8,14 @@ import tarfile
 
 import pytest
 
-from tests.support.examples import first_quick
 from tests.support.jobs import B300_PORT, GB200, MI355X, MULTI, SINGLE, TARBALL
 from tests.support.machine import BASH, compile_library, wait_until
 from tests.support.program import write
 from tests.support.recipes import placeholder
 from tests.support.records import cause_of, packed, record_of
 from tests.support.replay import Replay, launcher, multi
+
+pytestmark = pytest.mark.sample(8)
 
 DOCKER = {**SINGLE, "RUNNER_NAME": "h100-cr_0", "MODEL_PREFIX": "qwen3.5"}
 GB300 = {"RUNNER_NAME": "gb300-nv_0"}
@@ -37,7 +38,7 @@ def before(replay, program, code):
 
 @pytest.mark.parametrize("job", [SINGLE, MULTI])
 @pytest.mark.parametrize(
-    "changes", first_quick([{"MODEL": None}, {"FRAMEWORK": "sglnag"}, {"RESOLVER_CONFIG": "/dev/null"}])
+    "changes", [{"MODEL": None}, {"FRAMEWORK": "sglnag"}, {"RESOLVER_CONFIG": "/dev/null"}]
 )
 def test_a_refused_launch_has_a_record_and_a_report_and_keeps_earlier_results(sandbox, job, changes):
     replay = Replay(sandbox, job)
@@ -74,7 +75,7 @@ def test_the_power_verdict_and_the_report_share_the_step_summary(sandbox):
     assert record["config_sha256"] == hashlib.sha256(sandbox.config.read_bytes()).hexdigest()
 
 
-@pytest.mark.parametrize("program", first_quick(["git", "uv", "make"]))
+@pytest.mark.parametrize("program", ["git", "uv", "make"])
 def test_a_download_gets_three_tries_and_its_last_words_give_the_cause(sandbox, program):
     replay = multi(sandbox)
     before(
@@ -145,15 +146,13 @@ def test_the_container_of_a_living_launcher_is_not_removed(sandbox):
 
 @pytest.mark.parametrize(
     ("job", "pattern"),
-    first_quick(
-        [
-            (DOCKER, "result.json"),
-            ({**SINGLE, "RUNNER_NAME": "mi300x-amds_00"}, "result.json"),
-            ({**SINGLE, "EVAL_ONLY": "true"}, "results*.json"),
-            (TILERT, "result_*.json"),
-            ({**MULTI, **MI355X}, "result_*.json"),
-        ]
-    ),
+    [
+        (DOCKER, "result.json"),
+        ({**SINGLE, "RUNNER_NAME": "mi300x-amds_00"}, "result.json"),
+        ({**SINGLE, "EVAL_ONLY": "true"}, "results*.json"),
+        (TILERT, "result_*.json"),
+        ({**MULTI, **MI355X}, "result_*.json"),
+    ],
 )
 def test_every_kind_of_job_must_leave_what_its_workflow_looks_for(sandbox, job, pattern):
     replay = Replay(sandbox, job)
@@ -203,7 +202,7 @@ def test_gb300_leaves_the_metadata_of_an_eval(sandbox, env, expected):
     assert written == [f"true [] {expected} \n"] * bool(expected)
 
 
-@pytest.mark.parametrize("value", first_quick(["0", "soon", "1;id"]))
+@pytest.mark.parametrize("value", ["0", "soon", "1;id"])
 def test_a_bad_deadline_is_refused(sandbox, value):
     replay = Replay(sandbox, SINGLE)
     replay.run(LAUNCHER_SLURM_SECONDS=value).refused("LAUNCHER_SLURM_SECONDS is not a number above 0")

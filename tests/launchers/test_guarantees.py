@@ -11,13 +11,14 @@ from runner_resolver.cli.table import COMMANDS
 from runner_resolver.plan.calls import CALLS
 from runner_resolver.plan.wire import Reader
 from tests.support.every_call import KINDS, replay_of, with_launcher, with_listening_planner
-from tests.support.examples import first_quick
 from tests.support.fleet import REPO
 from tests.support.jobs import SINGLE
 from tests.support.machine import BASH, missing, require
 from tests.support.program import execute, write
 from tests.support.records import record_of
 from tests.support.replay import Replay, launcher, multi
+
+pytestmark = pytest.mark.sample(8)
 
 LIBRARY = "".join(path.read_text() for path in REPO.glob("runners/lib/*.sh"))
 # All but the line to the planner, and what lib/launcher.sh has called already.
@@ -54,9 +55,7 @@ def test_the_launchers_of_these_tests_make_every_call(sandbox):
 # Whatever happens, the job is given up and the status is true
 
 
-@pytest.mark.parametrize(
-    "command", first_quick(["exit 0", "common::die no", "sleep 600", "rm -r $LAUNCHER_SCRATCH"])
-)
+@pytest.mark.parametrize("command", ["exit 0", "common::die no", "sleep 600", "rm -r $LAUNCHER_SCRATCH"])
 def test_a_deferred_command_cannot_keep_the_job_or_hide_its_status(sandbox, command):
     replay = replay_of(sandbox, "pyxis", f"common::defer {command}")
     write(replay.state / "fail.job")
@@ -67,13 +66,11 @@ def test_a_deferred_command_cannot_keep_the_job_or_hide_its_status(sandbox, comm
 
 @pytest.mark.parametrize(
     ("lines", "status"),
-    first_quick(
-        [
-            ("trap 'touch own' EXIT", 0),
-            ("IFS=$'\\n\\t'; common::defer touch own", 0),
-            ("fail() { touch own; EXIT_STATUS=9; }; common::defer fail", 9),
-        ]
-    ),
+    [
+        ("trap 'touch own' EXIT", 0),
+        ("IFS=$'\\n\\t'; common::defer touch own", 0),
+        ("fail() { touch own; EXIT_STATUS=9; }; common::defer fail", 9),
+    ],
 )
 def test_a_launchers_own_habits_do_not_keep_the_job(sandbox, lines, status):
     replay = replay_of(sandbox, "copy", lines, after="job::is_agentc || true")
@@ -100,16 +97,14 @@ def test_a_launcher_that_traps_a_signal_by_itself_still_ends_its_step(sandbox):
 
 @pytest.mark.parametrize(
     ("lines", "phrase"),
-    first_quick(
-        [
-            ("single::run | cat", "in a subshell or a pipeline"),
-            ("single::run --container-name=kept", "remove --container-name"),
-            ("unset RESULT_FILENAME; single::run", "variable is not set: RESULT_FILENAME"),
-            ("true", "the launcher has started no job"),
-            ("common::run true", "left no result"),
-            ("slurm::submit stdout '([0-9]+)' echo 4242; echo {} > result.json", "it has not ended"),
-        ]
-    ),
+    [
+        ("single::run | cat", "in a subshell or a pipeline"),
+        ("single::run --container-name=kept", "remove --container-name"),
+        ("unset RESULT_FILENAME; single::run", "variable is not set: RESULT_FILENAME"),
+        ("true", "the launcher has started no job"),
+        ("common::run true", "left no result"),
+        ("slurm::submit stdout '([0-9]+)' echo 4242; echo {} > result.json", "it has not ended"),
+    ],
 )
 def test_what_could_not_prove_a_success_is_none(sandbox, lines, phrase):
     replay = with_launcher(Replay(sandbox, SINGLE), f"single::prepare h200\n{lines}")
@@ -121,7 +116,7 @@ def test_what_could_not_prove_a_success_is_none(sandbox, lines, phrase):
 
 @pytest.mark.parametrize(
     "start",
-    first_quick(["slurm::submit stdout '([0-9]+)' echo 4242", "single::prepare h200; single::allocate", ""]),
+    ["slurm::submit stdout '([0-9]+)' echo 4242", "single::prepare h200; single::allocate", ""],
 )
 def test_a_job_of_the_launchers_own_commands_can_succeed(sandbox, start):
     replay = with_launcher(Replay(sandbox, SINGLE), f"{start}\ncommon::run eval 'echo {{}} > result.json'")
@@ -202,7 +197,7 @@ def test_a_workspace_that_fills_up_does_not_spoil_a_job_that_succeeded(sandbox):
 # A dry run changes nothing
 
 
-@pytest.mark.parametrize("kind", first_quick(KINDS, 2))
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_dry_run_of_every_call_changes_nothing(sandbox, kind):
     # What the planner has decided stays, whatever the launcher sets.
     replay = replay_of(sandbox, kind, "DRY_RUN=0; common::run touch made")
@@ -227,7 +222,7 @@ def test_no_function_of_the_library_acts_in_a_dry_run(sandbox):
     assert disk(sandbox.root) == before
 
 
-@pytest.mark.parametrize("call", first_quick(["job::ask", "resolver::run", '"$RESOLVER"']))
+@pytest.mark.parametrize("call", ["job::ask", "resolver::run", '"$RESOLVER"'])
 def test_no_command_of_the_resolver_acts_in_a_dry_run(sandbox, call):
     replay = multi(sandbox)
     source = write(sandbox.at("/source/config.json"), "{}").parent
@@ -282,7 +277,7 @@ def test_a_run_that_is_not_dry_is_a_whole_launch(sandbox):
 # A launch removes only what it, or an earlier launch, made
 
 
-@pytest.mark.parametrize("kind", first_quick(KINDS))
+@pytest.mark.parametrize("kind", KINDS)
 def test_two_launches_leave_what_is_not_theirs(sandbox, kind):
     replay = replay_of(sandbox, kind)
     archive = sandbox.at("/archive")
@@ -302,7 +297,7 @@ def test_two_launches_leave_what_is_not_theirs(sandbox, kind):
 
 
 @pytest.mark.parametrize(
-    "place", first_quick(["models", "models/", "link", "link/", "models/a/config.json", "links", "."])
+    "place", ["models", "models/", "link", "link/", "models/a/config.json", "links", "."]
 )
 def test_a_folder_that_no_launch_has_made_is_not_replaced_by_the_clone(sandbox, place):
     replay = replay_of(sandbox, "srt-slurm", f"srt::clone_into {place}")

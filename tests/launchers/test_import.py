@@ -17,6 +17,8 @@ from tests.support.program import execute, write
 from tests.support.site import Site
 from tests.support.slurm import on_slurm
 
+pytestmark = pytest.mark.sample(8)
+
 URI = "docker://nvcr.io#org/engine:1"
 DIGEST = "sha256:" + "0" * 64
 

@@ -7,16 +7,10 @@ from tests.support.plans import Planner
 from tests.support.recipes import IN_WORKSPACE
 from tests.support.recordings import check_plan, commands, recorded, site_of, with_real_model
 
+pytestmark = pytest.mark.sample(8)
+
 LAUNCHES = recorded("launches")
 SWEEP = recorded("sweep")
-
-
-def mostly_long(cases):
-    """`make test` takes every fifth case, and `make test-long` the rest."""
-    return [
-        pytest.param(*case.values, id=case.id, marks=pytest.mark.long if number % 5 else ())
-        for number, case in enumerate(cases)
-    ]
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +22,7 @@ def planner(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "row",
-    mostly_long(map(pytest.param, LAUNCHES)),
+    map(pytest.param, LAUNCHES),
     ids=lambda row: f"{row['env']['RUNNER_NAME']}-{row['config']}",
 )
 def test_recorded_launch(planner, row):
@@ -43,7 +37,7 @@ def test_recorded_launch(planner, row):
 
 @pytest.mark.parametrize(
     "row",
-    mostly_long(pytest.param(row) for row in SWEEP if "seen" in row),
+    (pytest.param(row) for row in SWEEP if "seen" in row),
     ids=lambda row: row["env"]["RUNNER_NAME"],
 )
 def test_recorded_launch_of_the_sweep(planner, row):
@@ -81,7 +75,7 @@ def revision_jobs():
             yield pytest.param(row, env, id="-".join(env.values()))
 
 
-@pytest.mark.parametrize(("row", "env"), mostly_long(revision_jobs()))
+@pytest.mark.parametrize(("row", "env"), revision_jobs())
 def test_recorded_revision(planner, row, env):
     rest = {
         "MODEL": "org/toy",

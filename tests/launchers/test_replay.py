@@ -83,18 +83,10 @@ def check_multinode(replay, seen, source):
     assert edits == recorded_edits(seen)
 
 
-def sample(count):
-    """Return a job of each launcher and program, and of those every `count`th."""
-    return list({kind_of(row)[:2]: row for row in ONE_OF_EACH_KIND}.values())[::count]
-
-
-def cases():
-    for row in ONE_OF_EACH_KIND:
-        name = f"{row['env']['RUNNER_NAME']}-{row['config']}"
-        yield pytest.param(row, id=name, marks=() if row in sample(3) else pytest.mark.long)
-
-
-@pytest.mark.parametrize("row", list(cases()))
+@pytest.mark.sample(25)
+@pytest.mark.parametrize(
+    "row", ONE_OF_EACH_KIND, ids=lambda row: f"{row['env']['RUNNER_NAME']}-{row['config']}"
+)
 def test_a_whole_recorded_launch(sandbox, row):
     check_launch(Replay(sandbox, row["env"]), row)
 

@@ -7,11 +7,12 @@ import shutil
 import pytest
 
 from runner_resolver.plan.calls import CALLS, Declaration
-from tests.support.examples import first_quick
 from tests.support.fleet import ARCHIVE, JOB, JOB_MODEL_PATH, REPO, table
 from tests.support.machine import BASH
 from tests.support.program import config_of, execute, fleet_text, write
 from tests.support.replay import launcher
+
+pytestmark = pytest.mark.sample(8)
 
 SCRIPTS = sorted((REPO / "runners").rglob("*.sh"))
 RECORDED = [row for row in table("fleet/launches.jsonl") if "job" in row["seen"]]
@@ -52,9 +53,7 @@ def test_a_planted_fact_is_noticed(line):
     assert cluster_facts(line)
 
 
-@pytest.mark.parametrize(
-    "row", first_quick(ONE_OF_EACH_KIND.values(), 3), ids=map("-".join, ONE_OF_EACH_KIND)
-)
+@pytest.mark.parametrize("row", ONE_OF_EACH_KIND.values(), ids=map("-".join, ONE_OF_EACH_KIND))
 def test_a_dry_run_prints_the_plan_and_changes_nothing(sandbox, row):
     before = sorted(sandbox.root.rglob("*"))
     env = {**sandbox.launcher_env(), **sandbox.moved(row["env"]), "DRY_RUN": "1", "HF_TOKEN": "hf_secret"}

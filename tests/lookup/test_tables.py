@@ -7,6 +7,8 @@ from tests.support.fleet import ARCHIVE, MODEL_NAMES, UPSTREAM, exports_of, job_
 from tests.support.program import answer, config_of, execute, fleet_text, resolver, write
 from tests.support.recordings import recorded
 
+pytestmark = pytest.mark.sample(8)
+
 MODELS = recorded("models")
 DIRECTORIES = table("fleet/directories.tsv")
 MULTINODE = table("fleet/multinode-56.tsv")

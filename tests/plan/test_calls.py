@@ -13,6 +13,8 @@ from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save
 from tests.support.replay import launcher
 
+pytestmark = pytest.mark.sample(8)
+
 NAME = r"\b(?:common|docker|image|job|node|planner|power|resolver|results|script|single|slurm|srt)::\w+"
 LIBRARY = "".join(path.read_text() for path in REPO.glob("runners/**/*.sh") if "launch_" not in path.name)
 SENT = set(re.findall(r"(?m)^[^#\n]*planner::(?:tell\w*|ask|ask_or \S+|run) (\w+::\w+)", LIBRARY))

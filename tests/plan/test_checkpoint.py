@@ -12,6 +12,8 @@ from tests.support.program import answer, config_of, fleet_text, resolver, write
 from tests.support.recipes import IN_WORKSPACE, placeholder, recipe, save
 from tests.support.replay import Replay, multi
 
+pytestmark = pytest.mark.sample(8)
+
 TAKES_A_NODE = ("salloc", "srun", "docker", "script")
 B200 = {**SINGLE, "RUNNER_NAME": "b200-dgxc_00"}
 GLM = {

@@ -17,6 +17,8 @@ from tests.support.jobs import B300_PORT, MULTI
 from tests.support.program import resolver
 from tests.support.recipes import REVISION_CASES, REVISIONS, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 TOPOLOGIES = table("recipes/topologies.jsonl")
 NOT_LAYOUT = ("recipe", "power37", "ok", "refusal", "stage")
 

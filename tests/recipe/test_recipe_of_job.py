@@ -7,6 +7,8 @@ from tests.support.jobs import B300_PORT, MULTI
 from tests.support.program import resolver, write
 from tests.support.recipes import IN_WORKSPACE, in_schema_2, recipe, save
 
+pytestmark = pytest.mark.sample(8)
+
 SINGLE_NODE = "benchmarks/single_node/srt-slurm-recipes"
 TOY = f"{IN_WORKSPACE}/toy.yaml"
 JOB = {**MULTI, "CONFIG_FILE": "", "SRT_RECIPE": TOY}

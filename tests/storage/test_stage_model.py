@@ -18,6 +18,8 @@ from tests.support.nodes import give_nodes_their_own_disks
 from tests.support.program import execute, write
 from tests.support.slurm import NODES, on_slurm
 
+pytestmark = pytest.mark.sample(8)
+
 # It logs each file, and while `hold` exists it stops in the middle of the second shard.
 CP = """#!/bin/bash
 echo "${{*: -2:1}}" >> {folder}/copied

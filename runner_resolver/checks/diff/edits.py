@@ -17,12 +17,7 @@ from runner_resolver.scripts.starts import SHELL_ENDINGS
 from runner_resolver.scripts.tree import Script, Text
 
 # With what they run, these make the jobs and their plans. Our own code stands in for them in both checkouts.
-_MACHINERY = (
-    *WORKFLOWS,
-    ".github/workflows/run-sweep.yml",
-    "utils/matrix_logic/generate_sweep_configs.py",
-    "resolver.pyz",
-)
+_MACHINERY = (*WORKFLOWS, "utils/matrix_logic/generate_sweep_configs.py", "resolver.pyz")
 
 
 class Edits:
@@ -31,7 +26,8 @@ class Edits:
     def __init__(self, old: Files, new: Files, used: Iterable[str]) -> None:
         self._sides = old, new
         used = set(used)
-        machinery = {name for name in _MACHINERY if old.digest(name) and new.digest(name)}
+        sweeps = old.workflows_that_use(WORKFLOWS) | new.workflows_that_use(WORKFLOWS)
+        machinery = {name for name in (*_MACHINERY, *sweeps) if old.digest(name) and new.digest(name)}
         untied = machinery.union(
             *(side.reached(name) for side in self._sides for name in machinery),
             *(side.of_unplanned_jobs() for side in self._sides),

@@ -95,6 +95,10 @@ class Files:
         names = set[str]().union(*map(self.reached, scripts))
         return {name for name in names if not name.startswith("configs/")}
 
+    def workflows_that_use(self, used: Iterable[str]) -> set[str]:
+        workflows = (name for name in self._all if name.startswith(".github/workflows/"))
+        return {name for name in workflows if not self._named_in(name).isdisjoint(used)}
+
     def beside(self, names: set[str]) -> set[str]:
         """Return all files in the folders of these Python and YAML files, which may open any of them.
 
@@ -117,9 +121,11 @@ class Files:
             if one.target:
                 found.add(one.target)
                 continue
-            # If the line names no file, as in a loop, then the text around it does.
+            # If a variable holds the file's name, as in a loop, then the text around the line has it.
             names = self._resolved(one.written, os.path.dirname(one.file))
-            found.update(*map(self.reached, names or filter(_is_shell, self._named_in(one.file))))
+            if not names and "$" in os.path.basename(one.written):
+                names = set(filter(_is_shell, self._named_in(one.file)))
+            found.update(*map(self.reached, names))
         return found - set(map(self.name_of, launcher.files))
 
     def _of_step(self, step: Step, plan: Plan) -> Iterator[str]:

@@ -28,6 +28,7 @@ CONTENT, TEXT = "content of ", "text of "
 RECIPE = "recipe's "
 OF_MASTER = ("job's ", "row's ")
 FILE_OF, VARIABLE = "file of ", "variable "
+POWER, EXPORTER = "power", "exporter's image"
 STEP = "step "
 CODE = "code of "
 # Facts that someone has written down, and facts that may repeat the plan's main ones.
@@ -170,14 +171,15 @@ def _unlike(old: list[str], new: list[str], glue: str) -> tuple[str | None, str 
 def _parts(plan: Plan, portable: Callable[[str], str]) -> Iterator[tuple[str, Any]]:
     yield "checkpoint", plan.model_path
     for number, image in enumerate(plan.images, 1):
-        name = "image" if number == 1 else f"image {number}"
+        is_exporter = plan.power and image.reference == plan.power.exporter_image
+        name = "image" if number == 1 else EXPORTER if is_exporter else f"image {number}"
         yield name, image.reference
         yield FILE_OF + name, image.file
         yield f"import of {name}", image.how
     yield from zip(("partition", "account", "time limit"), plan.slurm or ())
     yield "script", plan.script
     yield from ((f"mount at {target}", source) for target, source in (plan.mounts or {}).items())
-    yield "power", plan.power and "recorded"
+    yield POWER, plan.power and "recorded"
     if plan.srt_slurm:
         yield from _srt_parts(plan.srt_slurm)
     # RECIPE_SOURCE says where this checkout happens to be, and the recipe itself has been compared.

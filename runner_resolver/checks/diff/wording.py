@@ -14,10 +14,12 @@ from runner_resolver.checks.diff.comparison import Outcome, values_of
 from runner_resolver.checks.diff.plans import (
     CODE,
     CONTENT,
+    EXPORTER,
     FILE_OF,
     LAUNCH,
     NOT_PLANNED,
     OF_MASTER,
+    POWER,
     RECIPE,
     REFUSED,
     STEP,
@@ -34,7 +36,11 @@ Phrase = tuple[str, ...]
 IN_SHORT = ("checkpoint", "image", "script", "recipe", "srt-slurm")
 # The library's own functions have this in their names.
 _OF_LIBRARY = "::"
-_MAIN = (LAUNCH, *IN_SHORT)
+_MAIN = (LAUNCH, POWER, *IN_SHORT)
+# What comes and goes with power.
+_OF_POWER = re.compile(
+    rf"{EXPORTER}$|^{VARIABLE}\w*(POWER|DCGM)|^srtslurm.yaml's containers\.|^{RECIPE}telemetry\."
+)
 _ROW = "row"
 _KEY_OF_VARIABLE = {
     **{key.variable: key.name for key in KEYS if key.variable and not key.is_detail},
@@ -51,6 +57,8 @@ def essential(differences: list[Difference]) -> list[Difference]:
     no_steps = [one for one in differences if not one.name.startswith(STEP)]
 
     def follows(one: Difference) -> bool:
+        if POWER in names and _OF_POWER.search(one.name):
+            return True
         if one.name.startswith(STEP):
             return _is_effect(one, no_steps) or bool(no_steps and _OF_LIBRARY in one.name)
         if one.name.startswith(VARIABLE):
