@@ -29,6 +29,7 @@ def test_a_missing_program_is_told_from_a_missing_folder(tmp_path):
 
 
 @pytest.mark.parametrize("then", ["wait", "exit"])
+@pytest.mark.long
 def test_a_timeout_stops_all_that_the_program_has_started(tmp_path, then):
     os.mkfifo(tmp_path / "held")
     reader = os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK)

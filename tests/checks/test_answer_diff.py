@@ -30,6 +30,7 @@ def diff(tmp_path, text, *flags):
     return resolver("diff", CONFIG, write(tmp_path / "new.yaml", text), *flags)
 
 
+@pytest.mark.long
 def test_a_rewrite_that_keeps_every_answer_says_so(tmp_path):
     text = fleet_text().replace("${lustre-root}/models  # Owned by root.", "/lustre/fsw/models")
     outcome = diff(
@@ -134,6 +135,7 @@ def test_the_text_gives_the_old_and_the_new_value(tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_a_new_default_entry_takes_a_few_lines(tmp_path):
     data = yaml.safe_load(fleet_text())
     data["models"]["cluster:b300-nv"]["default"]["llama9"] = {

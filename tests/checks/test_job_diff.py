@@ -186,6 +186,7 @@ def test_where_the_checkout_is_makes_no_difference(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.long
 def test_since_a_revision_without_a_config_every_job_is_new(pair):
     folder = pair[0]
     shutil.move(folder / CONFIG, folder.parent)
@@ -242,6 +243,7 @@ def test_a_launcher_that_branches_on_a_value_is_planned_for_each(pair, test):
     assert "  - mount at /big (none) -> /big" in lines
 
 
+@pytest.mark.long
 def test_a_condition_on_the_runner_changes_that_runners_jobs(pair):
     variants = "\n      - when:\n          runner: h200-cw_01\n        value: big\n      - value: h200"
     replace(pair[1] / CONFIG, "partition: h200", f"partition:{variants}")

@@ -287,6 +287,7 @@ def test_a_scripts_second_image_is_asked_for_and_a_malformed_one_does_not_pass(t
 
 
 @pytest.mark.parametrize(("left", "phrase"), [(2.5, "did not end within"), (0, "before its turn")])
+@pytest.mark.long
 def test_a_registry_that_hangs_costs_only_the_deadline(tmp_path, env, monkeypatch, left, phrase):
     monkeypatch.setattr(registries, "_SECONDS_FOR_ALL", left)
     for name, value in env.items():

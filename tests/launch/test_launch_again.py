@@ -124,6 +124,7 @@ def test_a_record_keeps_a_jobs_variables_and_gives_back_those_that_the_workspace
     assert job_variables.from_record(record, doubtful, str(tmp_path)) == (kept, [])
 
 
+@pytest.mark.long
 def test_the_failed_jobs_logs_are_kept(sandbox):
     checkout(sandbox.workspace, sandbox.text)
     replay = multi(sandbox)

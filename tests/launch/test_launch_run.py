@@ -39,6 +39,7 @@ def with_settings(*settings):
     return config
 
 
+@pytest.mark.long
 def test_another_rows_settings_do_not_reach_the_job_but_an_override_does(sandbox):
     other = with_settings("DRAFT=1", "SALLOC_TIME_LIMIT=1")
     checkout(sandbox.workspace, sandbox.text, many=with_settings(), other=other)

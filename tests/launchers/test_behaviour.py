@@ -101,6 +101,7 @@ def test_values_are_never_run_as_shell_text(sandbox):
         (["!slurm_load_jobs error: Invalid job id specified"], "COMPLETED", 0),
     ],
 )
+@pytest.mark.long
 def test_only_slurms_word_ends_a_job(sandbox, states, accounting, status):
     replay = multi(sandbox)
     write(replay.state / "states", "".join(f"{state}\n" for state in states))
@@ -147,6 +148,7 @@ def test_a_forgotten_job_without_a_result_has_failed(sandbox):
     ("required", "env", "status"),
     [(False, {}, 0), (True, {}, 1), (False, {"REQUIRE_POWER": "1"}, 1)],
 )
+@pytest.mark.long
 def test_void_power_data_fails_the_job_only_where_it_is_required(sandbox, required, env, status):
     replay = multi(sandbox, placeholder({"telemetry.required": required}, B300_PORT), **env)
     (replay.logs / "power/samples.csv").unlink()

@@ -216,7 +216,7 @@ def check_rules(launch, case, is_harmless):
 
 
 @pytest.mark.xdist_group("fault-search")
-@settings(examples(60), phases=[Phase.generate])
+@settings(examples(60, quick=3), phases=[Phase.generate])
 @given(case=cases())
 def test_no_fault_breaks_the_rules(_sandbox, case):
     check(_sandbox, case)

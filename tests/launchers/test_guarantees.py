@@ -278,6 +278,7 @@ def test_a_run_that_is_not_dry_is_a_whole_launch(sandbox):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long
 def test_two_launches_leave_what_is_not_theirs(sandbox, kind):
     replay = replay_of(sandbox, kind)
     archive = sandbox.at("/archive")

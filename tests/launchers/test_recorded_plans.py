@@ -22,7 +22,7 @@ def planner(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "row",
-    map(pytest.param, LAUNCHES),
+    LAUNCHES,
     ids=lambda row: f"{row['env']['RUNNER_NAME']}-{row['config']}",
 )
 def test_recorded_launch(planner, row):
@@ -37,7 +37,7 @@ def test_recorded_launch(planner, row):
 
 @pytest.mark.parametrize(
     "row",
-    (pytest.param(row) for row in SWEEP if "seen" in row),
+    [row for row in SWEEP if "seen" in row],
     ids=lambda row: row["env"]["RUNNER_NAME"],
 )
 def test_recorded_launch_of_the_sweep(planner, row):
@@ -75,7 +75,7 @@ def revision_jobs():
             yield pytest.param(row, env, id="-".join(env.values()))
 
 
-@pytest.mark.parametrize(("row", "env"), revision_jobs())
+@pytest.mark.parametrize(("row", "env"), list(revision_jobs()))
 def test_recorded_revision(planner, row, env):
     rest = {
         "MODEL": "org/toy",

@@ -187,6 +187,7 @@ def test_a_launcher_that_fails_is_a_finding(workspace, body, phrase):
     workspace.plan(SINGLE).refused(phrase)
 
 
+@pytest.mark.long
 def test_a_launcher_that_hangs_is_a_finding_and_is_stopped_with_its_children(workspace):
     workspace.launcher(f"{SOURCE_LINE}sleep 600 &\necho $! > pid\nwait\n")
     workspace.plan(SINGLE, "--timeout=2").refused("did not end its dry run within 2 s")

@@ -213,6 +213,7 @@ def test_a_billion_workers_are_refused_without_being_laid_out(data, workers):
     assert not plan.processes
 
 
+@pytest.mark.long
 def test_a_billion_workers_are_refused_for_any_revision():
     counts = {"resources.decode_workers": 10**9, "resources.decode_nodes": 10**9}
     [refusal] = [finding for finding in plan_of(recipe(counts), True).findings if finding.severity == "error"]

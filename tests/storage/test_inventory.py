@@ -270,6 +270,7 @@ def test_a_path_that_differs_between_runners_is_not_checkable(fleet, path):
     assert found.endswith("it depends on the runner's account or workspace")
 
 
+@pytest.mark.long
 def test_a_job_that_downloads_its_model_is_no_error(fleet):
     new, broken = "${model-staging-dir}/New", "${model-staging-dir}/Cut"
     cut(fleet.root / "staging/Cut")
