@@ -43,7 +43,7 @@ def page_moved(page: Path, pages: list[Path]) -> str:
 
 
 def main(top: Path) -> None:
-    pages = [REPO / "README.md", *REPO.glob("docs/*.md")]
+    pages = [REPO / "README.md", REPO / "CHANGELOG.md", *REPO.glob("docs/*.md")]
     (top / MANUAL).mkdir(parents=True)
     examples = {"docs/examples"}
     for page in pages:

@@ -1,3 +1,3 @@
 """Answers questions about GPU clusters from one validated YAML file."""
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"

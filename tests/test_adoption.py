@@ -27,12 +27,22 @@ pytestmark = pytest.mark.long
 needs_checkout = pytest.mark.skipif(not CHECKOUT.is_dir(), reason=NO_UPSTREAM)
 
 PAGE = (REPO / "docs/adopting.md").read_text()
-CHECKS, OPTIONAL, LAUNCHER, RETIRE, RECORDS, POWER, END_POWER, RESTORE, UPGRADE = blocks(PAGE, "sh")
+MODEL, CHECKS, LAUNCHER, RETIRE, RECORDS, POWER, END_POWER, RESTORE = blocks(PAGE, "sh")
+[UPGRADE] = blocks((REPO / "CHANGELOG.md").read_text(), "sh")
 INFERENCEX, SRT_SLURM = os.environ.get("INFERENCEX_CLONE"), os.environ.get("SRT_SLURM_CLONE")
 COMMIT = "843c6254f"
 # The rules that jobs of that commit break.
 BROKEN_JOBS = {"container", "gpu-count", "dp-with-tp", "unknown-key", "srtctl"}
 BROKEN_JOBS |= {"missing-file", "missing-recipe", "missing-script", "missing-setup"}
+# The empty line after each table of models in the old launchers.
+AFTER_TABLES = {
+    "b200-dgxc": [128],
+    "b300-nv": [63, 418],
+    "gb200-nv": [110, 267],
+    "gb300-nv": [114],
+    "h100-dgxc-slurm": [40],
+    "h200-dgxc-slurm": [69],
+}
 FIRST_CLUSTER = "h200-cw"
 MASTER = "configs/nvidia-master.yaml"
 # These would ask public registries, GitHub and a package index.
@@ -150,15 +160,17 @@ class Adopter:
 
 
 def follow_the_stages(adopter, check_theirs, broken=frozenset()):
-    """Return the summary of the power stage, and its diff.
+    """Return the summary of the power stage.
 
     `check_theirs` checks InferenceX's own code. `broken` are the errors that our launchers bring to light.
     """
     top, at_first = adopter.top, adopter.powered()
 
+    adopter.follow(MODEL)
+    assert len(adopter.pull_request(check_theirs)[0]) <= 11
+
     adopter.follow(CHECKS)
-    files, summary = adopter.pull_request(check_theirs)
-    assert len(files) <= 7
+    _, summary = adopter.pull_request(check_theirs)
     assert summary.startswith("### Passed")
     assert summary.partition("<details>")[0].count("\n") < 20
 
@@ -182,7 +194,6 @@ def follow_the_stages(adopter, check_theirs, broken=frozenset()):
     assert "planned for the first time" in summary
 
     adopter.follow(POWER)
-    diff = adopter.run("./resolver.pyz diff --since HEAD --key '*-b[23]00-dynamo*'").out
     _, power_summary = adopter.pull_request(check_theirs)
     power, enabled = git(top, "rev-parse", "HEAD"), adopter.powered() - at_first
 
@@ -196,7 +207,7 @@ def follow_the_stages(adopter, check_theirs, broken=frozenset()):
         git(top, "revert", "--no-edit", stage)
         assert git(top, "diff", f"{stage}^") == git(top, "status", "--porcelain") == ""
     git(top, "checkout", "--detach", power)
-    return power_summary, diff
+    return power_summary
 
 
 def clusters_with_launchers():
@@ -246,9 +257,9 @@ def adopter(tmp_path, tarball, offline_path):
 
 @needs_checkout
 def test_the_stages_and_the_way_back(adopter):
-    _, diff = follow_the_stages(adopter, lambda: None)
+    summary = follow_the_stages(adopter, lambda: None)
 
-    assert re.search(r"NVIDIA.* -> .*edwingao28", diff)
+    assert re.search(r"NVIDIA.* .*edwingao28", summary)
     for name, (_, expected) in THEIR_CODE.items():
         path = adopter.top / name
         assert (path.read_text() if path.exists() else None) == expected
@@ -259,8 +270,8 @@ def test_the_stages_and_the_way_back(adopter):
 
 
 @needs_checkout
-def test_the_first_stage_keeps_their_runners_and_catches_mistakes(adopter):
-    adopter.follow(CHECKS, OPTIONAL)
+def test_the_first_stages_keep_their_runners_and_catch_mistakes(adopter):
+    adopter.follow(MODEL, CHECKS)
     adopter.commit()
     theirs, ours = (
         yaml.safe_load((top / "configs/runners.yaml").read_text()) for top in (CHECKOUT, adopter.top)
@@ -280,8 +291,8 @@ def test_the_first_stage_keeps_their_runners_and_catches_mistakes(adopter):
 
 @needs_checkout
 def test_a_launcher_of_theirs_can_ask_for_the_model(adopter):
-    adopter.follow(CHECKS, LAUNCHER, CLUSTER=FIRST_CLUSTER)
-    [lines] = blocks(PAGE, "bash")
+    adopter.follow(MODEL, LAUNCHER, CLUSTER=FIRST_CLUSTER)
+    lines = "source runners/runner_model_utils.sh; resolve_runner_model_config || exit; "
     job = {
         "RUNNER_NAME": "gb300-nv_0",
         "FRAMEWORK": "dynamo-sglang",
@@ -325,21 +336,85 @@ def test_the_stages_in_a_real_clone(tmp_path, tarball, offline_path):
         adopter.follow(workflow["jobs"]["test"]["steps"][-1]["run"], PYTEST_ADDOPTS="-k contract")
         adopter.follow("python -m pytest runners; cd utils/matrix_logic; python -m pytest")
 
-    summary, diff = follow_the_stages(adopter, check_theirs, BROKEN_JOBS)
+    summary = follow_the_stages(adopter, check_theirs, BROKEN_JOBS)
 
     assert summary.startswith("### Passed") and "edwingao28" in summary
-    [shown] = blocks(PAGE, "text")
-    assert re.match(as_pattern(shown), diff), diff
 
 
 @needs_checkout
-def test_the_readme_shows_a_real_diff(tmp_path):
+def test_the_readme_shows_a_real_check(tmp_path):
+    key = "dsv4-fp4-gb200-dynamo-vllm-agentic-mtp-disagg"
     commit_all(adopted(tmp_path))
-    replace(
-        tmp_path / "runners/launch_h100-dgxc-slurm.sh", "srt-slurm sa-submission-q2-2026", "srt-slurm v1.0.53"
-    )
-    shown = resolver("diff", "--since=HEAD", "--workspace", tmp_path).out
-    assert [shown] == blocks((REPO / "README.md").read_text(), "text")
+    before, _, after = (tmp_path / MASTER).read_text().partition(f"\n{key}:")
+    write(tmp_path / MASTER, f"{before}\n{key}:{after.replace('num-worker: 1', 'num-worker: 2', 1)}")
+    [shown] = blocks((REPO / "README.md").read_text(), "text")
+    printed = resolver("check", "--since=HEAD", "--workspace", tmp_path, "--key", key).out
+    assert re.fullmatch(as_pattern(shown), printed), printed
+
+
+@needs_checkout
+def test_the_named_lines_mend_every_false_label(tmp_path):
+    def false_labels():
+        keys = ("--key=kimik3-fp4-gb200-*", "--key=minimaxm3-fp4-gb300-*", "--key=*-gb200-dynamo-vllm-mtp2*")
+        found = resolver("audit", "--workspace", tmp_path, "--format=json", *keys).json["findings"]
+        return [one for one in found if one["rule"] in ("gpu-count", "container")]
+
+    adopted(tmp_path)
+    assert len(false_labels()) == 5
+    [recipe] = tmp_path.rglob("disagg-gb200-mid-curve-megamoe-mtp2.yaml")
+    mends = [(tmp_path / MASTER, line, "tp: .*", "tp: 16") for line in (8177, 8196)]
+    mends += [(tmp_path / MASTER, 7472, "tp: .*", "tp: 4"), (recipe, 5, "v0.21.0", "v0.20.1")]
+    for path, line, old, new in mends:
+        assert re.search(rf"`{new}` in lines? .*\b{line}\b", PAGE)
+        lines = path.read_text().split("\n")
+        lines[line - 1] = re.sub(old, new, lines[line - 1])
+        write(path, "\n".join(lines))
+    assert false_labels() == []
+
+
+@pytest.mark.skipif(not INFERENCEX, reason="INFERENCEX_CLONE does not name a git clone")
+def test_after_the_first_stage_the_old_launchers_give_their_checkpoints(tmp_path, tarball, bare_path):
+    """Each launcher runs up to the end of its tables, and makes no folder."""
+    old, new = tmp_path / "old", tmp_path / "new"
+    for top in (old, new):
+        git(tmp_path, "clone", "--shared", "--no-checkout", os.path.abspath(INFERENCEX), top)
+        git(top, "checkout", COMMIT, "--", "runners", "utils")
+        for name, numbers in AFTER_TABLES.items():
+            path = top / f"runners/launch_{name}.sh"
+            lines = path.read_text().split("\n")
+            for number in numbers:
+                assert lines[number - 1] == ""
+                lines[number - 1] = (
+                    'echo "$MODEL_PATH|$SRT_SLURM_MODEL_PREFIX|$SERVED_MODEL_NAME|$MODEL_PATHS_EXTRA"; exit'
+                )
+            write(path, "\n".join(["mkdir() { :; }", *lines[1:]]))
+    Adopter(new, None, PATH=bare_path, TARBALL=tarball).follow(MODEL)
+
+    jobs = {}
+    for env in (row["env"] for row in table("fleet/sweep.jsonl")):
+        prefix = env["RUNNER_NAME"].partition("_")[0]
+        name = prefix.replace("b200-dgxc-slurm", "b200-dgxc")
+        if name in AFTER_TABLES and (env.get("IS_MULTINODE") == "true" or name.startswith("b")):
+            facts = ("FRAMEWORK", "MODEL_PREFIX", "PRECISION", "MODEL", "IS_MULTINODE", "IS_AGENTIC")
+            jobs[(prefix, *map(env.get, facts))] = env
+    changed = set()
+    for (prefix, *_), env in jobs.items():
+        before, after = (
+            execute(
+                "bash",
+                f"runners/launch_{prefix}.sh",
+                env={**env, "PATH": bare_path, "GITHUB_WORKSPACE": top},
+                cwd=top,
+            )
+            for top in (old, new)
+        )
+        assert (before.status, after.status) == (0, 0), after.err
+        if before.out.replace("/|", "|") != after.out:
+            changed.add((prefix, env["MODEL"], after.out.partition("|")[0]))
+    assert len(jobs) > 50
+    assert changed == {
+        ("gb300-nv", "nvidia/Qwen3.5-397B-A17B-NVFP4", "/scratch/models/Qwen3.5-397B-A17B-NVFP4")
+    }
 
 
 @needs_checkout

@@ -14,7 +14,7 @@ from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import BASH
 from tests.support.program import answer, config_of, execute, fleet_text, resolver
 
-PAGES = {path.name: path for path in [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in sorted([*REPO.glob("*.md"), *REPO.glob("docs/*.md")])}
 END = "\x1e"
 
 
@@ -77,6 +77,12 @@ def test_the_config_examples_are_valid():
     found = answer("model", "--multinode", env=job, config=text)
     assert found["MODEL_PATH"] == "/lustre/fsw/models/Llama-9-FP8"
     resolver("model", env=job, config=text).refused("it needs multinode: true")
+
+
+def test_the_readme_shows_lines_of_the_real_config():
+    [shown] = blocks(PAGES["README.md"].read_text(), "yaml")
+    lines = iter(fleet_text().splitlines())
+    assert all(line in lines for line in shown.splitlines())
 
 
 def keys_of(schema):

@@ -5,7 +5,17 @@ import os
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.program import execute
 
-_SOURCES = ("Makefile", "README.md", "build", "configs", "docs", "runner_resolver", "runners", "tests/data")
+_SOURCES = (
+    "Makefile",
+    "README.md",
+    "CHANGELOG.md",
+    "build",
+    "configs",
+    "docs",
+    "runner_resolver",
+    "runners",
+    "tests/data",
+)
 
 
 def make_dist(folder, umask=0o022):

@@ -60,7 +60,7 @@ def test_actions_are_pinned_by_commit(top, name):
 
 
 @pytest.mark.parametrize(
-    "source", [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))], ids=lambda one: one.name
+    "source", sorted([*REPO.glob("*.md"), *REPO.glob("docs/*.md")]), ids=lambda one: one.name
 )
 def test_a_page_has_what_it_links_to_and_what_its_examples_read(top, source):
     page = top / MANUAL / source.name
