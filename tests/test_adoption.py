@@ -409,11 +409,13 @@ def test_after_the_first_stage_the_old_launchers_give_their_checkpoints(tmp_path
             for top in (old, new)
         )
         assert (before.status, after.status) == (0, 0), after.err
-        if before.out.replace("/|", "|") != after.out:
-            changed.add((prefix, env["MODEL"], after.out.partition("|")[0]))
+        if before.out != after.out:
+            changed.add((prefix, *after.out.split("|")[:2]))
     assert len(jobs) > 50
     assert changed == {
-        ("gb300-nv", "nvidia/Qwen3.5-397B-A17B-NVFP4", "/scratch/models/Qwen3.5-397B-A17B-NVFP4")
+        ("gb300-nv", "/scratch/models/Qwen3.5-397B-A17B-NVFP4", "qwen3.5-fp4"),
+        # The old launcher changes to this alias further down.
+        ("gb300-nv", "/scratch/models/DeepSeek-V4-Pro", "deepseek-ai/DeepSeek-V4-Pro"),
     }
 
 

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from runner_resolver.cli.arguments import CommandLine
-from runner_resolver.cli.table import COMMANDS
+from runner_resolver.cli.command_table import COMMANDS
 from runner_resolver.config.schema import json_schema
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.machine import BASH

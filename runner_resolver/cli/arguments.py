@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from runner_resolver.base.errors import UsageError, alternatives, did_you_mean
+from runner_resolver.cli.command_table import COMMANDS, JOB_OPTIONS, OPTIONS, SELECTING, SYNONYMS
 from runner_resolver.cli.invocation import Arguments
-from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, SELECTING, SYNONYMS
 from runner_resolver.lookup.job import FLAGS, OFF, SWITCHES
 
 _SWITCH_VALUES = {FLAGS[name]: on for name, on in SWITCHES.items() if name in FLAGS}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 
 from runner_resolver import __version__
-from runner_resolver.cli.table import COMMANDS, JOB_OPTIONS, OPTIONS, SELECTING, Command
+from runner_resolver.cli.command_table import COMMANDS, JOB_OPTIONS, OPTIONS, SELECTING, Command
 from runner_resolver.config.data import Config
 
 _PROGRAM = "resolver.pyz"

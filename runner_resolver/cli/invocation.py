@@ -14,7 +14,7 @@ from runner_resolver.base.errors import (
     printable,
     without_workflow_commands,
 )
-from runner_resolver.cli.table import COMMANDS, MASTERS, Command
+from runner_resolver.cli.command_table import COMMANDS, MASTERS, Command
 from runner_resolver.config.load import Installation, config_in, load_config
 from runner_resolver.lookup.clusters import clusters_of_label, find_cluster
 from runner_resolver.lookup.job import FLAGS, Job

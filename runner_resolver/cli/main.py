@@ -7,8 +7,8 @@ import sys
 
 from runner_resolver.base.errors import InvalidConfig, ResolverError, UsageError, printable
 from runner_resolver.cli.arguments import CommandLine
+from runner_resolver.cli.command_table import ACTING
 from runner_resolver.cli.invocation import Invocation, SeveralJobs
-from runner_resolver.cli.table import ACTING
 from runner_resolver.cli.terminal import Terminal
 from runner_resolver.config.load import Installation
 from runner_resolver.lookup.job import IN_DRY_RUN, Job

@@ -19,7 +19,7 @@ from runner_resolver.base.findings import Progress
 from runner_resolver.base.locks import take_lock
 from runner_resolver.base.own_source import source_of
 from runner_resolver.engines.declarations import read_parser
-from runner_resolver.engines.parser import Flag, Parser
+from runner_resolver.engines.flags import Flag, Parser
 from runner_resolver.engines.python import Package, Unclear
 from runner_resolver.engines.repository import Repository, Snapshot
 from runner_resolver.engines.revisions import NEWEST, EngineRevision

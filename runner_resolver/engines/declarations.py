@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from runner_resolver.engines.parser import Flag, Parser
+from runner_resolver.engines.flags import Flag, Parser
 from runner_resolver.engines.python import (
     FUNCTIONS,
     UNKNOWN,

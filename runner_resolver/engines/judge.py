@@ -11,7 +11,7 @@ from runner_resolver.base.findings import ERROR, WARNING, Finding
 from runner_resolver.config.sections import Engine, EngineProgram
 from runner_resolver.engines import revisions
 from runner_resolver.engines.cache import Release, Source, Wanted
-from runner_resolver.engines.parser import Objection, Parser, objection
+from runner_resolver.engines.flags import Objection, Parser, objection
 from runner_resolver.engines.server import GivenFlag, Server
 
 # A job with more unknown flags than both of these says more about our reading than about the job.

@@ -15,8 +15,8 @@ from runner_resolver.base.files import text_of
 from runner_resolver.base.findings import Finding
 from runner_resolver.lookup.clusters import runner_prefix
 from runner_resolver.plan.wire import MISMATCH, PROTOCOL
+from runner_resolver.scripts.ask_bash import complaint
 from runner_resolver.scripts.reader import parse_cached, read
-from runner_resolver.scripts.syntax import complaint
 from runner_resolver.scripts.tree import Arithmetic, Command, Problem, Text
 from runner_resolver.scripts.values import PLACE_FINDERS, Values
 

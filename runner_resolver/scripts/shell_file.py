@@ -11,9 +11,9 @@ from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.files import text_of
 from runner_resolver.base.findings import ERROR, WARNING, Finding, Rule
 from runner_resolver.scripts import shellcheck
+from runner_resolver.scripts.ask_bash import complaint
 from runner_resolver.scripts.reader import parse, read
 from runner_resolver.scripts.shellcheck import Remark
-from runner_resolver.scripts.syntax import complaint
 from runner_resolver.scripts.variables import Use, Variables
 
 # How a line starts that is laid out as more of a command.

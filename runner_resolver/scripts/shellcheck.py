@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from runner_resolver.base.batches import in_threads
 from runner_resolver.base.errors import NoAnswer
-from runner_resolver.scripts.syntax import run
+from runner_resolver.scripts.ask_bash import run
 from runner_resolver.scripts.tree import Command, Script
 from runner_resolver.scripts.variables import hands_on
 

@@ -192,7 +192,8 @@ common::_abandon() {
     unset '_children[-1]'
 }
 
-# A child gets a second to end. Then a submitter is killed, since its job could come after the cancellation.
+# A child gets a second to end. Then one that submits or runs the job is killed, since it could start a job after
+# the cancellation, or write to a log after that was searched for secrets. Any other may finish its own clean-up.
 common::stop_children() {
     local -r newest=$!
     # A signal may have come between the start of a child and its entry in the list.
@@ -205,7 +206,7 @@ common::stop_children() {
         common::_any_lives "${groups[@]}" || return 0
         sleep 0.05
     done
-    [[ -n ${_is_submitting} ]] || return 0
+    [[ -n ${_is_submitting} || ${_success} == owed ]] || return 0
     disown -a
     kill -KILL -- "${groups[@]}" 2> /dev/null
 }

@@ -7,7 +7,7 @@ import pytest
 
 from runner_resolver.base.findings import ERROR, UNCHECKED, WARNING
 from runner_resolver.cli.arguments import CommandLine
-from runner_resolver.cli.table import COMMANDS
+from runner_resolver.cli.command_table import COMMANDS
 from runner_resolver.cli.terminal import Terminal
 from runner_resolver.config.load import Installation
 from tests.support.program import resolver

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner_resolver.cli.table import COMMANDS
+from runner_resolver.cli.command_table import COMMANDS
 from tests.support.checkouts import checkout, multi_node, rows, single_node
 from tests.support.program import answer, fleet_text, resolver, write
 from tests.support.recipes import IN_WORKSPACE, recipe, save

@@ -3,8 +3,8 @@
 import pytest
 
 from runner_resolver.base.errors import UsageError
+from runner_resolver.cli.command_table import COMMANDS
 from runner_resolver.cli.output_files import KINDS, require_replaceable
-from runner_resolver.cli.table import COMMANDS
 from tests.support.fleet import ARCHIVE, REPO
 from tests.support.program import execute, write
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner_resolver.engines.declarations import read_parser
-from runner_resolver.engines.parser import Flag, Parser, objection
+from runner_resolver.engines.flags import Flag, Parser, objection
 from runner_resolver.engines.python import Package, Unclear
 
 

@@ -220,3 +220,17 @@ def check_rules(launch, case, is_harmless):
 @given(case=cases())
 def test_no_fault_breaks_the_rules(_sandbox, case):
     check(_sandbox, case)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", ["script", "direct", "docker"])
+def test_a_job_that_ignores_the_signal_does_not_outlive_the_launch(_sandbox, kind):
+    """It would write its secrets into a log that has been cleaned already."""
+    steps = steps_of(_sandbox, kind)
+    with Launch(_sandbox, kind, lines_of(Case(kind, "none", 0, "good", HABITS[0])), "good", 0) as launch:
+        launch.env["STEP"] = steps.index("in the job") + 1
+        launch.start()
+        assert launch.wait_until(launch.is_at_step)
+        launch.go_on(f"trap '' TERM; kill -TERM {launch.process.pid}; sleep 600")
+        assert launch.wait_until(launch.has_ended)
+        assert launch.wait_until(lambda: not launch.processes(), 10)

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from runner_resolver.cli.table import COMMANDS
+from runner_resolver.cli.command_table import COMMANDS
 from runner_resolver.plan.calls import CALLS
 from runner_resolver.plan.wire import Reader
 from tests.support.every_call import KINDS, replay_of, with_launcher, with_listening_planner

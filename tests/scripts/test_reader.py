@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runner_resolver.scripts.ask_bash import complaint
 from runner_resolver.scripts.reader import parse
 from runner_resolver.scripts.starts import SHELL_ENDINGS
-from runner_resolver.scripts.syntax import complaint
 from runner_resolver.scripts.tree import Text
 from tests.support.fleet import REPO
 from tests.support.machine import BASH
