@@ -60,6 +60,7 @@ env: {HF_HUB_CACHE: /mnt/hf_hub_cache/, RESULT_DIR: /workspace/results, RANDOM_R
 jobs:
   benchmark:
     steps:
+      - name: Process result
       - with:
           name: server_logs_a
           path: |
@@ -187,6 +188,8 @@ def follow_the_stages(adopter, check_theirs, broken=frozenset()):
     steps = yaml.safe_load((top / SINGLE_NODE_WORKFLOW).read_text())["jobs"]["benchmark"]["steps"]
     [logs] = [step["with"] for step in steps if "server_logs_" in step.get("with", {}).get("name", "")]
     assert {"server.log", "LOGS/launch.json", "LOGS/failed-step.log"} <= set(logs["path"].split())
+    finish = steps.index({"if": "always()", "run": "./resolver.pyz launch finish"})
+    assert not any("path" in step.get("with", {}) for step in steps[:finish])
     files, summary = adopter.pull_request(check_theirs, broken)
     for ours in REPO.glob("runners/launch_*.sh"):
         assert (top / "runners" / ours.name).read_text() == ours.read_text()

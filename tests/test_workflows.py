@@ -121,3 +121,15 @@ def test_only_clusters_with_a_label_get_a_nightly_job(github):
     labels = [label for label in yaml.safe_load(fleet_text())["labels"] if label.startswith("cluster:")]
     assert sorted(f"cluster:{name}" for name in names) == sorted(labels)
     assert "b200-cw" in set(config_of(fleet_text()).clusters()) - set(names)
+
+
+def test_every_pull_request_is_checked_and_every_checkout_is_whole():
+    """A job may depend on any file, and git before 2.37 leaves resolver.pyz out of a sparse checkout."""
+    assert workflow(PULL_REQUEST)[True] == "pull_request"  # YAML reads the key `on` so.
+    steps = [
+        step
+        for name in (PULL_REQUEST, NIGHTLY)
+        for job in workflow(name)["jobs"].values()
+        for step in job["steps"]
+    ]
+    assert not [step for step in steps if "sparse-checkout" in step.get("with", {})]

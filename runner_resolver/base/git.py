@@ -69,4 +69,6 @@ def merge_base_with_origin(directory: str) -> str:
             if found := ask(directory, "merge-base", "HEAD", f"refs/remotes/origin/{branch}"):
                 return found.decode().strip()
             raise UsageError(f"HEAD shares no commit with origin/{branch}; fetch more, or pass --since REF")
-    raise UsageError(f"{directory!r} is in no git checkout that has a branch of origin; pass --since REF")
+    if not object_id(directory, "HEAD"):
+        raise UsageError(f"{directory!r} is in no git checkout with a commit to compare with")
+    raise UsageError("the checkout has no branch of origin to compare with; pass --since REF, such as HEAD")

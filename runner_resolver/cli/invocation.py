@@ -99,6 +99,8 @@ class Invocation:
         self.environment: Final = environment
         self.installation: Final = installation
         self.warnings: list[str] = []
+        # The file and line of the job's row, if --key has selected one job.
+        self.row = ""
         self._select_job = select_job
         self._config: Config | None = None
         self._selected: tuple[Job, str] | None = None

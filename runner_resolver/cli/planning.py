@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from runner_resolver.base.errors import printable
 from runner_resolver.base.files import read_bytes
 from runner_resolver.cli.checkouts import shortened
 from runner_resolver.cli.invocation import Invocation
@@ -59,4 +60,6 @@ def show_plan(call: Invocation, found: Plan) -> int:
         one._replace(path=shortened(one.path), message=found.hide(one.message)) for one in found.findings
     )
     show_findings(call, shown, stream=2)
+    if call.row and not found.ok:
+        call.tell(printable(f"{call.row}: note: the job is that of this row"))
     return int(not found.ok)

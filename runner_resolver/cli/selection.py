@@ -83,6 +83,7 @@ def select_job(call: Invocation) -> tuple[Job, str]:
     if len({one.cluster for one in left}) > 1:
         raise _too_many(left, "cluster")
     if len(left) == 1:
+        call.row = _place(left[0].job)
         _tell_what_is_unknown(call, left[0].job)
     shell = without_other_jobs(call.environment, workspace_of(call), call.config())
     sites = [Site(call.config(), one.cluster, _as_job(call, one, shell), empty_disk) for one in left]

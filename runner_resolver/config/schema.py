@@ -32,7 +32,9 @@ _CLUSTER = Regex("'cluster:<name>'", rf"cluster:{_WORD}")
 _CLUSTER_OR_DEFAULT = Regex("'cluster:<name>' or 'default'", rf"default|cluster:{_WORD}")
 _VARIABLE = Regex("the name of an environment variable", r"[A-Z][A-Z0-9_]*")
 _ABSOLUTE = r"(/|\$\{([a-z][^}]*|HOME|GITHUB_WORKSPACE)\})(.*\S)?"
-_PATH = Regex("an absolute path, or one that starts from ${a-directory}", _ABSOLUTE)
+_PATH = Regex(
+    "an absolute path, or one that starts from ${HOME}, ${GITHUB_WORKSPACE} or a key of `paths`", _ABSOLUTE
+)
 _RELATIVE = Regex("a relative path", r"[^/\s](.*\S)?")
 _NUMBER = Regex("a whole number", r"[0-9]+(_[0-9]+)*", numeric=True)
 _SWITCH = YesNo()

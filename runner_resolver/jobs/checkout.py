@@ -75,7 +75,7 @@ class Checkout:
         self._launchers_at = os.path.abspath(launchers)
         self._resolver = resolver_variables(resolver, config)
         self._seconds = seconds
-        self._surroundings = Inputs(config, empty_disk, recipes, has_scripts(workspace), clone)
+        self._inputs = Inputs(config, empty_disk, recipes, has_scripts(workspace), clone)
         self._inspected: dict[str, Launcher] = {}
         self._hangs: Counter[str] = Counter()
 
@@ -149,7 +149,7 @@ class Checkout:
             plan.report(hangs._replace(severity=UNCHECKED))
             return plan
         environment = {**_RUNNER, **job.variables, "GITHUB_WORKSPACE": self.seen_as, **self._resolver}
-        inputs = self._surroundings._replace(probe=self.disks.get(job.cluster, empty_disk))
+        inputs = self._inputs._replace(probe=self.disks.get(job.cluster, empty_disk))
         plan = plan_job(launcher, environment, inputs, self._seconds)
         self._hangs[launcher.path] += any(finding.rule == rules.LAUNCHER_HANGS for finding in plan.findings)
         plan.findings = [one._replace(message=self.portable(one.message)) for one in plan.findings]

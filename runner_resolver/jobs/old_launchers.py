@@ -11,6 +11,7 @@ from runner_resolver.config.sections import DEFAULT
 from runner_resolver.lookup.site import Site
 from runner_resolver.plan.launchers import Launcher
 from runner_resolver.recipe.variants import Recipe
+from runner_resolver.scripts.reader import parse_cached
 
 _ASKS_THE_CONFIG = re.compile(r"resolve_runner_model_config|resolver::load|resolver\.pyz")
 
@@ -19,7 +20,7 @@ def with_its_own_table(
     findings: list[Finding], launcher: Launcher, site: Site, recipes: Sequence[Recipe]
 ) -> list[Finding]:
     """Where the launcher names a model that the config lacks, the job may well run, but an entry is due."""
-    code = re.sub(r"(?m)(^|\s)#.*", "", launcher.text())
+    code = "\n".join(parse_cached(launcher.text()).code)
     lacking = {rules.UNMAPPED_MODEL: "MODEL_PREFIX", rules.WRONG_CHECKPOINT: "MODEL_BASENAME"}
     refusal = next((one for one in findings if one.rule in lacking), None)
     if not refusal or _ASKS_THE_CONFIG.search(code):

@@ -166,6 +166,7 @@ class Journal:
         """Tell the library what it needs to end the launch, since this process may not live to be asked."""
         return [
             shell.array("_required", *self._required()),
+            shell.assignment("_expected", str(self._expected())),
             shell.array("_upload_options", *self._upload_options()),
         ]
 
@@ -181,6 +182,12 @@ class Journal:
                 )
                 return [pattern, f"{LOGS}/agentic"] if is_folder else [pattern]
         return []
+
+    def _expected(self) -> int:
+        """A multi-node benchmark leaves a result for each of its concurrencies."""
+        variables = self._variables
+        has_several = variables.get("IS_MULTINODE") == "true" and variables.get("EVAL_ONLY") != "true"
+        return max(len(set(variables.get("CONC_LIST", "").split())), 1) if has_several else 1
 
     def _is_packed(self) -> bool:
         is_multinode = self._plan.kind == SRT_SLURM or self._variables.get("IS_MULTINODE") == "true"

@@ -46,9 +46,8 @@ def find_cluster(config: Config, job: Job, name: str | None = None) -> str:
     if name:
         cluster = name.removeprefix(CLUSTER)
         if cluster not in config.clusters():
-            raise NoAnswer(
-                f"unknown cluster {name!r} (from --cluster){alternatives(cluster, config.clusters())}"
-            )
+            known = alternatives(cluster, config.clusters())
+            raise NoAnswer(f"unknown cluster {name!r} (from --cluster){known}; the config is {config.origin}")
         return cluster
     runner = job.get("RUNNER_NAME")
     if not runner:

@@ -41,7 +41,8 @@ class ImageNote(NamedTuple):
 class SquashFile(NamedTuple):
     """`used` is when a launcher last asked for the file, or anything read it, where the disk records that.
 
-    `was_imported` is false for a file with neither a note nor a lock, which may be somebody's own build.
+    `was_imported` is false for a file with neither a note nor an importer's lock, which may be
+    somebody's own build.
     """
 
     path: str
@@ -136,11 +137,11 @@ def _entry(path: str, opened: set[int]) -> SquashFile:
         has_ended = is_ours and partial[1] == os.uname().nodename and not os.path.isdir(f"/proc/{partial[2]}")
         is_busy = is_busy or (not has_ended and time.time() - used < _ABANDONED_SECONDS)
     elif replaced := _REPLACED.fullmatch(name):
-        kind, used = REPLACED, float(replaced[1])
+        kind, used, was_imported = REPLACED, float(replaced[1]), ".unnoted." not in name
     else:
         kind = _content(path) if is_ours and not note else IMAGE
         is_busy = is_busy or _is_locked(path)
-        was_imported = bool(note or _asked_for(path))
+        was_imported = bool(note or (_asked_for(path) and not os.path.getsize(path + _LOCK)))
     return SquashFile(
         path, os.path.realpath(path), kind, status.st_size, status.st_mtime, used, is_busy, was_imported, note
     )

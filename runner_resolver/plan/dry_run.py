@@ -34,6 +34,10 @@ _KEPT_BYTES = 4096
 
 def plan_job(launcher: Launcher, environment: Mapping[str, str], inputs: Inputs, seconds: float) -> Plan:
     """`seconds` is what the launcher itself may take. The planner's own time does not count."""
+    if not os.path.lexists(launcher.path):
+        raise NoAnswer(
+            f"there is no {launcher.path}; a runner's name up to its first `_` chooses its launcher"
+        )
     if launcher.obstacle:
         raise NoAnswer(f"{launcher.path} is never run for a plan: {launcher.obstacle}")
     given = {**_path_only(), **environment, "DRY_RUN": "1"}

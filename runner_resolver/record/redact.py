@@ -18,6 +18,8 @@ UNREADABLE = (OSError, EOFError, zlib.error)
 _BLOCK = 1 << 20
 _MARK = HIDDEN.encode()
 _GZIP = b"\x1f\x8b"
+# How zip, xz, bzip2 and zstd begin.
+_OTHER_ARCHIVE = re.compile(rb"PK\x03\x04|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd")
 _DATA = re.compile(r"\.(jsonl?|csv|traj)(\.gz)?$")
 _NUMBER = re.compile(r"[\d.eE+-]+")
 # A log may show a secret that the launcher never had. The patterns that know one by its place are too slow
@@ -71,8 +73,11 @@ class Redactor:
         """Yield each part of the file, as it is and without secrets."""
         is_data = bool(_DATA.search(path))
         with _open(path, "rb", like=path) as file:
+            start = file.read(512)
+            if self._in_logs and _OTHER_ARCHIVE.match(start):
+                raise OSError("of compressed files, only those of gzip can be searched")
             # A log may have NULs too, where a crash or two writers left a hole, but not at its start.
-            is_binary = b"\0" in file.read(512)
+            is_binary = b"\0" in start
             file.seek(0)
             table = self._in_data if is_data else self._in_logs
             if is_binary:  # Such a format, as tar's, counts bytes.

@@ -69,8 +69,11 @@ noted() {
     if grep -qsxF "file=$(identity "${file}")" -- "${file}.note"; then sed -n "s/^$1=//p" -- "${file}.note"; fi
 }
 
-# The lock's time tells `prune images` when a job last asked for the image.
-mark_use() { (umask 0 && touch -- "${file}.lock") 2> /dev/null || true; }
+# The lock's time tells `prune images` when a job last asked for the image. An importer's lock is empty, and one
+# with a text says that the image was there without one, and so may be somebody's own build.
+mark_use() {
+    (umask 0 && if [[ -e ${file}.lock || ! -e ${file} ]]; then touch -- "${file}.lock"; else echo found > "${file}.lock"; fi) 2> /dev/null || true
+}
 
 # Two references can give one file name, as a/b_c:1 and a/b:c_1 do.
 require_same_reference() {
@@ -244,8 +247,10 @@ write_note() {
 keep_replaced() {
     local name kind=
 
-    # A file without a note may be somebody's own build, which no later import may remove.
-    [[ -z ${may_keep_old} || -z $(noted reference) ]] || kind=renewed.
+    # A file without a note may be somebody's own build, which neither a later import nor pruning may remove.
+    if [[ -n ${may_keep_old} ]]; then
+        [[ -n $(noted reference) ]] && kind=renewed. || kind=unnoted.
+    fi
     name=${file%/*}/.replaced.$(date +%s).${kind}${host}.$$
     ln -T -- "${file}" "${name}" 2> /dev/null || mv -T -- "${file}" "${name}"
 }

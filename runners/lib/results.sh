@@ -3,6 +3,8 @@
 
 # The files that are no results, each with who left it: an earlier job or attempt.
 declare -A _earlier=()
+# The results that are in the workspace already. They are taken again while later ones are awaited.
+declare -A _taken=()
 
 # Usage: results::expect_in DIRECTORY [READER...]
 # Makes it the folder of the job's logs and results.
@@ -53,7 +55,8 @@ results::take() {
     stamp=$("${RESULTS_READER[@]}" find -H "$1" -printf '%D:%i %T@')
     [[ -z ${_earlier[${stamp}]-} ]] || return 0
     [[ $1 -ef ${target} ]] || "${RESULTS_READER[@]}" cat -- "$1" > "${target}" || common::die "cannot copy: $1"
-    RESULT_COUNT=$((RESULT_COUNT + 1))
+    [[ -z ${_taken[${target}]-} ]] || return 0
+    _taken[${target}]=1 RESULT_COUNT=$((RESULT_COUNT + 1))
     common::log "result: ${target##*/}"
 }
 
@@ -127,11 +130,11 @@ results::bundle() {
 # Usage: results::finish_uploads [--pack]
 # Takes the secrets out of all that the workflow uploads. It comes last, so that a tarball holds the final record.
 results::finish_uploads() {
-    local name
+    local path
 
     ! common::within "${LAUNCHER_STEP_SECONDS}" resolver::run launch finish "$@" || return 0
-    for name in LOGS multinode_server_logs.tar.gz server.log results; do
-        mv -fT -- "${GITHUB_WORKSPACE}/${name}" "${GITHUB_WORKSPACE}/.withheld-$$-${name}" 2> /dev/null || true
+    for path in "${GITHUB_WORKSPACE}"/{LOGS,multinode_server_logs.tar.gz,server.log,results,results*.json,sample*.jsonl}; do
+        mv -fT -- "${path}" "${GITHUB_WORKSPACE}/.withheld-$$-${path##*/}" 2> /dev/null || true
     done
     common::log "error: the logs could not be searched for secrets, so they stay in: ${GITHUB_WORKSPACE}/.withheld*"
     return 1

@@ -6,6 +6,8 @@
 _success=
 # What the planner has said to look for: the pattern of a result's name, and maybe a folder in which any file is one.
 _required=()
+# How many of them the job should leave: one for each of its concurrencies.
+_expected=1
 # The steps that have brought results into the workspace, as shell code.
 _gatherers=()
 _has_waited=
@@ -49,30 +51,35 @@ results::gather() {
     "$@"
 }
 
-# Succeeds once there is a result. A shared disk may show a node's files only some seconds after the job's end.
+# Succeeds if there is a result. A shared disk may show a node's files only some seconds after the job's end, so
+# it first waits for all of them.
 results::await() {
     local -r deadline=$((SECONDS + 10#0${LAUNCHER_RESULT_SECONDS%.*}))
-    local gatherer
+    local gatherer count
 
-    results::_is_there && return 0
-    [[ -z ${_has_waited} ]] && results::_slurm_agrees || return 1
-    _has_waited=1
-    while ((SECONDS < deadline)); do
-        common::await sleep 0.5
-        for gatherer in "${_gatherers[@]}"; do eval "${gatherer}"; done
-        ! results::_is_there || return 0
-    done
-    return 1
+    if ! results::_are_all_there && [[ -z ${_has_waited} ]] && results::_slurm_agrees; then
+        _has_waited=1
+        while ((SECONDS < deadline)); do
+            common::await sleep 0.5
+            for gatherer in "${_gatherers[@]}"; do eval "${gatherer}"; done
+            ! results::_are_all_there || break
+        done
+        ((count == 0 || count >= _expected)) || common::warn "the job has results for only ${count} of its ${_expected} concurrencies"
+    fi
+    ((count))
 }
 
-results::_is_there() {
+# Sets the caller's `count` to the number of results.
+results::_are_all_there() {
     local stamp
 
+    count=0
     ((${#_required[@]})) || return 1
     while IFS= read -rd '' -t "${LAUNCHER_STEP_SECONDS}" stamp; do
-        [[ ${_earlier[${stamp}]-} == attempt ]] || return 0
+        [[ ${_earlier[${stamp}]-} == attempt ]] || count=$((count + 1))
     done < <(results::_find_required 2> /dev/null)
-    return 1
+    ((count >= _expected)) || return 1
+    ! job::runs_evals || [[ -n $(find -L "${GITHUB_WORKSPACE}" -maxdepth 1 -name 'results*.json' -print -quit) ]]
 }
 
 results::_find_required() {

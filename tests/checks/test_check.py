@@ -137,6 +137,12 @@ def test_a_new_error_fails_and_its_mending_is_counted(top):
     assert check(top).out.splitlines()[-1].startswith("1 finding mended.")
 
 
+@pytest.mark.parametrize(("key", "typo"), [("conc-list", "conc_list"), ("search-space", "search_space")])
+def test_a_row_that_no_longer_gives_a_job_fails(top, key, typo):
+    replace(top / MASTER, key, typo)
+    assert ("error", "unread-row") in kinds(checked(top)["findings"])
+
+
 def test_an_old_error_fails_only_a_config_that_newly_has_it(top):
     write(top / SINGLE_SCRIPT, BROKEN_SCRIPT)
     commit_all(top)
@@ -224,7 +230,7 @@ def test_the_change_that_mends_the_config_is_not_blamed_for_older_errors(top):
 )
 def test_only_a_new_entry_of_the_changelog_covers_a_config(top, added, uncovered):
     replace(top / MASTER, "sglang:v1", "sglang:v2")
-    write(top / CHANGELOG, OLD_ENTRY.replace("XXX", "https://example.com/1") + added)
+    write(top / CHANGELOG, OLD_ENTRY.replace("XXX", "https://example.com/1").replace("Add", "Take") + added)
     found = checked(top)
     assert (found["ok"], found["not_in_changelog"]) == (True, uncovered)
 

@@ -242,3 +242,10 @@ def test_settings_are_read_as_bash_reads_them_after_export(tmp_path):
 def test_a_setting_that_is_no_assignment_is_named(tmp_path, item):
     outcome = with_settings(tmp_path, [item])
     assert (outcome.status, "must be NAME=VALUE" in outcome.err) == (1, True)
+
+
+def test_a_refused_plan_names_the_jobs_row(tmp_path):
+    checkout(tmp_path, one=single_node(tp=16))
+    outcome = resolver("plan", "--key=one", "--workspace", tmp_path)
+    outcome.refused("has 8 GPUs", "note: the job is that of this row")
+    assert "toy-master.yaml:" in outcome.err

@@ -234,3 +234,22 @@ def test_a_job_that_ignores_the_signal_does_not_outlive_the_launch(_sandbox, kin
         launch.go_on(f"trap '' TERM; kill -TERM {launch.process.pid}; sleep 600")
         assert launch.wait_until(launch.has_ended)
         assert launch.wait_until(lambda: not launch.processes(), 10)
+
+
+@pytest.mark.long
+def test_the_last_of_several_results_is_awaited_too(_sandbox):
+    steps = steps_of(_sandbox, "script")
+    with Launch(
+        _sandbox, "script", lines_of(Case("script", "none", 0, "good", HABITS[0])), "good", 0
+    ) as launch:
+        launch.env |= {
+            "STEP": steps.index("in the job") + 1,
+            "CONC_LIST": "8 16",
+            "LAUNCHER_RESULT_SECONDS": 20,
+        }
+        launch.start()
+        assert launch.wait_until(launch.is_at_step)
+        launch.go_on("{ sleep 2; echo '{}' > result_c16.json; } &> /dev/null &")
+        assert launch.wait_until(launch.has_ended)
+        record = json.loads((launch.workspace / "LOGS/launch.json").read_text())
+        assert (record["outcome"], record["results"]) == ("succeeded", ["result_c16.json", "result_c8.json"])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from runner_resolver.node import image_files
 from runner_resolver.node.image_files import read_note
 from tests.support.fleet import REPO, STANDINS
 from tests.support.machine import BASH, require, wait_until
@@ -372,6 +373,19 @@ def test_a_file_without_a_note_of_its_own_serves_and_its_age_is_told(importer):
     assert "imported 30 days ago" in outcome.err
     assert "--renew" in outcome.err
     assert importer.image.with_suffix(".sqsh.lock").stat().st_mtime > time.time() - 600
+
+
+@pytest.mark.parametrize(("tag", "kept"), [("1", 1), ("nightly", 2)])
+def test_using_or_renewing_a_build_of_ones_own_does_not_make_it_an_import(importer, tag, kept):
+    uri = f"docker://org/a:{tag}"
+    assert importer.run(uri=uri).status == 0
+    for suffix in (".note", ".lock"):
+        os.remove(f"{importer.image}{suffix}")
+    os.utime(importer.image, (0, 0))
+    assert importer.run(uri=uri).status == 0
+    files = [one for one in importer.image.parent.iterdir() if one.suffix not in (".note", ".lock")]
+    imported = sorted(image_files._entry(str(one), set()).was_imported for one in files)
+    assert imported == [False, True][:kept]
 
 
 def test_an_image_of_which_enroot_warns_is_refused(importer):

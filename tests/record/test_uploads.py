@@ -4,6 +4,7 @@ import errno
 import gzip
 import json
 import os
+import shutil
 import tarfile
 
 import pytest
@@ -192,3 +193,12 @@ def test_a_kill_leaves_only_clean_files_and_the_next_call_brings_the_rest_back(w
     assert (small.read_text(), big.exists()) == (HIDDEN, False)
     finish(workspace)
     assert big.read_text() == HIDDEN * 2
+
+
+@pytest.mark.parametrize("kind", ["zip", "xztar", "bztar"])
+def test_an_archive_that_cannot_be_searched_is_not_uploaded(workspace, tmp_path, kind):
+    write(tmp_path / "logs/a.log", TOKEN)
+    archive = shutil.make_archive(workspace / "LOGS/more", kind, tmp_path / "logs")
+    [warning] = uploads.finish({"GITHUB_WORKSPACE": str(workspace), "HF_TOKEN": TOKEN}, False)
+    assert "not uploaded" in warning and not os.path.exists(archive)
+    assert len(list((workspace / WITHHELD).rglob("more.*"))) == 1

@@ -16,11 +16,10 @@ NAME = "perf-changelog.yaml"
 
 
 class ChangelogEntry(NamedTuple):
-    """A key may hold `*`. Without `scenarios`, it runs all."""
+    """A key may hold `*`. Without `scenarios`, it runs all. One that is only reworded is not new."""
 
     keys: tuple[str, ...]
     scenarios: tuple[str, ...]
-    description: tuple[str, ...]
 
     def covers(self, benchmark: Benchmark) -> bool:
         is_named = any(matches(key, benchmark.name) for key in self.keys)
@@ -28,7 +27,7 @@ class ChangelogEntry(NamedTuple):
 
 
 def new_entries(old_top: str, new_top: str) -> list[ChangelogEntry] | None:
-    """Return the entries that only the new checkout has, or None if that keeps no changelog."""
+    """Return the entries that the new checkout adds, or None if it keeps no changelog."""
     paths = [os.path.join(top, NAME) for top in (old_top, new_top)]
     if not may_exist(paths[1]):
         return None
@@ -57,7 +56,7 @@ def _entries(path: str, text: str, start: int) -> list[ChangelogEntry]:
         raise InvalidFile(path, problem, error.line and error.line + skipped - 1) from None
     if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
         raise InvalidFile(path, "it is not a list of entries")
-    fields = ("config-keys", "scenario-type", "description")
+    fields = ("config-keys", "scenario-type")
     return [ChangelogEntry(*(_texts(item.get(field)) for field in fields)) for item in items]
 
 

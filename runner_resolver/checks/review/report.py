@@ -103,9 +103,7 @@ def _findings(review: Review, wording: Wording, is_annotated: bool) -> Iterator[
     if review.refused:
         yield Line("The base has these errors too, but they stop jobs that this change touches:")
         yield from _first_findings(review.refused, _MAX_ERRORS, ERROR, each)
-    # A row that gives no job would stop the sweep's generator.
-    unread = [one for one in review.findings if one.rule == rules.UNREAD_ROW and one.severity == UNCHECKED]
-    yield from _first_findings([*unread, *_warnings(review)], _MAX_WARNINGS, WARNING, each)
+    yield from _first_findings(_warnings(review), _MAX_WARNINGS, WARNING, each)
     housekeeping = list(filter(is_housekeeping, review.findings))
     yield housekeeping_line(housekeeping) if len(housekeeping) > wording.most(1) else Findings(housekeeping)
 

@@ -88,7 +88,7 @@ def review(
 
     base = SideFindings(old, [*_quick(old, near_before if is_same_config else old.planned), *of_base])
     now = SideFindings(new, [*_quick(new, near_after if is_same_config else new.planned), *of_change])
-    findings = audit.in_order(now.lacking_in(base))
+    findings = audit.in_order(map(_as_new, now.lacking_in(base)))
     unchecked = SideFindings(new, [*of_plans(new, after), *of_change, *findings]).findings
     old_keys, new_keys = (frozenset(one.name for one in side.benchmarks) for side in (old, new))
     return Review(
@@ -106,6 +106,11 @@ def review(
         not_in_changelog=not_in_changelog,
         is_selection=bool(new.selection),
     )
+
+
+def _as_new(finding: Finding) -> Finding:
+    """A change must not leave a row that gives no job, or whose job lacks a value."""
+    return finding._replace(severity=ERROR) if finding.rule == rules.UNREAD_ROW else finding
 
 
 def _without_launchers_text(outcome: Outcome) -> Outcome:
