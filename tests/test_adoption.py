@@ -430,5 +430,7 @@ def test_every_launch_of_the_sweep_gets_a_plan(tmp_path):
         plans = list(pool.map(lambda row: planner.plan(row["env"], CHECKOUT / IN_WORKSPACE), rows))
     assert len(plans) == 1301
     assert {plan["refusal"] for plan in plans if not plan["ok"]} == {
-        "benchmark script does not exist: benchmarks/single_node/agentic/qwen3.5_fp8_h100.sh"
+        "benchmark script does not exist: benchmarks/single_node/agentic/qwen3.5_fp8_h100.sh",
+        "model.container is 'vllm/vllm-openai:v0.21.0-ubuntu2404', "
+        "but the job's image is 'vllm/vllm-openai:v0.20.1-ubuntu2404'",
     }

@@ -67,7 +67,7 @@ def test_it_agrees_with_the_real_parser_of_sglang(tmp_path, version):
         ("sglang serve", "1.0.1", "--attn-dp-size 8", "--enable-dp-attention"),
         ("dynamo.sglang", "1.0.1", "--load-format gms", "--load-format other"),
         ("vllm serve", "0.20.1", "--no-enable-log-requests", "--disable-log-requests"),
-        ("vllm serve", "0.36.0", "--disable-prefix-caching", "--kv-cache-dtype fp7"),
+        ("vllm serve", "0.36.0", "--kv-cache-dtype any", "--scheduling-policy other"),
         ("vllm serve", "0.36.0", "--tool_call_parser glm47", "--mem-fraction-static 0.8"),
         ("dynamo.vllm", "0.36.0", "--dyn-tool-call-parser glm47", "--enable-auto-tool-choice"),
     ],
