@@ -14,7 +14,7 @@ from runner_resolver.engines.cache import Release, Source, Wanted
 from runner_resolver.engines.flags import Objection, Parser, objection
 from runner_resolver.engines.server import GivenFlag, Server
 
-# A job with more unknown flags than both of these says more about our reading than about the job.
+# A job with more unknown flags than both of these may say more about our reading than about the job.
 _FEW_FLAGS = 4
 _SHARE_UNKNOWN = 1 / 3
 
@@ -123,7 +123,8 @@ def _flags(server: Server, parsers: Sequence[Parser], version: str, doubt: str) 
     given = {use.flag.text for use in server.uses}
     if len(unknown) > max(_FEW_FLAGS, len(given) * _SHARE_UNKNOWN):
         counts = f"{len(unknown)} of a job's {len(given)} flags, such as {min(unknown)}"
-        raise NoAnswer(f"{version} seems to lack {counts}, so its parser may not have been understood")
+        yield not_checked(f"{version} seems to lack {counts}, so its parser may not have been understood")
+        doubt = doubt or "so many flags are unknown that its parser may not have been understood"
     worker = f" under {server.program.command}" if server.program.repository else ""
     for (flag, _), found in refused:
         reason = doubt or ("" if flag.is_certain else "only a run could tell whether the job passes it")

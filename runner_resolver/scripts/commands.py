@@ -77,6 +77,8 @@ class _Frame:
         self.file, self.path, self.commands, self.doubts = file, path, commands, doubts
         self.statuses: set[bool | None] = set()
         self.has_returned = False
+        # The `break` and `continue` commands that the open loops have met.
+        self.jumps = 0
         # What its local variables hide.
         self.hidden: dict[str, tuple[str, list[Argument] | None]] = {}
 
@@ -106,6 +108,7 @@ class _Walk:
         self._functions: dict[str, tuple[str, Command]] = {}
         self._frames: list[_Frame] = []
         self._doubts = 0
+        self._has_exited = False
         self._left = _MAX_COMMANDS
 
     def enter(self, file: str, commands: list[Command], arguments: list[Argument]) -> bool | None:
@@ -154,17 +157,16 @@ class _Walk:
             return self._simple(command)
         if keyword == "function":
             self._functions[command.words[0].text] = self._frames[-1].file, command
-        elif keyword in ("if", "while", "until"):
+        elif keyword == "if":
             self._conditional(command)
+        elif keyword in ("while", "until"):
+            with self._loop():
+                self._conditional(command)
         elif keyword == "case":
-            subject = self._values.text(command.words[0])
-            self._first_of(
-                (any_of(fits(subject, word, self._values) for word in arm.words), arm.body)
-                for arm in command.body
-            )
+            self._first_of(self._arms(command))
         elif keyword in ("for", "select"):
             self._set(command.words[0].text, UNKNOWN)
-            with self._branch(any(word.is_literal for word in command.words[2:]) or None):
+            with self._loop(), self._branch(any(word.is_literal for word in command.words[2:]) or None):
                 self._list(command.body)
         elif keyword == "(":
             with self._subshell():
@@ -173,6 +175,25 @@ class _Walk:
             status = self._list(command.body)
             return negated(status) if keyword == "!" else status
         return succeeds(command, self._values)
+
+    @contextmanager
+    def _loop(self) -> Iterator[None]:
+        """After a jump, the rest of the loop's body may not be reached, but what follows the loop is."""
+        frame, before = self._frames[-1], self._frames[-1].jumps
+        yield
+        self._doubts -= frame.jumps - before
+        frame.jumps = before
+
+    def _arms(self, case: Command) -> Iterator[tuple[bool | None, list[Command]]]:
+        """`;&` runs the next arm too. After `;;&` more arms may match, so none is taken for the only one."""
+        subject = self._values.text(case.words[0])
+        for at, arm in enumerate(case.body):
+            commands, last = list(arm.body), at
+            while case.body[last].ended_by == ";&" and case.body[last + 1 :]:
+                last += 1
+                commands += case.body[last].body
+            is_taken = any_of(fits(subject, word, self._values) for word in arm.words)
+            yield None if is_taken and case.body[last].ended_by == ";;&" else is_taken, commands
 
     def _conditional(self, command: Command) -> None:
         def clauses() -> Iterator[tuple[bool | None, list[Command]]]:
@@ -199,10 +220,10 @@ class _Walk:
 
     @contextmanager
     def _subshell(self) -> Iterator[None]:
-        lists = dict(self._lists)
+        lists, has_exited = dict(self._lists), self._has_exited
         with self._values.scope(is_subshell=True):
             yield
-        self._lists = lists
+        self._lists, self._has_exited = lists, has_exited
 
     def _simple(self, command: Command) -> bool | None:
         name, frame = command.name, self._frames[-1]
@@ -218,11 +239,15 @@ class _Walk:
             frame.statuses.add({"0": True, "1": False}.get(arguments[-1].text))
             frame.has_returned = self._doubts == frame.doubts
             self._doubts += 1  # The rest may not be reached.
+        elif name in ("break", "continue"):
+            frame.jumps += 1
+            self._doubts += 1
+        elif name == "exit":
+            # An exit with an error is a guard, whose variable may come from where we cannot see.
+            self._has_exited |= not self._doubts and arguments[-1].text in ("exit", "0")
         elif name == "unset":
             for one in arguments[1:]:
-                self._assign(one.text, "", None)
-                if not self._doubts:
-                    self.exported.pop(one.text, None)
+                self._unset(one.text)
         elif name in ("shift", "set") and not command.words[-1].text.strip("-+").isalpha():
             for positional in "@123456789":
                 self._set(positional, UNKNOWN)
@@ -239,6 +264,13 @@ class _Walk:
             if not self._doubts and self._is_goal(self.commands[-1]):
                 self._files_at_goal.update(one.file for one in self._frames)
         return None
+
+    def _unset(self, text: str) -> None:
+        name, is_element, _ = text.partition("[")
+        with self._branch(None if is_element else True):
+            self._assign(name, "", None)
+            if not self._doubts:
+                self.exported.pop(name, None)
 
     def _run_file(self, file: str, command: Command, arguments: list[Argument]) -> None:
         commands = read(os.path.join(self._workspace, file)).body
@@ -329,8 +361,8 @@ class _Walk:
         for word in words:
             part = word.parameter
             if part and (held := self._held(part)) is not None:
-                is_one_word = part.is_quoted and "@" not in part.written
-                found += [self._at(UNKNOWN, word.line)] if is_one_word else held
+                is_joined = part.is_quoted and "@" not in part.written and len(held) != 1
+                found += [self._at(UNKNOWN, word.line)] if is_joined else held
             elif not _is_comment(word):
                 found += [self._at(text, word.line) for text in self._values.arguments([word])]
         return found
@@ -364,11 +396,14 @@ class _Walk:
         if words is None:
             return None
         # Any other operator, such as a replacement, may take a word out.
-        is_whole = not self._doubts and part.operator in ("", "-", ":-", "+", ":+")
+        is_whole = self._is_reached() and part.operator in ("", "-", ":-", "+", ":+")
         return [one._replace(is_certain=one.is_certain and is_whole) for one in words]
 
     def _at(self, text: str, line: int) -> Argument:
-        return Argument(text, self._frames[-1].path, line, not self._doubts)
+        return Argument(text, self._frames[-1].path, line, self._is_reached())
+
+    def _is_reached(self) -> bool:
+        return not (self._doubts or self._has_exited)
 
 
 def _is_comment(word: Word) -> bool:

@@ -104,6 +104,7 @@ def test_a_refused_flag_is_an_error_at_its_line_with_the_version(of_script, tmp_
             [("warning", 2), ("not checkable", None)],
         ),
         (f"pip install sglang-router\n{START} --gone", NEW, [("error", 2)]),
+        (f"{START} --b --c --e --f --h", NEW, [*[("warning", 1)] * 5, ("not checkable", None)]),
         (f"{START} $(more_flags)", NEW, [("not checkable", 1)]),
     ],
 )
@@ -154,7 +155,6 @@ def test_a_nightly_is_held_to_its_commit(of_script, engines, length):
         ),
         (f"{START} --gone", "lmsysorg/sglang:nightly-dev-abcdef12", "no branch or tag of its repository"),
         ("trtllm-serve --gone", NEW, "starts no engine whose repository the config names"),
-        (f"{START} --b --c --e --f --h", NEW, "seems to lack 5 of a job's 6 flags"),
     ],
 )
 def test_what_cannot_be_judged_is_not_checkable(of_script, text, image, reason):

@@ -169,7 +169,7 @@ def _not_checked(review: Review, wording: Wording) -> Iterator[str]:
     for rule, findings in grouped((one.rule, one) for one in review.unchecked).items():
         if rule != rules.NOT_PLANNED:
             subjects = list(dict.fromkeys(one.subject for one in findings))
-            why = findings[0].message if len(findings) == 1 else rule.meaning
+            why = findings[0].message if len(subjects) == 1 else rule.meaning
             why = textwrap.shorten(why, wording.most(200), placeholder="...")
             yield f"{wording.names(subjects, 2)} ({why})"
     if review.unasked:
