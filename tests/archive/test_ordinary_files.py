@@ -38,6 +38,7 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+@pytest.mark.long
 def test_a_saved_file_gives_the_clean_files_result_in_a_c_locale(tmp_path, bare_path, save):
     assert validate(save(fleet_text()), "runners.yaml").data == config_of(fleet_text()).data
 

@@ -74,6 +74,7 @@ def test_a_rewrite_that_keeps_every_answer_says_so(tmp_path):
         ),
     ],
 )
+@pytest.mark.long
 def test_a_change_is_told_by_cluster_and_job(tmp_path, old, new, change):
     outcome = diff(tmp_path, fleet_text().replace(old, new), "--format=json")
     assert outcome.status == 1
@@ -107,6 +108,7 @@ def test_a_rule_for_digests_is_compared_and_many_overrides_do_not_multiply():
     assert [change.name for change in changes] == ["SQUASH_FILE", "SLURM_PARTITION"]
 
 
+@pytest.mark.long
 def test_the_text_shows_every_new_path(tmp_path):
     text = (
         fleet_text()
@@ -118,6 +120,7 @@ def test_the_text_shows_every_new_path(tmp_path):
     assert "-> /data/models/two\n" in shown
 
 
+@pytest.mark.long
 def test_a_time_limits_override_is_tried_with_a_time(tmp_path):
     shown = diff(tmp_path, fleet_text().replace("SALLOC_TIME_LIMIT", "OTHER_LIMIT")).out
     assert "OTHER_LIMIT=7\n      CLUSTER_TIME_LIMIT: 480 -> 7\n" in shown

@@ -100,6 +100,7 @@ def fleet(tmp_path, monkeypatch):
     return Fleet(tmp_path)
 
 
+@pytest.mark.long
 def test_the_jobs_own_revision_judges_and_only_when_asked(fleet):
     assert (fleet.audit(MISSPELT), fleet.calls.exists(), fleet.cache.exists()) == ([], False, False)
     assert fleet.ask() == []
@@ -124,6 +125,7 @@ def test_one_process_sees_each_edited_recipe_once_and_no_secret(fleet):
     assert {path: path.stat().st_mtime_ns for path in fleet.clone.rglob("*")} == before
 
 
+@pytest.mark.long
 def test_settings_that_srtctl_would_ignore_are_an_error(fleet):
     fleet.set("default_odd", "x")
     [found] = fleet.ask()
@@ -154,6 +156,7 @@ def test_what_cannot_be_known_is_no_error(fleet, line, rule):
 
 
 @pytest.mark.parametrize("file", ["backend.py", COMMAND])
+@pytest.mark.long
 def test_a_revision_that_cannot_be_installed_or_run_is_not_checkable(fleet, file):
     write(fleet.clone / file, "raise SystemExit('out of order')")
     git(fleet.clone, "tag", "--force", "v1", commit_all(fleet.clone))
@@ -219,6 +222,7 @@ def test_the_launcher_has_a_say_in_the_setup_script(fleet, line, script, expecte
     assert [one["rule"] for one in fleet.audit({"setup_script": script})] == expected
 
 
+@pytest.mark.long
 def test_outputs_may_not_be_moved(fleet):
     fleet.set("output_dir", "/shared/outputs")
     [found] = fleet.audit()
@@ -229,6 +233,7 @@ def test_outputs_may_not_be_moved(fleet):
     assert kinds(fleet.audit()) == [("error", "refused")]
 
 
+@pytest.mark.long
 def test_check_installs_only_the_revisions_of_the_changed_jobs(fleet):
     fleet.declare("[[ ${CONFIG_FILE} != *other* ]] || srt::use NVIDIA/srt-slurm v2")
     save(fleet.top / IN_WORKSPACE / "other.yaml", recipe())

@@ -86,6 +86,7 @@ def test_the_screen_of_an_images_bump(top):
     ]
 
 
+@pytest.mark.long
 def test_configs_and_rows_that_come_and_go_are_told_as_such(top):
     edit_master(top, more=single_node(scenarios=rows({"tp": 8}, {"tp": 2})))
     commit_all(top)
@@ -117,6 +118,7 @@ def test_a_rows_edit_is_told_by_its_points_and_by_the_keys_of_the_master_file(to
     assert "one on h200-cw, h200-nb: moves from h200-cw to h200-nb\n" in check(top).out
 
 
+@pytest.mark.long
 def test_a_change_to_everything_still_fits_on_one_screen(tmp_path):
     top = committed(tmp_path, **{f"c{n}": single_node() for n in range(12)})
     edit_master(top, **{f"c{n}": single_node(tp=4, image=f"a/b:{n}", routr=n) for n in range(12)})
@@ -163,6 +165,7 @@ def test_new_housekeeping_is_one_counted_line_and_no_annotation(top):
     assert "::warning" not in shown
 
 
+@pytest.mark.long
 def test_a_second_finding_of_one_kind_is_new(top):
     edit_master(top, one=single_node(disag=True))
     commit_all(top)
@@ -171,6 +174,7 @@ def test_a_second_finding_of_one_kind_is_new(top):
     assert "'routr'" in found["message"]
 
 
+@pytest.mark.long
 def test_a_job_that_was_refused_before_fails_only_a_change_to_it(top):
     save(top / RECIPE, recipe({"benchmark.isl": 1024}))
     commit_all(top)
@@ -281,6 +285,7 @@ def test_github_gets_annotations_and_the_page_in_its_summary(top, tmp_path):
     assert summary.read_text().startswith("### Failed: 1 new error; 1 config changes.\n")
 
 
+@pytest.mark.long
 def test_with_old_launchers_a_job_changes_with_its_row_its_recipe_or_the_config(top):
     with_old_launchers(top)
     write(top / H200, "salloc\n")
@@ -318,6 +323,7 @@ def test_a_model_that_only_an_old_launcher_maps_is_a_warning_with_the_entry_to_a
     assert not checked(top)["ok"]
 
 
+@pytest.mark.long
 def test_a_launcher_that_moves_onto_the_library_shows_its_plans_and_what_the_old_one_lacks(top):
     ours = (top / B300).read_text()
     write(top / B300, 'MODEL_PATH="/scratch/models/${MODEL##*/}"\ngit checkout main\n')

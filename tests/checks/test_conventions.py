@@ -38,6 +38,7 @@ def audit(folder):
     ],
 )
 @pytest.mark.parametrize("demand", ["script-has", "script-lacks"])
+@pytest.mark.long
 def test_comments_do_not_count(tmp_path, demand, text, is_code):
     write(checkout(tmp_path, config_with(f"{demand}: --flag"), one=single_node()) / SINGLE_SCRIPT, text)
     assert len(audit(tmp_path)) == (is_code == (demand == "script-lacks"))
@@ -116,6 +117,7 @@ def test_a_convention_that_cannot_work_is_refused(tmp_path, config, problem):
     assert problem in outcome.out + outcome.err
 
 
+@pytest.mark.long
 def test_diff_sees_no_other_answer_in_another_convention(tmp_path):
     old = write(tmp_path / "old.yaml", fleet_text())
     new = write(tmp_path / "new.yaml", config_with("script-has: --flag"))

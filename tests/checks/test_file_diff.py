@@ -288,6 +288,7 @@ def test_an_edit_of_what_makes_the_jobs_is_no_all_clear(top, name, old, new, sta
         ("utils/evals/test_scoring.py", "None of the 4 jobs"),
     ],
 )
+@pytest.mark.long
 def test_what_the_generator_a_workflow_or_an_evals_task_uses_is_named(top, name, start):
     files = {
         name: "",

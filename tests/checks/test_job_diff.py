@@ -148,6 +148,7 @@ def test_rows_are_paired_by_what_they_are_not_by_their_place(pair):
     ]
 
 
+@pytest.mark.long
 def test_an_old_launcher_is_never_run_but_its_change_is_told(pair, tmp_path):
     write(pair[0] / H200, f"touch {tmp_path}/ran\n")
     outcome = resolver("diff", *pair)
@@ -162,6 +163,7 @@ def test_an_old_launcher_is_never_run_but_its_change_is_told(pair, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.long
 def test_since_a_revision_real_jobs_come_first_and_git_is_left_alone(pair, monkeypatch):
     folder = pair[0]
     commit_all(folder.parent)  # The checkout is a folder of its repository.
@@ -328,6 +330,7 @@ def test_a_list_with_commas_is_shown_as_it_is(pair):
 @pytest.mark.parametrize(
     ("old", "new", "name"), [("tp: 8", "tp: 4", "TP"), ("isl: 8192", "isl: 1024", "ISL")]
 )
+@pytest.mark.long
 def test_what_the_workflow_works_out_from_a_row_is_not_told_again(pair, old, new, name):
     for folder in pair:
         save(folder / MASTER, {"one": single_node()})
@@ -336,6 +339,7 @@ def test_what_the_workflow_works_out_from_a_row_is_not_told_again(pair, old, new
     assert [one["name"] for one in group["changes"] if one["name"].startswith("job's")] == [f"job's {name}"]
 
 
+@pytest.mark.long
 def test_a_selection_reports_on_its_jobs_alone(pair):
     write(pair[1] / SINGLE_SCRIPT, "edited")
     replace(pair[1] / CONFIG, "partition: h200", "partition: h200-new")

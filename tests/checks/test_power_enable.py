@@ -224,6 +224,7 @@ def test_a_variant_that_inherits_the_old_block_is_mended_and_keeps_its_period(to
 
 
 @pytest.mark.parametrize("shared", ["name: x", "environment: *shared", "health_check: {max_attempts: 1}"])
+@pytest.mark.long
 def test_many_variants_cost_a_few_readings_of_their_file(toy, monkeypatch, shared):
     base = yaml.safe_dump({"base": recipe()}) + "  environment: &shared {A: b}\n"
     variants = "".join(f"\n# Variant {n}\noverride_{n}:\n  {shared}  # why\n" for n in range(40))

@@ -180,6 +180,7 @@ def verdicts(findings):
     return sorted((one["subject"], one["severity"], one["rule"]) for one in findings)
 
 
+@pytest.mark.long
 def test_each_image_is_asked_for_once_and_judged_for_its_clusters(tmp_path, env, registry):
     both = registry.push("org/both:1", "amd64", "arm64")
     listed = registry.push("org/listed:1", "amd64")
@@ -248,6 +249,7 @@ ANSWERS = {
 }
 
 
+@pytest.mark.long
 def test_a_rate_limit_drops_nothing_from_a_baseline(tmp_path, env, registry):
     registry.push("org/mended:1", "amd64")
     repo = with_jobs(tmp_path, ("intel", "org/mended:1"), ("intel", "example.test/org/none:1"))
@@ -312,6 +314,7 @@ def test_without_skopeo_nothing_counts_as_passed(tmp_path, monkeypatch):
     ("case", "rule"),
     [("no-repository", "bare-image"), ("placeholder", "bare-image"), ("unpublished-tag", "no-image")],
 )
+@pytest.mark.long
 def test_a_mistake_of_the_past_is_told_from_its_fix(tmp_path, env, registry, case, rule):
     registry.push("lmsysorg/sglang:v0.5.16-cu130", "amd64", "arm64")
     registry.push("example/engine:v1-20260517", "amd64")

@@ -259,6 +259,7 @@ def test_a_command_in_a_recipe_must_parse_as_srtctl_runs_it(tmp_path, changes, e
         ("source /mounted/benchmarks/gone.sh\n", ["error missing-source ours:2"]),
     ],
 )
+@pytest.mark.long
 def test_the_script_of_a_recipes_command_is_checked_with_the_recipes_variables(tmp_path, body, expected):
     checkout(tmp_path, many=multi_node("recipes/toy.yaml"))
     changes = custom("OF_COMMAND=1 bash /mounted/benchmarks/ours.sh", environment={"OF_RECIPE": "1"})
@@ -326,6 +327,7 @@ def test_many_jobs_share_a_finding_and_its_baseline_outlives_a_move(tmp_path):
 FAULTS = CUT + "check_env_vars OLD\n"
 
 
+@pytest.mark.long
 def test_a_baseline_accepts_neither_another_config_nor_a_second_such_line(tmp_path):
     folder, baseline = workspace(tmp_path, FAULTS, a=single_node(), b=single_node()), tmp_path / "baseline"
     findings(folder, "--write-baseline", baseline)

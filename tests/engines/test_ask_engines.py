@@ -175,6 +175,7 @@ def test_a_parser_that_has_moved_gives_no_error(of_script, tmp_path, files, reas
     assert (found["severity"], reason in found["message"]) == ("not checkable", True)
 
 
+@pytest.mark.long
 def test_a_repository_that_does_not_answer_is_not_checkable(of_script, tmp_path, monkeypatch):
     write(
         tmp_path / "bin/git",
@@ -279,6 +280,7 @@ def test_a_bad_source_in_the_config_is_named(tmp_path, old, new, problem):
     assert (done.status != 0, problem in done.out + done.err) == (True, True)
 
 
+@pytest.mark.long
 def test_check_objects_to_a_bump_and_asks_only_about_it(engines, tmp_path, cache):
     folder, other = tmp_path / "checkout", single_node(image="lmsysorg/sglang:v0.9.0")
     checkout(folder, config_with_engines_in(engines), one=single_node(image=OLD), other=other)

@@ -37,6 +37,7 @@ TAKES_A_NODE = ("salloc", "srun", "srtctl", "docker")
         ({"SPEC_DECODING": "MTP"}, "did you mean 'mtp'?"),
     ],
 )
+@pytest.mark.long
 def test_a_bad_single_node_job_is_refused_before_a_node_is_allocated(sandbox, changes, phrase):
     replay = Replay(sandbox, SINGLE)
     replay.run(**changes).refused(phrase)
@@ -124,6 +125,7 @@ def test_only_slurms_word_ends_a_job(sandbox, states, accounting, status):
         (["NODE_FAIL|0:0|n1|4242|ci|NOW", "COMPLETED|0:0|n1|4242|ci|NOW"], "COMPLETED"),
     ],
 )
+@pytest.mark.long
 def test_only_our_own_job_counts_in_the_accounts(sandbox, accounts, state):
     replay = multi(sandbox)
     write(replay.state / "states", "!Invalid job id specified\n")
@@ -202,6 +204,7 @@ def test_an_agentic_power_job_gets_its_concurrencies_and_the_workspaces_adapter(
         ({"EVAL_ONLY": "true"}, {"results_a.json"}),
     ],
 )
+@pytest.mark.long
 def test_results_and_evals_are_collected_as_the_job_asks(sandbox, env, expected):
     replay = multi(sandbox, **env)
     write(replay.logs / "eval_results/results_a.json", "{}")

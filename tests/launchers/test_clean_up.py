@@ -22,6 +22,7 @@ def test_a_job_that_cannot_be_cancelled_fails_the_launcher_and_keeps_its_files(s
     assert (replay.workspace / "srt-slurm/outputs").exists() == (kind == "multi")
 
 
+@pytest.mark.long
 def test_a_submitter_that_fails_has_its_job_cancelled_by_name(sandbox):
     replay = multi(sandbox)
     write(replay.state / "fail.srtctl.apply.-f")

@@ -76,6 +76,7 @@ def test_the_power_verdict_and_the_report_share_the_step_summary(sandbox):
 
 
 @pytest.mark.parametrize("program", ["git", "uv", "make"])
+@pytest.mark.long
 def test_a_download_gets_three_tries_and_its_last_words_give_the_cause(sandbox, program):
     replay = multi(sandbox)
     before(

@@ -56,6 +56,7 @@ def test_the_launchers_of_these_tests_make_every_call(sandbox):
 
 
 @pytest.mark.parametrize("command", ["exit 0", "common::die no", "sleep 600", "rm -r $LAUNCHER_SCRATCH"])
+@pytest.mark.long
 def test_a_deferred_command_cannot_keep_the_job_or_hide_its_status(sandbox, command):
     replay = replay_of(sandbox, "pyxis", f"common::defer {command}")
     write(replay.state / "fail.job")
@@ -72,6 +73,7 @@ def test_a_deferred_command_cannot_keep_the_job_or_hide_its_status(sandbox, comm
         ("fail() { touch own; EXIT_STATUS=9; }; common::defer fail", 9),
     ],
 )
+@pytest.mark.long
 def test_a_launchers_own_habits_do_not_keep_the_job(sandbox, lines, status):
     replay = replay_of(sandbox, "copy", lines, after="job::is_agentc || true")
     assert replay.run().status == status
@@ -124,6 +126,7 @@ def test_a_job_of_the_launchers_own_commands_can_succeed(sandbox, start):
     assert outcome.status == 0, outcome.err
 
 
+@pytest.mark.long
 def test_an_old_result_does_not_pass_under_a_name_that_the_launcher_sets_late(sandbox):
     replay = replay_of(sandbox, "copy", "export RESULT_FILENAME=late")
     write(replay.workspace / "late.json", "{}")

@@ -123,6 +123,7 @@ def test_a_job_that_downloads_its_checkpoint_is_let_through(sandbox, job, harm, 
 
 
 @pytest.mark.parametrize("is_in_clone", [False, True])
+@pytest.mark.long
 def test_the_checkpoint_that_a_recipe_names_by_itself_is_the_one_that_is_judged(sandbox, is_in_clone):
     own = checkpoint(sandbox.at("/own"))
     data = placeholder()
@@ -168,6 +169,7 @@ def test_the_jobs_own_squash_file_is_no_other_image(tmp_path):
 
 
 @pytest.mark.parametrize("is_in_clone", [False, True])
+@pytest.mark.long
 def test_a_recipes_exclusions_and_the_clusters_both_count(sandbox, is_in_clone):
     data = {**placeholder(), "sbatch_directives": {"exclude": "a[1-2]"}}
     job = {"FRAMEWORK": "dynamo-vllm", "MODEL_PREFIX": "minimaxm3", "MODEL": "nvidia/MiniMax-M3-NVFP4"}
@@ -201,6 +203,7 @@ def test_the_plan_has_the_time_limit_that_counts(tmp_path, changes, limit):
         ("/configs/", False),
     ],
 )
+@pytest.mark.long
 def test_only_a_mount_that_could_hold_the_setup_script_excuses_its_absence(sandbox, target, is_missed):
     replay = multi(sandbox, {**placeholder(), "setup_script": "own.sh", "extra_mount": [f"/a:{target}"]})
     write(replay.clone / "configs/other.sh")

@@ -78,6 +78,7 @@ def test_for_any_revision_only_a_port_that_the_recipe_fixes_is_refused(case, sta
 
 @needs_upstream
 @pytest.mark.parametrize("row", TOPOLOGIES, ids=lambda row: f"{row['recipe']}:{row['selector']}")
+@pytest.mark.long
 def test_a_real_recipes_layout_is_reproduced(row):
     argument = f"{RECIPES / row['recipe']}" + (f":{row['selector']}" if row["selector"] else "")
     outcome = resolver("preflight", argument, "--format=json")

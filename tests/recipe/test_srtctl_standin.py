@@ -30,6 +30,7 @@ def clone(folder, revision, **settings):
 
 
 @pytest.mark.parametrize("name", SAMPLE)
+@pytest.mark.long
 def test_it_answers_as_its_revision_did(tmp_path, name):
     seen, srtctl = REVISIONS[name], clone(tmp_path, name)
     assert srtctl("apply", "control")[:2] == (0, seen["submit"]["stdout"].replace("<root>", str(tmp_path)))

@@ -255,6 +255,7 @@ def exporter():
         ([], "error", "for GPU 0, 1"),
     ],
 )
+@pytest.mark.long
 def test_the_exporter_must_give_a_reading_for_each_gpu(doctor, exporter, readings, severity, phrase):
     exporter.readings = readings
     [found] = doctor("--power", port=exporter.server_port)["exporter"]

@@ -105,6 +105,7 @@ def cluster(tmp_path, bare_path):
     return Cluster(tmp_path, bare_path)
 
 
+@pytest.mark.long
 def test_each_planned_image_is_imported_once_and_listed(cluster):
     cluster.needs("org/a:1", "nvcr.io/org/b:2", "org/a:1")
     assert cluster.run("stage", "--dry-run").out.endswith("6 jobs on h200-cw: 2 to import\n")
@@ -440,6 +441,7 @@ def test_prune_does_not_act_on_what_it_could_not_plan(cluster, fault):
         (["--unused-for=1d", "--dir=squash-dir=/a"], "--dir"),
     ],
 )
+@pytest.mark.long
 def test_prune_refuses_bad_input(cluster, flags, phrase):
     cluster.run("prune", "--delete", *flags).refused(phrase, status=2)
 

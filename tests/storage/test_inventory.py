@@ -126,6 +126,7 @@ def cut(folder):
     os.truncate(checkpoint(folder) / SHARDS[0], 100)
 
 
+@pytest.mark.long
 def test_without_the_disks_right_paths_pass_and_wrong_ones_do_not(fleet):
     checkpoint(fleet.root / "models/Sibling")
     cut(fleet.root / "models/Cut")
@@ -193,6 +194,7 @@ def test_a_recipes_own_checkpoint_counts_in_place_of_the_configs(tmp_path, path,
     assert told == expected
 
 
+@pytest.mark.long
 def test_doctor_says_the_same_with_and_without_writing(fleet):
     cut(fleet.root / "models/Cut")
     options = ("--format=json", "--config", fleet.folder / "runners.yaml", "--cluster=a")
@@ -292,6 +294,7 @@ def test_a_job_that_downloads_its_model_is_no_error(fleet):
         ("x_y_2.sqsh", 48, " does not exist (did you mean 'x_y_2.sqsh'?)"),
     ],
 )
+@pytest.mark.long
 def test_a_pre_staged_image_must_be_there(fleet, name, size, expected):
     write(fleet.root / "squash" / name, b"hsqs" + bytes(36) + size.to_bytes(8, "little"))
     fleet.write(how="pre-staged")

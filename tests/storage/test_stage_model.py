@@ -49,6 +49,7 @@ def copied(cluster):
     return names
 
 
+@pytest.mark.long
 def test_a_checkpoint_is_copied_once_to_where_its_lookup_finds_it(cluster, source):
     write(source / "code/model.py", "pass")
     wanted = contents(source)
