@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from typing import Any
-from urllib.parse import quote
 
 from runner_resolver.base.errors import InvalidFile
 from runner_resolver.base.files import decode, read_bytes
@@ -164,6 +163,8 @@ def _spellings(value: str) -> list[str]:
     """Return a value as it is, in JSON, in a shell's trace and in a URL, and its long parts."""
     if len(value) < _SHORTEST:
         return []
+    from urllib.parse import quote  # A job without secrets need not wait for it.
+
     escaped = [json.dumps(value)[1:-1], value.replace("'", r"'\''"), quote(os.fsencode(value), safe="")]
     return [value, *escaped, *(re.findall(_LONG_PART, value) if re.search(_COMPOUND, value) else ())]
 

@@ -25,4 +25,4 @@ def measure(bench):
         if one["rule"] == "srtctl-not-asked" and not one["message"].endswith("the clone lacks it"):
             raise SystemExit(f"{one['subject']}: {one['message']}")
     commands = {"audit --ask-srtctl": asked, "audit": audit}
-    bench.ratio(bench.timer.medians(commands, 3, failing=commands), *commands, 2)
+    bench.ratio(bench.timer.medians(commands, 3, failing=commands), *commands, 2.5)

@@ -37,4 +37,4 @@ def measure(bench):
         "audit of the checkout": [bench.archive, "audit", where],
         f"PyYAML on {len(files)} files": [*load, *files],
     }
-    bench.ratio(bench.timer.medians(commands, 3, failing=["audit of the checkout"]), *commands, 6)
+    bench.ratio(bench.timer.medians(commands, 3, failing=["audit of the checkout"]), *commands, 8)

@@ -30,6 +30,6 @@ def cpu_seconds(path):
 def measure(bench):
     for name, make in SCRIPTS.items():
         small, large = (write(bench.folder / f"{times}.sh", make(times)) for times in (1, 10))
-        rounds = [(cpu_seconds(small), cpu_seconds(large)) for _ in range(3)]
+        rounds = [(cpu_seconds(small), cpu_seconds(large)) for _ in range(7)]
         times = dict(zip((name, f"{name}, 10 times"), map(min, zip(*rounds))))
         bench.ratio(times, f"{name}, 10 times", name, 12)

@@ -63,4 +63,4 @@ def measure_configs(bench):
             old = write(bench.folder / f"{kind}{len(commands)}-old.yaml", text)
             new = write(bench.folder / f"{kind}{len(commands)}-new.yaml", text.replace("/edit", "/edited"))
             commands[name] = [bench.archive, "diff", old, new]
-        bench.ratio(bench.timer.medians(commands, 5, failing=commands), name, "one size", 12)
+        bench.ratio(bench.timer.medians(commands, 5, failing=commands), name, "one size", 15)

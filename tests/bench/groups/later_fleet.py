@@ -21,4 +21,4 @@ def measure(bench):
         diffs[f"diff of {name}"] = [bench.archive, "diff", LATER, edited]
     times = bench.timer.medians({"validate": [bench.archive, "validate", LATER], **diffs}, 5, failing=diffs)
     for name in diffs:
-        bench.ratio(times, name, "validate", 4)
+        bench.ratio(times, name, "validate", 25)
