@@ -92,7 +92,9 @@ def test_a_signal_during_a_slow_clean_up_gives_the_job_up(sandbox):
 
 @pytest.mark.long
 def test_a_launcher_that_traps_a_signal_by_itself_still_ends_its_step(sandbox):
-    step = 'trap : USR1; common::run bash -c "echo \\$\\$ > pid; kill -USR1 $$; exec sleep 300" || true'
+    # The first signal may come before the launcher waits for the step.
+    signals = "while kill -USR1 $$; do sleep 0.5; done"
+    step = f'trap : USR1; common::run bash -c "echo \\$\\$ > pid; {signals}" || true'
     replay = replay_of(sandbox, "copy", f"{step}; while [[ -e /proc/$(< pid)/cwd ]]; do sleep 0.1; done")
     assert replay.run().status == 0
 
