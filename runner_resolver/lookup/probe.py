@@ -27,6 +27,8 @@ def disk_probe(timeout: float) -> Probe:
     def probe(path: str, wanted: str) -> str:
         from runner_resolver.base.isolate import Crash, as_they_end
 
+        if wanted == LINKS:  # The child closes the archive, and so cannot import from it.
+            import runner_resolver.node.links  # noqa: F401
         judge, seconds = (_judge(), timeout * _JUDGE_FACTOR) if wanted == WEIGHTS else (None, timeout)
         [(_, state)] = as_they_end([lambda: look(path, wanted, judge)], seconds)
         if isinstance(state, Crash):
