@@ -71,9 +71,14 @@ noted() {
 
 # The lock's time tells `prune images` when a job last asked for the image. An importer's lock is empty, and one
 # with a text says that the image was there without one, and so may be somebody's own build.
-mark_use() {
-    (umask 0 && if [[ -e ${file}.lock || ! -e ${file} ]]; then touch -- "${file}.lock"; else echo found > "${file}.lock"; fi) 2> /dev/null || true
-}
+mark_use() (
+    umask 0
+    if [[ -e ${file}.lock || ! -e ${file} ]]; then
+        touch -- "${file}.lock" || true
+    else
+        echo found > "${file}.lock" || true
+    fi
+) 2> /dev/null
 
 # Two references can give one file name, as a/b_c:1 and a/b:c_1 do.
 require_same_reference() {
@@ -249,7 +254,8 @@ keep_replaced() {
 
     # A file without a note may be somebody's own build, which neither a later import nor pruning may remove.
     if [[ -n ${may_keep_old} ]]; then
-        [[ -n $(noted reference) ]] && kind=renewed. || kind=unnoted.
+        kind=renewed.
+        [[ -n $(noted reference) ]] || kind=unnoted.
     fi
     name=${file%/*}/.replaced.$(date +%s).${kind}${host}.$$
     ln -T -- "${file}" "${name}" 2> /dev/null || mv -T -- "${file}" "${name}"
